@@ -1,0 +1,1 @@
+"""Balls, distances and the positive region, on arrays alone."""

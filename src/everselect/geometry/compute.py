@@ -1,0 +1,94 @@
+"""How hot loops run: serial compiled kernels that release the GIL, spread over threads from outside."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+_threads: ContextVar[int] = ContextVar("threads", default=1)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder is writable for the cache.
+        return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, with strict floating-point order. Kernels that call each other share a module."""
+    return _compile(function)
+
+
+def vector_kernel(function: Function) -> Function:
+    """Like `kernel`, but sums may be reordered into SIMD lanes. The order is still fixed for a given length."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any caller is inside, since its own threading changes rounding."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._controller: Any = None
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._controller = self._controller or ThreadpoolController()
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._limit.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[None]:
+    """Let `map_blocks` use `n_jobs` threads inside the block; None and -1 mean every core."""
+    token = _threads.set(effective_n_jobs(-1 if n_jobs is None else n_jobs))
+    try:
+        with _serial_blas:
+            yield
+    finally:
+        _threads.reset(token)
+
+
+@cache
+def _pool(size: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits the pool without its threads.
+    return ThreadPoolExecutor(size, thread_name_prefix="everselect")
+
+
+def map_blocks(work: Callable[[int, int], Result], n_items: int, block: int) -> list[Result]:
+    """Return `work(start, stop)` for consecutive blocks, in order. Blocks do not depend on the thread count."""
+    starts = range(0, n_items, block)
+
+    def run(start: int) -> Result:
+        return work(start, min(start + block, n_items))
+
+    if _threads.get() == 1 or len(starts) < 2:
+        return [run(start) for start in starts]
+    return list(_pool(_threads.get(), os.getpid()).map(run, starts))
