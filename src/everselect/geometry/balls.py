@@ -1,0 +1,38 @@
+"""Granular balls as parallel arrays."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers
+
+
+class Balls(NamedTuple):
+    """A set of granular balls, the G of Eq. (9).
+
+    Attributes
+    ----------
+    centers : ndarray of shape (n_balls, n_axes)
+        The c of Eq. (2).
+    radii : ndarray of shape (n_balls,)
+        The r of Eq. (3).
+    labels : ndarray of shape (n_balls,)
+        The id of each ball's class.
+    sizes : ndarray of shape (n_balls,)
+        How many rows each ball stands for.
+    """
+
+    centers: Floats
+    radii: Floats
+    labels: Integers
+    sizes: Floats
+
+    def union(self, other: Balls) -> Balls:
+        """Return these balls followed by the others, Eq. (13)."""
+        return Balls(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+
+    def absorb(self, balls: Integers, weights: Floats) -> Balls:
+        """Count rows into the balls that hold them, Eq. (12). Centres and radii stay as they are."""
+        return self._replace(sizes=self.sizes + np.bincount(balls, weights, len(self.sizes)))

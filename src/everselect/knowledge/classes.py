@@ -1,0 +1,149 @@
+"""Classes: their ids, which never change, and their names, which may."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import TypeAlias
+
+import numpy as np
+
+from everselect.errors import InputError
+from everselect.geometry.arrays import Array, Integers
+from everselect.knowledge.limits import MAX_CLASSES, listing
+
+Name: TypeAlias = str | int | float
+
+UNKNOWN = -1
+"""The id that stands for "no class"."""
+
+
+@dataclass(frozen=True)
+class Class:
+    """One class. `discovered` says that the method found it, and `named` that a person has since named it."""
+
+    id: int
+    name: Name
+    period: int
+    discovered: bool = False
+    named: bool = True
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Classes:
+    """All current classes, in order of id, and the counters that keep ids and made-up names from repeating."""
+
+    items: tuple[Class, ...]
+    unknown_name: Name
+    next_id: int = 0
+    n_minted: int = 0
+
+    @classmethod
+    def first(cls, names: Sequence[Name]) -> Classes:
+        """Start from the labels of the first fit, with a name for "unknown" that is none of them."""
+        numbers = [name for name in names if not isinstance(name, str)]
+        unknown: Name = int(np.ceil(min([0, *numbers]))) - 1
+        if len(numbers) < len(names):
+            unknown = next(name for n in count() if (name := "unknown" + "_" * n) not in names)
+        classes = cls((), unknown)
+        for name in sorted(names, key=name_order):
+            classes = classes.add(name, 0)
+        return classes
+
+    def __getitem__(self, id: int) -> Class:
+        return self._by_id[id]
+
+    def __contains__(self, id: int) -> bool:
+        return id in self._by_id
+
+    @cached_property
+    def _by_id(self) -> dict[int, Class]:
+        return {item.id: item for item in self.items}
+
+    @cached_property
+    def _by_name(self) -> dict[Name, Class]:
+        return {as_text(item.name): item for item in self.items} | {item.name: item for item in self.items}
+
+    def find(self, name: Name) -> Class | None:
+        """Look a name up; 7 and "7" find each other, because a file or a command line has only text."""
+        return self._by_name.get(name) or self._by_name.get(as_text(name))
+
+    def require(self, name: Name) -> Class:
+        found = self.find(name)
+        if found is None:
+            raise InputError(f"There is no class {name!r}. The classes are {listing(c.name for c in self.items)}.")
+        return found
+
+    def is_gap(self, name: Name) -> bool:
+        return as_text(name) == as_text(self.unknown_name)
+
+    def add(self, name: Name, period: int, *, discovered: bool = False) -> Classes:
+        check_class_count(len(self.items) + 1)
+        item = Class(self.next_id, name, period, discovered, named=not discovered)
+        return replace(self, items=(*self.items, item), next_id=self.next_id + 1)
+
+    def mint(self, period: int) -> Classes:
+        """Add a discovered class under the next name that was never used."""
+        for n in count(self.n_minted + 1):
+            name = f"new-{n}" if isinstance(self.unknown_name, str) else self.unknown_name - n
+            if self.find(name) is None:
+                break
+        return replace(self.add(name, period, discovered=True), n_minted=n)
+
+    def put(self, changed: Class) -> Classes:
+        return replace(self, items=tuple(changed if item.id == changed.id else item for item in self.items))
+
+    def drop(self, id: int) -> Classes:
+        return replace(self, items=tuple(item for item in self.items if item.id != id))
+
+    def grow(self, counts: Array) -> Classes:
+        """Add `counts[id]` rows to the size of each class."""
+        return replace(self, items=tuple(replace(item, size=item.size + round(counts[item.id])) for item in self.items))
+
+    def sizes(self) -> Integers:
+        """Return the number of rows per id."""
+        sizes = np.zeros(self.next_id, np.int64)
+        sizes[[item.id for item in self.items]] = [item.size for item in self.items]
+        return sizes
+
+    def names(self, ids: Integers) -> Array:
+        """Return the name for each id: an array of numbers if all names are numbers, else of objects."""
+        names = [self._by_id[id].name if id in self else self.unknown_name for id in [*range(self.next_id), UNKNOWN]]
+        text = any(isinstance(name, str) or abs(name) >= 2**63 for name in names)
+        return np.array(names, object if text else None)[ids]
+
+
+def as_text(cell: object) -> str:
+    """Spell a category or a label the same way, whichever type a file or a frame gave it."""
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    return str(cell)
+
+
+def name_order(name: Name) -> tuple[bool, Name]:
+    return isinstance(name, str), name
+
+
+def check_class_count(n_classes: int) -> None:
+    if n_classes > MAX_CLASSES:
+        raise InputError(
+            f"There are more than {MAX_CLASSES:,} classes, which is the limit. Is the label column the right one?"
+        )
+
+
+def lookalikes(names: Iterable[Name]) -> list[list[Name]]:
+    """Return the groups of names that differ only in letter case, spaces or the spelling of a number."""
+    groups: dict[object, list[Name]] = defaultdict(list)
+    for name in names:
+        text = "".join(as_text(name).split()).casefold()
+        try:
+            groups[repr(float(text))].append(name)
+        except ValueError:
+            groups[text].append(name)
+    return [group for group in groups.values() if len(group) > 1]

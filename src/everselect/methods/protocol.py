@@ -1,0 +1,120 @@
+"""What the period loop asks of a method.
+
+A method sees points, never the user's table. A number column is one axis, scaled so that its first range is
+[0, 1]; later values may lie outside. A category column is several axes, with different categories 1 apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.cover import Cover
+
+__all__ = ["UNKNOWN", "Choice", "Context", "Cover", "Members", "Method", "Verdict"]
+
+
+@dataclass(frozen=True)
+class Members:
+    """Rows as a method sees them.
+
+    Attributes
+    ----------
+    points : ndarray of shape (n_rows, n_axes), float64
+    labels : ndarray of shape (n_rows,)
+        Class ids, which count from 0 and may have holes, or `UNKNOWN`.
+    weights : ndarray of shape (n_rows,)
+        How many rows of the stream each one stands for.
+    periods : ndarray of shape (n_rows,)
+        The period in which each row arrived.
+    fresh : ndarray of shape (n_rows,), bool
+        In `cover`: the row joined its class in this period, and no ball of that class holds it yet.
+    """
+
+    points: Floats
+    labels: Integers
+    weights: Floats
+    periods: Integers
+    fresh: Mask
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every step of a period may need to know.
+
+    Attributes
+    ----------
+    source : ndarray of shape (n_axes,)
+        The user's column behind each axis. Columns that are not read have no axis.
+    numeric : ndarray of shape (n_axes,), bool
+        The axis holds a number column's values, and is not the flag of a category or of a gap.
+    period : int
+        0 for the first fit.
+    rng : numpy.random.Generator
+        Seeded by the selector's seed and the period. Use no other source of randomness.
+    tolerance : float
+        The selector's dial between subset size and accuracy.
+    """
+
+    source: Integers
+    numeric: Mask
+    period: int
+    rng: np.random.Generator
+    tolerance: float
+
+
+class Verdict(NamedTuple):
+    """Per row: the index of the ball that suits it best, and its novelty. A row is unknown if that exceeds 1."""
+
+    balls: Integers
+    novelty: Floats
+
+
+class Choice(NamedTuple):
+    """A column to add, with what it gained and the pairs of class ids that it separates, where the method knows."""
+
+    column: int
+    gain: float | None = None
+    pairs: tuple[tuple[int, int], ...] = ()
+
+
+@runtime_checkable
+class Method(Protocol):
+    """The four modules of the paper's framework. A method holds settings only: what it learns goes into the `Cover`.
+
+    Two optional attributes, false unless set, change what the loop does. With `accepts_gaps`, a missing number
+    arrives as NaN and not as the column's median. With `revises_verdicts`, `discover` may overrule `identify`, so
+    all rows of a batch that was too large to be shown whole are placed again by the new cover, not only the unknown.
+    """
+
+    def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
+        """Cover the members, a sample of every class, with balls: Eq. (2)-(7).
+
+        `previous` is None at the first fit, after an edit, and when the axes have changed. Otherwise it is enough to
+        add balls for `members.fresh`, Eq. (13).
+        """
+
+    def identify(self, points: Floats, cover: Cover) -> Verdict:
+        """Place each row, on its own, among the balls: Eq. (10) and (11). May be called from several threads."""
+
+    def discover(self, batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
+        """Group the unknown rows into new classes.
+
+        `batch` holds a bounded sample of the period's rows, then the pending pool, labelled as `identify` placed them.
+        Return a label per row: a known class's id, `UNKNOWN` to leave it pending, or -2, -3, ... for new classes.
+        """
+
+    def select(
+        self, members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context
+    ) -> Sequence[Choice]:
+        """Return the candidate columns to add to the selected ones, the most needed first: Eq. (8) and (14).
+
+        Called at the first fit, after an edit, and in periods that bring a class or labelled rows that no ball of
+        their class holds. The subset is judged in the selected and the candidate columns alone, and no candidate is
+        constant among the members.
+        """
