@@ -1,0 +1,6 @@
+"""The static selectors that the paper compares with, as scikit-learn estimators."""
+
+from everselect.baselines.girm import GIRM
+from everselect.baselines.nsi import NSI, ThreeWayRAR
+
+__all__ = ["GIRM", "NSI", "ThreeWayRAR"]

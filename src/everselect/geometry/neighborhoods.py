@@ -1,0 +1,228 @@
+"""Which rows have a neighbour of another class, as a subset of columns grows one column at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import cKDTree
+
+from everselect.geometry.compute import kernel, map_blocks
+
+_LEAF = 64
+
+
+class Contacts:
+    """The pairs (row, other class) where the class has a row within `radius`, on the columns added so far.
+
+    A further column only moves rows apart. So a contact, once broken, is never looked for again, and a row
+    without contacts leaves the search. Memory is one byte for each contact and candidate column.
+
+    Parameters
+    ----------
+    points : ndarray of shape (n_rows, n_columns)
+    labels : ndarray of shape (n_rows,)
+        Class codes from 0.
+    radius : float
+    euclidean : bool
+        Neighbours lie at a Euclidean distance of at most `radius`; if false, at a max-norm below `radius`.
+    """
+
+    def __init__(self, points: NDArray[np.float64], labels: NDArray[np.intp], radius: float, euclidean: bool) -> None:
+        self._columns = np.ascontiguousarray(points.T)
+        self._labels, self._radius, self._euclidean = labels, float(radius), euclidean
+        self._n_classes = int(labels.max()) + 1
+        self.added: list[int] = []
+        self.candidates = list(range(points.shape[1]))
+        self._rows = np.argsort(labels, kind="stable")
+        self._cells = labels[self._rows]
+        # Contact i joins the row at position _owners[i] of _rows with the class _classes[i].
+        foreign = self._cells[:, None] != np.arange(self._n_classes)
+        self._owners, self._classes = np.divmod(np.flatnonzero(foreign), self._n_classes)
+        self._possible = np.ones((points.shape[1], len(self._owners)), np.bool_)
+
+    def probe(self, every_class: bool) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Count, for each candidate column and each class, what would remain if the column were added.
+
+        Returns the class's rows that have a contact, and the foreign rows in contact with the class. Without
+        `every_class` a row's search ends at its first contact, and only the first count holds.
+        """
+        subspace = self._columns[self.added].take(self._rows, axis=1)
+        counts = map_blocks(
+            lambda i, _: self._search(subspace, self.candidates[i], every_class), len(self.candidates), 1
+        )
+        stacked = np.array(counts)
+        return stacked[:, 0], stacked[:, 1]
+
+    def add(self, column: int) -> None:
+        """Add a column that has just been probed, and forget the contacts that it breaks."""
+        self.added.append(column)
+        self.candidates.remove(column)
+        unbroken = np.flatnonzero(self._possible[column])
+        touching = np.flatnonzero(np.bincount(self._owners[unbroken], minlength=len(self._rows)))
+        # Rows of one grid cell stay together, so that the neighbour found for one is likely to serve the next.
+        bins = np.floor(self._columns[column, self._rows[touching]] / self._radius)
+        order = np.lexsort((bins, self._cells[touching]))
+        touching, bins = touching[order], bins[order]
+        self._cells = np.cumsum((np.diff(self._cells[touching], prepend=0) != 0) | (np.diff(bins, prepend=0) != 0))
+        position = np.empty(len(self._rows), np.intp)
+        position[touching] = np.arange(len(touching))
+        unbroken = unbroken[np.argsort(position[self._owners[unbroken]], kind="stable")]
+        self._rows = self._rows[touching]
+        self._owners, self._classes = position[self._owners[unbroken]], self._classes[unbroken]
+        self._possible = self._possible.take(unbroken, axis=1)
+
+    def _search(self, subspace: NDArray[np.float64], column: int, every_class: bool) -> NDArray[np.intp]:
+        points = np.vstack([subspace, self._columns[column, self._rows]])
+        bounds = np.searchsorted(self._labels[self._rows], np.arange(self._n_classes + 1))
+        # Both metrics ask for "at most the limit": the float below the radius makes the max-norm strict.
+        limit = self._radius**2 if self._euclidean else float(np.nextafter(self._radius, 0))
+        possible = self._possible[column]
+        return _confirm(points, bounds, self._owners, self._classes, possible, limit, self._euclidean, every_class)
+
+
+def count_foreign_pairs(points: NDArray[np.float64], labels: NDArray[np.intp], radius: float) -> int:
+    """Count the pairs of rows of different classes at a Euclidean distance of at most `radius`."""
+
+    def ordered_pairs(rows: NDArray[np.float64]) -> int:
+        # Copies are merged, since columns on a coarse grid have far fewer distinct rows than rows.
+        rows = rows[np.lexsort(rows.T)]
+        firsts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
+        copies = np.diff(firsts, append=len(rows)).astype(np.float64)
+        tree = cKDTree(rows[firsts])
+        return round(float(tree.count_neighbors(tree, radius, weights=copies)))
+
+    return (ordered_pairs(points) - sum(ordered_pairs(points[labels == label]) for label in np.unique(labels))) // 2
+
+
+@kernel
+def _extend(distance: float, gap: float, euclidean: bool) -> float:
+    return distance + gap * gap if euclidean else max(distance, abs(gap))
+
+
+@kernel
+def _enclose(tree: NDArray[np.float64], start: int, stop: int, box: NDArray[np.float64]) -> None:
+    for axis in range(len(tree)):
+        low, high = np.inf, -np.inf
+        for value in tree[axis, start:stop]:
+            low, high = min(low, value), max(high, value)
+        box[0, axis], box[1, axis] = low, high
+
+
+@kernel
+def _halve(tree: NDArray[np.float64], start: int, stop: int, box: NDArray[np.float64]) -> int:
+    """Partition the rows at the middle of the box's widest side, and return where the upper half starts."""
+    widest = 0
+    for axis in range(len(tree)):
+        if box[1, axis] - box[0, axis] > box[1, widest] - box[0, widest]:
+            widest = axis
+    middle = max((box[0, widest] + box[1, widest]) / 2, np.nextafter(box[0, widest], np.inf))
+    while start < stop:
+        if tree[widest, start] < middle:
+            start += 1
+        elif tree[widest, stop - 1] >= middle:
+            stop -= 1
+        else:
+            for axis in range(len(tree)):
+                tree[axis, start], tree[axis, stop - 1] = tree[axis, stop - 1], tree[axis, start]
+    return start
+
+
+@kernel
+def _confirm(
+    points: NDArray[np.float64],
+    bounds: NDArray[np.intp],
+    owners: NDArray[np.intp],
+    classes: NDArray[np.intp],
+    possible: NDArray[np.bool_],
+    limit: float,
+    euclidean: bool,
+    every_class: bool,
+) -> NDArray[np.intp]:
+    """Clear `possible` for the contacts that are broken, and count the others as `Contacts.probe` does.
+
+    `points` has a column for each row, sorted by class. Each class has a k-d tree whose nodes are split only
+    when a search enters them, so an easy search costs no tree at all.
+    """
+    n_axes, n_rows = points.shape
+    n_classes = len(bounds) - 1
+    tree = points.copy()
+    capacity = 2 * n_rows + n_classes
+    nodes = np.empty((capacity, 3), np.intp)  # First row, end of rows, first child (0 until split).
+    boxes = np.empty((capacity, 2, n_axes))
+    stack = np.empty(capacity, np.intp)
+    for label in range(n_classes):
+        nodes[label, 0], nodes[label, 1], nodes[label, 2] = bounds[label], bounds[label + 1], 0
+        _enclose(tree, bounds[label], bounds[label + 1], boxes[label])
+    n_nodes = n_classes
+    last_found = np.full((n_classes, n_axes), np.inf)
+    query, distances = np.empty(n_axes), np.empty(_LEAF)
+    counts = np.zeros((2, n_classes), np.intp)
+    loaded, counted, own_class = -1, -1, 0
+
+    for contact in range(len(owners)):
+        row, label = owners[contact], classes[contact]
+        if not possible[contact] or (row == counted and not every_class):
+            continue
+        if row != loaded:
+            loaded = row
+            for axis in range(n_axes):
+                query[axis] = points[axis, row]
+        distance = 0.0
+        for axis in range(n_axes):
+            distance = _extend(distance, query[axis] - last_found[label, axis], euclidean)
+        found = distance <= limit
+        stack[0], depth = label, 1
+        while depth and not found:
+            depth -= 1
+            node = stack[depth]
+            nearest, farthest = 0.0, 0.0
+            for axis in range(n_axes):
+                below, above = boxes[node, 0, axis] - query[axis], query[axis] - boxes[node, 1, axis]
+                nearest = _extend(nearest, max(below, above, 0.0), euclidean)
+                farthest = _extend(farthest, min(below, above), euclidean)
+            if nearest > limit:
+                continue
+            start, stop = nodes[node, 0], nodes[node, 1]
+            if farthest <= limit:
+                found = True
+            elif stop - start <= _LEAF:
+                # Unsigned indices spare the test for negative ones, which would keep the loop from SIMD.
+                first, size = np.uint64(start), np.uint64(stop - start)
+                distances[:] = 0.0
+                for axis in range(n_axes):
+                    value = query[axis]
+                    for i in range(size):
+                        distances[i] = _extend(distances[i], value - tree[axis, first + i], euclidean)
+                best = limit
+                for j in range(stop - start):
+                    if distances[j] <= best:
+                        found, best, start = True, distances[j], nodes[node, 0] + j
+            else:
+                if nodes[node, 2] == 0:
+                    cut = _halve(tree, start, stop, boxes[node])
+                    nodes[node, 2] = n_nodes
+                    for begin, end in ((start, cut), (cut, stop)):
+                        nodes[n_nodes, 0], nodes[n_nodes, 1], nodes[n_nodes, 2] = begin, end, 0
+                        _enclose(tree, begin, end, boxes[n_nodes])
+                        n_nodes += 1
+                child, lean = nodes[node, 2], 0.0
+                for axis in range(n_axes):
+                    for side in range(2):
+                        lean += abs(boxes[child, side, axis] - query[axis]) - abs(
+                            boxes[child + 1, side, axis] - query[axis]
+                        )
+                # The nearer child goes on top.
+                stack[depth], stack[depth + 1] = child + (lean <= 0), child + (lean > 0)
+                depth += 2
+            if found:
+                for axis in range(n_axes):
+                    last_found[label, axis] = tree[axis, start]
+        possible[contact] = found
+        if found:
+            counts[1, label] += 1
+            if row != counted:
+                counted = row
+                while row >= bounds[own_class + 1]:
+                    own_class += 1
+                counts[0, own_class] += 1
+    return counts
