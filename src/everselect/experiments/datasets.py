@@ -1,0 +1,124 @@
+"""Load the paper's data sets, from a folder or from their publishers through a cache."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import warnings
+import zipfile
+import zlib
+from http.client import HTTPException
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.request import urlopen
+
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.datasets import load_digits, load_iris, load_wine
+from unlzw3 import unlzw
+
+from everselect.errors import EverselectWarning, InputError
+from everselect.experiments.sources import LABEL, SOURCES, UNUSED, Source
+
+PAPER_DATASETS = tuple(SOURCES)
+"""The fifteen names, in the order of the paper's Table II."""
+
+BUNDLED = {"iris": load_iris, "wine": load_wine, "digits": load_digits}
+
+
+class MissingDatasetError(InputError):
+    """The data set is neither in the folder nor to be had from its publisher."""
+
+
+def load_dataset(name: str, folder: str | os.PathLike[str] | None = None) -> tuple[pl.DataFrame, NDArray[Any]]:
+    """Return the features and the labels of a data set, neither scaled, imputed nor shuffled.
+
+    Parameters
+    ----------
+    name : str
+        One of `PAPER_DATASETS`; iris, wine or digits, which come with scikit-learn; or any table in `folder`.
+    folder : path, optional
+        Holds ``NAME.csv.gz`` or ``NAME.csv``, with a header and the labels in a column named ``class``.
+        Without it, the publisher's archive is downloaded once into ``everselect`` under ``$XDG_CACHE_HOME``
+        or ``~/.cache``.
+
+    Returns
+    -------
+    X : polars.DataFrame of shape (n_rows, n_features)
+    y : ndarray of shape (n_rows,)
+    """
+    files = [] if folder is None else [Path(folder, name + suffix) for suffix in (".csv.gz", ".csv")]
+    if path := next(filter(Path.is_file, files), None):
+        table = _read_file(path)
+    elif name in BUNDLED:
+        bunch = BUNDLED[name]()
+        return pl.DataFrame(bunch.data, schema=list(bunch.feature_names), orient="row"), bunch.target
+    elif name not in SOURCES:
+        known = ", ".join([*SOURCES, *BUNDLED])
+        raise InputError(f"No data set is named {name!r}. Choose from {known}, or give a folder with {name}.csv.")
+    elif files:
+        raise MissingDatasetError(f"{files[0]} does not exist. Put it there, or name no folder to download it.")
+    else:
+        table = _fetch(name)
+    return table.drop(LABEL), table[LABEL].to_numpy()
+
+
+def _read_file(path: Path) -> pl.DataFrame:
+    try:
+        table = pl.read_csv(path.read_bytes(), infer_schema_length=None)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} cannot be read ({cause}). Save it as comma-separated UTF-8.") from error
+    if LABEL not in table.columns or table.width < 2 or table[LABEL].has_nulls():
+        raise InputError(f"{path} needs feature columns, and a label for every row in a column named {LABEL!r}.")
+    return table
+
+
+def _fetch(name: str) -> pl.DataFrame:
+    source = SOURCES[name]
+    cached = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "everselect", f"{name}.zip")
+    is_cached = cached.is_file()
+    try:
+        if is_cached:
+            archive = cached.read_bytes()
+        else:
+            with urlopen(source.url, timeout=60) as response:
+                archive = response.read()
+        table = _parse(archive, source)
+        if not is_cached:  # Only an archive that parsed is kept, and it appears whole or not at all.
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            partial = cached.with_suffix(f".{os.getpid()}.part")
+            partial.write_bytes(archive)
+            partial.replace(cached)
+    except (OSError, HTTPException, zipfile.BadZipFile, zlib.error, ValueError) as error:
+        raise MissingDatasetError(
+            f"{name} could not be loaded from {cached if is_cached else source.url} ({error}). "
+            f"Save the publisher's archive as {cached}, or give a folder with {name}.csv."
+        ) from error
+    if table.height != source.n_rows:
+        message = f"{cached} holds {table.height} rows of {name}, not the published {source.n_rows}."
+        warnings.warn(message, EverselectWarning, stacklevel=3)
+    return table
+
+
+def _parse(archive: bytes, source: Source) -> pl.DataFrame:
+    fields = source.fields.split()
+    records = ["\t".join(fields)]
+    with zipfile.ZipFile(io.BytesIO(archive)) as zipped:
+        members = {PurePosixPath(member).name: member for member in zipped.namelist()}
+        for file in source.files.split():
+            if file not in members:
+                raise ValueError(f"the archive has no {file}")
+            content = zipped.read(members[file])
+            text = (unlzw(content) if file.endswith(".Z") else content).decode(errors="replace")
+            for number, line in enumerate(text.splitlines(), 1):
+                if not line.strip() or (source.skip and re.search(source.skip, line)):
+                    continue
+                values = line.split(source.separator)
+                if len(values) != len(fields):
+                    raise ValueError(f"line {number} of {file} has {len(values)} fields, not {len(fields)}")
+                # A comma that is not the separator is a decimal comma.
+                records.append("\t".join(value.strip() for value in values).replace(",", "."))
+    table = pl.read_csv("\n".join(records).encode(), separator="\t", null_values="?", infer_schema_length=None)
+    return table.drop(UNUSED, strict=False)
