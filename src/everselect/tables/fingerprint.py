@@ -1,0 +1,51 @@
+"""A digest of a table's content that does not depend on how the table was saved."""
+
+import hashlib
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from everselect.tables.header import fold
+from everselect.tables.numbers import Notation
+from everselect.tables.text import BOOLEAN, as_text
+
+# Digits that a float would lose: leading zeros, or more than it can hold.
+_LOSSY = r"^(?:0[0-9]+|-?[0-9]{17,})$"
+
+
+class Fingerprint:
+    """SHA-256 of each column's numbers and of its words, so neither chunks nor the columns' order matter.
+
+    A cell counts as a number wherever it reads as one, whatever kind its column was given.
+    """
+
+    def __init__(self, names: Mapping[int, str], notation: Notation) -> None:
+        self._names, self._notation = names, notation
+        self._digests = {position: (hashlib.sha256(), hashlib.sha256()) for position in names}
+
+    def add(self, columns: Mapping[int, pl.Series]) -> None:
+        for position, (numbers, words) in self._digests.items():
+            cells = columns[position]
+            if cells.dtype.is_float() or (
+                cells.dtype.is_integer() and not (cells.cast(pl.Float64).abs() >= 1e16).any()
+            ):
+                values = cells.cast(pl.Float64).to_numpy() + 0.0  # the sum turns -0.0 into 0.0
+            else:
+                cells = as_text(cells)
+                parsed, strays = self._notation.parse(cells)
+                values = parsed.to_numpy() + 0.0
+                spelled = np.union1d(strays.to_numpy(), cells.str.contains(_LOSSY).arg_true().to_numpy())
+                values[spelled] = np.inf
+                text = cells.gather(spelled)
+                text = text.str.to_lowercase().zip_with(text.str.contains(BOOLEAN), text)
+                words.update((text + "\0").str.join("").item().encode())
+            values[np.isnan(values)] = np.nan  # NaN has many bit patterns
+            numbers.update(values.astype("<f8", copy=False).data)
+
+    def hexdigest(self) -> str:
+        columns = sorted(
+            hashlib.sha256(fold(self._names[position]).encode() + numbers.digest() + words.digest()).digest()
+            for position, (numbers, words) in self._digests.items()
+        )
+        return hashlib.sha256(b"".join(columns)).hexdigest()

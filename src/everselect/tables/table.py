@@ -1,0 +1,255 @@
+"""A user's table, as typed chunks that can be read again and again."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Literal
+
+import polars as pl
+
+from everselect.errors import InputError
+from everselect.tables import survey
+from everselect.tables.columns import Column, convert
+from everselect.tables.delimited import DelimitedFile
+from everselect.tables.fingerprint import Fingerprint
+from everselect.tables.header import default_name, distinct_names, fold, match_names, names_by_position
+from everselect.tables.numbers import Notation
+from everselect.tables.opening import open_source
+from everselect.tables.options import ReadOptions
+from everselect.tables.parquet import ParquetFiles
+from everselect.tables.source import Block, Source, quoted
+from everselect.tables.text import FRACTION, as_text, is_plain
+
+Kinds = Mapping[str, Literal["number", "category", "time"] | None]
+
+_TOTALS = {"total", "totals", "sum", "grand total"}
+
+
+@contextmanager
+def open_table(
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    kinds: Kinds | None = None,
+    label: str | None = None,
+    text: Collection[str] = (),
+    only: Collection[str] | None = None,
+) -> Iterator["Table"]:
+    """Open a CSV, TSV, Parquet or Excel file, a folder of Parquet files, or ``-`` for standard input.
+
+    Parameters
+    ----------
+    path : path-like
+        What to read.
+    options : ReadOptions, optional
+        What the user said about the file.
+    kinds : mapping of str to {"number", "category", "time", None}, optional
+        For a later batch, the first table's columns in their order, with None for one that is not read.
+        Without it the table is a first one, and a pass over all of it finds the kinds.
+    label : str, optional
+        The column of class labels, which is read as text. It must be present.
+    text : collection of str
+        Columns to read as text, unless `kinds` has a kind for them. They must be present.
+    only : collection of str, optional
+        The columns that the chunks need, besides `label` and `text`. Others are neither parsed nor checked.
+
+    Yields
+    ------
+    Table
+    """
+    options = options or ReadOptions()
+    name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
+    with open_source(os.fspath(path), name, options, kinds or ()) as source:
+        yield Table(name, source, options, kinds, label, text, only)
+
+
+class Table:
+    """An open table, made by `open_table`.
+
+    Attributes
+    ----------
+    name : str
+        The path as it was given, or ``standard input``.
+    columns : list of str
+        The columns of the chunks in the file's order, spelled as they are known.
+    label : str or None
+        The label column, as the chunks spell it.
+    estimated_rows : int
+        The number of rows, which for CSV is an estimate until a pass has ended.
+    warnings : list of str
+        What the user should know about how the file was read. The first pass may add to it.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        source: Source,
+        options: ReadOptions,
+        kinds: Kinds | None,
+        label: str | None,
+        text: Collection[str],
+        only: Collection[str] | None,
+    ) -> None:
+        self.name, self._source = name, source
+        self.estimated_rows = source.estimated_rows
+        self.warnings = list(source.layout.warnings)
+        self._notation = Notation(options.decimal, isinstance(source, DelimitedFile) and source.separator == ";")
+        self._fingerprint: str | None = None
+
+        asked = [*text, *([] if label is None else [label])]
+        self._all = self._name_columns(options, kinds, label, asked)
+        self._positions = {column.name: position for position, column in self._all.items()}
+        self.label = None if label is None else self.resolve(label)
+        as_categories = {self.resolve(column) for column in asked}
+        needed = None if only is None else as_categories.union(only)
+        self._read = {p: column for p, column in self._all.items() if needed is None or column.name in needed}
+        for position, column in list(self._read.items()):
+            if column.name == self.label or (column.kind is None and column.name in as_categories):
+                column.kind = "category"
+            if column.kind is None and position in source.layout.index and column.name not in (kinds or ()):
+                self._leave_out(position, "has no name and is taken for the row labels of a data frame", kinds)
+            elif kinds is None and column.kind is None and not is_plain(source.dtypes[position]):
+                self._leave_out(position, "holds neither numbers, text nor times", kinds)
+        self.columns = [column.name for column in self._read.values()]
+        self._survey(first=kinds is None)
+
+    def resolve(self, name: str) -> str:
+        """Return the table's spelling of a column that the user named, or refuse a name that it lacks."""
+        if name in self._positions:
+            return name
+        alike = [column for column in self._positions if fold(column) == fold(name)]
+        if len(alike) != 1:
+            raise InputError(
+                f"{self.name} has no column {name!r}. Name one of {quoted(alike or list(self._positions), 20)}, "
+                "or pass --separator, --header-line or --no-header if the header was misread."
+            )
+        return alike[0]
+
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        """Yield the rows from the start: numbers as Float64 or Int64, categories as String, and gaps as null."""
+        return self._pass(fingerprint=self._fingerprint is None and self._content().keys() <= self._read.keys())
+
+    def fingerprint(self) -> str:
+        """Return a digest of the content. It costs a pass, unless `chunks` has made one over all columns."""
+        if self._fingerprint is None:
+            for _ in self._pass(fingerprint=True):
+                pass
+        assert self._fingerprint is not None
+        return self._fingerprint
+
+    def originals(self, columns: Sequence[str], *, typed: bool) -> Iterator[pl.DataFrame]:
+        """Yield columns with the user's own values, in chunks of the same rows as `chunks`.
+
+        Parameters
+        ----------
+        columns : sequence of str
+            Any of the file's columns, in the order wanted.
+        typed : bool
+            Whether the output has types, as `TableWriter.typed` tells. If so, text that a number type holds
+            exactly becomes numbers, which takes one more pass. If not, numbers keep their digits.
+        """
+        chosen = {p: self._all[p] for p in (self._positions[self.resolve(column)] for column in columns)}
+        spelled = self._stored_as_text(chosen)
+        numbers = {position: column for position, column in spelled.items() if column.kind == "number"}
+        types = dict.fromkeys(numbers, pl.Float64()) | survey.find_exact_types(self._source, spelled) if typed else {}
+        for block in self._blocks(list(chosen)):
+            convert(block, numbers, self._notation)  # refuses stray words
+            cells = dict(block.cells)
+            for position in numbers:
+                cells[position] = self._notation.plain(cells[position])
+            for position, dtype in types.items():
+                cells[position] = as_text(cells[position]).cast(dtype)
+            yield pl.DataFrame({column.name: cells[position] for position, column in chosen.items()})
+
+    def _name_columns(
+        self, options: ReadOptions, kinds: Kinds | None, label: str | None, asked: list[str]
+    ) -> dict[int, Column]:
+        layout = self._source.layout
+        names = [name or default_name(position) for position, name in enumerate(layout.names)]
+        if kinds is not None and not options.header and not any(layout.names):
+            names = names_by_position(self.name, len(names), list(kinds), label)
+        names = match_names(self.name, names, kinds or ())
+        names = distinct_names(self.name, names, None if kinds is None else {*asked, *filter(kinds.get, kinds)})
+        return {p: Column(name, (kinds or {}).get(name)) for p, name in enumerate(names) if p not in layout.vacant}
+
+    def _leave_out(self, position: int, reason: str, kinds: Kinds | None) -> None:
+        column = self._read.pop(position)
+        if kinds is None:
+            self.warnings.append(f"{self.name}: {column.name!r} {reason}, so it is left out.")
+
+    def _stored_as_text(self, columns: Mapping[int, Column]) -> dict[int, Column]:
+        return {position: column for position, column in columns.items() if self._source.dtypes[position] == pl.String}
+
+    def _survey(self, first: bool) -> None:
+        """Settle all that must hold for a whole column before its first chunk is given out."""
+        source, spelled = self._source, self._stored_as_text(self._read)
+        for position, column in self._read.items():
+            dtype = source.dtypes[position]
+            if dtype.is_temporal() and (column.kind == "number" or (first and column.kind is None)):
+                column.kind = "time"
+            elif first and column.kind is None and position not in spelled:
+                column.kind = "number" if dtype.is_numeric() or dtype == pl.Null else "category"
+                column.integers = dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128)
+
+        def of_kind(kind: str | None) -> dict[int, Column]:
+            return {position: column for position, column in spelled.items() if column.kind == kind}
+
+        if first:
+            self.warnings += survey.infer_kinds(self.name, source, of_kind(None), self._notation)
+            if isinstance(source, ParquetFiles) and (retyped := [column.name for column in of_kind("number").values()]):
+                self.warnings.append(
+                    f"{self.name}: {quoted(retyped)} is stored as text but holds numbers, and is read as numbers. "
+                    "Pass --categorical to read it as text."
+                )
+        else:
+            survey.find_timestamps(source, of_kind("number"))
+        survey.find_spellings(source, of_kind("category"))
+        self.warnings += survey.find_date_orders(self.name, source, of_kind("time"))
+
+    def _content(self) -> dict[int, str]:
+        return {p: column.name for p, column in self._all.items() if p not in self._source.layout.index}
+
+    def _pass(self, fingerprint: bool) -> Iterator[pl.DataFrame]:
+        content = self._content() if fingerprint else {}
+        digest = Fingerprint(content, self._notation)
+        floats = {p for p, column in self._read.items() if column.kind == "number" and not column.integers}
+        for block in self._blocks(list({**self._read, **content}), floats):
+            cells = convert(block, self._read, self._notation)
+            digest.add(block.cells | {position: cells[position] for position in floats})
+            self._note_respelled_labels(block, cells)
+            yield pl.DataFrame({column.name: cells[position] for position, column in self._read.items()})
+        if fingerprint:
+            self._fingerprint = digest.hexdigest()
+
+    def _blocks(self, positions: list[int], floats: Collection[int] = ()) -> Iterator[Block]:
+        vacant, rows = self._source.layout.vacant, 0
+        parsed = set(floats if self._notation.mark == "." else ())
+        for block in self._source.blocks(list(dict.fromkeys([*positions, *vacant, 0])), parsed):
+            for position in vacant:
+                for row in as_text(block.cells[position]).is_not_null().arg_true().head(1):
+                    raise InputError(
+                        f"{block.file}, line {block.lines[row]}: cell {position + 1} has a value, "
+                        "but its column has no name. Name the column, or empty the cell."
+                    )
+            rows += len(block.lines)
+            corner, line = block.cells[0][-1], block.lines[-1]
+            yield replace(block, cells={position: block.cells[position] for position in positions})
+            if self._notation.mark == ".":  # now that it is known, the source may parse the numbers itself
+                parsed.update(floats)
+        if not rows:
+            raise InputError(f"{self.name} has no rows. Check the export that made it.")
+        self.estimated_rows = rows
+        if isinstance(corner, str) and fold(corner).rstrip(":") in _TOTALS:
+            self._warn(f"{self.name}, line {line}: this looks like a row of totals. If it is one, remove it.")
+
+    def _note_respelled_labels(self, block: Block, cells: Mapping[int, pl.Series]) -> None:
+        if self.label is None:
+            return
+        position = self._positions[self.label]
+        if self._read[position].spelling == FRACTION and (as_text(block.cells[position]) != cells[position]).any():
+            self._warn(f"{self.name}: all labels in {self.label!r} are decimals, so one such as 1.0 is read as 1.")
+
+    def _warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
