@@ -1,0 +1,35 @@
+"""Continual feature selection in an open world."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from everselect.errors import EverselectWarning, InputError
+
+if TYPE_CHECKING:
+    from everselect.batches.sources import Chunks
+    from everselect.methods.adaptive import Adaptive
+    from everselect.methods.gbnrs import GBNRS
+    from everselect.methods.hnrs import HNRS
+    from everselect.selector import ContinualFeatureSelector, load
+
+__all__ = ["GBNRS", "HNRS", "Adaptive", "Chunks", "ContinualFeatureSelector", "EverselectWarning", "InputError", "load"]
+
+# Imported on first use, because scikit-learn takes a second that `--help` and `show` should not pay.
+_HOMES = {
+    "Adaptive": "methods.adaptive",
+    "Chunks": "batches.sources",
+    "ContinualFeatureSelector": "selector",
+    "GBNRS": "methods.gbnrs",
+    "HNRS": "methods.hnrs",
+    "load": "selector",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'everselect' has no attribute {name!r}")
+    return getattr(import_module(f"everselect.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

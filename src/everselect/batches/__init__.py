@@ -1,0 +1,1 @@
+"""Passes over a batch in chunks, wherever its rows are."""

@@ -1,0 +1,46 @@
+"""Placing rows among the balls of a knowledge base."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.compute import map_blocks
+from everselect.knowledge.cover import Cover
+from everselect.knowledge.schema import Schema
+from everselect.methods.protocol import UNKNOWN, Method, Verdict
+
+_BLOCK_CELLS = 1 << 17
+_MOST_NOVEL = 1e9  # Outside a ball of radius 0, a ratio is infinite, which no JSON or workbook can hold.
+
+
+def encode_for(method: Method, schema: Schema, values: Floats) -> Floats:
+    return schema.encode(values, keep_gaps=getattr(method, "accepts_gaps", False))
+
+
+@dataclass(frozen=True)
+class Placer:
+    """The part of a knowledge base that a worker needs for Eq. (10) and (11)."""
+
+    method: Method
+    schema: Schema
+    cover: Cover
+
+    def identify(self, values: Floats) -> Verdict:
+        balls, novelty = np.empty(len(values), np.int32), np.empty(len(values))
+
+        def block(start: int, stop: int) -> None:
+            points = encode_for(self.method, self.schema, values[start:stop])
+            balls[start:stop], novelty[start:stop] = self.method.identify(points, self.cover)
+
+        map_blocks(block, len(values), min(4096, max(512, _BLOCK_CELLS // len(self.schema.source))))
+        if np.isnan(novelty).any():
+            raise InputError(f"{type(self.method).__name__}.identify returned a novelty of NaN.")
+        return Verdict(balls, np.minimum(novelty, _MOST_NOVEL, out=novelty))
+
+    def classes(self, verdict: Verdict) -> Integers:
+        """Return the class id of each row's ball, or `UNKNOWN`."""
+        return np.where(verdict.novelty > 1, UNKNOWN, self.cover.balls.labels[verdict.balls])

@@ -1,0 +1,103 @@
+"""From a frame and its labels to the values that the knowledge base works with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from everselect.batches.frames import Frame, factorize
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers
+from everselect.knowledge.classes import Name, as_text, check_class_count
+from everselect.knowledge.limits import listing
+from everselect.knowledge.schema import Schema, code
+
+NO_LABEL = 0
+
+
+class Labels(NamedTuple):
+    """Per row the code of its label's text, or `NO_LABEL`, and the label behind each code."""
+
+    codes: Integers
+    names: dict[int, Name]
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows of a batch, from position `start` on."""
+
+    frame: Frame
+    labels: Labels | None
+    start: int
+
+
+def read_labels(y: Any, n_rows: int) -> Labels:
+    """Pair labels with rows by position. None, NaN and the empty text are gaps."""
+    shape = np.shape(y) if hasattr(y, "shape") else np.asarray(y, object).shape
+    if len(shape) == 2 and shape[1] == 1:
+        y = np.asarray(y, object)[:, 0]
+    elif len(shape) != 1:
+        raise InputError(f"y should be a 1d array with one label per row, but has the shape {shape}.")
+    if shape[0] != n_rows:
+        raise InputError(f"There are {shape[0]:,} labels for {n_rows:,} rows. Give one per row, None where unknown.")
+    indices, distinct = factorize(list(y) if isinstance(y, tuple) else y)
+    if any(isinstance(name, complex) or name in (np.inf, -np.inf) for name in distinct):
+        raise InputError("A label is infinite or complex. Use None or NaN for a row without a label.")
+    names: list[Name] = [int(name) if isinstance(name, float) and name.is_integer() else name for name in distinct]
+    if len(names) > max(20, n_rows / 2) and any(isinstance(name, float) for name in names):
+        raise InputError("Unknown label type: continuous. The labels look like measurements, but must be classes.")
+    check_class_count(len(names) - 2)  # Two may yet turn out to be gaps.
+    codes = [NO_LABEL if name == "" else int(code(as_text(name))) for name in names]
+    return Labels(np.array([*codes, NO_LABEL])[indices], {c: n for c, n in zip(codes, names, strict=True) if c})
+
+
+def locate(schema: Schema, frame: Frame, needed: Sequence[int]) -> list[int]:
+    """Return where the needed columns of the schema are in the frame: by name if both have names, else by position."""
+    if schema.named and frame.names:
+        places = {name: j for j, name in enumerate(frame.names)}
+        if missing := [schema.names[j] for j in needed if schema.names[j] not in places]:
+            raise InputError(
+                f"The table lacks the column{'s' * (len(missing) > 1)} {listing(missing)}. "
+                "If a column is gone for good, `retire` it."
+            )
+        return [places[schema.names[j]] for j in needed]
+    if frame.n_columns == len(schema.columns):
+        return list(needed)
+    remaining = [j for j, column in enumerate(schema.columns) if column.kind != "retired"]
+    if frame.n_columns == len(remaining):
+        return [int(j) for j in np.searchsorted(remaining, needed)]
+    raise InputError(
+        f"X has {frame.n_columns} features, but ContinualFeatureSelector is expecting {len(schema.columns)} features "
+        "as input. If a column is gone for good, `retire` it."
+    )
+
+
+def extra_columns(schema: Schema, frame: Frame) -> list[str]:
+    known = set(schema.names)
+    return [name for name in frame.names if name not in known] if schema.named and frame.names else []
+
+
+def read_values(schema: Schema, frame: Frame) -> tuple[Floats, dict[int, dict[float, str]]]:
+    """Return the frame's rows as values, which may be the user's own memory, and the texts of their categories."""
+    places = dict(zip(schema.read, locate(schema, frame, schema.read), strict=True))
+    kinds: dict[int, str] = {j: schema.columns[j].kind for j in schema.read}
+    if blank := [j for j in schema.read if kinds[j] == "blank"]:
+        kinds.update(zip(blank, frame.kinds([places[j] for j in blank]), strict=True))
+    numeric = [j for j in schema.read if kinds[j] in ("number", "mixed")]
+    numbers = frame.numbers([places[j] for j in numeric]) if numeric else np.empty((frame.n_rows, 0))
+    if np.isinf(numbers).any():
+        names = (schema.names[numeric[j]] for j in np.flatnonzero(np.isinf(numbers).any(axis=0)))
+        raise InputError(f"Column {listing(names)} holds an infinite value. Replace it with a number or a gap.")
+    if len(numeric) == len(schema.columns):
+        return numbers, {}
+
+    values = np.full((frame.n_rows, len(schema.columns)), np.nan)
+    values[:, numeric] = numbers
+    texts = {}
+    for j in sorted(set(schema.read) - set(numeric)):
+        indices, distinct = factorize(frame.column(places[j]))
+        spelled = [as_text(cell) for cell in distinct]
+        values[:, j] = np.array([*(code(text) if text else np.nan for text in spelled), np.nan])[indices]
+        texts[j] = {code(text): text for text in spelled if text}
+    return values, texts

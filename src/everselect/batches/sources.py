@@ -1,0 +1,140 @@
+"""Batches as sources of chunks that can be read more than once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from everselect.batches.frames import Frame, as_frame
+from everselect.batches.labelling import Labeller
+from everselect.batches.reading import Chunk, locate, read_labels
+from everselect.batches.summary import Summariser, Summary
+from everselect.errors import InputError
+from everselect.geometry.arrays import Array, Integers
+from everselect.knowledge.schema import Schema
+from everselect.methods.protocol import Verdict
+
+_CHUNK_CELLS = 1 << 21
+NO_ROWS = "The table has no rows (0 samples), while a minimum of 1 is required."
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """A table too large for memory, to pass as X to `fit`, `partial_fit`, `predict` or `novelty_score`.
+
+    Parameters
+    ----------
+    read : callable
+        Returns an iterable over the table's parts, each a table or a pair of a table and its labels. It is called
+        once per pass, and must give the same rows in the same order every time.
+    name : str, optional
+        Goes into the period's record as its source.
+    fingerprint : callable, optional
+        Returns a digest of the content for the period's record. It is called after the passes.
+    """
+
+    read: Callable[[], Iterable[Any]]
+    name: str | None = None
+    fingerprint: Callable[[], str] | None = None
+
+
+class Labelled(NamedTuple):
+    """The outcome of the second pass. On Dask, the two per-row arrays are lazy."""
+
+    ids: Array
+    novelty: Array
+    tally: Integers
+
+
+class Batch(Protocol):
+    """The passes that the selector makes over rows, wherever those are."""
+
+    def head(self) -> Frame:
+        """Return some first rows, for the names and the kinds of the columns."""
+
+    def summarise(self, summariser: Summariser) -> Summary: ...
+
+    def label(self, labeller: Labeller) -> Labelled: ...
+
+    def map_rows(self, answer: Callable[[Frame], Array]) -> Array:
+        """Return one value per row."""
+
+    def origin(self) -> tuple[str | None, str | None]:
+        """Return the batch's name and fingerprint, if it has them."""
+
+
+class LocalBatch:
+    """A table in memory, or `Chunks`, read in this process."""
+
+    def __init__(self, X: Any, y: Any = None) -> None:
+        if isinstance(X, Chunks) and y is not None:
+            raise InputError("With `Chunks`, give each part's labels along with the part, not as y.")
+        self._source = X if isinstance(X, Chunks) else Chunks(lambda: [(X, y)])
+        self._verdicts: list[Verdict] = []
+        self._n_rows = 0
+
+    def _chunks(self) -> Iterator[Chunk]:
+        start = 0
+        for part in self._source.read():
+            table, y = part if isinstance(part, tuple) else (part, None)
+            frame = as_frame(table)
+            labels = None if y is None else read_labels(y, frame.n_rows)
+            step = max(1, _CHUNK_CELLS // frame.n_columns)
+            for first in range(0, frame.n_rows, step):
+                last = min(first + step, frame.n_rows)
+                own = labels._replace(codes=labels.codes[first:last]) if labels else None
+                yield Chunk(frame.rows(first, last), own, start + first)
+            start += frame.n_rows
+        if start == 0:
+            raise InputError(NO_ROWS)
+
+    def head(self) -> Frame:
+        return next(self._chunks()).frame
+
+    def summarise(self, summariser: Summariser) -> Summary:
+        merged: list[Summary] = []
+        self._verdicts = []
+        for chunk in self._chunks():
+            summary, verdict = summariser(chunk)
+            merged = [summariser.merge([*merged, summary])]
+            self._verdicts.append(verdict)
+        self._n_rows = merged[0].n_rows
+        return merged[0]
+
+    def label(self, labeller: Labeller) -> Labelled:
+        if len(labeller.positions) == self._n_rows:
+            ids = labeller.decided
+        else:
+            ids = np.empty(self._n_rows, np.int32)
+            verdicts = iter(self._verdicts)
+            n_read = 0
+            for chunk in self._chunks():
+                verdict, n_read = next(verdicts, None), n_read + chunk.frame.n_rows
+                if verdict is None or len(verdict.balls) != chunk.frame.n_rows:
+                    n_read = -1
+                    break
+                ids[chunk.start : n_read] = labeller(chunk, verdict)
+            if n_read != self._n_rows:
+                raise InputError("The table changed between two passes over it. Try again when it is complete.")
+        novelty = np.concatenate([verdict.novelty for verdict in self._verdicts])
+        self._verdicts = []
+        return Labelled(ids, novelty, labeller.tally(ids))
+
+    def map_rows(self, answer: Callable[[Frame], Array]) -> Array:
+        return np.concatenate([answer(chunk.frame) for chunk in self._chunks()])
+
+    def origin(self) -> tuple[str | None, str | None]:
+        return self._source.name, self._source.fingerprint() if self._source.fingerprint else None
+
+
+def open_batch(X: Any, y: Any = None) -> Batch:
+    return LocalBatch(X, y)
+
+
+def select_columns(X: Any, schema: Schema, columns: Sequence[int]) -> Any:
+    """Return these columns of the schema from the user's table, as the same kind of table."""
+    frame = as_frame(X)
+    return frame.select(locate(schema, frame, columns))

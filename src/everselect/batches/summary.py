@@ -1,0 +1,141 @@
+"""The first pass: a batch of any size becomes a bounded sample, the same however it was cut into chunks."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.batches.placing import Placer
+from everselect.batches.reading import NO_LABEL, Chunk, read_values
+from everselect.geometry.arrays import Array, Floats, Integers
+from everselect.knowledge.classes import Name, check_class_count
+from everselect.knowledge.limits import MAX_CATEGORIES
+from everselect.knowledge.rows import rank_in_group
+from everselect.knowledge.schema import Schema
+from everselect.methods.protocol import Verdict
+
+# Rows are sampled per label and per band of novelty, so that a few new rows survive among a million known ones.
+_BANDS = np.array([1, 1.1, 1.2, 1.4, 1.7, 2, 3, 5, 10])
+_STRATA_PER_LABEL = len(_BANDS) + 1
+_LEAST_SIZE = 4000
+_LEAST_PER_STRATUM = 30
+
+
+class Sampled(NamedTuple):
+    """The rows that a summary holds, in the batch's order."""
+
+    positions: Integers
+    priorities: Floats
+    strata: Integers
+    values: Floats
+    balls: Integers
+    novelty: Floats
+
+    def take(self, which: Array) -> Sampled:
+        return Sampled(*(part[which] for part in self))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A sample of a batch, the size of each stratum, and the texts behind the codes of categories and labels.
+
+    A column in `overflowing` has more categories than the limit, and `texts` holds those of the sample only.
+    """
+
+    rows: Sampled
+    counts: Counter[int]
+    texts: dict[int, dict[float, str]]
+    overflowing: frozenset[int]
+    names: dict[int, Name]
+
+    @property
+    def n_rows(self) -> int:
+        return self.counts.total()
+
+    @property
+    def label_codes(self) -> Integers:
+        return self.rows.strata // _STRATA_PER_LABEL
+
+    @property
+    def weights(self) -> Floats:
+        """How many rows of the batch each sampled row stands for."""
+        strata, indices, sampled = np.unique(self.rows.strata, return_inverse=True, return_counts=True)
+        return (np.array([self.counts[int(stratum)] for stratum in strata]) / sampled)[indices]
+
+
+def priorities(seed: int, period: int, positions: Integers) -> Floats:
+    """Hash each position to [0, 1) with SplitMix64. Hashing the content would take all copies of a row or none."""
+    start = np.random.SeedSequence([seed, period]).generate_state(1, np.uint64)
+    z = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return ((z ^ (z >> np.uint64(31))) >> np.uint64(11)).astype(np.float64) / 2.0**53
+
+
+@dataclass(frozen=True)
+class Summariser:
+    """Summarises chunks and merges their summaries. `placer` is None at the first fit, where there are no balls."""
+
+    schema: Schema
+    placer: Placer | None
+    seed: int
+    period: int
+    sample_size: int | None
+
+    def __call__(self, chunk: Chunk) -> tuple[Summary, Verdict]:
+        """Return the chunk's summary, and the verdict on each of its rows."""
+        n = chunk.frame.n_rows
+        values, texts = read_values(self.schema, chunk.frame)
+        verdict = self.placer.identify(values) if self.placer else Verdict(np.zeros(n, np.int32), np.zeros(n))
+        codes, names = chunk.labels or (np.full(n, NO_LABEL), {})
+        strata = codes * _STRATA_PER_LABEL + np.searchsorted(_BANDS, verdict.novelty)
+        positions = np.arange(chunk.start, chunk.start + n)
+        rows = Sampled(positions, priorities(self.seed, self.period, positions), strata, values, *verdict)
+        counts = Counter(dict(zip(*(part.tolist() for part in np.unique(strata, return_counts=True)), strict=True)))
+        return self._thinned(Summary(rows, counts, texts, frozenset(), names)), verdict
+
+    def merge(self, summaries: Sequence[Summary]) -> Summary:
+        """Merge the summaries of consecutive parts of a batch, in order."""
+        if len(summaries) == 1:
+            return summaries[0]
+        texts: dict[int, dict[float, str]] = {}
+        names: dict[int, Name] = {}
+        for summary in summaries:
+            names = summary.names | names
+            for j, spelled in summary.texts.items():
+                texts.setdefault(j, {}).update(spelled)
+        check_class_count(len(names) - 1)
+        rows = Sampled(*(np.concatenate(parts) for parts in zip(*(s.rows for s in summaries), strict=True)))
+        overflowing = frozenset().union(*(summary.overflowing for summary in summaries))
+        return self._thinned(Summary(rows, sum((s.counts for s in summaries), Counter()), texts, overflowing, names))
+
+    def _thinned(self, summary: Summary) -> Summary:
+        rows = summary.rows.take(self._retained(summary))
+        overflowing = summary.overflowing | {j for j, texts in summary.texts.items() if len(texts) > MAX_CATEGORIES}
+        texts = summary.texts | {
+            j: {value: summary.texts[j][value] for value in rows.values[:, j].tolist() if value == value}
+            for j in overflowing
+        }
+        return Summary(rows, summary.counts, texts, overflowing, summary.names)
+
+    def _retained(self, summary: Summary) -> Integers:
+        """Keep the lowest priorities overall and in each stratum. Both limits only tighten as chunks are merged."""
+        priorities, strata = summary.rows.priorities, summary.rows.strata
+        size = max(self.sample_size or 0, _LEAST_SIZE)
+        if self.placer:
+            overall, each = size // 2, min(size // 20, size // len(summary.counts))
+        else:
+            overall, each = size, 2 * size // len(summary.counts)
+        if self.sample_size is None or len(priorities) <= overall:
+            return np.arange(len(priorities))
+        each = max(each, _LEAST_PER_STRATUM)
+        kept = priorities <= np.partition(priorities, overall - 1)[overall - 1]
+        # Strata that are full already need no sorting, and they hold nearly all rows.
+        distinct, counts = np.unique(strata[kept], return_counts=True)
+        short = np.flatnonzero(~np.isin(strata, distinct[counts >= each]))
+        kept[short] |= rank_in_group(strata[short], priorities[short]) < each
+        return np.flatnonzero(kept)

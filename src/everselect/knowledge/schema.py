@@ -1,0 +1,213 @@
+"""The user's columns, and how their values become points.
+
+Rows are held as a float64 matrix of *values*, one column per user's column: a number as it was given, a category as
+the `code` of its text, and NaN for a gap or for a column that is not read.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge.limits import MAX_CATEGORIES, listing
+
+Kind = Literal["number", "category", "blank", "ignored", "id", "time", "retired"]
+READ_KINDS = ("number", "category", "blank")
+
+_OWN_AXES = 64  # Categories past these share _SHARED_AXES, so that one column cannot make the points wide.
+_SHARED_AXES = 16
+_FARTHEST = 1e12
+_STRAY_RANGES = 1e4
+
+
+@lru_cache(maxsize=1 << 16)
+def code(text: str) -> float:
+    """Return a 48-bit hash of the text, so that chunks and workers agree on a category without talking."""
+    return float(int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=6).digest()))
+
+
+@dataclass(frozen=True)
+class Column:
+    """One of the user's columns.
+
+    A `blank` column has held only gaps so far, and takes its kind from its first values. For a number, `low` and
+    `span` give the scale (a span of 0 means constant so far) and `fill` stands in for gaps. `has_gaps` gives gaps an
+    axis of their own.
+    """
+
+    name: str
+    kind: Kind
+    low: float = 0.0
+    span: float = 0.0
+    fill: float = 0.0
+    has_gaps: bool = False
+    categories: tuple[str, ...] = ()
+
+    @property
+    def is_read(self) -> bool:
+        return self.kind in READ_KINDS
+
+    def shown(self, value: float) -> float | str | None:
+        """Return a stored value as the user gave it."""
+        if np.isnan(value):
+            return None
+        return self._texts[value] if self.kind == "category" else float(value)
+
+    @cached_property
+    def _texts(self) -> dict[float, str]:
+        return {code(text): text for text in self.categories}
+
+    def extended(self, values: Floats, texts: Mapping[float, str]) -> Column:
+        """Take in what these values bring: gaps, categories, or the first scale. `texts` spells their codes."""
+        present = values[~np.isnan(values)]
+        column = replace(self, has_gaps=self.has_gaps or len(present) < len(values))
+        if not len(present):
+            return column
+        if self.kind == "category" or texts:
+            codes, counts = np.unique(present, return_counts=True)
+            new = sorted((-n, texts[c]) for c, n in zip(codes, counts, strict=True) if c not in self._texts)
+            check_category_count(self.name, len(self.categories) + len(new))
+            return replace(column, kind="category", categories=(*self.categories, *(text for _, text in new)))
+        if self.kind == "blank":
+            low, high = _range(present)
+            return replace(column, kind="number", low=low, span=high - low, fill=float(np.median(present)))
+        if self.span == 0:
+            low, high = _range(present)
+            low, high = min(low, self.low), max(high, self.low)
+            return replace(column, low=low, span=high - low)
+        return column
+
+
+def _range(values: Floats) -> tuple[float, float]:
+    """Return the minimum and maximum, leaving out sentinels so far off that the rest would round to one value."""
+    ordered = np.sort(np.clip(values, -1e300, 1e300))
+    trim = (len(ordered) + 90) // 100
+    low, high = float(ordered[trim]), float(ordered[-1 - trim])
+    if high > low:
+        reach = _STRAY_RANGES * (high - low)
+        ordered = ordered[(ordered >= low - reach) & (ordered <= high + reach)]
+    return float(ordered[0]), float(ordered[-1])
+
+
+def check_category_count(name: str, n_categories: int) -> None:
+    if n_categories > MAX_CATEGORIES:
+        raise InputError(
+            f"Column {name!r} has more than {MAX_CATEGORIES:,} categories, which is the limit. "
+            "Leave it out with `ignore` at the first fit, or `retire` it."
+        )
+
+
+class _Layout(NamedTuple):
+    """Axes in order: the number columns, the flags for their gaps, then a block per category column."""
+
+    numbers: Integers
+    low: Floats
+    span: Floats
+    fill: Floats
+    flags: Integers
+    blocks: list[tuple[int, Floats, Integers, int]]  # column, its sorted codes, their axes in the block, its width
+    source: Integers
+
+
+@dataclass(frozen=True)
+class Schema:
+    """All columns of the first table, in its order. `named` is false if it had no column names."""
+
+    columns: tuple[Column, ...]
+    named: bool
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def read(self) -> list[int]:
+        """The positions of the columns that a batch must have."""
+        return [j for j, column in enumerate(self.columns) if column.is_read]
+
+    @property
+    def source(self) -> Integers:
+        """The column behind each axis."""
+        return self._layout.source
+
+    @property
+    def numeric(self) -> Mask:
+        """Per axis, whether it holds a number column's values."""
+        return np.arange(len(self.source)) < len(self._layout.numbers)
+
+    def position(self, column: str | int) -> int:
+        """Find a column that the user gave by name or by position."""
+        if isinstance(column, int | np.integer) and 0 <= column < len(self.columns):
+            return int(column)
+        if column in self.names:
+            return self.names.index(str(column))
+        raise InputError(f"There is no column {column!r}. The columns are {listing(self.names)}.")
+
+    def put(self, changed: Mapping[int, Column]) -> Schema:
+        """Return the schema with some columns replaced, or this very object if they are what they were."""
+        if all(column == self.columns[j] for j, column in changed.items()):
+            return self
+        return replace(self, columns=tuple(changed.get(j, column) for j, column in enumerate(self.columns)))
+
+    def extended(self, values: Floats, texts: Mapping[int, Mapping[float, str]]) -> Schema:
+        """Take in the gaps, categories and first scales that these rows bring."""
+        gaps = np.isnan(values).any(axis=0)
+        unsettled = (j for j in self.read if gaps[j] or self.columns[j].span == 0)
+        return self.put({j: self.columns[j].extended(values[:, j], texts.get(j, {})) for j in unsettled})
+
+    def encode(self, values: Floats, *, keep_gaps: bool = False) -> Floats:
+        """Return the points for these rows. A missing number becomes the column's fill, or NaN with `keep_gaps`."""
+        layout = self._layout
+        points = np.empty((len(values), len(layout.source)))
+        at = len(layout.numbers)
+        numbers = points[:, :at]
+        constant = layout.span == 0
+        with np.errstate(over="ignore"):
+            np.subtract(values if at == values.shape[1] else values[:, layout.numbers], layout.low, out=numbers)
+            numbers /= np.where(constant, 1, layout.span)
+        np.clip(numbers, -_FARTHEST, _FARTHEST, out=numbers)
+        if constant.any():
+            # Without a scale, any other value is a whole range away, in whatever unit.
+            numbers[:, constant] = np.sign(numbers[:, constant])
+        if not keep_gaps:
+            np.copyto(numbers, layout.fill, where=np.isnan(numbers))
+        points[:, at : at + len(layout.flags)] = np.isnan(values[:, layout.flags])
+        at += len(layout.flags)
+        for j, codes, axes, width in layout.blocks:
+            _encode_categories(values[:, j], codes, axes, points[:, at : at + width])
+            at += width
+        return points
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        numbers = [j for j in self.read if self.columns[j].kind == "number"]
+        flags = [j for j in self.read if self.columns[j].kind != "category" and self.columns[j].has_gaps]
+        low, span, fill = (np.array([getattr(self.columns[j], f) for j in numbers]) for f in ("low", "span", "fill"))
+        blocks = []
+        for j, column in enumerate(self.columns):
+            if column.kind == "category":
+                codes = np.array([*map(code, column.categories[:_OWN_AXES]), *[-1.0] * column.has_gaps])
+                spare = _SHARED_AXES if len(column.categories) > _OWN_AXES else 1
+                blocks.append((j, np.sort(codes), np.argsort(codes), len(codes) + spare))
+        source = np.array(numbers + flags + [j for j, _, _, width in blocks for _ in range(width)], np.int64)
+        fill = (fill - low) / np.where(span == 0, 1, span)
+        return _Layout(np.array(numbers, np.int64), low, span, fill, np.array(flags, np.int64), blocks, source)
+
+
+def _encode_categories(values: Floats, codes: Floats, axes: Integers, block: Floats) -> None:
+    """Give a category its own axis, or else a corner of the spare axes that its code picks."""
+    values = np.where(np.isnan(values), -1.0, values)
+    slots = np.minimum(np.searchsorted(codes, values), len(codes) - 1)
+    own = codes[slots] == values
+    block[:] = 0
+    block[own, axes[slots[own]]] = np.sqrt(0.5)
+    spare = block.shape[1] - len(codes)
+    bits = (values[~own].astype(np.int64)[:, None] >> np.arange(spare)) & 1 if spare > 1 else 1
+    block[~own, len(codes) :] = (2 * bits - 1) * np.sqrt(0.5 / spare)

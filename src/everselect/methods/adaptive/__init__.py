@@ -1,0 +1,5 @@
+from everselect.methods.gbnrs import GBNRS
+
+
+class Adaptive(GBNRS):
+    pass

@@ -1,0 +1,67 @@
+"""Methods by name, and as JSON. Only names from fixed lists are ever turned into objects."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+import sklearn.cluster
+
+from everselect.errors import InputError
+from everselect.knowledge.limits import listing
+from everselect.methods.adaptive import Adaptive
+from everselect.methods.gbnrs import GBNRS
+from everselect.methods.hnrs import HNRS
+from everselect.methods.protocol import Method
+
+_METHODS: dict[str, Any] = {"adaptive": Adaptive, "gbnrs": GBNRS, "hnrs": HNRS}
+_CLUSTERER_NAMES = (
+    "AffinityPropagation AgglomerativeClustering Birch BisectingKMeans DBSCAN HDBSCAN KMeans MeanShift "
+    "MiniBatchKMeans OPTICS SpectralClustering"
+)
+_STORABLE = _METHODS | {name: getattr(sklearn.cluster, name) for name in _CLUSTERER_NAMES.split()}
+
+
+def resolve(method: object) -> Method:
+    """Return the method for the selector's argument."""
+    if isinstance(method, str) and method in _METHODS:
+        method = _METHODS[method]()
+    if isinstance(method, type) or not isinstance(method, Method):
+        raise InputError(
+            f"method must be one of {listing(_METHODS)}, or an object with cover, identify, discover and select; "
+            f"got {method!r}."
+        )
+    return method
+
+
+def describe(method: object) -> Any:
+    """Return the method as JSON. One that holds any object of the user's is described by its class's name alone."""
+    try:
+        return json.loads(json.dumps(method, default=_describe_part))
+    except TypeError:
+        return {"own": type(method).__name__}
+
+
+def _describe_part(part: Any) -> Any:
+    if isinstance(part, np.generic | np.ndarray):
+        return part.tolist()
+    for name, kind in _STORABLE.items():
+        if type(part) is kind:
+            # Defaults are left out for clusterers, whose parameters come and go between versions of scikit-learn.
+            defaults = {} if name in _METHODS else {key: repr(value) for key, value in kind().get_params().items()}
+            params = part.get_params(deep=False)
+            return {"name": name, "params": {k: v for k, v in params.items() if repr(v) != defaults.get(k)}}
+    raise TypeError
+
+
+def revive(described: Any) -> Any:
+    """Undo `describe`."""
+    if isinstance(described, dict) and "own" in described:
+        raise InputError(
+            f"it was made with a {described['own']} that holds the user's own code, which is never stored. "
+            "Pass the method again: load(path, method=...)."
+        )
+    if isinstance(described, dict) and described.keys() == {"name", "params"}:
+        return _STORABLE[described["name"]](**{key: revive(value) for key, value in described["params"].items()})
+    return described

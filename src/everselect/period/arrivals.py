@@ -1,0 +1,99 @@
+"""Class identification: the batch's summary and the pending pool, each row placed among the known balls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from everselect.batches.placing import Placer
+from everselect.batches.reading import NO_LABEL, extra_columns
+from everselect.batches.sources import Batch
+from everselect.batches.summary import Summariser
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import Name
+from everselect.knowledge.limits import MAX_CATEGORIES, listing
+from everselect.knowledge.rows import Rows
+from everselect.knowledge.schema import check_category_count
+from everselect.methods.protocol import Verdict
+from everselect.period.columns import ColumnKey
+from everselect.period.mending import Mender, accept_change
+from everselect.period.sensors import check_sensors
+from everselect.period.steps import Steps
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """The rows that a period decides on: those of the summary, at `positions` in the batch, then the pending ones.
+
+    Their labels are the class ids that `placer` found, and `balls` says where. `codes` and `names` hold the user's
+    labels. The columns in `broken` hold borrowed values, which `mend` supplies. `verdicts_hold`
+    is false if the rows or the balls were changed after the first pass.
+    """
+
+    rows: Rows
+    weights: Floats
+    balls: Integers
+    positions: Integers
+    codes: Integers
+    names: dict[int, Name]
+    placer: Placer
+    broken: Sequence[int]
+    mend: Mender | None
+    verdicts_hold: bool
+
+
+def receive(
+    steps: Steps, kb: KnowledgeBase, batch: Batch, accept: Sequence[ColumnKey]
+) -> tuple[KnowledgeBase, Arrivals]:
+    """Make the first pass. Return the knowledge base with room for what the batch brings, and the arrivals."""
+    accepted = [kb.schema.position(key) for key in accept]
+    if unread := [kb.schema.names[j] for j in accepted if j not in kb.schema.read]:
+        raise InputError(f"{listing(unread)} is not read, so there is no change to accept.")
+    if extra := extra_columns(kb.schema, batch.head()):
+        steps.warnings.append(f"Ignored, since the first table did not have them: the columns {listing(extra)}.")
+    placer = steps.placer(kb)
+    summary = batch.summarise(Summariser(kb.schema, placer, kb.seed, steps.period, steps.settings.sample_size))
+    for j in summary.overflowing:
+        check_category_count(kb.schema.names[j], MAX_CATEGORIES + 1)
+    values, weights = summary.rows.values, summary.weights
+    verdict = Verdict(summary.rows.balls, summary.rows.novelty)
+    names = {code: name for code, name in summary.names.items() if not kb.classes.is_gap(name)}
+    codes = np.where(np.isin(summary.label_codes, list(names)), summary.label_codes, NO_LABEL)
+
+    # Rows that the user calls a new class are no evidence about sensors; the rest is sampled evenly.
+    evidence = ~np.isin(codes, [code for code, name in names.items() if kb.classes.find(name) is None])
+    evidence &= summary.rows.priorities * weights.max() <= 1
+    witnesses = values[evidence][np.argsort(summary.rows.priorities[evidence])]
+    if accepted:
+        kb = replace(kb, schema=kb.schema.extended(values, summary.texts))
+        kb = steps.cover(accept_change(kb, accepted, witnesses if len(witnesses) else values))
+        placer = steps.placer(kb)
+    broken, warnings = check_sensors(kb, witnesses, accepted)
+    steps.warnings += warnings
+    mend = Mender(kb, broken) if broken else None
+    if mend:
+        values = mend(values)
+    if mend or accepted:
+        verdict = placer.identify(values)
+
+    pool = kb.pool
+    verdict = Verdict(*map(np.concatenate, zip(verdict, placer.identify(pool.values), strict=True)))
+    sampled = Rows(values, codes, np.full(len(codes), steps.period), summary.rows.priorities)
+    arrivals = Arrivals(
+        sampled.join(pool)._replace(labels=placer.classes(verdict)),
+        np.concatenate([weights, np.ones(pool.n_rows)]),
+        verdict.balls,
+        summary.rows.positions,
+        np.concatenate([codes, np.full(pool.n_rows, NO_LABEL)]),
+        names,
+        placer,
+        broken,
+        mend,
+        not (mend or accepted),
+    )
+    schema = kb.schema.extended(values, summary.texts)
+    return (kb if schema is kb.schema else steps.cover(replace(kb, schema=schema))), arrivals

@@ -1,0 +1,106 @@
+"""Deciding, at the first fit, what each column is and whether to read it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from everselect.batches.frames import Frame
+from everselect.batches.summary import Summary
+from everselect.errors import InputError
+from everselect.knowledge.limits import MAX_CATEGORIES, listing
+from everselect.knowledge.schema import Column, Schema, check_category_count
+
+ColumnKey = str | int
+
+_LEAST_RISING = 10  # Ten distinct numbers are in rising order by chance once in 3.6 million times.
+_LEAST_DISTINCT = 20
+
+
+@dataclass(frozen=True)
+class ColumnChoices:
+    """What the user said about columns, each given by name or by position."""
+
+    keep: Sequence[ColumnKey] = ()
+    ignore: Sequence[ColumnKey] = ()
+    categorical: Sequence[ColumnKey] = ()
+    ranges: Mapping[ColumnKey, tuple[float, float]] = field(default_factory=dict)
+
+
+def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
+    """Say how to read each column, from its type. Scales and categories come later, from the rows."""
+    schema = Schema(tuple(Column(head.name(j), "blank") for j in range(head.n_columns)), head.names is not None)
+    keep, ignore, categorical = (
+        {schema.position(key) for key in keys} for keys in (choices.keep, choices.ignore, choices.categorical)
+    )
+    if keep & ignore:
+        raise InputError(f"{listing(schema.names[j] for j in sorted(keep & ignore))} is in both keep and ignore.")
+    changed = {j: replace(schema.columns[j], kind="ignored") for j in ignore}
+    rest = [j for j in schema.read if j not in ignore]
+    for j, kind in zip(rest, head.kinds(rest), strict=True):
+        if kind == "time":
+            changed[j] = replace(schema.columns[j], kind="time")
+        elif j in categorical or kind == "category":
+            changed[j] = replace(schema.columns[j], kind="category")
+    return schema.put(changed)
+
+
+def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> tuple[Schema, list[str]]:
+    """Leave out ids, fix the scales and list the categories. Return the schema and the warnings."""
+    values = summary.rows.values
+    keep, categorical = ({draft.position(key) for key in keys} for keys in (choices.keep, choices.categorical))
+    ids = [j for j in _id_columns(draft, summary) if j not in keep | categorical]
+    if len(ids) == len(draft.read):
+        ids = []  # They are all there is, so they must be what the user means.
+    schema = draft.put({j: Column(draft.names[j], "id") for j in ids})
+    for j in summary.overflowing.difference(ids):
+        check_category_count(schema.names[j], MAX_CATEGORIES + 1)
+    schema = schema.extended(values, summary.texts)
+    # A text column without any value has told us no more than any other empty column.
+    empty = (j for j in schema.read if schema.columns[j].kind == "category" and not schema.columns[j].categories)
+    schema = schema.put({j: replace(schema.columns[j], kind="blank") for j in empty if j not in categorical})
+    schema = schema.put({schema.position(key): _with_range(schema, key, r) for key, r in choices.ranges.items()})
+    if not schema.read:
+        raise InputError("No column is left to select from: all are ignored, or are dates and times.")
+
+    left_out = [c.name for j, c in enumerate(schema.columns) if c.kind in ("id", "time") and j not in keep]
+    message = (
+        f"Left out of the selection as row numbers, ids or timestamps: {listing(left_out, 50)}. "
+        "Name a column in `keep` to select it all the same, or in `ignore` to silence this."
+    )
+    return schema, [message] * bool(left_out)
+
+
+def _id_columns(schema: Schema, summary: Summary) -> list[int]:
+    """Find strictly rising integers, and text in which no value repeats."""
+    values = summary.rows.values
+    if len(values) < _LEAST_RISING:
+        return []
+    found = []
+    for j in schema.read:
+        column = values[:, j]
+        if j in summary.texts:
+            if len(column) >= _LEAST_DISTINCT and len(summary.texts[j]) >= len(column) == len(np.unique(column)):
+                found.append(j)
+        elif column[0] < column[1] < column[2]:
+            # Between sampled rows, strictly rising integers grow by at least the number of rows skipped.
+            rising = (np.diff(column) >= np.diff(summary.rows.positions)).all()
+            if rising and (column == np.round(column)).all():
+                found.append(j)
+    return found
+
+
+def _with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> Column:
+    column = schema.columns[schema.position(key)]
+    if not column.is_read:
+        return column
+    try:
+        low, high = map(float, limits)
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if column.kind == "category" or not (np.isfinite(high - low) and low <= high):
+        raise InputError(f"ranges gives {limits!r} for {column.name!r}, but needs a number column and (low, high).")
+    fill = column.fill if column.kind == "number" else (low + high) / 2
+    return replace(column, kind="number", low=low, span=high - low, fill=fill) if high > low else column

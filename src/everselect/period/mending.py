@@ -1,0 +1,1 @@
+Mender = accept_change = None

@@ -1,0 +1,2 @@
+def check_sensors(kb, values, accepted):
+    return [], []
