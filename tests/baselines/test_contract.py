@@ -47,7 +47,7 @@ def test_units_label_names_and_threads_do_not_matter(selector):
 
 
 @every_selector
-@pytest.mark.parametrize("value", [0, -1, np.nan, np.inf, "0.1", None])
+@pytest.mark.parametrize("value", [0, -1, np.nan, np.inf, "0.1", [1]])
 def test_a_bad_setting_is_refused_by_name(selector, value):
     for name in {"radius", "tol", "purity", "threshold", "sigma"} & set(selector.get_params()):
         refused = clone(selector).set_params(**{name: value})

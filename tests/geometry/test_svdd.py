@@ -63,6 +63,6 @@ def test_support_vectors_are_those_of_a_one_class_svm():
 
 def test_kernel_sums_match_the_formula():
     rng = np.random.default_rng(0)
-    points, vectors, weights = rng.random((700, 5)), rng.random((200, 5)), rng.random((200, 3))
+    points, vectors, weights = rng.random((700, 5)), rng.random((200, 5)), rng.random(200)
     expected = np.exp(-((points[:, None] - vectors) ** 2).sum(axis=2) / (2 * 0.7**2)) @ weights
     np.testing.assert_allclose(kernel_sums(points, vectors, weights, 0.7), expected, rtol=1e-12)

@@ -6,13 +6,14 @@ from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import threads
 
 
@@ -51,10 +52,10 @@ class StaticSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     @abstractmethod
-    def _select(self, points: NDArray[np.float64], labels: NDArray[np.intp]) -> list[int]:
+    def _select(self, points: Floats, labels: Integers) -> list[int]:
         """Return the selected columns of the scaled rows."""
 
-    def _get_support_mask(self) -> NDArray[np.bool_]:
+    def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
         return np.isin(np.arange(self.n_features_in_), self.order_)
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from everselect.baselines.base import StaticSelector
+from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import map_blocks
 from everselect.geometry.neighborhoods import Contacts, count_foreign_pairs
 from everselect.geometry.settings import check_positive
@@ -43,7 +43,7 @@ class GIRM(StaticSelector):
         self.radius = radius
         self.n_jobs = n_jobs
 
-    def _select(self, points: NDArray[np.float64], labels: NDArray[np.intp]) -> list[int]:
+    def _select(self, points: Floats, labels: Integers) -> list[int]:
         radius = check_positive("radius", self.radius)
         contacts, n_positive = Contacts(points, labels, radius, euclidean=True), 0
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_memory
 
 from everselect.baselines.base import StaticSelector
+from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.neighborhoods import Contacts
 from everselect.geometry.settings import check_positive
 from everselect.geometry.svdd import fit_sphere
@@ -49,7 +49,7 @@ class NSI(StaticSelector):
         self.tol = tol
         self.n_jobs = n_jobs
 
-    def _select(self, points: NDArray[np.float64], labels: NDArray[np.intp]) -> list[int]:
+    def _select(self, points: Floats, labels: Integers) -> list[int]:
         radius, tol = check_positive("radius", self.radius), check_positive("tol", self.tol)
         order, information = zip(*forward_steps(points, labels, radius, tol), strict=True)
         self.information_ = np.array(information)
@@ -83,16 +83,14 @@ class ThreeWayRAR(NSI):
         super().__init__(radius, tol=tol, n_jobs=n_jobs)
         self.memory = memory
 
-    def _select(self, points: NDArray[np.float64], labels: NDArray[np.intp]) -> list[int]:
+    def _select(self, points: Floats, labels: Integers) -> list[int]:
         sample = check_memory(self.memory).cache(boundary_rows)(points, labels)
         order = super()._select(points[sample], labels[sample])
         self.sample_ = sample
         return order
 
 
-def forward_steps(
-    points: NDArray[np.float64], labels: NDArray[np.intp], radius: float, tol: float
-) -> Iterator[tuple[int, float]]:
+def forward_steps(points: Floats, labels: Integers, radius: float, tol: float) -> Iterator[tuple[int, float]]:
     """Yield each feature that NSI selects, with the self-information once it is added."""
     contacts, sizes = Contacts(points, labels, radius, euclidean=False), np.bincount(labels)
     current, least_gain = np.inf, 0.0
@@ -111,13 +109,13 @@ def forward_steps(
         contacts.add(contacts.candidates[best])
 
 
-def bandwidth(rows: NDArray[np.float64]) -> float:
+def bandwidth(rows: Floats) -> float:
     """The kernel width that 3WS-RAR gives one class. When all entries are equal, any width keeps one row."""
     spread = float(rows.std())
     return 1 / (rows.shape[1] * spread) if spread > 1e-12 else 1.0
 
 
-def boundary_rows(points: NDArray[np.float64], labels: NDArray[np.intp]) -> NDArray[np.intp]:
+def boundary_rows(points: Floats, labels: Integers) -> Integers:
     """Return the support vectors of every class."""
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     return np.sort(

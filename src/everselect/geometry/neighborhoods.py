@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
+from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import kernel, map_blocks
 
 _LEAF = 64
@@ -27,7 +27,7 @@ class Contacts:
         Neighbours lie at a Euclidean distance of at most `radius`; if false, at a max-norm below `radius`.
     """
 
-    def __init__(self, points: NDArray[np.float64], labels: NDArray[np.intp], radius: float, euclidean: bool) -> None:
+    def __init__(self, points: Floats, labels: Integers, radius: float, euclidean: bool) -> None:
         self._columns = np.ascontiguousarray(points.T)
         self._labels, self._radius, self._euclidean = labels, float(radius), euclidean
         self._n_classes = int(labels.max()) + 1
@@ -40,7 +40,7 @@ class Contacts:
         self._owners, self._classes = np.divmod(np.flatnonzero(foreign), self._n_classes)
         self._possible = np.ones((points.shape[1], len(self._owners)), np.bool_)
 
-    def probe(self, every_class: bool) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def probe(self, every_class: bool) -> tuple[Integers, Integers]:
         """Count, for each candidate column and each class, what would remain if the column were added.
 
         Returns the class's rows that have a contact, and the foreign rows in contact with the class. Without
@@ -71,7 +71,7 @@ class Contacts:
         self._owners, self._classes = position[self._owners[unbroken]], self._classes[unbroken]
         self._possible = self._possible.take(unbroken, axis=1)
 
-    def _search(self, subspace: NDArray[np.float64], column: int, every_class: bool) -> NDArray[np.intp]:
+    def _search(self, subspace: Floats, column: int, every_class: bool) -> Integers:
         points = np.vstack([subspace, self._columns[column, self._rows]])
         bounds = np.searchsorted(self._labels[self._rows], np.arange(self._n_classes + 1))
         # Both metrics ask for "at most the limit": the float below the radius makes the max-norm strict.
@@ -80,10 +80,10 @@ class Contacts:
         return _confirm(points, bounds, self._owners, self._classes, possible, limit, self._euclidean, every_class)
 
 
-def count_foreign_pairs(points: NDArray[np.float64], labels: NDArray[np.intp], radius: float) -> int:
+def count_foreign_pairs(points: Floats, labels: Integers, radius: float) -> int:
     """Count the pairs of rows of different classes at a Euclidean distance of at most `radius`."""
 
-    def ordered_pairs(rows: NDArray[np.float64]) -> int:
+    def ordered_pairs(rows: Floats) -> int:
         # Copies are merged, since columns on a coarse grid have far fewer distinct rows than rows.
         rows = rows[np.lexsort(rows.T)]
         firsts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
@@ -100,7 +100,7 @@ def _extend(distance: float, gap: float, euclidean: bool) -> float:
 
 
 @kernel
-def _enclose(tree: NDArray[np.float64], start: int, stop: int, box: NDArray[np.float64]) -> None:
+def _enclose(tree: Floats, start: int, stop: int, box: Floats) -> None:
     for axis in range(len(tree)):
         low, high = np.inf, -np.inf
         for value in tree[axis, start:stop]:
@@ -109,7 +109,7 @@ def _enclose(tree: NDArray[np.float64], start: int, stop: int, box: NDArray[np.f
 
 
 @kernel
-def _halve(tree: NDArray[np.float64], start: int, stop: int, box: NDArray[np.float64]) -> int:
+def _halve(tree: Floats, start: int, stop: int, box: Floats) -> int:
     """Partition the rows at the middle of the box's widest side, and return where the upper half starts."""
     widest = 0
     for axis in range(len(tree)):
@@ -129,15 +129,15 @@ def _halve(tree: NDArray[np.float64], start: int, stop: int, box: NDArray[np.flo
 
 @kernel
 def _confirm(
-    points: NDArray[np.float64],
-    bounds: NDArray[np.intp],
-    owners: NDArray[np.intp],
-    classes: NDArray[np.intp],
-    possible: NDArray[np.bool_],
+    points: Floats,
+    bounds: Integers,
+    owners: Integers,
+    classes: Integers,
+    possible: Mask,
     limit: float,
     euclidean: bool,
     every_class: bool,
-) -> NDArray[np.intp]:
+) -> Integers:
     """Clear `possible` for the contacts that are broken, and count the others as `Contacts.probe` does.
 
     `points` has a column for each row, sorted by class. Each class has a k-d tree whose nodes are split only

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import map_blocks, vector_kernel
 
 SLACK = 1e-9
@@ -21,8 +21,8 @@ _BLOCK_CELLS = 1 << 16
 class Sphere(NamedTuple):
     """The rows on a sphere's surface, their weights in its centre (xi of Eq. 2), and the centre's squared norm."""
 
-    support: NDArray[np.intp]
-    weights: NDArray[np.float64]
+    support: Integers
+    weights: Floats
     norm: float
 
     @property
@@ -31,7 +31,7 @@ class Sphere(NamedTuple):
         return float(np.sqrt(max(1 - self.norm, 0)))
 
 
-def fit_sphere(points: NDArray[np.float64], sigma: float, start: Sphere | None = None) -> Sphere:
+def fit_sphere(points: Floats, sigma: float, start: Sphere | None = None) -> Sphere:
     """Return the smallest sphere that holds `points` under the kernel exp(-|x - z|^2 / (2 sigma^2)).
 
     Minimises b'Kb / 2 - sum(b) over b >= 0; the weights are b / sum(b). The problem is solved on a working set,
@@ -53,7 +53,7 @@ def fit_sphere(points: NDArray[np.float64], sigma: float, start: Sphere | None =
         if len(working) == n_rows or total <= objective:
             break
         objective = total
-        outside = 1 - kernel_sums(points, points[support], beta[support, None], sigma)[:, 0]
+        outside = 1 - kernel_sums(points, points[support], beta[support], sigma)
         outside[working] = 0
         working = np.flatnonzero(outside > _TOLERANCE)
         if not len(working):
@@ -63,15 +63,13 @@ def fit_sphere(points: NDArray[np.float64], sigma: float, start: Sphere | None =
     return Sphere(support, beta[support] / total, 1 / total)
 
 
-def kernel_sums(
-    points: NDArray[np.float64], vectors: NDArray[np.float64], weights: NDArray[np.float64], sigma: float
-) -> NDArray[np.float64]:
+def kernel_sums(points: Floats, vectors: Floats, weights: Floats, sigma: float) -> Floats:
     """Return K(points, vectors) @ weights, without ever holding more than a block of K."""
     origin, gamma = vectors.mean(axis=0), 0.5 / sigma**2
     vectors = vectors - origin
     # With two more axes, one matrix product gives the whole exponent.
     right = gamma * np.vstack([2 * vectors.T, -np.einsum("ij,ij->i", vectors, vectors), -np.ones(len(vectors))])
-    sums = np.empty((len(points), weights.shape[1]))
+    sums = np.empty(len(points))
 
     def fill(start: int, stop: int) -> None:
         left = np.ones((stop - start, len(right)))
@@ -85,7 +83,7 @@ def kernel_sums(
 
 
 @vector_kernel
-def _dot(left: NDArray[np.float64], right: NDArray[np.float64], length: int) -> float:
+def _dot(left: Floats, right: Floats, length: int) -> float:
     total = 0.0
     for i in range(length):
         total += left[i] * right[i]
@@ -93,13 +91,13 @@ def _dot(left: NDArray[np.float64], right: NDArray[np.float64], length: int) -> 
 
 
 @vector_kernel
-def _subtract(target: NDArray[np.float64], scale: float, values: NDArray[np.float64], length: int) -> None:
+def _subtract(target: Floats, scale: float, values: Floats, length: int) -> None:
     for i in range(length):
         target[i] -= scale * values[i]
 
 
 @vector_kernel
-def _fill_kernel_row(axes: NDArray[np.float64], row: int, gamma: float, out: NDArray[np.float64]) -> None:
+def _fill_kernel_row(axes: Floats, row: int, gamma: float, out: Floats) -> None:
     out[:] = 0.0
     for axis in range(len(axes)):
         value = axes[axis, row]
@@ -110,7 +108,7 @@ def _fill_kernel_row(axes: NDArray[np.float64], row: int, gamma: float, out: NDA
 
 
 @vector_kernel
-def _drop_from_factor(factor: NDArray[np.float64], size: int, gone: int) -> None:
+def _drop_from_factor(factor: Floats, size: int, gone: int) -> None:
     """Delete one row and column from the matrix whose lower Cholesky factor this is, by Givens rotations."""
     cosines, sines = np.empty(size), np.empty(size)
     for i in range(gone, size - 1):
@@ -126,7 +124,7 @@ def _drop_from_factor(factor: NDArray[np.float64], size: int, gone: int) -> None
 
 
 @vector_kernel
-def _solve(axes: NDArray[np.float64], gamma: float, beta: NDArray[np.float64]) -> NDArray[np.float64]:
+def _solve(axes: Floats, gamma: float, beta: Floats) -> Floats:
     """Lawson and Hanson's active-set method from the feasible point `beta`; `axes` has a column for each row."""
     n_rows = len(beta)
     # Rows of these two are written only as support vectors appear, so most of their pages are never touched.
