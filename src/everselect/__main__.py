@@ -1,0 +1,3 @@
+from everselect.cli import main
+
+main(prog_name="everselect")

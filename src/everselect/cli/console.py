@@ -1,0 +1,112 @@
+"""What the commands say. Results go to standard output, warnings and progress to standard error.
+
+Everything passes through `inert`, so no name from a user's file can steer the terminal.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TextIO
+
+import click
+
+# Control characters, line separators, the overrides of writing direction, and bytes that were no text.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass
+class Transcript:
+    """What one run has said so far. `result` holds the work that was done, for a `--json` document after a failure."""
+
+    warnings: list[str] = field(default_factory=list)
+    result: dict[str, Any] = field(default_factory=dict)
+
+
+def transcript() -> Transcript:
+    return click.get_current_context().ensure_object(Transcript)
+
+
+def inert(text: object) -> str:
+    """Spell out the characters that a terminal would act on, line breaks included."""
+    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def say(line: str = "", *, bold: bool = False) -> None:
+    """Print one line of the result."""
+    _print(line, sys.stdout, {"bold": True} if bold else {})
+
+
+def note(line: str, color: str | None = None) -> None:
+    """Print one line on standard error."""
+    _print(line, sys.stderr, {"fg": color} if color else {})
+
+
+def warn(message: str) -> None:
+    transcript().warnings.append(message)
+    note(f"Warning: {message}", "yellow")
+
+
+def _print(line: str, stream: TextIO, style: Mapping[str, Any]) -> None:
+    line = inert(line)
+    if stream.isatty():  # In a log, a message stays on one line for grep.
+        indent = " " * (len(line) - len(line.lstrip()) + 2 * line.startswith(" "))
+        width = shutil.get_terminal_size().columns
+        line = textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+        line = click.style(line, **style) if style else line
+    print(line, file=stream, flush=True)
+
+
+def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, right: Iterable[str] = ()) -> None:
+    """Print a table that fits the terminal. The columns whose headers are in `right` are aligned as numbers."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    numbers = set(right)
+    for header in headers:
+        table.add_column(Text(inert(header)), justify="right" if header in numbers else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    console = Console()
+    with console.capture() as drawn:
+        console.print(table)
+    print(*map(str.rstrip, drawn.get().splitlines()), sep="\n", flush=True)
+
+
+def say_json(result: Mapping[str, Any]) -> None:
+    """Print the one document of `--json`: the result, with the run's warnings."""
+    print(json.dumps({"ok": True, **result, "warnings": transcript().warnings}, indent=2), flush=True)
+
+
+@contextmanager
+def progress(description: str) -> Iterator[Callable[..., None]]:
+    """Show a bar on standard error while the block runs, if that is a terminal.
+
+    Yields
+    ------
+    callable
+        Takes `completed`, `total` and `description` by name, each of them optional.
+    """
+    if not sys.stderr.isatty():
+        yield lambda **_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(inert(description), total=None)
+
+        def move(*, completed: int | None = None, total: int | None = None, description: str | None = None) -> None:
+            bar.update(task, completed=completed, total=total, description=description and inert(description))
+            bar.tasks[0].finished_time = None  # A full bar would stop the clock, though another pass may follow.
+
+        yield move

@@ -1,0 +1,97 @@
+"""How a run ends: one clean message, a status that says why, and one document if `--json` was given."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import takewhile
+from typing import Any, NoReturn
+
+import click
+
+from everselect.cli.console import Transcript, note, warn
+from everselect.errors import EverselectWarning, InputError
+
+REFUSED = 1
+ALERT = 3
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+class GuardedGroup(click.Group):
+    """A group under which a command may simply raise `InputError` or `OSError`, and warn with `warnings.warn`."""
+
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:  # type: ignore[override]
+        said = Transcript()
+
+        def fail(message: str, status: int) -> int:
+            note(f"Error: {message}", "red")
+            if "--json" in takewhile("--".__ne__, sys.argv[1:] if args is None else args):
+                print(json.dumps({"ok": False, "error": message, **said.result, "warnings": said.warnings}, indent=2))
+            return status
+
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            with _stopping_cleanly():
+                status = super().main(args, *rest, **extra | {"standalone_mode": False, "obj": said})
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            status = error.exit_code
+        except click.ClickException as error:
+            if isinstance(error, click.UsageError) and error.ctx:
+                note(" ".join(error.ctx.get_usage().split()))
+                note(f"Try '{error.ctx.command_path} --help' for help.")
+            status = fail(" ".join(error.format_message().split()), error.exit_code)
+        except click.Abort:
+            status = fail("Interrupted.", INTERRUPTED)
+        except InputError as error:
+            status = fail(str(error), REFUSED)
+        except OSError as error:
+            status = fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", REFUSED)
+        except MemoryError:
+            status = fail("Out of memory. Split the table, or start with a smaller --sample-size.", REFUSED)
+        except Exception as error:
+            fail(f"A fault in everselect itself: {error!r}. Please report it with the traceback.", REFUSED)
+            raise
+        sys.exit(status or 0)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", EverselectWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                # The reader has seen enough. Python would complain at exit about what is still buffered.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                ctx.exit(BROKEN_PIPE)
+            except EOFError as error:  # click would take it for Ctrl-D at a prompt.
+                raise InputError(f"A file ends too early ({error}). Check that it is complete.") from None
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    if issubclass(category, EverselectWarning) and click.get_current_context(silent=True):
+        warn(str(message))
+    else:
+        note(f"{category.__name__}: {message}")
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Treat a polite kill like Ctrl-C, so that unfinished files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

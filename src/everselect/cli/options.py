@@ -1,0 +1,119 @@
+"""Arguments and flags that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+knowledge_base_argument = click.argument("kb", type=click.Path(dir_okay=False, path_type=Path))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document, whatever happens.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Print what would happen, and write nothing.")
+id_option = click.option(
+    "--id", "ids", metavar="COLUMN", multiple=True, help="Copy this column to the output. Repeatable."
+)
+jobs_option = click.option(
+    "--jobs", "n_jobs", metavar="N", type=click.IntRange(1), help="Threads; by default, all cores."
+)
+
+
+def _sample_size(ctx: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
+    if text is None or text == "all":
+        return text
+    size: int = click.IntRange(1).convert(text, param, ctx)
+    return size
+
+
+_READING = {
+    "encoding": click.option("--encoding", metavar="NAME", help="Of a text file, such as utf-8 or cp1250."),
+    "separator": click.option(
+        "--separator", metavar="CHAR", help="A character, or comma, semicolon, tab, bar or space."
+    ),
+    "decimal": click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    "header": click.option("--no-header", "header", flag_value=False, default=True, help="The table has no header."),
+    "header_line": click.option("--header-line", metavar="N", type=click.IntRange(1), help="Where the table starts."),
+    "sheet": click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
+    "format": click.option("--format", metavar="NAME", help="Of the input: csv, tsv, parquet or excel."),
+}
+
+_SELECTOR = {
+    "method": click.option(
+        "--method",
+        metavar="NAME",
+        type=click.Choice(["adaptive", "gbnrs", "hnrs"]),
+        help="adaptive (the default), gbnrs or hnrs.",
+    ),
+    "max_features": click.option(
+        "--max-features", metavar="N", type=click.IntRange(1), help="Select no more columns than this."
+    ),
+    "keep": click.option("--keep", metavar="COLUMN", multiple=True, help="Always select it. Repeatable."),
+    "ignore": click.option("--ignore", metavar="COLUMN", multiple=True, help="Never read it. Repeatable."),
+    "categorical": click.option(
+        "--categorical", metavar="COLUMN", multiple=True, help="Read its numbers as categories. Repeatable."
+    ),
+    "ranges": click.option(
+        "--range",
+        "ranges",
+        metavar="COLUMN LOW HIGH",
+        type=(str, float, float),
+        multiple=True,
+        help="A column's known limits. Repeatable.",
+    ),
+    "tolerance": click.option(
+        "--tolerance", metavar="SHARE", type=click.FloatRange(0, 1), help="Higher gives a shorter subset."
+    ),
+    "sample_size": click.option(
+        "--sample-size", metavar="N|all", callback=_sample_size, help="Rows that the knowledge base keeps."
+    ),
+    "random_state": click.option(
+        "--seed", "random_state", metavar="N", type=click.IntRange(0, 2**32 - 1), help="0 by default."
+    ),
+    "n_jobs": jobs_option,
+}
+
+
+def reading_options(command: Command) -> Command:
+    """Add the flags that say how to read a file. The command gets them as `reading`, a `ReadOptions`."""
+
+    def bundle(given: dict[str, Any]) -> Any:
+        from everselect.tables import ReadOptions
+
+        return ReadOptions(**given)
+
+    return _bundled(command, "reading", _READING, bundle)
+
+
+def selector_options(command: Command) -> Command:
+    """Add a flag for each of the selector's arguments. The command gets those that were given as `settings`, a dict."""
+
+    def bundle(given: dict[str, Any]) -> dict[str, Any]:
+        settings = {name: value for name, value in given.items() if value not in (None, ())}
+        if "ranges" in settings:
+            settings["ranges"] = {column: (low, high) for column, low, high in settings["ranges"]}
+        if settings.get("sample_size") == "all":
+            settings["sample_size"] = None
+        return settings
+
+    return _bundled(command, "settings", _SELECTOR, bundle)
+
+
+def _bundled(
+    command: Command,
+    name: str,
+    options: dict[str, Callable[[Command], Command]],
+    bundle: Callable[[dict[str, Any]], Any],
+) -> Command:
+    @wraps(command)
+    def with_bundle(**arguments: Any) -> None:
+        given = {key: arguments.pop(key) for key in options}
+        command(**arguments, **{name: bundle(given)})
+
+    decorated: Command = with_bundle
+    for option in reversed(options.values()):
+        decorated = option(decorated)
+    return decorated
