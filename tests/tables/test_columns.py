@@ -121,3 +121,7 @@ def test_originals_keep_the_users_values_in_step_with_the_chunks(save, small_chu
     assert text[0].rows()[:2] == [("007", "1234567890123456789", "1.50", "3", "1"), ("8", "2", None, None, "2")]
     assert typed[0].rows()[:2] == [("007", 1234567890123456789, 1.5, 3, 1), ("8", 2, None, None, 2)]
     assert typed[0].dtypes == [pl.String, pl.Int64, pl.Float64, pl.Int64, pl.Int64]
+
+
+def test_a_column_that_held_only_gaps_takes_its_kind_from_a_later_batch(read):
+    assert read(column(1.5, "NA"), kinds={"a": "infer", "b": "infer"}).rows() == [(1.5, "x"), (None, "x")]

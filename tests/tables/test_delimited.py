@@ -69,9 +69,9 @@ def test_standard_input_can_be_read_twice(monkeypatch):
 
 
 def test_flags_override_what_is_found(read):
-    content = "x y z\nskipped\nимя вес\nда 1,234\n".encode("cp1251")
+    content = "x y z\nskipped\nимя вид\nдля 1,234\n".encode("cp1251")
     frame = read(content, encoding="cp1251", separator="space", decimal=",", header_line=3)
-    assert frame.to_dict(as_series=False) == {"имя": ["да"], "вес": [1.234]}
+    assert frame.to_dict(as_series=False) == {"имя": ["для"], "вид": [1.234]}
 
 
 @pytest.mark.parametrize(
@@ -102,6 +102,8 @@ def test_quoted_line_breaks_survive_chunking_and_count_as_lines(read, small_chun
         ("", "is empty"),
         ("\n\n", "is empty"),
         ("a,b\n", "no rows"),
+        ("Report, week 3\na,b\n1,2\n3,4\n", "line 2.*--header-line"),
+        ("x\n1,5\n2,5\n3,5\n", "--separator"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quoted cell"),
         ("a,b,a\n1,2,3\n", "columns 1 and 3 are both named 'a'"),
         ("1.5,2,x\n3.5,4,y\n", "--no-header"),
@@ -167,3 +169,11 @@ def test_without_a_header_a_batch_is_matched_by_position(read):
     assert read("x,1\ny,2\n", header=False, kinds={"column_2": "number"})["column_2"].to_list() == [1, 2]
     with pytest.raises(InputError, match="has 4 columns, but with --no-header it must have these 3"):
         read(body, header=False, kinds=KINDS)
+
+
+def test_a_nul_in_a_cell_is_text(read):
+    assert read("a,b\n1,x\0\n2,y\n")["b"].to_list() == ["x\0", "y"]
+
+
+def test_utf8_that_would_pass_for_windows_1252_is_utf8(read):
+    assert read("Œuvre\r\nŒuvre\r\n€\r\nŒuvre\r\nŒuvre\r\n").columns == ["Œuvre"]

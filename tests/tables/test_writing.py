@@ -69,3 +69,10 @@ def test_excels_limits_are_clear_errors(tmp_path, monkeypatch):
 def test_an_unusable_name_is_refused(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         write(tmp_path / name, FRAME)
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.parquet", "o.xlsx"])
+def test_names_that_polars_takes_for_patterns(tmp_path, read, name):
+    frame = pl.DataFrame({"^a.*$": ["x", "y"], "*": [1.5, 2.5], "ab": [1, 2]})
+    write(tmp_path / name, frame)
+    assert read(tmp_path / name).to_dict(as_series=False) == frame.to_dict(as_series=False)

@@ -14,13 +14,15 @@ from everselect.tables.source import Block, quoted
 from everselect.tables.text import as_text, respell
 from everselect.tables.times import parse_times
 
+Kind = Literal["number", "category", "time", "infer"]
+
 
 @dataclass
 class Column:
     """How one column of a file is read. Without a kind, it is passed on as it is stored."""
 
     name: str
-    kind: Literal["number", "category", "time"] | None = None
+    kind: Kind | None = None
     integers: bool = False  # a number column that Int64 holds exactly
     spelling: str | None = None  # the pattern that every cell of a category column matches
     month_first: bool = False

@@ -186,9 +186,11 @@ class DelimitedFile:
 def _find_encoding(name: str, sample: bytes) -> str:
     if len(sample) == _SAMPLE_BYTES and (end := max(map(sample.rfind, b"\n\r,;\t"))) > 0:
         sample = sample[: end + end % 2]  # between characters, in UTF-8 and in either order of UTF-16
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10.0, preemptive_behaviour=False
-    ).best()
+    )
+    # Nearly any bytes pass for Windows-1252, and few pass for Unicode by chance.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Pass --encoding or --format.")
     return codecs.lookup(match.encoding).name
@@ -202,7 +204,7 @@ def _find_separator(name: str, lines: list[str]) -> str:
     while len(lines) > 5 and sum(map(len, lines)) > _SEPARATOR_SAMPLE_CHARACTERS:
         lines.pop()
     # Cells that are quoted say nothing about the separator, and the sample may end inside one.
-    sample = re.sub(r'(?<![^,;\t|\n ])"(?:[^"]|"")*+(?:"|\Z)', "text", "".join(lines))
+    sample = re.sub(r'(?<![^,;\t|\n ])"(?:[^"]|"")*+(?:"|\Z)', "text", "".join(lines).replace("\0", ""))
     dialect = clevercsv.Detector().detect(sample, delimiters=list(SEPARATORS.values()))
     if dialect is None or (not dialect.delimiter and set(sample.partition("\n")[0]) & set(SEPARATORS.values())):
         raise InputError(f"{name}: the separator is ambiguous. Name it with --separator, such as --separator ';'.")

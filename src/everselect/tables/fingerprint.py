@@ -8,10 +8,7 @@ import polars as pl
 
 from everselect.tables.header import fold
 from everselect.tables.numbers import Notation
-from everselect.tables.text import BOOLEAN, as_text
-
-# Digits that a float would lose: leading zeros, or more than it can hold.
-_LOSSY = r"^(?:0[0-9]+|-?[0-9]{17,})$"
+from everselect.tables.text import BOOLEAN, CODE, as_text
 
 
 class Fingerprint:
@@ -27,15 +24,13 @@ class Fingerprint:
     def add(self, columns: Mapping[int, pl.Series]) -> None:
         for position, (numbers, words) in self._digests.items():
             cells = columns[position]
-            if cells.dtype.is_float() or (
-                cells.dtype.is_integer() and not (cells.cast(pl.Float64).abs() >= 1e16).any()
-            ):
+            if cells.dtype.is_numeric():
                 values = cells.cast(pl.Float64).to_numpy() + 0.0  # the sum turns -0.0 into 0.0
             else:
                 cells = as_text(cells)
                 parsed, strays = self._notation.parse(cells)
                 values = parsed.to_numpy() + 0.0
-                spelled = np.union1d(strays.to_numpy(), cells.str.contains(_LOSSY).arg_true().to_numpy())
+                spelled = np.union1d(strays.to_numpy(), cells.str.contains(CODE).arg_true().to_numpy())
                 values[spelled] = np.inf
                 text = cells.gather(spelled)
                 text = text.str.to_lowercase().zip_with(text.str.contains(BOOLEAN), text)

@@ -81,7 +81,8 @@ def _find_header(file: str, head: list[Record], known: set[str]) -> int:
         line = head[start].line
         raise InputError(
             f"{file}, line {line}: the header was expected, but {quoted(head[start].cells, 4)} looks like a row. "
-            f"Pass --no-header if the file has none, or --header-line with the header's line ({line} if this is it)."
+            f"Pass --no-header if the file has none, --header-line with the header's line ({line} if this is it), "
+            "or --separator if the cells were split wrongly."
         )
     return start
 

@@ -47,8 +47,9 @@ class ParquetFiles:
             row = 1
             with self._open(part) as file:
                 for batch in file.iter_batches(rows_per_chunk(len(names)), columns=wanted, use_threads=False):
-                    frame = pl.DataFrame(batch)
-                    cells = {p: frame[names[p]] for p in positions}
+                    # Without their names, since polars takes one such as "*" for a pattern.
+                    stored = {column.name: column.alias("") for column in pl.DataFrame(batch)}
+                    cells = {position: stored[names[position]] for position in positions}
                     cells |= {p: c.cast(self.dtypes[p]) for p, c in cells.items() if c.dtype != self.dtypes[p]}
                     yield Block(cells, np.arange(row, row + batch.num_rows), part, "row")
                     row += batch.num_rows

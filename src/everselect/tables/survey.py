@@ -25,6 +25,7 @@ class _Census:
             len(columns), [(sort, np.int64) for sort in ("numbers", "integers", "codes", "words", "times")]
         )
         self.first_stray: dict[int, str] = {}
+        self._rows = 0
 
     def add(self, block: Block) -> None:
         positions, height = list(self._columns), len(block.lines)
@@ -52,12 +53,16 @@ class _Census:
         suspects = np.arange(len(cells)) if self._notation.mark == "," else rest
         strays = suspects[self._notation.parse(cells.gather(suspects))[1].to_numpy()]
         for i, first in zip(*np.unique(strays // height, return_index=True), strict=True):
-            place = block.place(strays[first] % height, self._columns[positions[i]].name)
-            self.first_stray.setdefault(positions[i], not_a_number(place, cells[int(strays[first])]))
+            row = strays[first] % height
+            message = not_a_number(block.place(row, self._columns[positions[i]].name), cells[int(strays[first])])
+            if self._rows + row == 0:
+                message += " If this line is the header, pass --header-line."
+            self.first_stray.setdefault(positions[i], message)
+        self._rows += height
 
 
 def infer_kinds(file: str, source: Source, columns: Mapping[int, Column], notation: Notation) -> list[str]:
-    """Set the kind of a first table's text columns from all of their cells, and return warnings."""
+    """Set the kind of text columns from all of their cells, and return warnings."""
     if not columns:
         return []
     census = _Census(columns, notation)

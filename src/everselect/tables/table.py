@@ -4,13 +4,12 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Literal
 
 import polars as pl
 
 from everselect.errors import InputError
 from everselect.tables import survey
-from everselect.tables.columns import Column, convert
+from everselect.tables.columns import Column, Kind, convert
 from everselect.tables.delimited import DelimitedFile
 from everselect.tables.fingerprint import Fingerprint
 from everselect.tables.header import default_name, distinct_names, fold, match_names, names_by_position
@@ -21,7 +20,7 @@ from everselect.tables.parquet import ParquetFiles
 from everselect.tables.source import Block, Source, quoted
 from everselect.tables.text import FRACTION, as_text, is_plain
 
-Kinds = Mapping[str, Literal["number", "category", "time"] | None]
+Kinds = Mapping[str, Kind | None]
 
 _TOTALS = {"total", "totals", "sum", "grand total"}
 
@@ -44,9 +43,9 @@ def open_table(
         What to read.
     options : ReadOptions, optional
         What the user said about the file.
-    kinds : mapping of str to {"number", "category", "time", None}, optional
-        For a later batch, the first table's columns in their order, with None for one that is not read.
-        Without it the table is a first one, and a pass over all of it finds the kinds.
+    kinds : mapping of str to {"number", "category", "time", "infer", None}, optional
+        For a later batch, the first table's columns in their order, with None for one that is not read and
+        "infer" for one that has held only gaps. Without it the table is a first one, and all kinds are inferred.
     label : str, optional
         The column of class labels, which is read as text. It must be present.
     text : collection of str
@@ -105,14 +104,16 @@ class Table:
         needed = None if only is None else as_categories.union(only)
         self._read = {p: column for p, column in self._all.items() if needed is None or column.name in needed}
         for position, column in list(self._read.items()):
-            if column.name == self.label or (column.kind is None and column.name in as_categories):
+            if column.name == self.label or (column.kind in (None, "infer") and column.name in as_categories):
                 column.kind = "category"
             if column.kind is None and position in source.layout.index and column.name not in (kinds or ()):
                 self._leave_out(position, "has no name and is taken for the row labels of a data frame", kinds)
             elif kinds is None and column.kind is None and not is_plain(source.dtypes[position]):
                 self._leave_out(position, "holds neither numbers, text nor times", kinds)
+            elif kinds is None and column.kind is None:
+                column.kind = "infer"
         self.columns = [column.name for column in self._read.values()]
-        self._survey(first=kinds is None)
+        self._survey()
 
     def resolve(self, name: str) -> str:
         """Return the table's spelling of a column that the user named, or refuse a name that it lacks."""
@@ -122,7 +123,7 @@ class Table:
         if len(alike) != 1:
             raise InputError(
                 f"{self.name} has no column {name!r}. Name one of {quoted(alike or list(self._positions), 20)}, "
-                "or pass --separator, --header-line or --no-header if the header was misread."
+                "or pass --separator, --header-line, --no-header or --sheet if the table was misread."
             )
         return alike[0]
 
@@ -181,29 +182,29 @@ class Table:
     def _stored_as_text(self, columns: Mapping[int, Column]) -> dict[int, Column]:
         return {position: column for position, column in columns.items() if self._source.dtypes[position] == pl.String}
 
-    def _survey(self, first: bool) -> None:
+    def _survey(self) -> None:
         """Settle all that must hold for a whole column before its first chunk is given out."""
         source, spelled = self._source, self._stored_as_text(self._read)
         for position, column in self._read.items():
             dtype = source.dtypes[position]
-            if dtype.is_temporal() and (column.kind == "number" or (first and column.kind is None)):
+            if dtype.is_temporal() and column.kind in ("number", "infer"):
                 column.kind = "time"
-            elif first and column.kind is None and position not in spelled:
+            elif column.kind == "infer" and position not in spelled:
                 column.kind = "number" if dtype.is_numeric() or dtype == pl.Null else "category"
                 column.integers = dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128)
 
-        def of_kind(kind: str | None) -> dict[int, Column]:
+        def of_kind(kind: Kind) -> dict[int, Column]:
             return {position: column for position, column in spelled.items() if column.kind == kind}
 
-        if first:
-            self.warnings += survey.infer_kinds(self.name, source, of_kind(None), self._notation)
-            if isinstance(source, ParquetFiles) and (retyped := [column.name for column in of_kind("number").values()]):
-                self.warnings.append(
-                    f"{self.name}: {quoted(retyped)} is stored as text but holds numbers, and is read as numbers. "
-                    "Pass --categorical to read it as text."
-                )
-        else:
-            survey.find_timestamps(source, of_kind("number"))
+        survey.find_timestamps(source, of_kind("number"))
+        inferred = of_kind("infer")
+        self.warnings += survey.infer_kinds(self.name, source, inferred, self._notation)
+        retyped = [column.name for column in inferred.values() if column.kind == "number"]
+        if retyped and isinstance(source, ParquetFiles):
+            self.warnings.append(
+                f"{self.name}: {quoted(retyped)} is stored as text but holds numbers, and is read as numbers. "
+                "Pass --categorical to read it as text."
+            )
         survey.find_spellings(source, of_kind("category"))
         self.warnings += survey.find_date_orders(self.name, source, of_kind("time"))
 

@@ -53,13 +53,11 @@ class Worksheet:
 
 def _choose_sheet(name: str, book: fastexcel.ExcelReader, wanted: str | None) -> str:
     sheets = book.sheet_names
-    if wanted is None:
+    if wanted is None and len(sheets) == 1:
+        return sheets[0]
+    if wanted is None:  # a cover sheet with one column of notes gives way to a table
         loaded = (book.load_sheet(sheet, header_row=None, n_rows=1) for sheet in sheets)
-        return (
-            sheets[0]
-            if len(sheets) == 1
-            else next((s.name for s in loaded if s.width and s.visible == "visible"), sheets[0])
-        )
+        return max(loaded, key=lambda sheet: min(2, sheet.width) * (sheet.visible == "visible")).name
     choices = {str(number): sheet for number, sheet in enumerate(sheets, 1)} | {s.casefold(): s for s in sheets}
     if wanted.casefold() not in choices:
         raise InputError(f"{name} has no sheet {wanted!r}. Pass --sheet with one of {quoted(sheets)}.")

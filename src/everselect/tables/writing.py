@@ -110,8 +110,8 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
 
 def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """Spell out the columns that only Parquet can hold."""
-    odd = (cells for cells in frame if not is_plain(cells.dtype) or cells.dtype == pl.Duration)
-    return frame.with_columns(as_text(cells).alias(cells.name) for cells in odd)
+    odd = {dtype for dtype in frame.dtypes if not is_plain(dtype) or dtype == pl.Duration}
+    return pl.DataFrame({c.name: as_text(c.alias("")) if c.dtype in odd else c for c in frame}) if odd else frame
 
 
 def _delimited(file: BinaryIO, separator: str) -> Write:
