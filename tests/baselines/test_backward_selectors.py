@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from everselect.errors import InputError
 from reference_data import scaled
 
 from everselect.baselines import StaticGBNRS, StaticHNRS
@@ -37,3 +38,8 @@ def test_gbnrs_tends_to_the_reference_sizes_when_balls_must_stay_pure(name, fewe
 def test_a_lower_purity_keeps_fewer_features():
     loose, strict = (np.mean([len(subset) for subset in gbnrs_subsets("wine", 10, purity=p)]) for p in (0.65, 1))
     assert loose < strict
+
+
+def test_a_bad_seed_is_refused():
+    with pytest.raises(InputError, match="random_state is -1"):
+        StaticGBNRS(random_state=-1).fit(*scaled("iris"))

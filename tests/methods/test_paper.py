@@ -1,10 +1,12 @@
-"""GBNRS and HNRS through the method protocol."""
+"""GBNRS and HNRS, through the method protocol and in the selector."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.cluster import DBSCAN, HDBSCAN, AgglomerativeClustering, KMeans
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_blobs, make_classification
 
+from everselect import ContinualFeatureSelector
 from everselect.errors import InputError
 from everselect.methods.gbnrs import GBNRS
 from everselect.methods.hnrs import HNRS
@@ -116,3 +118,32 @@ def test_no_added_feature_is_redundant(method, seed):
         assert [choice.column for choice in method.select(members(X, y), others, [column], context(10, seed))] == [
             column
         ]
+
+
+@pytest.mark.parametrize("method", ["gbnrs", "hnrs"])
+@pytest.mark.parametrize("cells", [("No", "Yes"), (False, True), (0.1, 0.7)], ids=str)
+def test_swans_add_swimming_alone(method, cells):
+    def table(*animals):
+        rows = [[cells[trait] for trait in animal] for animal in animals for _ in range(30)]
+        return pd.DataFrame(rows, columns=["wing", "jump", "mammal", "swims"])
+
+    dog, bird, swan = (0, 1, 1, 0), (1, 1, 0, 0), (1, 1, 0, 1)
+    selector = ContinualFeatureSelector(method=method).fit(table(dog, bird), ["Dog"] * 30 + ["Bird"] * 30)
+    assert selector.get_feature_names_out().tolist() == ["mammal"]
+    selector.partial_fit(table(dog, bird, swan))
+    assert selector.labels_.tolist() == ["Dog"] * 30 + ["Bird"] * 30 + ["new-1"] * 30
+    assert list(selector.history_[-1].added_features) == ["swims"]
+
+
+@both_methods
+def test_a_period_with_nothing_new_does_not_reduce_again(kind):
+    periods = []
+
+    class Watched(kind):
+        def select(self, members, selected, candidates, context):
+            periods.append(context.period)
+            return super().select(members, selected, candidates, context)
+
+    X, y = make_blobs(200, 6, centers=3, random_state=0)
+    ContinualFeatureSelector(method=Watched()).fit(X, y).partial_fit(X).partial_fit(X + 100)
+    assert periods == [0, 2]

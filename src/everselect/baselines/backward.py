@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from everselect.baselines.base import StaticSelector
+from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.granulation import Granulator
 from everselect.geometry.reduction import RegionBuilder, reduce_columns
@@ -33,7 +34,7 @@ class StaticGBNRS(BackwardSelector):
     Parameters
     ----------
     purity, threshold, min_ball_size
-        As for `everselect.methods.GBNRS`.
+        As for `everselect.GBNRS`.
     random_state : int, RandomState or None, default=0
         Seeds the 2-means splits. The subset varies with it.
     n_jobs : int, optional
@@ -61,7 +62,10 @@ class StaticGBNRS(BackwardSelector):
         self.n_jobs = n_jobs
 
     def _builder(self) -> RegionBuilder:
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        try:
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+        except ValueError as error:
+            raise InputError(f"random_state is {self.random_state!r}. Give a whole number from 0, or None.") from error
         return Granulator(self.purity, self.threshold, self.min_ball_size, seed).build
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
@@ -23,31 +25,16 @@ def k_means(points: Floats, groups: Integers, iterations: int = _MAX_ITERATIONS)
     """
     groups = groups.astype(np.int64)
     centers = np.full((int(groups.max()) + 1, points.shape[1]), np.nan)
+    block = max(1, len(centers) * _BLOCK_ROWS // len(points))
     for _ in range(iterations + 1):
         before, centers = centers, _means(points, groups, len(centers))
-        alive = np.flatnonzero(np.bincount(groups))
-        moved = alive[(centers[alive] != before[alive]).any(axis=1)]
-        if not len(moved):
+        order, bounds = _by_group(groups, len(centers))
+        rivals, axes, n_moved, n_alive = _line_up(before, centers, bounds)
+        if not n_moved:
             break
-        _assign(points, groups, centers, alive, moved)
+        contest = partial(_contest, points, order, bounds, centers, rivals, axes, n_moved, n_alive, groups)
+        map_blocks(contest, n_alive, block)
     return (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
-
-
-def _assign(points: Floats, groups: Integers, centers: Floats, alive: Integers, moved: Integers) -> None:
-    order, bounds = _by_group(groups, len(centers))
-    block = max(1, len(alive) * _BLOCK_ROWS // len(points))
-
-    def contest(defenders: Integers, rivals: Integers) -> None:
-        axes = np.array(centers[rivals].T, order="C")
-        map_blocks(
-            lambda a, b: _contest(points, order, bounds, centers, defenders[a:b], rivals, axes, groups),
-            len(defenders),
-            block,
-        )
-
-    contest(moved, alive)
-    # A row whose centre stayed can be won only by a centre that moved, and soon few do.
-    contest(np.setdiff1d(alive, moved, assume_unique=True), moved)
 
 
 @kernel
@@ -90,29 +77,53 @@ def _fill_squares(point: Floats, axes: Floats, count: int, squares: Floats) -> N
 
 
 @kernel
+def _line_up(before: Floats, centers: Floats, bounds: Integers) -> tuple[Integers, Floats, int, int]:
+    """List the groups that have rows, those whose centre moved first; with a column per centre, and both counts."""
+    rivals, axes = np.empty(len(centers), np.int64), np.empty((centers.shape[1], len(centers)))
+    n_moved, n_alive = 0, 0
+    for wanted in (True, False):
+        n_moved = n_alive
+        for group in range(len(centers)):
+            moved = False
+            for axis in range(len(axes)):
+                moved |= centers[group, axis] != before[group, axis]
+            if moved == wanted and bounds[group + 1] > bounds[group]:
+                rivals[n_alive] = group
+                for axis in range(len(axes)):
+                    axes[axis, n_alive] = centers[group, axis]
+                n_alive += 1
+    return rivals, axes, n_moved, n_alive
+
+
+@kernel
 def _contest(
     points: Floats,
     order: Integers,
     bounds: Integers,
     centers: Floats,
-    defenders: Integers,
     rivals: Integers,
     axes: Floats,
+    n_moved: int,
+    n_alive: int,
     groups: Integers,
+    first: int,
+    last: int,
 ) -> None:
-    """Give the rows of the defending groups to rivals that are nearer. `axes` has a column for each rival's centre.
+    """Give the rows of the groups `rivals[first:last]` to centres that are nearer.
 
     By the triangle inequality, a rival can win a row only if it lies within twice that row's distance of the centre.
+    A row whose centre stayed can be won only by a centre that moved, and soon few do.
     """
-    gaps, close, own = np.empty(len(rivals)), np.empty(len(rivals), np.int64), np.empty(len(points))
-    for group in defenders:
+    gaps, close, own = np.empty(n_alive), np.empty(n_alive, np.int64), np.empty(len(points))
+    for place in range(first, last):
+        group, n_rivals = rivals[place], n_alive if place < n_moved else n_moved
         start, size, farthest = bounds[group], bounds[group + 1] - bounds[group], 0.0
         for i in range(size):
             own[i] = _square(points, order[start + i], centers, group)
             farthest = max(farthest, own[i])
-        _fill_squares(centers[group], axes, len(rivals), gaps)
+        _fill_squares(centers[group], axes, n_rivals, gaps)
         n_close = 0
-        for j in range(len(rivals)):
+        for j in range(n_rivals):
             if gaps[j] <= 4.000001 * farthest and rivals[j] != group:
                 gaps[n_close], close[n_close] = gaps[j], rivals[j]
                 n_close += 1

@@ -42,7 +42,7 @@ class GBNRS(PaperMethod):
         """Build balls on all members, or add balls for the fresh ones, Eq. (13)."""
         build = self._granulator(context).build
         if previous is None:
-            self._fresh_clusterer()  # A wrong one is refused now, not periods later.
+            self._check_clusterer()  # A wrong one is refused now, not periods later.
             return Cover(build(members.points, members.labels).balls(members.weights))
         fresh = members.fresh
         if not fresh.any():

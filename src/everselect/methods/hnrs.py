@@ -36,7 +36,7 @@ class HNRS(PaperMethod):
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
         """Fit a sphere for each new class, Eq. (13), and widen that of a known class with fresh rows."""
-        self._fresh_clusterer()  # A wrong one is refused now, not periods later.
+        self._check_clusterer()  # A wrong one is refused now, not periods later.
         sigma = check_positive("sigma", self.sigma) if previous is None else float(previous.state["sigma"][0])
         fresh = members.fresh | (previous is None)
         classes = {} if previous is None else _unpack(previous)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.cluster import DBSCAN
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.density import dbscan
 from everselect.geometry.reduction import RegionBuilder, reduce_columns
 from everselect.methods.protocol import UNKNOWN, Choice, Context, Cover, Members
 
@@ -48,17 +48,18 @@ class PaperMethod(BaseEstimator, ABC):  # type: ignore[misc]
         ranked = sorted(needed, key=lambda column: (-needed[column].share, column))
         return [Choice(int(column), *needed[column]) for column in ranked]
 
-    def _fresh_clusterer(self) -> Any:
-        if self.clusterer is None:
-            return DBSCAN(0.3, min_samples=10)
-        if isinstance(self.clusterer, type) or not hasattr(self.clusterer, "fit_predict"):
+    def _check_clusterer(self) -> None:
+        given = self.clusterer
+        if given is not None and (isinstance(given, type) or not hasattr(given, "fit_predict")):
             raise InputError(
-                f"clusterer is {self.clusterer!r}. Give an object with fit_predict, such as scikit-learn's DBSCAN()."
+                f"clusterer is {given!r}. Give an object with fit_predict, such as scikit-learn's DBSCAN()."
             )
-        return clone(self.clusterer, safe=False)
 
     def _cluster(self, points: Floats, rng: np.random.Generator) -> Integers:
-        clusterer = self._fresh_clusterer()
+        if self.clusterer is None:
+            return dbscan(points, radius=0.3, min_rows=10)
+        self._check_clusterer()
+        clusterer = clone(self.clusterer, safe=False)
         minima = [getattr(clusterer, name, None) for name in _ROW_MINIMA]
         if len(points) < max([2, *(int(least) for least in minima if isinstance(least, Integral))]):
             return np.full(len(points), -1)
