@@ -1,0 +1,92 @@
+"""The bytes of the file: a zip of one JSON document and `.npy` arrays, sealed with a checksum.
+
+An `InputError` from here is a sentence without its subject, which is the file. Any other exception means damage.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import IO, Any
+
+import numpy as np
+
+from everselect.errors import InputError
+from everselect.geometry.arrays import Array
+from everselect.knowledge.limits import MAX_UNPACKED_BYTES
+
+FORMAT = 1
+MAX_DOCUMENT_BYTES = 256 << 20
+
+_DOCUMENT = "everselect.json"
+_SEAL_BYTES = 8
+_BLOCK_BYTES = 1 << 20
+
+
+def pack(file: IO[bytes], document: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    text = json.dumps({"format": FORMAT, **document}, allow_nan=False, separators=(",", ":"))
+    _check_size(len(text), sum(array.nbytes for array in arrays.values()))
+    with zipfile.ZipFile(file, "w") as packed:
+        packed.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
+        for name, array in arrays.items():
+            with packed.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), version=(1, 0), allow_pickle=False)
+        packed.comment = bytes(_SEAL_BYTES)
+    file.write(_seal(file))
+
+
+def unpack(file: IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
+    with zipfile.ZipFile(file) as packed:
+        index = packed.getinfo(_DOCUMENT)
+        members = [member for member in packed.infolist() if member is not index]
+        _check_size(index.file_size, sum(member.file_size for member in members))
+        with packed.open(index) as text:
+            document = json.loads(text.read(index.file_size))
+        if type(document["format"]) is not int or document["format"] < 1:
+            raise ValueError("it has no format number")
+        if document["format"] > FORMAT:
+            raise InputError(
+                f"has format {document['format']}, and this version reads up to format {FORMAT}. Upgrade everselect."
+            )
+        if _seal(file) != file.read():
+            raise ValueError("its checksum is wrong")
+        return document, {member.filename.removesuffix(".npy"): _read_array(packed, member) for member in members}
+
+
+def _seal(file: IO[bytes]) -> bytes:
+    """Return the checksum of all bytes before the zip's comment, and stop there. Zip's own skip its headers."""
+    end = file.seek(-_SEAL_BYTES, os.SEEK_END)
+    file.seek(0)
+    checksum = 0
+    for start in range(0, end, _BLOCK_BYTES):
+        checksum = zlib.crc32(file.read(min(_BLOCK_BYTES, end - start)), checksum)
+    file.seek(end)
+    return b"%08x" % checksum
+
+
+def _check_size(document_bytes: int, array_bytes: int) -> None:
+    if document_bytes > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"has more names and records than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB. Start a new one."
+        )
+    if document_bytes + array_bytes > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB. Start one with a smaller `sample_size`."
+        )
+
+
+def _read_array(packed: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    with packed.open(member) as file:
+        # NumPy allocates whatever the header claims, so compare that with the bytes at hand first.
+        np.lib.format.read_magic(file)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        if dtype.kind not in "biufc":
+            raise ValueError(f"{member.filename!r} holds something other than numbers")
+        if math.prod(shape) * dtype.itemsize != member.file_size - file.tell():
+            raise ValueError(f"{member.filename!r} does not have the size that it claims")
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False)
