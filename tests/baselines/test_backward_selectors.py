@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from everselect.errors import InputError
 from reference_data import scaled
 
 from everselect.baselines import StaticGBNRS, StaticHNRS
+from everselect.errors import InputError
 
 
 @pytest.mark.parametrize(
