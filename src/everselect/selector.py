@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from everselect import archive
@@ -22,10 +22,10 @@ from everselect.batches.placing import Placer
 from everselect.batches.reading import read_values
 from everselect.batches.sources import open_batch, select_columns
 from everselect.errors import EverselectWarning, InputError
-from everselect.geometry.arrays import Array, Mask
+from everselect.geometry.arrays import Array, Integers, Mask
 from everselect.geometry.compute import threads
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import Name
+from everselect.knowledge.classes import UNKNOWN, Name
 from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reasons, feature_reasons
 from everselect.knowledge.records import PeriodRecord
 from everselect.methods import registry
@@ -36,6 +36,15 @@ from everselect.period.loop import Outcome, initial_learning, open_learning
 from everselect.period.steps import Settings, Steps
 
 Columns = Sequence[ColumnKey] | ColumnKey | None
+
+
+class _LastBatch(NamedTuple):
+    """A period's answers per row, and for each class id among them what edits have made of it since."""
+
+    ids: Array
+    unknown: Array
+    novelty: Array
+    successors: Integers
 
 
 class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -67,7 +76,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         The label of a row that is in no class.
     labels_, unknown_, novelty_ : ndarray of shape (n_rows,)
         Per row of the last batch: its class, whether it was of no class known before, and its novelty score then.
-        They are not saved, and an edit clears them.
+        They are not saved.
     history_ : list of PeriodRecord
         One record per period, the fit first.
     feature_reasons_ : list of FeatureReason
@@ -90,7 +99,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     """
 
     _knowledge: KnowledgeBase
-    _outcome: Outcome | None
+    _last: _LastBatch | None
+    _last_before: _LastBatch | None
     _method: Method
 
     def __init__(
@@ -122,10 +132,12 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """Start afresh from a labelled table: an array, a pandas, polars or Dask frame, or `Chunks`."""
         method = registry.resolve(self.method)
         keep, ignore, categorical = map(_as_list, (self.keep, self.ignore, self.categorical))
-        choices = ColumnChoices(keep, ignore, categorical, dict(self.ranges or {}))
+        if not isinstance(self.ranges, Mapping | None):
+            raise InputError(f"ranges must be a dict from column to (low, high), but is {self.ranges!r}.")
+        choices, settings = ColumnChoices(keep, ignore, categorical, dict(self.ranges or {})), self._settings(method)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with threads(self.n_jobs):
-            self._store(initial_learning(open_batch(X, y), self._settings(method), choices, seed))
+            self._store(initial_learning(open_batch(X, y), settings, choices, seed))
         self._method = method
         return self
 
@@ -143,8 +155,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y)
+        settings = self._settings(self._method)
         with threads(self.n_jobs):
-            self._store(open_learning(self._kb, open_batch(X, y), self._settings(self._method), _as_list(accept)))
+            self._store(open_learning(self._kb, open_batch(X, y), settings, _as_list(accept)))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -165,7 +178,14 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def merge(self, *classes: Name | Sequence[Name]) -> Self:
         """Make several classes one. It takes the first of their names that a person gave, or else the first."""
-        return self._edit(editing.merge, [_as_name(name) for names in classes for name in _as_list(names)])
+        names = [_as_name(name) for names in classes for name in _as_list(names)]
+        ids = [self._kb.classes.require(name).id for name in names]
+        self._edit(editing.merge, names)
+        if self._last:
+            survivor = next(id for id in ids if id in self._kb.classes)
+            successors = np.where(np.isin(self._last.successors, ids), survivor, self._last.successors)
+            self._last = self._last._replace(successors=successors)
+        return self
 
     def reject(self, name: Name) -> Self:
         """Declare that something is no class, and forget its rows."""
@@ -181,7 +201,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def undo(self) -> Self:
         """Take back the last period or edit. Only one step is kept."""
-        return self._edit(lambda _, kb: editing.undo(kb))
+        self._knowledge, self._last, self._last_before = editing.undo(self._kb), self._last_before, None
+        return self
 
     def save(self, path: archive.PathLike) -> None:
         """Write the knowledge base and the arguments to one file, atomically. It holds real rows."""
@@ -202,7 +223,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def labels_(self) -> Array:
-        return self._kb.classes.names(self._last_batch.ids)
+        return self._kb.classes.names(self._last_batch.successors)[self._last_batch.ids]
 
     @property
     def unknown_(self) -> Array:
@@ -240,11 +261,11 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self._knowledge
 
     @property
-    def _last_batch(self) -> Outcome:
+    def _last_batch(self) -> _LastBatch:
         check_is_fitted(self)
-        if self._outcome is None:
-            raise AttributeError("Per-row results last from a period until the next edit, and are not saved.")
-        return self._outcome
+        if self._last is None:
+            raise AttributeError("Per-row results are not saved: a loaded selector has them after its next period.")
+        return self._last
 
     def _get_support_mask(self) -> Mask:
         return np.isin(np.arange(self.n_features_in_), self._kb.selected)
@@ -257,9 +278,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def _settings(self, method: Method) -> Settings:
         for name in ("max_features", "sample_size"):
-            if getattr(self, name) is not None:
-                check_scalar(getattr(self, name), name, Integral, min_val=1)
-        check_scalar(self.tolerance, "tolerance", Real, min_val=0, max_val=1)
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
+                raise InputError(f"{name} must be None or a whole number from 1 up, but is {value!r}.")
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise InputError(f"n_jobs must be None, a number of threads or -1, but is {self.n_jobs!r}.")
+        if not (isinstance(self.tolerance, Real) and 0 <= float(self.tolerance) <= 1):
+            raise InputError(f"tolerance must be a number from 0 to 1, but is {self.tolerance!r}.")
         return Settings(method, self.max_features, self.tolerance, self.sample_size)
 
     def _answer(self, X: Any, answer: Callable[[Placer, Frame], Array]) -> Array:
@@ -273,13 +298,15 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         with threads(self.n_jobs):
             edited = edit(steps, kb, *arguments)
         _warn(steps.warnings)
-        self._knowledge, self._outcome = edited, None
+        self._knowledge, self._last_before = edited, self._last
         return self
 
     def _store(self, outcome: Outcome) -> None:
         # Warnings go first: a caller who turns them into errors gets a refusal that changed nothing.
         _warn(outcome.kb.history[-1].warnings)
-        self._knowledge, self._outcome = outcome.kb, outcome
+        successors = np.append(np.arange(outcome.kb.classes.next_id), UNKNOWN)
+        self._last_before = self._last if outcome.kb.previous else None
+        self._knowledge, self._last = outcome.kb, _LastBatch(outcome.ids, outcome.unknown, outcome.novelty, successors)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_knowledge")
@@ -307,11 +334,12 @@ def load(path: archive.PathLike, method: Method | None = None) -> ContinualFeatu
         revived = registry.revive(settings["method"]) if method is None else method
         selector = ContinualFeatureSelector(**settings).set_params(method=revived, ranges=ranges)
         selector._method = registry.resolve(revived)
+        registry.check_suits(selector._method, settings["method"])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: its settings cannot be read ({error}).") from None
-    selector._knowledge, selector._outcome = kb, None
+    selector._knowledge, selector._last, selector._last_before = kb, None, None
     return selector
 
 
@@ -331,7 +359,7 @@ def _warn(messages: Sequence[str]) -> None:
 def _as_list(items: Any) -> list[Any]:
     if items is None:
         return []
-    return [items] if isinstance(items, str | Real) else list(items)
+    return [items] if isinstance(items, str) or not isinstance(items, Iterable) else list(items)
 
 
 def _as_name(name: object) -> Name:

@@ -6,7 +6,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
@@ -41,9 +41,10 @@ def factorize(cells: Any) -> tuple[Integers, list[Any]]:
         cells = cells.to_list() if cells.null_count() else cells.to_numpy()
     elif _is_a(cells, "pandas", "Series", "Index", "Categorical") and cells.dtype != object:
         indices, distinct = cells.factorize()
-        return indices, distinct.tolist()
+        distinct_indices, distinct = factorize(distinct.tolist())
+        return np.append(distinct_indices, -1)[indices], distinct
     if not isinstance(cells, list):
-        cells = np.asarray(cells)
+        cells = _as_array(cells)
         if cells.dtype.kind in "biufU":
             distinct, indices = np.unique(cells, return_inverse=True)
             return np.where(cells != cells, -1, indices), distinct[distinct == distinct].tolist()
@@ -53,9 +54,21 @@ def factorize(cells: Any) -> tuple[Integers, list[Any]]:
 
 
 def _plain(cell: Any) -> Any:
-    if isinstance(cell, np.generic):
+    if isinstance(cell, timedelta | np.timedelta64):
+        return float(cell / np.timedelta64(1, "s"))
+    if isinstance(cell, np.generic) and not isinstance(cell, np.datetime64):
         cell = cell.item()
     return cell if isinstance(cell, str | int | float) else str(cell)
+
+
+def _as_array(cells: Any) -> Array:
+    """Like `numpy.asarray`, but masked cells become gaps, and bytes become text."""
+    array = np.asarray(cells)
+    if array.dtype.kind == "S":
+        array = np.strings.decode(array, errors="backslashreplace")
+    if np.ma.is_masked(cells):
+        return np.where(cells.mask, np.array(np.nan if array.dtype.kind == "f" else None), array)
+    return array
 
 
 class Frame(ABC):
@@ -96,7 +109,7 @@ class Frame(ABC):
         cells = [cell for cell in self.column(j) if not is_gap(cell)]
         if cells and all(isinstance(cell, date | time | np.datetime64) for cell in cells):
             return "time"
-        n_numbers = sum(isinstance(cell, Real | Decimal) and not isinstance(cell, bool) for cell in cells)
+        n_numbers = sum(isinstance(cell, Real | Decimal | timedelta) and not isinstance(cell, bool) for cell in cells)
         if n_numbers == len(cells):
             return "number"
         return "mixed" if 2 * n_numbers > len(cells) and any(isinstance(cell, str) for cell in cells) else "category"
@@ -129,7 +142,7 @@ def _kind_of_dtype(dtype: Any) -> CellKind | None:
         return "number"
     if dtype.kind == "M" or str(dtype).startswith("period"):
         return "time"
-    return None if dtype == object else "category"  # noqa: E721
+    return None if dtype == object or dtype.kind == "m" else "category"  # noqa: E721
 
 
 class _ArrayFrame(Frame):
@@ -140,10 +153,10 @@ class _ArrayFrame(Frame):
         return self.table[:, j]
 
     def _typed_kinds(self) -> list[CellKind | None]:
-        return [None if self.table.dtype.kind == "U" else _kind_of_dtype(self.table.dtype)] * self.n_columns
+        return [None if self.table.dtype.kind in "UT" else _kind_of_dtype(self.table.dtype)] * self.n_columns
 
     def _kind_of_cells(self, j: int) -> CellKind:
-        if self.table.dtype.kind != "U":
+        if self.table.dtype.kind not in "UT":
             return super()._kind_of_cells(j)
         try:  # NumPy turns the numbers of a mixed table into text.
             self._parse(j)
@@ -185,7 +198,7 @@ class _PolarsFrame(Frame):
 
     def _typed_kinds(self) -> list[CellKind | None]:
         kinds: dict[str, CellKind | None] = {"Date": "time", "Datetime": "time", "Time": "time"}
-        kinds |= {"Object": None, "Null": None}
+        kinds |= {"Object": None, "Null": None, "Duration": None}
         return [
             "number" if dtype.is_numeric() else kinds.get(dtype.base_type().__name__, "category")
             for dtype in self.table.dtypes
@@ -219,7 +232,9 @@ def _wrap(table: Any) -> Frame:
         raise InputError("A sparse matrix is not supported. Convert it with `.toarray()`.")
     if _is_a(table, "polars", "LazyFrame"):
         raise InputError("A polars LazyFrame is not supported. Call `.collect()`, or pass its parts as `Chunks`.")
-    array = np.asarray(table, object if isinstance(table, list | tuple) else None)
+    if _is_a(table, "pyarrow", "Table", "RecordBatch"):
+        raise InputError("An Arrow table is not supported. Convert it with `polars.from_arrow`.")
+    array = np.asarray(table, object) if isinstance(table, list | tuple) else _as_array(table)
     if isinstance(table, list | tuple) and all(isinstance(cell, Real) for cell in array.flat):
         array = np.asarray(table)
     if array.ndim != 2:

@@ -16,6 +16,9 @@ from everselect.knowledge.schema import Schema, code
 
 NO_LABEL = 0
 
+# A gap or a trip through a file turns a column of booleans into numbers or text.
+_TRUTH = {"true": "true", "1": "true", "false": "false", "0": "false"}
+
 
 class Labels(NamedTuple):
     """Per row the code of its label's text, or `NO_LABEL`, and the label behind each code."""
@@ -98,6 +101,10 @@ def read_values(schema: Schema, frame: Frame) -> tuple[Floats, dict[int, dict[fl
     for j in sorted(set(schema.read) - set(numeric)):
         indices, distinct = factorize(frame.column(places[j]))
         spelled = [as_text(cell) for cell in distinct]
+        if (known := schema.columns[j].categories) and {"true", "false"}.issuperset(known):
+            spelled = [_TRUTH.get(text.lower(), text) for text in spelled]
+        elif known and {"0", "1"}.issuperset(known):
+            spelled = [as_text(int(cell) if isinstance(cell, bool) else cell) for cell in distinct]
         values[:, j] = np.array([*(code(text) if text else np.nan for text in spelled), np.nan])[indices]
         texts[j] = {code(text): text for text in spelled if text}
     return values, texts

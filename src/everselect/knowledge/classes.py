@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ import numpy as np
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Integers
 from everselect.knowledge.limits import MAX_CLASSES, listing
+from everselect.knowledge.values import Caching
 
 Name: TypeAlias = str | int | float
 
@@ -34,7 +36,7 @@ class Class:
 
 
 @dataclass(frozen=True)
-class Classes:
+class Classes(Caching):
     """All current classes, in order of id, and the counters that keep ids and made-up names from repeating."""
 
     items: tuple[Class, ...]
@@ -81,6 +83,22 @@ class Classes:
     def is_gap(self, name: Name) -> bool:
         return as_text(name) == as_text(self.unknown_name)
 
+    def is_spent(self, name: Name) -> bool:
+        """Tell whether the name was made up for a class that has since been renamed, merged or rejected."""
+        return 0 < self._serial(name) <= self.n_minted and self.find(name) is None
+
+    def _serial(self, name: Name) -> int:
+        """Return n if `mint` would give this name to the n-th discovered class, and else 0."""
+        if isinstance(self.unknown_name, str):
+            found = re.fullmatch(r"new-([1-9][0-9]{0,8})", as_text(name))
+            return int(found[1]) if found else 0
+        found = re.fullmatch(r"-[1-9][0-9]{0,17}", as_text(name))
+        return max(0, int(self.unknown_name) - int(found[0])) if found else 0
+
+    def _releasing(self, id: int) -> Classes:
+        """Keep `mint` from handing out the name that this class gives up."""
+        return replace(self, n_minted=max(self.n_minted, self._serial(self[id].name)))
+
     def add(self, name: Name, period: int, *, discovered: bool = False) -> Classes:
         check_class_count(len(self.items) + 1)
         item = Class(self.next_id, name, period, discovered, named=not discovered)
@@ -95,10 +113,11 @@ class Classes:
         return replace(self.add(name, period, discovered=True), n_minted=n)
 
     def put(self, changed: Class) -> Classes:
-        return replace(self, items=tuple(changed if item.id == changed.id else item for item in self.items))
+        classes = self if changed.name == self[changed.id].name else self._releasing(changed.id)
+        return replace(classes, items=tuple(changed if item.id == changed.id else item for item in self.items))
 
     def drop(self, id: int) -> Classes:
-        return replace(self, items=tuple(item for item in self.items if item.id != id))
+        return replace(self._releasing(id), items=tuple(item for item in self.items if item.id != id))
 
     def grow(self, counts: Array) -> Classes:
         """Add `counts[id]` rows to the size of each class."""

@@ -17,7 +17,7 @@ def rename(kb: KnowledgeBase, id: int, name: Name) -> KnowledgeBase:
     old, holder = kb.classes[id], kb.classes.find(name)
     if holder is not None and holder.id != id:
         raise InputError(f"There is a class {name!r} already. If the two are one class, merge them.")
-    if kb.classes.is_gap(name) or name != name or not str(name).strip():
+    if kb.classes.is_gap(name) or name != name or name in (np.inf, -np.inf) or not str(name).strip():
         raise InputError(f"{name!r} stands for rows without a class, so no class can have that name.")
     history = tuple(
         replace(record, new_classes=[name if other == old.name else other for other in record.new_classes])

@@ -17,6 +17,7 @@ import numpy as np
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.limits import MAX_CATEGORIES, listing
+from everselect.knowledge.values import Caching
 
 Kind = Literal["number", "category", "blank", "ignored", "id", "time", "retired"]
 READ_KINDS = ("number", "category", "blank")
@@ -34,7 +35,7 @@ def code(text: str) -> float:
 
 
 @dataclass(frozen=True)
-class Column:
+class Column(Caching):
     """One of the user's columns.
 
     A `blank` column has held only gaps so far, and takes its kind from its first values. For a number, `low` and
@@ -72,6 +73,11 @@ class Column:
             return column
         if self.kind == "category" or texts:
             codes, counts = np.unique(present, return_counts=True)
+            if not all(c in texts or c in self._texts for c in codes):
+                raise InputError(
+                    f"Column {self.name!r} holds numbers in one part of the table and text in another. "
+                    "Correct it, or name the column in `categorical` at the first fit."
+                )
             new = sorted((-n, texts[c]) for c, n in zip(codes, counts, strict=True) if c not in self._texts)
             check_category_count(self.name, len(self.categories) + len(new))
             return replace(column, kind="category", categories=(*self.categories, *(text for _, text in new)))
@@ -117,7 +123,7 @@ class _Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Schema:
+class Schema(Caching):
     """All columns of the first table, in its order. `named` is false if it had no column names."""
 
     columns: tuple[Column, ...]
@@ -143,11 +149,11 @@ class Schema:
         return np.arange(len(self.source)) < len(self._layout.numbers)
 
     def position(self, column: str | int) -> int:
-        """Find a column that the user gave by name or by position."""
-        if isinstance(column, int | np.integer) and 0 <= column < len(self.columns):
-            return int(column)
-        if column in self.names:
+        """Find a column that the user gave by name or by position. A number that is some column's name means that."""
+        if str(column) in self.names:
             return self.names.index(str(column))
+        if isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(self.columns):
+            return int(column)
         raise InputError(f"There is no column {column!r}. The columns are {listing(self.names)}.")
 
     def put(self, changed: Mapping[int, Column]) -> Schema:

@@ -38,7 +38,8 @@ def resolve(method: object) -> Method:
 def describe(method: object) -> Any:
     """Return the method as JSON. One that holds any object of the user's is described by its class's name alone."""
     try:
-        return json.loads(json.dumps(method, default=_describe_part))
+        described = method if isinstance(method, str) else _describe_part(method)
+        return json.loads(json.dumps(described, default=_describe_part))
     except TypeError:
         return {"own": type(method).__name__}
 
@@ -63,5 +64,17 @@ def revive(described: Any) -> Any:
             "Pass the method again: load(path, method=...)."
         )
     if isinstance(described, dict) and described.keys() == {"name", "params"}:
-        return _STORABLE[described["name"]](**{key: revive(value) for key, value in described["params"].items()})
+        # A clusterer's `memory` is a folder of pickles, which a file must not be able to have loaded.
+        params = {key: revive(value) for key, value in described["params"].items() if key != "memory"}
+        return _STORABLE[described["name"]](**params)
     return described
+
+
+def check_suits(method: Method, described: Any) -> None:
+    """Refuse a method of another kind than the saved one, whose balls it could not read."""
+    saved = described if isinstance(described, str) else described.get("name") or described["own"]
+    saved = _METHODS[saved].__name__ if saved in _METHODS else saved
+    ours = {kind.__name__ for kind in _METHODS.values()}
+    given = {kind.__name__ for kind in type(method).__mro__}
+    if saved not in given and (saved in ours or type(method).__name__ in ours):
+        raise InputError(f"it was made with the method {saved}, so {type(method).__name__} cannot carry it on.")

@@ -19,8 +19,9 @@ from everselect.knowledge.limits import MAX_CATEGORIES, listing
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import check_category_count
 from everselect.methods.protocol import Verdict
+from everselect.period.accepting import accept_change
 from everselect.period.columns import ColumnKey
-from everselect.period.mending import Mender, accept_change
+from everselect.period.mending import Mender
 from everselect.period.sensors import check_sensors
 from everselect.period.steps import Steps
 
@@ -30,8 +31,9 @@ class Arrivals:
     """The rows that a period decides on: those of the summary, at `positions` in the batch, then the pending ones.
 
     Their labels are the class ids that `placer` found, and `balls` says where. `codes` and `names` hold the user's
-    labels. The columns in `broken` hold borrowed values, which `mend` supplies. `verdicts_hold`
-    is false if the rows or the balls were changed after the first pass.
+    labels. The columns in `broken` hold borrowed values, which `mend` supplies. `verdicts_hold` is false if the rows
+    or the balls were changed after the first pass, and `reselect` is true if an accepted change cost a selected column
+    its meaning.
     """
 
     rows: Rows
@@ -44,13 +46,14 @@ class Arrivals:
     broken: Sequence[int]
     mend: Mender | None
     verdicts_hold: bool
+    reselect: bool
 
 
 def receive(
     steps: Steps, kb: KnowledgeBase, batch: Batch, accept: Sequence[ColumnKey]
 ) -> tuple[KnowledgeBase, Arrivals]:
     """Make the first pass. Return the knowledge base with room for what the batch brings, and the arrivals."""
-    accepted = [kb.schema.position(key) for key in accept]
+    accepted = sorted({kb.schema.position(key) for key in accept})
     if unread := [kb.schema.names[j] for j in accepted if j not in kb.schema.read]:
         raise InputError(f"{listing(unread)} is not read, so there is no change to accept.")
     if extra := extra_columns(kb.schema, batch.head()):
@@ -61,16 +64,19 @@ def receive(
         check_category_count(kb.schema.names[j], MAX_CATEGORIES + 1)
     values, weights = summary.rows.values, summary.weights
     verdict = Verdict(summary.rows.balls, summary.rows.novelty)
-    names = {code: name for code, name in summary.names.items() if not kb.classes.is_gap(name)}
+    # A spent name comes from an older `labels_`. Those rows find their class again, whatever it is called now.
+    names = {c: name for c, name in summary.names.items() if not (kb.classes.is_gap(name) or kb.classes.is_spent(name))}
     codes = np.where(np.isin(summary.label_codes, list(names)), summary.label_codes, NO_LABEL)
 
     # Rows that the user calls a new class are no evidence about sensors; the rest is sampled evenly.
     evidence = ~np.isin(codes, [code for code, name in names.items() if kb.classes.find(name) is None])
     evidence &= summary.rows.priorities * weights.max() <= 1
     witnesses = values[evidence][np.argsort(summary.rows.priorities[evidence])]
+    lost: list[int] = []
     if accepted:
         kb = replace(kb, schema=kb.schema.extended(values, summary.texts))
-        kb = steps.cover(accept_change(kb, accepted, witnesses if len(witnesses) else values))
+        kb, lost = accept_change(kb, accepted, witnesses if len(witnesses) else values)
+        kb = steps.cover(kb)
         placer = steps.placer(kb)
     broken, warnings = check_sensors(kb, witnesses, accepted)
     steps.warnings += warnings
@@ -94,6 +100,7 @@ def receive(
         broken,
         mend,
         not (mend or accepted),
+        not set(lost).isdisjoint(kb.selected),
     )
     schema = kb.schema.extended(values, summary.texts)
     return (kb if schema is kb.schema else steps.cover(replace(kb, schema=schema))), arrivals

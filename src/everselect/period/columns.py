@@ -51,7 +51,8 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> tu
     """Leave out ids, fix the scales and list the categories. Return the schema and the warnings."""
     values = summary.rows.values
     keep, categorical = ({draft.position(key) for key in keys} for keys in (choices.keep, choices.categorical))
-    ids = [j for j in _id_columns(draft, summary) if j not in keep | categorical]
+    # Text that never repeats tells no classes apart, so even when kept it is only passed through, as a time is.
+    ids = [j for j in _id_columns(draft, summary) if j not in categorical and (j not in keep or j in summary.texts)]
     if len(ids) == len(draft.read):
         ids = []  # They are all there is, so they must be what the user means.
     schema = draft.put({j: Column(draft.names[j], "id") for j in ids})

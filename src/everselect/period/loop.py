@@ -78,7 +78,7 @@ def open_learning(before: KnowledgeBase, batch: Batch, settings: Settings, accep
     kb, ids, given, successors = name_classes(steps, kb, arrivals.rows.values, groups, arrivals.codes, arrivals.names)
     settled = kb.classes
     kb, ids, changed = update_balls(steps, kb, arrivals, ids, successors)  # Eq. (12) and (13)
-    if changed or accept:
+    if changed or arrivals.reselect:
         kb = steps.enhance(kb, [j for j in kb.schema.read if j not in arrivals.broken], changed)  # Eq. (14)
 
     decided, pooled = np.split(ids, [len(arrivals.positions)])

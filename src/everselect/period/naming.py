@@ -44,13 +44,17 @@ def name_classes(
     """Settle the class of each row, from its group (as `Method.discover` returns them) and its label's code."""
     first_new_id = kb.classes.next_id
     successors = np.arange(first_new_id)
+    holders = {code: holder.id for code, name in names.items() if (holder := kb.classes.find(name))}
     for item in kb.classes.items:
         voters = (groups == item.id) & (codes != NO_LABEL)
         if not item.named and voters.any():
             kb, successors[item.id] = _follow_labels(steps, kb, item.id, values, voters, codes, names)
 
-    classes, given = kb.classes, {}
-    for code in sorted(np.unique(codes[codes != NO_LABEL]).tolist(), key=lambda code: name_order(names[code])):
+    for _ in range(len(successors) - len(kb.classes.items)):  # A class may have merged into one that merged in turn.
+        successors = successors[successors]
+
+    classes, given = kb.classes, {code: int(successors[id]) for code, id in holders.items()}
+    for code in sorted(names.keys() - given.keys(), key=lambda code: name_order(names[code])):
         if classes.find(names[code]) is None:
             classes = classes.add(names[code], steps.period)
         given[code] = classes.require(names[code]).id
@@ -98,7 +102,8 @@ def _follow_labels(
 
 def _lie_nearer(kb: KnowledgeBase, values: Floats, id: int, other: int) -> bool:
     """Tell rows of one class that carry another's label from rows of that other class on the border between them."""
-    axes = np.isin(kb.schema.source, kb.selected or kb.schema.read)
+    set_apart = [j for j in kb.selected if kb.schema.columns[j].is_read]
+    axes = np.isin(kb.schema.source, set_apart or kb.schema.read)
     points = kb.schema.encode(values)[:, axes]
     here, there = (
         np.median(nearest(points, kb.schema.encode(kb.sample.values[kb.sample.labels == label])[:, axes])[1])

@@ -1,2 +1,178 @@
-def check_sensors(kb, values, accepted):
+"""A broken sensor is not a new class.
+
+A cheap screen names a few suspect columns. A suspect is broken if it has changed in nearly all rows of two known
+classes that the other columns recognise and tell apart. With fewer, a new class would look just the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.nearest import nearest
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.rows import rank_in_group
+from everselect.knowledge.schema import Column
+from everselect.period.changes import NEARLY_ALL, Comparison, densest
+from everselect.period.reference import Reference
+
+_LEAST_BATCH = 30
+_MOST_ROWS = 300
+_MOST_CELLS = 100_000
+_MOST_SUSPECTS = 3
+_LEAST_SHARE = 0.15
+_FAR = 2.5
+_FLAT = 0.35
+_FIRM_CLASS = 10
+
+
+class _Finding(NamedTuple):
+    """The classes in which each suspect of the comparison has changed, while they look as ever in the rest."""
+
+    comparison: Comparison
+    hit: list[list[int]]
+
+    @property
+    def n_rows(self) -> int:
+        return min(map(self.comparison.n_rows, self.hit))
+
+    def broken(self) -> list[int]:
+        """Classes of a few rows count only if the change shows in most of the batch."""
+        comparison = self.comparison
+        return [
+            column
+            for column, hit in zip(comparison.suspects, self.hit, strict=True)
+            if comparison.any_apart(hit, 0 if 2 * comparison.n_rows(hit) > len(comparison.classes) else _FIRM_CLASS)
+        ]
+
+
+def check_sensors(kb: KnowledgeBase, values: Floats, accepted: Sequence[int]) -> tuple[list[int], list[str]]:
+    """Return the broken columns and the warnings, given rows of a batch in random order."""
+    if len(values) < _LEAST_BATCH or len(kb.schema.read) < 2:
+        return [], []
+    n_rows = int(np.clip(_MOST_CELLS // len(kb.schema.source), 100, _MOST_ROWS))
+    reference = Reference(kb.schema, kb.sample, per_class=100, most=3 * n_rows)
+    values = _without_copies(values[:n_rows], reference.values)
+    if len(values) < _FIRM_CLASS:
+        return [], []
+    points = reference.encode(values)
+    findings = _examine(reference, values, points, *_screen(reference, values, points, accepted))
+
+    def describe(finding: _Finding, column: int) -> str:
+        old = reference.values[finding.comparison.donors, column]
+        return _describe(kb.schema.columns[column], old, values[:, column])
+
+    # Of rival explanations, the best covers the most rows.
+    findings.sort(key=lambda finding: (-finding.n_rows, -len(finding.hit)))
+    if proven := [finding for finding in findings if finding.broken() == finding.comparison.suspects]:
+        best = proven[0]
+        best = max((f for f in proven if {*f.comparison.suspects} >= {*best.comparison.suspects}), key=_n_columns)
+        return best.comparison.suspects, [
+            f"{describe(best, j)} in nearly all rows of several known classes. It looks like a broken sensor, so "
+            f"nothing was learned from it. Mend it, `retire` it, or {_remedy(kb.schema.names[j])}."
+            for j in best.comparison.suspects
+        ]
+    for finding in findings:
+        if len(finding.hit) == 1 and finding.n_rows >= NEARLY_ALL * len(values):
+            (j,) = finding.comparison.suspects
+            return [], [
+                f"{describe(finding, j)}, and otherwise the batch looks like one known class. That is either a new "
+                "class, as is assumed, or a broken sensor. If it is the sensor, `undo` this period; then mend it, "
+                f"`retire` it, or {_remedy(kb.schema.names[j])}."
+            ]
     return [], []
+
+
+def _n_columns(finding: _Finding) -> int:
+    return len(finding.hit)
+
+
+def _without_copies(values: Floats, known: Floats) -> Floats:
+    """Keep as many copies of a row as are usual among the known ones: more are no further evidence."""
+    factors = np.random.default_rng(0).integers(2**62, size=values.shape[1]) * 2 + 1
+
+    def digests(rows: Floats) -> Integers:
+        bits = np.ascontiguousarray(rows).view(np.int64)
+        return (bits ^ (bits >> 32)) @ factors
+
+    usual = np.median(np.unique(digests(known), return_counts=True)[1])
+    return values[rank_in_group(digests(values)) < usual]
+
+
+def _screen(
+    reference: Reference, values: Floats, points: Floats, accepted: Sequence[int]
+) -> tuple[list[int], list[int]]:
+    """Return the few likeliest suspects, and all columns that have gone flat or empty."""
+    source, n_columns = reference.schema.source, values.shape[1]
+    weights, clipped = reference.relevance / reference.total, reference.clipped(points)
+    classes = nearest(clipped * weights, reference.means * weights)[0]
+    far = np.abs(points - reference.means[classes]) > _FAR * reference.spreads[classes]
+    # A row that is far from its class on many axes is something new, whatever the sensors do.
+    far = far[far.sum(axis=1) <= 4 + 0.06 * len(source)]
+    scores = np.zeros(n_columns)
+    np.maximum.at(scores, source, far.sum(axis=0) / len(values))
+    gaps = np.isnan(values).mean(axis=0) - np.isnan(reference.values).mean(axis=0)
+    scores = np.maximum(scores, np.abs(gaps))
+
+    spread = reference.spreads.mean(axis=0)
+    by_class = reference.points[np.argsort(reference.classes, kind="stable")]
+    now, before = (
+        np.bincount(source, np.minimum(np.abs(np.diff(rows, axis=0)) / spread, 1).mean(axis=0), n_columns)
+        for rows in (clipped, by_class)
+    )
+    flat = ((now < _FLAT * before) & (before > 0.3)) | (gaps > 0.5)
+    scores = np.where(flat, scores + 0.5, scores)
+    scores[list(accepted)], flat[list(accepted)] = 0, False
+    # A constant column that starts to vary around its value is neither stuck nor shifted.
+    woken = (reference.relevance == 0) & (np.minimum((points > 0).mean(axis=0), (points < 0).mean(axis=0)) > 0.1)
+    scores[source[woken & reference.schema.numeric]] = 0
+    likeliest = np.argsort(-scores, kind="stable")[:_MOST_SUSPECTS]
+    return likeliest[scores[likeliest] >= _LEAST_SHARE].tolist(), np.flatnonzero(flat).tolist()
+
+
+def _examine(
+    reference: Reference, values: Floats, points: Floats, suspects: list[int], flat: list[int]
+) -> list[_Finding]:
+    """Test each suspect alone, and then together those that changed, since each would hide the other."""
+    findings: list[_Finding] = []
+
+    def test(columns: list[int]) -> list[int]:
+        comparison = Comparison(reference, values, points, columns)
+        changed = [comparison.changed(column) for column in columns]
+        if all(changed):
+            findings.append(_Finding(comparison, [[c for c in classes if comparison.alike[c]] for classes in changed]))
+        return [j for j, classes in zip(columns, changed, strict=True) if 3 * comparison.n_rows(classes) > len(values)]
+
+    together = sorted({j for suspect in suspects for j in test([suspect])}.union(flat))
+    # The other columns must remain the majority, or there is nothing left to judge by.
+    while 2 <= len(together) <= len(reference.schema.read) / 2 and (still := test(together)) != together:
+        together = still
+    return findings
+
+
+def _describe(column: Column, old: Floats, new: Floats) -> str:
+    interval = densest(new, ordered=False)
+    if interval and np.isinf(interval[0]):
+        what = "has gone empty"
+    elif np.isnan(old).mean() > 0.5:
+        what = "has values where it was empty"
+    elif column.kind == "category":
+        what = "is stuck on one category" if interval else "has other categories than before"
+    elif interval:
+        what = f"is stuck at {interval[0]:.6g}"
+    elif np.isnan(new).mean() > 0.5:
+        what = "is empty or out of its range"
+    else:
+        now, before = ("{:.4g} to {:.4g}".format(*np.nanquantile(part, [0.1, 0.9])) for part in (new, old))
+        what = f"has shifted or changed its unit (mostly {now}, before {before})"
+    return f"Column {column.name!r} {what}"
+
+
+def _remedy(name: str) -> str:
+    return (
+        f"make the change the new normal: send the batch with accept=[{name!r}] in Python, "
+        f"or --accept {name!r} on the command line"
+    )

@@ -1,0 +1,85 @@
+"""A small, even sample of the known classes, against which a row is judged without some of its columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.nearest import neighbors
+from everselect.knowledge.rows import Rows, rank_in_group
+from everselect.knowledge.schema import Schema
+
+_LEAST_PER_CLASS = 15
+_LEAST_UNIT = 0.1  # Of an axis' whole spread, so that one axis that is constant within classes does not decide alone.
+_NOISE_WEIGHT = 0.05
+_PRIOR_ROWS = 2
+
+
+class Reference:
+    """Up to `per_class` rows of each class, a third of them its latest, and about `most` in all.
+
+    Classes are numbered from 0 here, without holes.
+
+    Attributes
+    ----------
+    values, points : ndarray
+        The rows, with the classes shuffled. Stray values are pulled in among the points.
+    classes : ndarray of shape (n_rows,)
+    means, spreads : ndarray of shape (n_classes, n_axes)
+    total : ndarray of shape (n_axes,)
+        The standard deviation over all classes, or 1 where there is none.
+    relevance : ndarray of shape (n_axes,)
+        Near 1 where the classes differ, small for noise, and 0 for a constant axis.
+    """
+
+    def __init__(self, schema: Schema, sample: Rows, per_class: int, most: int) -> None:
+        self.schema = schema
+        n_classes = np.count_nonzero(np.bincount(sample.labels))
+        share = min(per_class, max(_LEAST_PER_CLASS, most // n_classes))
+        order = np.argsort(sample.priorities)
+        labels = sample.labels[order]
+        latest = rank_in_group(labels, -sample.periods[order]) < share // 3
+        ranks = rank_in_group(labels, ~latest)
+        chosen = np.flatnonzero(ranks < share)
+        chosen = chosen[np.argsort(ranks[chosen], kind="stable")]
+        self.values = sample.values[order[chosen]]
+        self.classes: Integers = np.unique(labels[chosen], return_inverse=True)[1]
+
+        self.points = self.encode(self.values)
+        trim = (len(chosen) + 90) // 100
+        low, high = np.sort(self.points, axis=0)[[trim, -1 - trim]]
+        reach = np.where(high > low, high - low, 1) / 2
+        self._low, self._high = low - reach, high + reach
+        np.clip(self.points, self._low, self._high, out=self.points)
+
+        counts = np.bincount(self.classes)[:, None].astype(np.float32)
+        averaging = (self.classes == np.arange(n_classes)[:, None]) / counts
+        self.means = averaging @ self.points
+        variances = averaging @ np.square(self.points - self.means[self.classes])
+        within, between = variances.mean(axis=0), self.means.var(axis=0)
+        varies = np.ptp(self.points, axis=0) > 0
+        self.total = np.where(varies, np.sqrt(within + between), 1)
+        self.relevance = varies * np.sqrt(between / self.total**2 + _NOISE_WEIGHT)
+        self._unit = np.maximum(np.sqrt(within), _LEAST_UNIT * self.total)
+        self.spreads = np.sqrt((counts * variances + _PRIOR_ROWS * self._unit**2) / (counts + _PRIOR_ROWS))
+
+    def encode(self, values: Floats) -> Floats:
+        return self.schema.encode(values).astype(np.float32)
+
+    def clipped(self, points: Floats) -> Floats:
+        """Pull values in to near the known range, so that one wild column does not decide where a row belongs."""
+        return np.clip(points, self._low, self._high)
+
+    def other_axes(self, columns: Sequence[int]) -> Mask:
+        return ~np.isin(self.schema.source, columns)
+
+    def weights(self, without: Sequence[int]) -> Floats:
+        """Return factors that put the axes in units of the spread within classes, play noise down and drop columns."""
+        return np.asarray(self.relevance / self._unit * self.other_axes(without))
+
+    def donors(self, points: Floats, without: Sequence[int], k: int = 1) -> tuple[Integers, Floats]:
+        """Return each point's `k` nearest rows, and the distances to them, judged without the given columns."""
+        weights = self.weights(without)
+        return neighbors(self.clipped(points) * weights, self.points * weights, k)
