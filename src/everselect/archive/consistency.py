@@ -40,8 +40,10 @@ def _findings(kb: KnowledgeBase) -> Iterator[tuple[str, object]]:
     yield "class sizes", all(0 <= item.size < 2**63 for item in classes.items)
 
     yield "periods", kb.history and [record.period for record in kb.history] == list(range(len(kb.history)))
+    yield "periods", all(0 <= record.n_unknown <= record.n_rows > 0 for record in kb.history)
     yield "periods", all(id in known for record in kb.history for id, _ in record.class_rows)
-    yield "periods", all(0 <= item.period < len(kb.history) for item in (*classes.items, *kb.features))
+    periods = [item.period for item in classes.items] + [feature.period for feature in kb.features]
+    yield "periods", all(0 <= period < len(kb.history) for period in periods)
     yield "seeds", 0 <= kb.seed < 2**63
 
     yield "selected columns", len(set(kb.selected)) == len(kb.selected)

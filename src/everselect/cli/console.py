@@ -12,25 +12,24 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any, TextIO
 
 import click
 
 # Control characters, line separators, the overrides of writing direction, and bytes that were no text.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SETTING = re.compile(r"`(keep|ignore|categorical|accept|sample_size|max_features)`|\b(max_features)=(?=\d)")
 
 
-@dataclass
-class Transcript:
-    """What one run has said so far. `result` holds the work that was done, for a `--json` document after a failure."""
-
-    warnings: list[str] = field(default_factory=list)
-    result: dict[str, Any] = field(default_factory=dict)
+def _warnings_so_far() -> list[str]:
+    warnings: list[str] = click.get_current_context().ensure_object(list)
+    return warnings
 
 
-def transcript() -> Transcript:
-    return click.get_current_context().ensure_object(Transcript)
+def in_flags(message: str) -> str:
+    """Reword a message of the library, which names Python's arguments, with the command's flags."""
+    message = _SETTING.sub(lambda found: f"--{found[1] or found[2] + ' '}".replace("_", "-"), message)
+    return message.replace("`retire` it", "retire it with 'everselect retire'")
 
 
 def inert(text: object) -> str:
@@ -49,7 +48,8 @@ def note(line: str, color: str | None = None) -> None:
 
 
 def warn(message: str) -> None:
-    transcript().warnings.append(message)
+    message = in_flags(message)
+    _warnings_so_far().append(message)
     note(f"Warning: {message}", "yellow")
 
 
@@ -75,7 +75,9 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, right
         table.add_column(Text(inert(header)), justify="right" if header in numbers else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(inert(cell)) for cell in row))
-    console = Console()
+    if not table.rows:
+        return
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as drawn:
         console.print(table)
     print(*map(str.rstrip, drawn.get().splitlines()), sep="\n", flush=True)
@@ -83,19 +85,19 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, right
 
 def say_json(result: Mapping[str, Any]) -> None:
     """Print the one document of `--json`: the result, with the run's warnings."""
-    print(json.dumps({"ok": True, **result, "warnings": transcript().warnings}, indent=2), flush=True)
+    print(json.dumps({"ok": True, **result, "warnings": _warnings_so_far()}, indent=2), flush=True)
 
 
 @contextmanager
-def progress(description: str) -> Iterator[Callable[..., None]]:
-    """Show a bar on standard error while the block runs, if that is a terminal.
+def progress(description: str, output: str | None = None) -> Iterator[Callable[..., None]]:
+    """Show a bar on standard error while the block runs, if that is a terminal and `output` is not sent to it.
 
     Yields
     ------
     callable
         Takes `completed`, `total` and `description` by name, each of them optional.
     """
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or (output == "-" and sys.stdout.isatty()):
         yield lambda **_: None
         return
     from rich.console import Console

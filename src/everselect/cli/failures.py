@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 import click
 
-from everselect.cli.console import Transcript, note, warn
+from everselect.cli.console import in_flags, note, warn
 from everselect.errors import EverselectWarning, InputError
 
 REFUSED = 1
@@ -28,20 +28,21 @@ BROKEN_PIPE = 141
 class GuardedGroup(click.Group):
     """A group under which a command may simply raise `InputError` or `OSError`, and warn with `warnings.warn`."""
 
-    def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:  # type: ignore[override]
-        said = Transcript()
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:
+        warned: list[str] = []
+        extra |= {"standalone_mode": False, "obj": warned}
 
         def fail(message: str, status: int) -> int:
             note(f"Error: {message}", "red")
             if "--json" in takewhile("--".__ne__, sys.argv[1:] if args is None else args):
-                print(json.dumps({"ok": False, "error": message, **said.result, "warnings": said.warnings}, indent=2))
+                print(json.dumps({"ok": False, "error": message, "warnings": warned}, indent=2))
             return status
 
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with _stopping_cleanly():
-                status = super().main(args, *rest, **extra | {"standalone_mode": False, "obj": said})
+                status = super().main(args, *rest, **extra)
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             status = error.exit_code
@@ -53,7 +54,7 @@ class GuardedGroup(click.Group):
         except click.Abort:
             status = fail("Interrupted.", INTERRUPTED)
         except InputError as error:
-            status = fail(str(error), REFUSED)
+            status = fail(in_flags(str(error)), REFUSED)
         except OSError as error:
             status = fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", REFUSED)
         except MemoryError:

@@ -25,8 +25,9 @@ jobs_option = click.option(
 def _sample_size(ctx: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
     if text is None or text == "all":
         return text
-    size: int = click.IntRange(1).convert(text, param, ctx)
-    return size
+    if not text.isdecimal() or int(text) < 1:
+        raise click.BadParameter(f"{text!r} is neither a number of rows nor 'all'.")
+    return int(text)
 
 
 _READING = {
@@ -105,7 +106,7 @@ def selector_options(command: Command) -> Command:
 def _bundled(
     command: Command,
     name: str,
-    options: dict[str, Callable[[Command], Command]],
+    options: dict[str, Any],
     bundle: Callable[[dict[str, Any]], Any],
 ) -> Command:
     @wraps(command)

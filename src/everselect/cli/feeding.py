@@ -1,0 +1,154 @@
+"""From the user's files to the chunks that the selector reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from everselect.cli.console import warn
+from everselect.errors import InputError
+from everselect.knowledge.limits import listing
+from everselect.tables import ReadOptions, Table, open_table
+
+if TYPE_CHECKING:
+    from everselect.batches.sources import Chunks
+    from everselect.knowledge.base import KnowledgeBase
+    from everselect.knowledge.schema import Schema
+
+Move = Callable[..., None]
+
+_KINDS: dict[str, Any] = {"number": "number", "category": "category", "blank": "infer"}
+
+
+@contextmanager
+def first_table(
+    path: str, reading: ReadOptions, label: str, settings: Mapping[str, Any]
+) -> Iterator[tuple[Table, dict[str, Any]]]:
+    """Open a labelled table. Yield it with the selector's settings, their columns spelled as the table has them."""
+    text = [*settings.get("categorical", ()), *settings.get("ignore", ())]
+    with open_table(path, reading, label=label, text=text) as table, _reporting(table):
+
+        def resolve(name: str) -> str:
+            if table.resolve(name) == table.label:
+                raise InputError(f"{name!r} is the label column, so it is never selected. Give it to --label alone.")
+            return table.resolve(name)
+
+        if table.columns == [table.label]:
+            raise InputError(f"{table.name} has no column besides the label. Pass --separator if it was misread.")
+        spelled: dict[str, Any] = {
+            flag: [resolve(name) for name in settings[flag]]
+            for flag in ("keep", "ignore", "categorical")
+            if flag in settings
+        }
+        if "ranges" in settings:
+            spelled["ranges"] = {resolve(name): limits for name, limits in settings["ranges"].items()}
+        yield table, {**settings, **spelled}
+
+
+@contextmanager
+def later_table(
+    path: str,
+    reading: ReadOptions,
+    schema: Schema,
+    needed: Sequence[int],
+    *,
+    label: str | None = None,
+    whole: bool = False,
+) -> Iterator[Table]:
+    """Open a table with the first one's column types. Its chunks hold the `needed` columns, or with `whole` all."""
+    kinds = {column.name: _KINDS.get(column.kind) for column in schema.columns}
+    names = [schema.names[j] for j in needed]
+    with open_table(path, reading, kinds=kinds, label=label, only=None if whole else names) as table, _reporting(table):
+        if table.label in names:
+            raise InputError(f"--label names {label!r}, which is one of the columns to select from. Name another.")
+        present = set(table.columns)
+        if missing := [name for name in names if name not in present]:
+            remedy = "If a column is gone for good, `retire` it."
+            if len(missing) == len(names) > 1:
+                remedy = "Check that it is the right file, or pass --separator, --header-line or --no-header."
+            raise InputError(f"{table.name} lacks the column{'s' * (len(missing) > 1)} {listing(missing)}. {remedy}")
+        yield table
+
+
+@contextmanager
+def _reporting(table: Table) -> Iterator[None]:
+    """Pass on how the table was read, also when it is refused, since that may be the cause."""
+    try:
+        yield
+    finally:
+        for message in table.warnings:
+            warn(message)
+
+
+@contextmanager
+def naming(table: Table) -> Iterator[None]:
+    """Add the table's name to a refusal by the selector, which knows no files."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error) if str(error).startswith(table.name) else f"{table.name}: {error}") from None
+
+
+def tracked(chunks: Iterator[pl.DataFrame], table: Table, move: Move, doing: str) -> Iterator[pl.DataFrame]:
+    """Move the progress bar along with one pass."""
+    done = 0
+    move(completed=0, total=table.estimated_rows, description=f"{doing} {table.name}")
+    for chunk in chunks:
+        yield chunk
+        done += chunk.height
+        move(completed=done, total=max(done, table.estimated_rows))
+
+
+def fingerprint(table: Table, move: Move) -> str:
+    for _ in tracked(table.chunks(), table, move, "Checking"):
+        pass
+    return table.fingerprint()
+
+
+def as_chunks(table: Table, move: Move, kb: KnowledgeBase | None = None, ids: Collection[str] = ()) -> Chunks:
+    """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
+    from everselect.batches.sources import Chunks
+
+    unread = {table.label, *ids}.difference(kb.schema.names if kb else ())
+    numbered = kb is not None and not isinstance(kb.classes.unknown_name, str)
+
+    def read() -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
+        for chunk in tracked(table.chunks(), table, move, "Reading"):
+            labels = None if table.label is None else chunk[table.label]
+            rows = chunk.drop([name for name in chunk.columns if name in unread])
+            yield aligned(rows, kb.schema) if kb else rows, _as_numbers(labels) if numbered else labels
+        move(description=f"Learning from {table.name}")
+
+    return Chunks(read, table.name, table.fingerprint)
+
+
+def aligned(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """Put every column in its place for a selector that was fitted without names, and so goes by position."""
+    if schema.named:
+        return rows
+    gaps = pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)
+    return pl.DataFrame({column.name: rows[column.name] if column.is_read else gaps for column in schema.columns})
+
+
+def _as_numbers(labels: pl.Series | None) -> pl.Series | None:
+    """Keep the classes of a selector that was fitted on numbers numeric, if that changes no label's spelling."""
+    if labels is None:
+        return None
+    numbers = labels.cast(pl.Int64, strict=False)
+    return numbers if numbers.cast(pl.String).eq_missing(labels).all() else labels
+
+
+def unclaimed_labels(table: Table, kb: KnowledgeBase, ids: Collection[str]) -> str | None:
+    """Return an extra column whose first cells are mostly names of classes."""
+    known = {*kb.schema.names, *ids}
+    extra = [name for name in table.columns if name not in known]
+    if table.label is not None or not extra:
+        return None
+    for cells in next(table.chunks()).select(pl.selectors.by_name(extra)).head(1000):
+        names = [name for name in cells.to_list() if isinstance(name, str | int | float) and name != ""]
+        if 2 * sum(kb.classes.find(name) is not None for name in names) > len(names):
+            return cells.name
+    return None

@@ -1,0 +1,205 @@
+"""The commands that learn from tables: `init` and `update`."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from everselect.cli import options, store
+from everselect.cli.console import progress, warn
+from everselect.cli.failures import ALERT
+from everselect.cli.outputs import beside, check_output, class_column, open_output
+from everselect.cli.summaries import conclude, counted, named, period_documents, period_lines
+from everselect.errors import EverselectWarning, InputError
+
+if TYPE_CHECKING:
+    from everselect.cli.feeding import Move
+    from everselect.selector import ContinualFeatureSelector
+    from everselect.tables import ReadOptions, Table, TableWriter
+
+_ROWS_PER_WRITE = 200_000
+
+
+@click.command()
+@options.knowledge_base_argument
+@click.argument("table")
+@click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's class.")
+@click.option("--force", is_flag=True, help="Replace KB if it exists.")
+@options.dry_run_option
+@options.json_option
+@options.selector_options
+@options.reading_options
+def init(
+    kb: Path,
+    table: str,
+    label: str,
+    force: bool,
+    dry_run: bool,
+    as_json: bool,
+    settings: dict[str, Any],
+    reading: ReadOptions,
+) -> None:
+    """Make a knowledge base from a labelled table.
+
+    KB is the file to make. TABLE is a CSV, TSV, Parquet or Excel file, a folder of Parquet files, or - for standard
+    input.
+    """
+    from everselect.cli.feeding import as_chunks, first_table
+    from everselect.selector import ContinualFeatureSelector
+
+    def refuse_to_overwrite() -> None:
+        if kb.exists() and not force:
+            raise InputError(f"{kb} exists already. Add to it with 'everselect update', or replace it with --force.")
+
+    check_output(kb, [table])
+    refuse_to_overwrite()
+    with store.locked(kb, dry_run=dry_run):
+        refuse_to_overwrite()
+        with progress(f"Opening {table}") as move, first_table(table, reading, label, settings) as (rows, settings):
+            selector = ContinualFeatureSelector(**settings)
+            with _period(selector, rows):
+                selector.fit(as_chunks(rows, move))
+        if not dry_run:
+            refuse_to_overwrite()  # Other programs do not take the lock.
+            store.save(selector, kb)
+    first = selector._kb.history[0]
+    lines = [
+        f"{kb}: {counted(first.n_rows, 'row')} from {first.source}.",
+        f"{counted(first.n_classes, 'class')}: {named(first.new_classes)}",
+    ]
+    conclude(selector._kb, lines, {"periods": period_documents([first])}, dry_run=dry_run, as_json=as_json)
+
+
+@click.command()
+@options.knowledge_base_argument
+@click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
+@click.option("--label", metavar="COLUMN", help="A column with the class of some or all rows.")
+@click.option("-o", "--output", metavar="OUT", help="Write each row's class and novelty score.")
+@options.id_option
+@click.option("--accept", metavar="COLUMN", multiple=True, help="Its change is the new normal. Repeatable.")
+@click.option("--force", is_flag=True, help="Apply a table even if it was applied before.")
+@click.option("--alert", is_flag=True, help=f"Exit with status {ALERT} if a class or a column was added.")
+@options.dry_run_option
+@options.json_option
+@options.jobs_option
+@options.reading_options
+def update(
+    kb: Path,
+    tables: tuple[str, ...],
+    label: str | None,
+    output: str | None,
+    ids: tuple[str, ...],
+    accept: tuple[str, ...],
+    force: bool,
+    alert: bool,
+    dry_run: bool,
+    as_json: bool,
+    n_jobs: int | None,
+    reading: ReadOptions,
+) -> None:
+    """Learn from new tables, one period each.
+
+    Either all tables are applied or none is, and one undo takes them all back. A table whose content was applied
+    before is skipped.
+    """
+    from everselect.cli.feeding import fingerprint, later_table
+
+    check_output(output, [kb, *tables], as_json=as_json)
+    skipped: list[dict[str, Any]] = []
+    lines: list[str] = []
+    writer = None
+    # The output is finished before the knowledge base is saved: after that, its tables would be skipped.
+    with (
+        store.changing(kb, dry_run=dry_run) as selector,
+        store.using_threads(selector, n_jobs),
+        progress("Starting", output) as move,
+        ExitStack() as stack,
+    ):
+        before = selector._kb
+        for path in tables:
+            schema = selector._kb.schema
+            with later_table(path, reading, schema, schema.read, label=label, whole=True) as table:
+                carried = [table.resolve(name) for name in ids]
+                digest = None if force else fingerprint(table, move)
+                if digest and (same := next((r for r in selector._kb.history if r.fingerprint == digest), None)):
+                    skipped.append({"source": table.name, "period": same.period})
+                    lines.append(f"Skipped {table.name}: it was applied in period {same.period}. --force repeats it.")
+                    continue
+                if output and not dry_run:
+                    writer = writer or stack.enter_context(open_output(output))
+                _apply(selector, table, carried, accept if selector._kb is before else (), move)
+                lines += period_lines(selector._kb)
+                if writer:
+                    _write_rows(writer, selector, table, carried, several=len(tables) > 1, move=move)
+        first, last = len(before.history), len(selector._kb.history) - 1
+        if last > first:
+            selector._knowledge = selector._kb.following(before, f"periods {first} to {last}")
+
+    records = selector._kb.history[first:]
+    result = {
+        "new_classes": [name for record in records for name in record.new_classes],
+        "added_features": [name for record in records for name in record.added_features],
+        "periods": period_documents(records),
+        "skipped": skipped,
+        "output": output if writer else None,
+    }
+    if output and not records:
+        lines.append(f"No table was applied, so {output} was not written.")
+    with redirect_stdout(sys.stderr if output == "-" else sys.stdout):
+        conclude(selector._kb, lines, result, dry_run=dry_run, as_json=as_json)
+    if alert and (result["new_classes"] or result["added_features"]):
+        click.get_current_context().exit(ALERT)
+
+
+def _apply(
+    selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], accept: Sequence[str], move: Move
+) -> None:
+    from everselect.cli.feeding import as_chunks, unclaimed_labels
+
+    before = selector._kb
+    accepted = [table.resolve(name) for name in accept]
+    with _period(selector, table):
+        selector.partial_fit(as_chunks(table, move, before, ids), accept=accepted)
+    if column := unclaimed_labels(table, before, ids):
+        warn(f"{table.name}: {column!r} seems to hold labels. To learn from them, undo and pass --label {column!r}.")
+
+
+@contextmanager
+def _period(selector: ContinualFeatureSelector, table: Table) -> Iterator[None]:
+    """Put the table's name to the refusal or the warnings of a period."""
+    from everselect.cli.feeding import naming
+
+    with naming(table), warnings.catch_warnings(action="ignore", category=EverselectWarning):
+        yield
+    for message in selector._kb.history[-1].warnings:
+        warn(f"{table.name}: {message}")
+
+
+def _write_rows(
+    writer: TableWriter, selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], several: bool, move: Move
+) -> None:
+    """Write the last period's results a part at a time. `labels_` would spell out all of them at once."""
+    import polars as pl
+
+    outcome, start = selector._last_batch, 0
+    n_rows = len(outcome.ids)
+    parts = table.originals(ids, typed=writer.typed and not several) if ids else None
+    while start < n_rows:
+        carried = next(parts) if parts else None
+        stop = min(n_rows, start + (_ROWS_PER_WRITE if carried is None else carried.height))
+        results = {
+            "class": class_column(selector._kb.classes, outcome.ids[start:stop]),
+            "novelty": pl.Series(outcome.novelty[start:stop]),
+        }
+        if several:  # The same id column may have another type in the next table.
+            carried = None if carried is None else carried.cast(pl.String)
+            results["source"] = pl.repeat(table.name, stop - start, eager=True)
+        writer.write(beside(carried, results))
+        start = stop
+        move(completed=stop, total=n_rows, description="Writing")

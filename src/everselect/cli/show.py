@@ -1,0 +1,128 @@
+"""The command that says what a knowledge base holds, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from everselect.cli import options, store
+from everselect.cli.console import in_flags, say, say_json, say_table
+from everselect.cli.summaries import class_lines, counted, named, overview, pending, period_documents
+
+if TYPE_CHECKING:
+    from everselect.knowledge.base import KnowledgeBase
+
+Item = TypeVar("Item")
+
+_LEFT_OUT = {"id": "Left out as ids", "time": "Left out as timestamps", "ignored": "Ignored", "retired": "Retired"}
+
+
+@click.command()
+@options.knowledge_base_argument
+@click.option("--all", "everything", is_flag=True, help="Cut no list short.")
+@options.json_option
+def show(kb: Path, everything: bool, as_json: bool) -> None:
+    """Print the selection, the classes and the reasons."""
+    from everselect import archive
+
+    knowledge, settings = archive.read(store.require(kb))
+    method = settings["method"]
+    method = method if isinstance(method, str) else method.get("name") or method.get("own")
+    if as_json:
+        say_json({"method": method, **_document(knowledge)})
+        return
+    rows = counted(sum(record.n_rows for record in knowledge.history), "row")
+    say(f"{kb}: {rows} in the first fit and {counted(len(knowledge.history) - 1, 'later period')}, by {method}.")
+    for section in (_columns, _classes, _discoveries, _periods):
+        section(knowledge, everything)
+
+
+def _document(kb: KnowledgeBase) -> dict[str, Any]:
+    from everselect.knowledge.reasons import class_reasons, feature_reasons
+
+    return {
+        **overview(kb),
+        "unknown_label": kb.classes.unknown_name,
+        "columns": [{"name": column.name, "kind": column.kind} for column in kb.schema.columns],
+        "feature_reasons": [asdict(reason) for reason in feature_reasons(kb)],
+        "class_reasons": [asdict(reason) for reason in class_reasons(kb)],
+        "periods": period_documents(kb.history),
+        "n_pending": kb.pool.n_rows,
+        "undo": kb.previous and kb.change,
+    }
+
+
+def _latest(title: str, items: Sequence[Item], most: int, everything: bool) -> Sequence[Item]:
+    """Start a section, and return the items that it has room for."""
+    cut = not everything and len(items) > most
+    say()
+    say(f"{title} (the latest {most}; --all shows all)" if cut else title, bold=True)
+    return items[-most:] if cut else items
+
+
+def _columns(kb: KnowledgeBase, everything: bool) -> None:
+    from everselect.knowledge.reasons import feature_reasons
+
+    title = f"Selected columns: {len(kb.selected):,} of {len(kb.schema.read):,}"
+    rows = [
+        (
+            reason.name,
+            reason.period,
+            "" if reason.gain is None else f"{reason.gain:+.1%}",
+            "(kept on request)"
+            if reason.kept
+            else named((f"{a} / {b}" for a, b in reason.separates), None if everything else 3),
+        )
+        for reason in _latest(title, feature_reasons(kb), 40, everything)
+    ]
+    say_table(["column", "period", "gain", "tells apart"], rows, right=["period", "gain"])
+    for kind, heading in _LEFT_OUT.items():
+        if names := [column.name for column in kb.schema.columns if column.kind == kind]:
+            say(f"{heading}: {named(names, None if everything else 10)}")
+
+
+def _classes(kb: KnowledgeBase, everything: bool) -> None:
+    rows = [
+        (item.name, f"{item.size:,}", item.period, "discovered" if item.discovered else "given")
+        for item in _latest(f"Classes: {len(kb.classes.items):,}", kb.classes.items, 30, everything)
+    ]
+    say_table(["class", "rows", "period", "origin"], rows, right=["rows", "period"])
+    if kb.pool.n_rows:
+        say(pending(kb))
+
+
+def _discoveries(kb: KnowledgeBase, everything: bool) -> None:
+    from everselect.knowledge.reasons import class_reasons
+
+    if reasons := class_reasons(kb):
+        for reason in _latest("Discovered classes", reasons, 10, everything):
+            for line in class_lines(reason):
+                say(line)
+
+
+def _periods(kb: KnowledgeBase, everything: bool) -> None:
+    records = _latest("Periods", kb.history, 10, everything)
+    most = None if everything else 4
+    rows = [
+        (
+            record.period,
+            record.source if everything and record.source else Path(record.source or "").name,
+            f"{record.n_rows:,}",
+            f"{record.n_unknown:,}",
+            named(record.new_classes, most) if record.period else f"({record.n_classes:,} given)",
+            named(record.added_features, most) if record.period else f"({record.n_selected:,} selected)",
+        )
+        for record in records
+    ]
+    headers = ["period", "source", "rows", "unknown", "new classes", "added columns"]
+    say_table(headers, rows, right=["period", "rows", "unknown"])
+    if warnings := [f"Period {record.period}: {in_flags(text)}" for record in records for text in record.warnings]:
+        for line in _latest("Warnings", warnings, 5, everything):
+            say(line)
+    if kb.previous:
+        say()
+        say(f"Undo would take back {kb.change}.")

@@ -1,0 +1,81 @@
+"""Changing a knowledge-base file: one command at a time, from its reading to its writing."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from everselect.cli.console import note
+from everselect.errors import InputError
+
+if TYPE_CHECKING:
+    from everselect.selector import ContinualFeatureSelector
+
+
+def require(path: Path) -> Path:
+    if not path.exists():
+        raise InputError(f"There is no knowledge base {path}. Check the path, or make one with 'everselect init'.")
+    return path
+
+
+@contextmanager
+def locked(path: Path, *, dry_run: bool) -> Iterator[None]:
+    """Wait until no other command is changing the file. The system releases the lock if its holder is killed."""
+    if dry_run:  # Readers always find a whole file.
+        yield
+        return
+    from filelock import FileLock, Timeout
+
+    from everselect import archive
+
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "There is no such folder", str(path.parent))
+    # The lock file stays, and is open to all, so that a run by one user never shuts another out.
+    lock = FileLock(target.with_name(f".{target.name}.lock"), mode=0o666)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        note(f"Waiting for another command to finish with {path}.")
+        lock.acquire()
+    try:
+        archive.remove_drafts(path)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def changing(path: Path, *, dry_run: bool) -> Iterator[ContinualFeatureSelector]:
+    """Yield the file's selector, and save it if the block changed it and ended without an error."""
+    from everselect.selector import load
+
+    with locked(require(path), dry_run=dry_run):
+        selector = load(path)
+        before = selector._kb
+        yield selector
+        if selector._kb is not before and not dry_run:
+            save(selector, path)
+
+
+def save(selector: ContinualFeatureSelector, path: Path) -> None:
+    try:
+        selector.save(path)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror}. Nothing was changed. "
+            "Check the permissions and the free space, and run the command again."
+        ) from None
+
+
+@contextmanager
+def using_threads(selector: ContinualFeatureSelector, n_jobs: int | None) -> Iterator[None]:
+    """Apply `--jobs` to this run alone."""
+    saved = selector.n_jobs
+    selector.n_jobs = n_jobs or saved
+    yield
+    selector.n_jobs = saved

@@ -1,0 +1,101 @@
+"""The state of a knowledge base and the news of a period, in words and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from everselect.cli.console import say, say_json
+
+if TYPE_CHECKING:
+    from everselect.knowledge.base import KnowledgeBase
+    from everselect.knowledge.reasons import Cell, ClassReason
+    from everselect.knowledge.records import PeriodRecord
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def named(names: Iterable[object], most: int | None = 20) -> str:
+    texts = [str(name) for name in names]
+    shown = texts[:most]
+    return ", ".join(shown) + (f" and {len(texts) - len(shown):,} more" if len(texts) > len(shown) else "")
+
+
+def overview(kb: KnowledgeBase) -> dict[str, Any]:
+    """Return what the JSON of every command says about the knowledge base."""
+    classes = [
+        {key: getattr(item, key) for key in ("id", "name", "discovered", "period", "size")} for item in kb.classes.items
+    ]
+    return {"selected": kb.selected_names, "classes": classes}
+
+
+def selection(kb: KnowledgeBase) -> str:
+    listed = f": {named(kb.selected_names)}" if kb.selected else "."
+    return f"Selected {len(kb.selected):,} of {counted(len(kb.schema.read), 'column')}{listed}"
+
+
+def class_lines(reason: ClassReason) -> Iterator[str]:
+    """Say what a discovered class is, then how it differs from its nearest class."""
+    nearest = "" if reason.nearest is None else f", nearest to {reason.nearest}"
+    yield f"{reason.name}: {counted(reason.size, 'row')}{nearest}"
+    for difference in reason.differences:
+        value, other = _contrasted(difference.value, difference.nearest_value)
+        yield f"  {difference.column} is {value}, against {other}"
+
+
+def _contrasted(first: Cell, second: Cell) -> tuple[str, str]:
+    """Spell two values with as few digits as show how far apart they are."""
+    if isinstance(first, float) and isinstance(second, float):
+        for digits in range(4, 18):
+            a, b = (float(f"{value:.{digits}g}") for value in (first, second))
+            if abs((a - b) - (first - second)) <= 0.05 * abs(first - second):
+                break
+        first, second = a, b
+    one, other = (
+        "empty" if v is None else repr(v).removesuffix(".0") if isinstance(v, float) else v for v in (first, second)
+    )
+    return one, other
+
+
+def period_lines(kb: KnowledgeBase) -> Iterator[str]:
+    """Tell the news of the last period."""
+    from everselect.knowledge.reasons import class_reasons
+
+    record = kb.history[-1]
+    rows = counted(record.n_rows, "row")
+    share = f" ({record.n_unknown / record.n_rows:.1%})" if record.n_unknown else ""
+    yield f"Period {record.period}, {record.source}: {rows}, {record.n_unknown:,} unknown{share}."
+    reasons = {reason.name: reason for reason in class_reasons(kb)} if record.new_classes else {}
+    for name in record.new_classes:
+        first, *differences = class_lines(reasons[name]) if name in reasons else [f"{name}, from the labels"]
+        yield f"  New class {first}"
+        yield from (f"  {line}" for line in differences[:3])
+    if record.added_features:
+        yield f"  Added to the selection: {named(record.added_features)}"
+    if not (record.new_classes or record.added_features):
+        yield "  No new class, and no column added."
+    if record.n_pending:
+        yield f"  {pending(kb)}"
+
+
+def pending(kb: KnowledgeBase) -> str:
+    return f"Pending: {counted(kb.pool.n_rows, 'unknown row')} in no class yet."
+
+
+def period_documents(records: Iterable[PeriodRecord]) -> list[dict[str, Any]]:
+    return [asdict(record) for record in records]
+
+
+def conclude(kb: KnowledgeBase, lines: Iterable[str], result: dict[str, Any], *, dry_run: bool, as_json: bool) -> None:
+    """End a command that changes the knowledge base, with its `result` as JSON or its `lines` as text."""
+    if as_json:
+        say_json({"dry_run": dry_run, **result, **overview(kb)})
+        return
+    for line in lines:
+        say(line)
+    say(selection(kb))
+    if dry_run:
+        say("This was a dry run, so nothing was written.")
