@@ -46,7 +46,7 @@ def transform(kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: 
     with (
         progress(f"Opening {table}", output) as move,
         open_output(output) as writer,
-        later_table(table, reading, knowledge.schema, knowledge.selected) as rows,
+        later_table(table, reading, knowledge, "transform", ids) as rows,
     ):
         columns = list(dict.fromkeys([*map(rows.resolve, ids), *knowledge.selected_names]))
         for chunk in tracked(rows.originals(columns, typed=writer.typed), rows, move, "Reading"):
@@ -88,7 +88,7 @@ def predict(
         store.using_threads(selector, n_jobs),
         progress(f"Opening {table}", output) as move,
         open_output(output) as writer,
-        later_table(table, reading, schema, schema.read) as rows,
+        later_table(table, reading, selector._kb, "predict", ids) as rows,
     ):
         carried = rows.originals(ids, typed=writer.typed) if ids else repeat(None)
         for chunk, own in zip(tracked(rows.chunks(), rows, move, "Reading"), carried, strict=False):

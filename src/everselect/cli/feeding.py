@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
@@ -52,16 +52,26 @@ def first_table(
 def later_table(
     path: str,
     reading: ReadOptions,
-    schema: Schema,
-    needed: Sequence[int],
-    *,
+    kb: KnowledgeBase,
+    purpose: Literal["update", "predict", "transform"],
+    ids: Collection[str],
     label: str | None = None,
-    whole: bool = False,
 ) -> Iterator[Table]:
-    """Open a table with the first one's column types. Its chunks hold the `needed` columns, or with `whole` all."""
-    kinds = {column.name: _KINDS.get(column.kind) for column in schema.columns}
-    names = [schema.names[j] for j in needed]
-    with open_table(path, reading, kinds=kinds, label=label, only=None if whole else names) as table, _reporting(table):
+    """Open a table with the first one's column types, and refuse it if it lacks a column that the purpose needs."""
+    schema = kb.schema
+    names = kb.selected_names if purpose == "transform" else [schema.names[j] for j in schema.read]
+    remaining = [column.name for column in schema.columns if column.kind != "retired"]
+    opened = open_table(
+        path,
+        reading,
+        kinds={column.name: _KINDS.get(column.kind) for column in schema.columns},
+        label=label,
+        text=() if schema.named else ids,
+        only=None if purpose == "update" else names,  # An update notes extra columns, and takes a fingerprint.
+        orders=[remaining, names] if purpose == "transform" else [remaining],
+        named=schema.named,
+    )
+    with opened as table, _reporting(table):
         if table.label in names:
             raise InputError(f"--label names {label!r}, which is one of the columns to select from. Name another.")
         present = set(table.columns)

@@ -123,8 +123,7 @@ def update(
     ):
         before = selector._kb
         for path in tables:
-            schema = selector._kb.schema
-            with later_table(path, reading, schema, schema.read, label=label, whole=True) as table:
+            with later_table(path, reading, selector._kb, "update", ids, label) as table:
                 carried = [table.resolve(name) for name in ids]
                 digest = None if force else fingerprint(table, move)
                 if digest and (same := next((r for r in selector._kb.history if r.fingerprint == digest), None)):

@@ -129,16 +129,32 @@ def distinct_names(file: str, names: Sequence[str], needed: Collection[str] | No
     return list(seen)
 
 
-def names_by_position(file: str, width: int, known: Sequence[str], label: str | None) -> list[str]:
-    """Name the columns of a later batch that has no header."""
-    names, numbered = list(known), [default_name(position) for position in range(width)]
-    if label is not None and label not in names:
-        names.insert(numbered.index(label) if label in numbered else len(names), label)
-    if len(names) == width:
-        return names
-    if set(names) <= set(numbered):  # the first table had no header either
+def names_by_position(file: str, width: int, orders: Sequence[Sequence[str]], label: str | None) -> list[str]:
+    """Name the columns of a later batch that has no header, by the first of the `orders` that is as wide."""
+    numbered = [default_name(position) for position in range(width)]
+    choices = [list(order) for order in orders]
+    for names in choices:
+        if label is not None and label not in names:
+            names.insert(numbered.index(label) if label in numbered else len(names), label)
+        if len(names) == width:
+            return names
+    if set(choices[0]) <= set(numbered):  # the first table had no header either
         return numbered
     raise InputError(
-        f"{file} has {width} columns, but with --no-header it must have these {len(names)} in this order: "
-        f"{quoted(names)}. Add a header to match columns by name."
+        f"{file} has {width} columns, but with --no-header it must have these {len(choices[0])} in this order: "
+        f"{quoted(choices[0])}. Add a header to match columns by name."
+    )
+
+
+def rename_by_position(
+    file: str, names: Sequence[str], free: Sequence[int], orders: Sequence[Sequence[str]]
+) -> list[str]:
+    """Give the columns at `free` the names of the first of the `orders` that is as wide."""
+    for order in orders:
+        if len(order) == len(free):
+            renamed = dict(zip(free, order, strict=True))
+            return [renamed.get(position, name) for position, name in enumerate(names)]
+    raise InputError(
+        f"{file} has {len(free)} columns, but must have {len(orders[0])}: the first table had no column names, so they "
+        "are matched by position. Remove the others, or name them with --label or --id."
     )

@@ -12,7 +12,14 @@ from everselect.tables import survey
 from everselect.tables.columns import Column, Kind, convert
 from everselect.tables.delimited import DelimitedFile
 from everselect.tables.fingerprint import Fingerprint
-from everselect.tables.header import default_name, distinct_names, fold, match_names, names_by_position
+from everselect.tables.header import (
+    default_name,
+    distinct_names,
+    fold,
+    match_names,
+    names_by_position,
+    rename_by_position,
+)
 from everselect.tables.numbers import Notation
 from everselect.tables.opening import open_source
 from everselect.tables.options import ReadOptions
@@ -34,6 +41,8 @@ def open_table(
     label: str | None = None,
     text: Collection[str] = (),
     only: Collection[str] | None = None,
+    orders: Sequence[Sequence[str]] = (),
+    named: bool = True,
 ) -> Iterator["Table"]:
     """Open a CSV, TSV, Parquet or Excel file, a folder of Parquet files, or ``-`` for standard input.
 
@@ -52,6 +61,10 @@ def open_table(
         Columns to read as text, unless `kinds` has a kind for them. They must be present.
     only : collection of str, optional
         The columns that the chunks need, besides `label` and `text`. Others are neither parsed nor checked.
+    orders : sequence of sequences of str
+        Shorter lists of columns than `kinds` that a table may have when it is matched by position.
+    named : bool, default=True
+        If false, the names in `kinds` are made up, and a header that has none of them is matched by position.
 
     Yields
     ------
@@ -60,7 +73,7 @@ def open_table(
     options = options or ReadOptions()
     name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
     with open_source(os.fspath(path), name, options, kinds or ()) as source:
-        yield Table(name, source, options, kinds, label, text, only)
+        yield Table(name, source, options, kinds, label, text, only, orders, named)
 
 
 class Table:
@@ -89,15 +102,18 @@ class Table:
         label: str | None,
         text: Collection[str],
         only: Collection[str] | None,
+        orders: Sequence[Sequence[str]],
+        named: bool,
     ) -> None:
         self.name, self._source = name, source
         self.estimated_rows = source.estimated_rows
         self.warnings = list(source.layout.warnings)
         self._notation = Notation(options.decimal, isinstance(source, DelimitedFile) and source.separator == ";")
         self._fingerprint: str | None = None
+        self._whole = only is None
 
         asked = [*text, *([] if label is None else [label])]
-        self._all = self._name_columns(options, kinds, label, asked)
+        self._all = self._name_columns(options, kinds, label, asked, [list(kinds or ()), *orders], named)
         self._positions = {column.name: position for position, column in self._all.items()}
         self.label = None if label is None else self.resolve(label)
         as_categories = {self.resolve(column) for column in asked}
@@ -129,7 +145,7 @@ class Table:
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         """Yield the rows from the start: numbers as Float64 or Int64, categories as String, and gaps as null."""
-        return self._pass(fingerprint=self._fingerprint is None and self._content().keys() <= self._read.keys())
+        return self._pass(fingerprint=self._fingerprint is None and self._whole)
 
     def fingerprint(self) -> str:
         """Return a digest of the content. It costs a pass, unless `chunks` has made one over all columns."""
@@ -164,12 +180,22 @@ class Table:
             yield pl.DataFrame({column.name: cells[position] for position, column in chosen.items()})
 
     def _name_columns(
-        self, options: ReadOptions, kinds: Kinds | None, label: str | None, asked: list[str]
+        self,
+        options: ReadOptions,
+        kinds: Kinds | None,
+        label: str | None,
+        asked: list[str],
+        orders: list[Sequence[str]],
+        named: bool,
     ) -> dict[int, Column]:
         layout = self._source.layout
         names = [name or default_name(position) for position, name in enumerate(layout.names)]
         if kinds is not None and not options.header and not any(layout.names):
-            names = names_by_position(self.name, len(names), list(kinds), label)
+            names = names_by_position(self.name, len(names), orders, label)
+        elif not named and not {*map(fold, names)}.intersection(orders[0]):
+            aside, unused = {*map(fold, asked)}, layout.vacant | layout.index
+            free = [p for p, name in enumerate(names) if p not in unused and fold(name) not in aside]
+            names = rename_by_position(self.name, names, free, orders)
         names = match_names(self.name, names, kinds or ())
         names = distinct_names(self.name, names, None if kinds is None else {*asked, *filter(kinds.get, kinds)})
         return {p: Column(name, (kinds or {}).get(name)) for p, name in enumerate(names) if p not in layout.vacant}

@@ -1,0 +1,87 @@
+"""Races, kills and full disks, with real processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from everselect import load
+
+resource = pytest.importorskip("resource")
+
+
+def _race(start, lock, *lines):
+    """Let the commands go at the same moment, once all of them wait for the lock."""
+    with FileLock(lock):
+        racers = [start(line) for line in lines]
+        for racer in racers:
+            assert racer.stderr.readline().startswith("Waiting for another command")
+    return sorted(racer.wait() for racer in racers)
+
+
+def test_two_updates_at_once_both_land(kb, start):
+    Path("link.kb").symlink_to(kb)
+    assert _race(start, ".plant.kb.lock", "update plant.kb leak.csv", "update link.kb rattle.csv") == [0, 0]
+    assert {record.source for record in load(kb).history_} == {"history.csv", "leak.csv", "rattle.csv"}
+    assert Path("link.kb").is_symlink()
+
+
+def test_of_two_inits_at_once_one_is_refused(kb, start):
+    assert _race(start, ".new.kb.lock", *["init new.kb history.csv --label state"] * 2) == [0, 1]
+
+
+def test_a_kill_at_any_step_leaves_the_old_or_the_new(kb, run):
+    driver = Path(__file__).with_name("kill_at_every_step.py")
+    subprocess.run([sys.executable, driver, "rename", "plant.kb", "idle", "off"], check=True, capture_output=True)
+    copies = list(Path().glob("*/plant.kb"))
+    names = [load(copy).classes_[0] for copy in copies]
+    assert names.count("idle") >= 4
+    assert names.count("off") >= 2
+    assert any(Path().glob("*/.*.tmp"))
+    for copy in copies:
+        run("rename", copy, "run", "on")
+    assert not any(Path().glob("*/.*.tmp"))
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 130)])
+def test_a_stopped_update_changes_nothing_and_blocks_nobody(kb, run, start, how, status):
+    before = kb.read_bytes()
+    process = start("update plant.kb leak.csv - -o out.csv --json", env=os.environ | {"TMPDIR": str(Path.cwd())})
+    process.stdin.write("0" * 200_000)  # More than a pipe holds, so it returns once the second table is being read.
+    process.stdin.flush()
+    process.send_signal(how)
+    printed, logged = process.communicate()
+    assert process.returncode == status
+    assert kb.read_bytes() == before
+    assert not Path("out.csv").exists()
+    if how != signal.SIGKILL:
+        assert (logged.strip(), json.loads(printed)["ok"]) == ("Error: Interrupted.", False)
+        assert not [*Path().glob(".*.tmp"), *Path().glob("everselect-*")]
+    assert "Period 1" in run("update plant.kb leak.csv").stdout
+
+
+def test_a_full_disk_leaves_the_old_file(kb, run, start):
+    run("update plant.kb leak.csv --dry-run")  # Compiled code is cached while there is room.
+    before = kb.read_bytes()
+    process = start(
+        "update plant.kb leak.csv", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000,) * 2)
+    )
+    printed, logged = process.communicate()
+    assert (process.returncode, printed) == (1, "")
+    assert logged.startswith("Error: plant.kb cannot be written")
+    assert kb.read_bytes() == before
+    assert not any(Path().glob(".*.tmp"))
+
+
+@pytest.mark.parametrize(
+    "line", ["show X", "update X leak.csv", "predict X leak.csv", "transform X leak.csv", "prune X", "undo X"]
+)
+def test_a_damaged_or_foreign_file_is_refused_by_name(kb, refused, line):
+    Path("cut.kb").write_bytes(kb.read_bytes()[:-100])
+    for name in ("cut.kb", "history.csv"):
+        assert refused(line.replace("X", name)).startswith(f"Error: {name} is damaged, or is not")
