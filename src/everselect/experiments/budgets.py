@@ -44,9 +44,11 @@ class Budget:
         if self.detector_folds < N_FOLDS:
             cuts.append(f"detectors are scored on {self.detector_folds} of the {N_FOLDS} folds")
         if min(self.selections_small, self.selections_large) < N_FOLDS:
+            large = f" ({self.selections_large} above {SMALL_SET:,} rows)"
             cuts.append(
-                f"held-out makes {self.selections_small} selections for the {N_FOLDS} folds "
-                f"({self.selections_large} above {SMALL_SET:,} rows), each without any row of the folds it serves"
+                f"held-out makes {self.selections_small} selections for the {N_FOLDS} folds"
+                f"{large if self.selections_large != self.selections_small else ''}, "
+                "each without any row of the folds it serves"
             )
         return f"Budget {self.name}: {'; '.join(cuts) or 'nothing is thinned'}."
 

@@ -88,8 +88,11 @@ def draw_embeddings(study: Study, contenders: list[Contender], class_names: list
             return tsne.fit_transform(view).tolist()
 
         points = np.array(study.store.remember(["t-SNE", subset, len(rows), study.seed, trial.visible_key], embed))
-        axes.scatter(*points.T, s=8, color=[_color(label) for label in y[rows]])
-        axes.set_title(f"{title}\n{len(set(y[rows]))} classes, {len(subset)} features", fontsize=10)
+        # In few columns many rows coincide, and the class drawn last would hide the others.
+        points += np.random.default_rng(study.seed).normal(0, 0.012 * np.ptp(points), points.shape)
+        order = np.argsort(rows)
+        axes.scatter(*points[order].T, s=8, color=[_color(label) for label in y[rows][order]])
+        axes.set_title(f"{title}\n{len(set(y[rows]))} classes, {len(subset)} of {X.shape[1]} features", fontsize=10)
         axes.set(xticks=[], yticks=[])
 
     streams = []
@@ -98,7 +101,7 @@ def draw_embeddings(study: Study, contenders: list[Contender], class_names: list
             selector = contender.build(contender.usual, X.shape[1], study.seed)
             streams.append(list(follow_stream(selector, X, y, EMBEDDING_SCHEDULE, study.seed)))
     title = f"Fig. 6. t-SNE of {study.dataset} by period, schedule {schedule_title(EMBEDDING_SCHEDULE)}"
-    note = f"{len(y):,} rows. Colours are the true classes, which the selector is told only in period 0."
+    note = f"{len(y):,} rows, slightly jittered. Colours are the true classes, which the selector is told only in period 0."
     figure, grid = _panels(len(streams), 1 + len(streams[0]), (3.1, 2.7), title, note)
     for line, contender, stages in zip(grid, contenders, streams, strict=True):
         scatter(line[0], "Original data", stages[-1].rows, list(range(X.shape[1])))

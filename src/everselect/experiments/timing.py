@@ -18,9 +18,10 @@ def time_periods(study: Study, contender: Contender) -> pl.DataFrame:
     """Per run and period, the CPU seconds of an update and of a fit on all rows so far with their true labels.
 
     Each run draws its own order of the classes.
+    Time depends on rows, so the budget's cap on a selector's rows is lifted.
     """
     trial = study.trials[0]
-    X, y = trial.X[trial.visible], trial.y[trial.visible]
+    X, y = trial.X, trial.y
     is_warm = False
 
     def run(seed: int) -> list[dict[str, Any]]:
@@ -47,7 +48,7 @@ def time_periods(study: Study, contender: Contender) -> pl.DataFrame:
                 )
         return records
 
-    inputs = ["time", contender.title, contender.revision, study.dataset, trial.visible_key]
+    inputs = ["time", contender.title, contender.revision, study.dataset, trial.data_key]
     seeds = range(study.seed, study.seed + study.budget.timing_runs)
     return pl.DataFrame(
         [record for seed in seeds for record in study.store.remember([*inputs, seed], partial(run, seed))]
