@@ -101,7 +101,7 @@ def draw_embeddings(study: Study, contenders: list[Contender], class_names: list
             selector = contender.build(contender.usual, X.shape[1], study.seed)
             streams.append(list(follow_stream(selector, X, y, EMBEDDING_SCHEDULE, study.seed)))
     title = f"Fig. 6. t-SNE of {study.dataset} by period, schedule {schedule_title(EMBEDDING_SCHEDULE)}"
-    note = f"{len(y):,} rows, slightly jittered. Colours are the true classes, which the selector is told only in period 0."
+    note = f"{len(y):,} rows, slightly jittered. Colours are true classes; the selector is told only those of period 0."
     figure, grid = _panels(len(streams), 1 + len(streams[0]), (3.1, 2.7), title, note)
     for line, contender, stages in zip(grid, contenders, streams, strict=True):
         scatter(line[0], "Original data", stages[-1].rows, list(range(X.shape[1])))
