@@ -162,7 +162,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def transform(self, X: Any) -> Any:
         """Return the selected columns of X, untouched and in the same kind of table. Named, they are all it needs."""
-        return select_columns(X, self._kb.schema, self._kb.selected)
+        selected = select_columns(X, self._kb.schema, self._kb.selected)
+        if not self._kb.schema.named and any(isinstance(name, str) for name in getattr(selected, "columns", ())):
+            selected.columns = self._kb.selected_names  # Taken by position, so named as `get_feature_names_out` says.
+        return selected
 
     def predict(self, X: Any) -> Array:
         """Return each row's class, or `unknown_label_`. Nothing is learned, and each row is answered on its own."""
@@ -308,6 +311,18 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self._last_before = self._last if outcome.kb.previous else None
         self._knowledge, self._last = outcome.kb, _LastBatch(outcome.ids, outcome.unknown, outcome.novelty, successors)
 
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram: Callable[[], str] = super()._repr_html_  # Raises AttributeError under `set_config(display="text")`.
+        if not self.__sklearn_is_fitted__():
+            return diagram
+        from everselect.report.page import render_fragment  # Lazy, since the report builds on this module.
+
+        return partial(render_fragment, self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self)} | ({"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {})
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_knowledge")
 
@@ -332,7 +347,7 @@ def load(path: archive.PathLike, method: Method | None = None) -> ContinualFeatu
     try:
         ranges = settings["ranges"] and {key: tuple(limits) for key, limits in settings["ranges"]}
         revived = registry.revive(settings["method"]) if method is None else method
-        selector = ContinualFeatureSelector(**settings).set_params(method=revived, ranges=ranges)
+        selector = ContinualFeatureSelector(**settings | {"method": revived, "ranges": ranges})
         selector._method = registry.resolve(revived)
         registry.check_suits(selector._method, settings["method"])
     except InputError as error:

@@ -1,0 +1,50 @@
+"""The command that writes the report."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from everselect.cli import options, store
+from everselect.cli.console import say
+from everselect.cli.outputs import check_output
+from everselect.errors import InputError
+
+no_rows_option = click.option(
+    "--no-rows", "rows", flag_value=False, default=True, help="Leave real rows and all values out of the report."
+)
+
+
+def check_destination(output: Path, source: str | Path, suffixes: tuple[str, ...]) -> None:
+    """Refuse before the work is done. The suffix also keeps a slip from replacing a table or a knowledge base."""
+    check_output(output, [source])
+    if output.suffix.lower() not in suffixes:
+        raise InputError(f"{output}: end the name in {' or '.join(suffixes)}.")
+    if not output.parent.is_dir():
+        raise InputError(f"There is no folder {output.parent}. Make it, or give -o another place.")
+
+
+def announce_report(output: Path, rows: bool) -> None:
+    say(f"The report is in {output.absolute()}" + ("" if rows else " (without real rows)"))
+
+
+@click.command()
+@options.knowledge_base_argument
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), default="report.html", show_default=True
+)
+@no_rows_option
+def report(kb: Path, output: Path, rows: bool) -> None:
+    """Write a page that explains the knowledge base.
+
+    It is one HTML file that opens offline. It holds a few real rows of each discovered class, unless --no-rows is
+    given.
+    """
+    check_destination(output, store.require(kb), (".html", ".htm"))
+
+    from everselect.report import write_report
+    from everselect.selector import load
+
+    write_report(load(kb), output, rows=rows, kb_path=kb)
+    announce_report(output, rows)

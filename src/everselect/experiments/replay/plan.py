@@ -1,0 +1,120 @@
+"""Which rows arrive in which period, and which are held out. Classes are numbered from 0 here."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from everselect.batches.frames import is_gap
+from everselect.errors import InputError
+from everselect.experiments.streams import open_stream
+from everselect.geometry.arrays import Array, Integers, Mask
+from everselect.knowledge.rows import rank_in_group
+
+LEFT_OUT = -1
+_RARE = 10
+_HELD_OUT = 4  # One row in so many.
+_INITIAL = 0.5
+_RETURNING = 0.4
+
+
+class Plan(NamedTuple):
+    """Per row, its period or `LEFT_OUT`, and whether it is held out. A held-out row is scored from its period on."""
+
+    periods: Integers
+    held_out: Mask
+    notes: list[str]
+
+
+def shuffled_plan(classes: Integers, initial: float | None, n_periods: int, rng: np.random.Generator) -> Plan:
+    """Bring the hidden classes in random order, amid further rows of the earlier ones."""
+    sizes = np.bincount(classes)
+    common = sizes >= _RARE
+    if common.sum() < 2:
+        raise InputError(
+            f"A replay needs two classes of at least {_RARE} rows each, and the table has {common.sum()}. "
+            "Check that the label column is the right one."
+        )
+    held_out = _last_of_each(classes, rng.random(len(classes)))
+    periods = np.zeros(len(classes), np.int64)
+    dealt = np.flatnonzero(common[classes] & ~held_out)
+    if common.sum() == 2:  # Too few for `open_stream`, which starts from two.
+        periods[dealt] = (classes[dealt] != np.argmax(sizes)) | (rng.random(len(dealt)) < _RETURNING)
+    else:
+        n_common = int(common.sum())
+        n_known = min(n_common - 1, max(2, _share_of(n_common, initial)))
+        stream = open_stream(
+            dealt,
+            classes[dealt],
+            initial=n_known / n_common,
+            step=math.ceil((n_common - n_known) / n_periods) / n_common,
+            returning=_RETURNING,
+            random_state=int(rng.integers(2**31)),
+        )
+        for period, arriving in enumerate(stream):
+            periods[arriving.X] = period
+    rare = ~common[classes]
+    periods[rare] = rng.integers(1, periods.max() + 1, rare.sum())
+    periods[held_out] = debuts(classes, periods, ~held_out)[classes[held_out]]
+    note = f"Classes of under {_RARE} rows arrive scattered, and are unlikely to be found: {(~common).sum():,}."
+    return Plan(periods, held_out, [note] * bool(rare.any()))
+
+
+def timed_plan(classes: Integers, times: Array, initial: float | None, n_periods: int) -> Plan:
+    """Cut the rows into periods of about equal size, without parting those of one time.
+
+    The rows held out are the latest of each class in each period. Rows close in time tend to be near copies, so a
+    random choice would flatter every subset.
+    """
+    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
+    if len(counts) < 2:
+        raise InputError("All rows have the same time, so there is no order. Name another column, or none.")
+    middles = (np.cumsum(counts) - counts / 2) / len(times)
+    periods = np.unique((middles * (n_periods + 1)).astype(np.int64), return_inverse=True)[1][moments]
+
+    by_appearance = np.argsort(debuts(classes, moments, periods >= 0), kind="stable")
+    n_present = len(np.unique(classes[periods == 0]))
+    n_known, notes = n_present, []
+    if initial is not None or n_present == len(by_appearance):
+        n_known = max(1, min(len(by_appearance) - 1, max(2, _share_of(len(by_appearance), initial))))
+    if n_known < n_present:
+        periods[(periods == 0) & ~np.isin(classes, by_appearance[:n_known])] = LEFT_OUT
+        notes.append(
+            f"Of the {n_present:,} classes in period 0, the {n_present - n_known:,} that appear last are hidden: "
+            "their rows of that period are left out."
+        )
+    held_out = _last_of_each(periods * len(by_appearance) + classes, moments)
+    return Plan(periods, held_out & (periods != LEFT_OUT), notes)
+
+
+def read_times(cells: Any, name: str) -> tuple[Array, Mask]:
+    """Return a column's cells in a form that sorts by time, and which of them are present."""
+    times = np.asarray(cells)
+    present = ~np.array([is_gap(cell) for cell in times], bool) if times.dtype == object else times == times
+    texts = [cell for cell in times[present].tolist() if isinstance(cell, str)] if times.dtype.kind in "OU" else []
+    sortable = len(texts) == present.sum() and len({len(text) for text in texts}) == 1
+    if texts and not (sortable and all(re.match(r"\d{4}", text) for text in texts)):
+        raise InputError(
+            f"Column {name!r} holds text such as {texts[0]!r}, which gives no order in time. "
+            "Give dates, numbers, or text of one length that starts with the year."
+        )
+    return times, present
+
+
+def debuts(classes: Integers, periods: Integers, counted: Mask) -> Integers:
+    """Return the first period of each class among the counted rows, or one past the last if it has none."""
+    first = np.full(classes.max() + 1, periods.max() + 1)
+    np.minimum.at(first, classes[counted], periods[counted])
+    return first
+
+
+def _share_of(n_classes: int, initial: float | None) -> int:
+    return math.floor(round((initial or _INITIAL) * n_classes, 9))
+
+
+def _last_of_each(groups: Integers, order: Array) -> Mask:
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return rank_in_group(groups, order) >= (sizes - sizes // _HELD_OUT)[groups]

@@ -1,0 +1,178 @@
+"""What a replay measured, as data, as tables, as a plot and as a report."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from everselect.knowledge.classes import Name
+from everselect.report.canvas import BLUE, INK, MUTED, ORANGE, period_axes
+from everselect.report.page import TextTable, Trial, render_page
+from everselect.report.text import counted, percent
+from everselect.selector import ContinualFeatureSelector
+
+_MOST_NAMES = 8
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The share of held-out rows classified rightly with each of four subsets."""
+
+    selected: float
+    all_features: float
+    frozen: float
+    refit: float
+
+
+@dataclass(frozen=True)
+class FoundClass:
+    """A discovered class. Of its `n_rows` in that period, the `share` truly belonged to the class `mostly`."""
+
+    name: Name
+    n_rows: int
+    mostly: Name | None
+    share: float | None
+
+
+@dataclass(frozen=True)
+class ReplayPeriod:
+    """One period of a replay.
+
+    Attributes
+    ----------
+    period, n_rows : int
+    arrived : list
+        The true classes that first appear in it.
+    n_new, n_unknown, n_caught : int
+        The rows of those classes, the rows that the selector called unknown, and those that are both. 0 in period 0.
+    found : list of FoundClass
+    added_features, selected : list of str
+    n_refit, n_scored : int
+        The size of the refit's subset, and the number of held-out rows behind the accuracies.
+    accuracy : Accuracy
+    warnings : list of str
+    """
+
+    period: int
+    n_rows: int
+    arrived: list[Name]
+    n_new: int
+    n_unknown: int
+    n_caught: int
+    found: list[FoundClass]
+    added_features: list[str]
+    selected: list[str]
+    n_refit: int
+    n_scored: int
+    accuracy: Accuracy
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The result of `replay_table`.
+
+    Attributes
+    ----------
+    periods : list of ReplayPeriod
+    notes : list of str
+        What was done about rows and classes that did not fit the plan.
+    selector : ContinualFeatureSelector
+        As the last period left it.
+    """
+
+    periods: list[ReplayPeriod]
+    notes: list[str]
+    selector: ContinualFeatureSelector
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as JSON values."""
+        periods = [asdict(period) for period in self.periods]
+        return {"n_features": len(self.selector._kb.schema.read), "periods": periods, "notes": list(self.notes)}
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Plot the four held-out accuracies by period, on these axes or on those of a new pyplot figure."""
+        ax = period_axes(ax, "Held-out accuracy", len(self.periods) - 1)
+        lines = ("Selected", ORANGE, "o-"), ("All columns", INK, "-"), ("Frozen", MUTED, ":"), ("Refit", BLUE, "--")
+        series = zip(*(astuple(period.accuracy) for period in self.periods), strict=True)
+        for place, ((label, color, style), shares) in enumerate(zip(lines, series, strict=True)):
+            ax.plot(shares, style, color=color, label=label, markersize=4, zorder=9 - place)
+        low, high = ax.get_ylim()
+        ax.set_ylim(max(-0.005, min(low, high - 0.05)), min(high, 1.005))
+        ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.legend(frameon=False, fontsize="small")
+        return ax
+
+    def write_report(self, path: str | os.PathLike[str], *, rows: bool = True, title: str = "Replay") -> None:
+        """Write the selector's report, headed by the replay's tables and plot. With `rows=False` it has no real row."""
+        classes = self.selector._kb.classes
+        truths = {
+            classes.require(found.name).id: f"{percent(found.share)} {found.mostly} when found"
+            for period in self.periods
+            for found in period.found
+            if found.share
+        }
+        trial = Trial(verdict(self), self.notes, found_table(self), accuracy_table(self), self.plot, truths)
+        Path(path).write_text(render_page(self.selector, title, rows=rows, trial=trial), encoding="utf-8")
+
+
+def verdict(replay: Replay) -> str:
+    later, last = replay.periods[1:], replay.periods[-1]
+    hidden = {name for period in later for name in period.arrived}
+    found = [found for period in later for found in period.found]
+    recovered = hidden.intersection(item.mostly for item in found if item.share and item.share > 0.5)
+    return (
+        f"Found {len(recovered):,} of {counted(len(hidden), 'hidden class')}, as {counted(len(found), 'new class')}. "
+        f"With {len(last.selected):,} of {counted(len(replay.selector._kb.schema.read), 'column')}, held-out accuracy "
+        f"ends at {last.accuracy.selected:.1%}, against {last.accuracy.all_features:.1%} with all columns, "
+        f"{last.accuracy.frozen:.1%} with the first subset and {last.accuracy.refit:.1%} with a refit on every label."
+    )
+
+
+def found_table(replay: Replay) -> TextTable:
+    rows = [
+        [
+            str(period.period),
+            f"{period.n_rows:,}",
+            _some(period.arrived),
+            f"{period.n_unknown:,}" if period.period else "",
+            _share(period.n_caught, period.n_new),
+            _share(period.n_unknown - period.n_caught, period.n_rows - period.n_new if period.period else 0),
+            _some([f"{f.name} ({percent(f.share)} {f.mostly})" if f.share else f.name for f in period.found]),
+        ]
+        for period in replay.periods
+    ]
+    headers = ["Period", "Rows", "Arriving classes", "Unknown", "Caught", "False", "Found (true class)"]
+    legend = "Called unknown: of the arriving classes' rows (Caught), of the others (False)."
+    return TextTable("What was found", headers, rows, ["Period", "Rows", "Unknown", "Caught", "False"], legend)
+
+
+def accuracy_table(replay: Replay) -> TextTable:
+    rows = [
+        [
+            str(period.period),
+            *(f"{share:.1%}" for share in astuple(period.accuracy)),
+            f"{len(period.selected):,}",
+            _some(period.added_features),
+        ]
+        for period in replay.periods
+    ]
+    headers = ["Period", "Selected", "All", "Frozen", "Refit", "Columns", "Added"]
+    legend = "Frozen keeps the subset of period 0. Refit selects afresh with every true label."
+    return TextTable("Held-out accuracy of 3 nearest neighbours", headers, rows, headers[:-1], legend)
+
+
+def _share(part: int, whole: int) -> str:
+    return percent(part / whole) if whole else ""
+
+
+def _some(names: Sequence[object]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(map(str, names[:_MOST_NAMES])) + more

@@ -1,0 +1,62 @@
+"""The look that all plots share, and a plot as an image for the page."""
+
+from __future__ import annotations
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+INK = "#1c2530"
+MUTED = "#5b6775"
+BLUE = "#2563a8"
+ORANGE = "#c2500a"
+
+_PAGE_STYLE = {
+    "font.size": 10,
+    "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
+    "svg.fonttype": "none",  # The browser sets the text, so it is light and any script shows.
+    "svg.hashsalt": "everselect",  # The same selector gives the same bytes.
+    "text.color": INK,
+    "axes.edgecolor": "#c5ccd4",
+    "axes.labelcolor": MUTED,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+}
+
+
+def titled_axes(ax: Axes | None, title: str) -> Axes:
+    """Take the user's axes, or make a pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot  # Choosing a backend is no business of a report written from cron.
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold", parse_math=False, usetex=False)
+    return ax
+
+
+def period_axes(ax: Axes | None, title: str, last_period: int) -> Axes:
+    """Prepare axes for a quantity by period."""
+    ax = titled_axes(ax, title)
+    ax.set(xlabel="period", xlim=(-0.6, last_period + 0.6), axisbelow=True)
+    ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.tick_params(length=0)
+    ax.grid(axis="y", color="#e6e9ed")
+    return ax
+
+
+def as_image(draw: Callable[[Axes], object], height: float) -> str:
+    """Return a plot as the address of an SVG image. As an image, it shares neither styles nor ids with the page."""
+    file = io.BytesIO()
+    with matplotlib.style.context(["default", _PAGE_STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure((4.4, height), layout="constrained")  # Narrow enough for its text to be legible on a phone.
+        draw(figure.subplots())
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()

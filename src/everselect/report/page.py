@@ -1,0 +1,132 @@
+"""The report as HTML: a page of its own, or a fragment for a notebook."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+from everselect.report import plots
+from everselect.report.ballmap import draw_map
+from everselect.report.canvas import as_image
+from everselect.report.commands import suggested_commands
+from everselect.report.profiles import profiles
+from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
+from everselect.report.text import counted, percent, visible, without_values
+from everselect.selector import ContinualFeatureSelector
+
+_MOST_CLASS_PLOTS = 50
+
+
+class TextTable(NamedTuple):
+    """A table that a terminal and a page both show. The columns in `numbers` are aligned to the right."""
+
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    numbers: list[str]
+    legend: str
+
+
+class Trial(NamedTuple):
+    """What a replay adds to the report. `truths` says, by class id, what a discovered class really was."""
+
+    verdict: str
+    notes: Sequence[str]
+    found: TextTable
+    accuracy: TextTable
+    draw: Callable[[Axes], object]
+    truths: Mapping[int, str]
+
+
+def write_report(
+    selector: ContinualFeatureSelector,
+    path: str | os.PathLike[str],
+    *,
+    rows: bool = True,
+    kb_path: str | os.PathLike[str] | None = None,
+) -> None:
+    """Write one HTML file that explains a selector, and opens offline.
+
+    Parameters
+    ----------
+    selector : ContinualFeatureSelector
+        Fitted.
+    path : path
+    rows : bool, default=True
+        Whether to show real rows. If false, the page holds names, counts and shares, but no value from the table.
+    kb_path : path, optional
+        Where the selector is saved. If given, the page suggests shell commands on that file, and else Python calls.
+    """
+    saved = None if kb_path is None else os.fspath(kb_path)
+    page = render_page(selector, Path(saved).name if saved else type(selector).__name__, rows=rows, kb_path=saved)
+    Path(path).write_text(page, encoding="utf-8")
+
+
+def render_page(
+    selector: ContinualFeatureSelector,
+    title: str,
+    *,
+    rows: bool,
+    kb_path: str | None = None,
+    trial: Trial | None = None,
+) -> str:
+    return _render("page.html", selector, rows, kb_path, title=title, trial=trial)
+
+
+def render_fragment(selector: ContinualFeatureSelector) -> str:
+    """Return the summary for a notebook's cell: no ids, and no style that reaches outside it."""
+    return _render("summary.html", selector, True, None, title=type(selector).__name__, trial=None)
+
+
+def _render(template: str, selector: ContinualFeatureSelector, rows: bool, kb_path: str | None, **more: Any) -> str:
+    kb = selector._kb
+    dots = project_balls(kb)
+    discovered = profiles(kb, rows=rows)
+    selected = set(kb.selected)
+    return (
+        _templates()
+        .get_template(template)
+        .render(
+            kb=kb,
+            last=kb.history[-1],
+            rows=rows,
+            standalone=template == "page.html",
+            features=selector.feature_reasons_,
+            unselected=[column for j, column in enumerate(kb.schema.columns) if j not in selected],
+            discovered=discovered,
+            worded=str if rows else without_values,
+            commands=partial(suggested_commands, kb_path=kb_path),
+            size_plots={
+                reason.id: as_image(partial(plots.plot_class_size, selector, reason.name), 1.7)
+                for reason, *_ in discovered[:_MOST_CLASS_PLOTS]
+            },
+            unknown_plot=as_image(partial(plots.plot_unknown_share, selector), 1.6),
+            classes_plot=as_image(partial(plots.plot_class_count, selector), 1.6),
+            subset_plot=as_image(partial(plots.plot_subset_size, selector), 1.6),
+            map_plot=as_image(partial(draw_map, kb, dots if rows else pooled(dots)), 4.4),
+            n_mapped=len(dots.labels),
+            least_pooled=LEAST_POOLED_ROWS,
+            **more,
+        )
+    )
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("everselect.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else visible(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"counted": counted, "percent": percent, "thousands": "{:,}".format, "image": as_image}
+    return environment

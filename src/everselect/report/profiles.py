@@ -1,0 +1,78 @@
+"""What the report tells about each discovered class."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.reasons import Cell, ClassReason, Difference, class_reasons
+from everselect.report.text import spelled
+
+_TYPICAL_ROWS = 3
+_TYPICAL_COLUMNS = 8
+
+
+class Contrast(NamedTuple):
+    """A column that sets a class apart. `values` are the class's and its nearest class's, if they may be shown."""
+
+    column: str
+    selected: bool
+    direction: str
+    effect: float
+    values: list[str]
+
+
+class Profile(NamedTuple):
+    """A discovered class. `typical` holds a few of its rows, column by column."""
+
+    reason: ClassReason
+    named: bool
+    contrasts: list[Contrast]
+    typical: dict[str, list[str]]
+
+
+def profiles(kb: KnowledgeBase, *, rows: bool) -> list[Profile]:
+    """Describe the discovered classes, latest period first.
+
+    Without `rows` no value is given at all, because a median or a commonest category is some row's own value.
+    """
+    selected = set(kb.selected_names)
+    return [
+        Profile(
+            reason,
+            kb.classes[reason.id].named,
+            [_contrast(difference, difference.column in selected, rows) for difference in reason.differences],
+            _typical_rows(kb, reason) if rows else {},
+        )
+        for reason in sorted(class_reasons(kb), key=lambda reason: -reason.period)
+    ]
+
+
+def _contrast(difference: Difference, selected: bool, rows: bool) -> Contrast:
+    own, other = difference.value, difference.nearest_value
+    values = spelled([own, other]) if rows else []
+    return Contrast(difference.column, selected, _direction(own, other), difference.effect, values)
+
+
+def _direction(own: Cell, other: Cell) -> str:
+    if own == other:
+        return "spread differently"
+    if own is None or other is None:
+        return "mostly missing" if own is None else "mostly present"
+    if isinstance(own, str) or isinstance(other, str):
+        return "another category"
+    return "higher" if own > other else "lower"
+
+
+def _typical_rows(kb: KnowledgeBase, reason: ClassReason) -> dict[str, list[str]]:
+    """Take the rows nearest to the class's median, in the columns that set it apart and then in selected ones."""
+    schema = kb.schema
+    differing = [schema.position(difference.column) for difference in reason.differences]
+    selected = [feature.column for feature in kb.features if schema.columns[feature.column].is_read]
+    columns = list(dict.fromkeys([*differing, *selected] or schema.read))[:_TYPICAL_COLUMNS]
+    values = kb.sample.values[kb.sample.labels == reason.id]
+    points = schema.encode(values)[:, np.isin(schema.source, columns)]
+    central = np.argsort(np.abs(points - np.median(points, axis=0)).sum(axis=1), kind="stable")[:_TYPICAL_ROWS]
+    return {schema.names[j]: spelled([schema.columns[j].shown(value) for value in values[central, j]]) for j in columns}
