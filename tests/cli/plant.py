@@ -1,7 +1,5 @@
 """A small planted table: two known states, and two faults that each show in a column of their own."""
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 
@@ -31,4 +29,4 @@ def save(frame, name, **options):
 
 
 def read(name):
-    return pl.read_csv(Path(name), infer_schema=False)
+    return pl.read_csv(name, infer_schema=False)

@@ -34,7 +34,7 @@ def test_prune_drops_the_column_of_a_rejected_class(ask):
 
 def test_a_retired_column_is_replaced_and_not_missed(run, ask):
     gone = next(name for name in ask("show plant.kb")["selected"] if name in ("temp", "speed", "load"))
-    retired = ask("retire plant.kb", gone)
+    retired = ask("retire plant.kb", gone.upper())
     assert retired["dropped_features"] == [gone]
     assert {"temp", "speed", "load"} & set(retired["selected"])
     run("update plant.kb --alert", plant.save(plant.batch("idle run", 9).drop(gone), "without.csv"))

@@ -121,3 +121,16 @@ def test_a_name_is_no_formula_in_a_workbook(kb, run):
     run("predict plant.kb quiet.csv -o out.xlsx")
     cell = openpyxl.load_workbook("out.xlsx").active["A2"]
     assert (cell.value, cell.data_type) == ("=1+1", "s")
+
+
+def test_a_point_among_decimal_commas_asks_for_the_flag(kb, run, refused):
+    Path("mixed.tsv").write_text("temp\tspeed\tload\tflow\thum\n20,5\t1.725\t5,1\t50,2\t7,3\n")
+    assert "sets off thousands, pass --decimal ','" in refused("predict plant.kb mixed.tsv")
+    run("predict plant.kb mixed.tsv --decimal ,")
+
+
+def test_boolean_labels_are_spelled_alike_by_every_command(run):
+    ContinualFeatureSelector().fit(plant.batch("idle run", 0), [False, True] * 60).save("on.kb")
+    later = plant.save(plant.batch("idle run", 1).with_columns(on=pl.Series([False, True] * 60)), "later.csv")
+    for line in ("predict on.kb", "update on.kb --label on -o -"):
+        assert plant.read(run(line, later).stdout_bytes)["class"][:2].to_list() == ["false", "true"]

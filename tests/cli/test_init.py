@@ -57,11 +57,16 @@ def test_a_dry_run_makes_no_file(kb, run):
         ("new.kb history.csv --label state --keep nope", "no column 'nope'"),
         ("new.kb history.csv --label state --range temp 9 1", "'temp'"),
         ("new.kb nope.csv --label state", "nope.csv cannot be read"),
-        ("nowhere/new.kb history.csv --label state", "nowhere: There is no such folder"),
+        ("nowhere/new.kb history.csv --label state", "no folder nowhere"),
     ],
 )
 def test_mistakes_are_named(kb, refused, arguments, cause):
     assert cause in refused(f"init {arguments}")
+
+
+def test_an_empty_label_column_is_named(run, refused):
+    plant.save(plant.batch("idle run", 0).with_columns(state=None), "blank.csv")
+    assert "'state' is empty" in refused("init a.kb blank.csv --label state")
 
 
 def test_labels_are_never_retyped(run, ask):

@@ -15,6 +15,11 @@ from everselect import load
 resource = pytest.importorskip("resource")
 
 
+def _room_for(size):
+    """Make writes fail past a size, as they do on a full disk."""
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
 def _race(start, lock, *lines):
     """Let the commands go at the same moment, once all of them wait for the lock."""
     with FileLock(lock):
@@ -68,14 +73,25 @@ def test_a_stopped_update_changes_nothing_and_blocks_nobody(kb, run, start, how,
 def test_a_full_disk_leaves_the_old_file(kb, run, start):
     run("update plant.kb leak.csv --dry-run")  # Compiled code is cached while there is room.
     before = kb.read_bytes()
-    process = start(
-        "update plant.kb leak.csv", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000,) * 2)
-    )
+    process = start("update plant.kb leak.csv", preexec_fn=_room_for(9000))
     printed, logged = process.communicate()
     assert (process.returncode, printed) == (1, "")
     assert logged.startswith("Error: plant.kb cannot be written")
     assert kb.read_bytes() == before
     assert not any(Path().glob(".*.tmp"))
+
+
+def test_a_full_disk_under_the_log_gives_one_message(kb, start):
+    with Path("log").open("w") as log:
+        process = start("show plant.kb --json", stdout=log, preexec_fn=_room_for(100))
+    assert (process.stderr.read().count("\n"), process.wait()) == (1, 1)
+
+
+def test_a_write_protected_file_is_left_alone(kb, refused, monkeypatch):
+    kb.chmod(0o444)
+    if os.geteuid() == 0:  # Root may write anywhere.
+        monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    assert "plant.kb cannot be written: Permission denied" in refused("rename plant.kb idle off")
 
 
 @pytest.mark.parametrize(

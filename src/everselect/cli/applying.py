@@ -82,7 +82,9 @@ def predict(
     check_output(output, [kb, table], as_json=as_json)
     selector = load(store.require(kb))
     schema = selector._kb.schema
-    spelling = {name: as_text(name) for name in [*selector.classes_.tolist(), selector.unknown_label_]}
+    spelling = {
+        name: as_text(name) for name in [selector.unknown_label_, *(c.name for c in selector._kb.classes.items)]
+    }
     counts: Counter[str] = Counter()
     with (
         store.using_threads(selector, n_jobs),

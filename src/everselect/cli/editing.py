@@ -88,7 +88,10 @@ def retire(selector: ContinualFeatureSelector, column: str) -> None:
 
     If it was selected, others take its place.
     """
-    selector.retire(column)
+    from everselect.tables.header import fold
+
+    alike = [name for name in selector._kb.schema.names if fold(name) == fold(column)]
+    selector.retire(alike[0] if len(alike) == 1 else column)
 
 
 @_edit

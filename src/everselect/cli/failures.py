@@ -34,8 +34,12 @@ class GuardedGroup(click.Group):
 
         def fail(message: str, status: int) -> int:
             note(f"Error: {message}", "red")
-            if "--json" in takewhile("--".__ne__, sys.argv[1:] if args is None else args):
-                print(json.dumps({"ok": False, "error": message, "warnings": warned}, indent=2))
+            try:
+                if "--json" in takewhile("--".__ne__, sys.argv[1:] if args is None else args):
+                    print(json.dumps({"ok": False, "error": message, "warnings": warned}, indent=2))
+                sys.stdout.flush()
+            except OSError:
+                _abandon_output()
             return status
 
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -70,12 +74,16 @@ class GuardedGroup(click.Group):
             warnings.showwarning = _show_warning
             try:
                 return super().invoke(ctx)
-            except BrokenPipeError:
-                # The reader has seen enough. Python would complain at exit about what is still buffered.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            except BrokenPipeError:  # The reader has seen enough.
+                _abandon_output()
                 ctx.exit(BROKEN_PIPE)
             except EOFError as error:  # click would take it for Ctrl-D at a prompt.
                 raise InputError(f"A file ends too early ({error}). Check that it is complete.") from None
+
+
+def _abandon_output() -> None:
+    """Keep Python from complaining at exit about what it could not write."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

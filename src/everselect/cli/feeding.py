@@ -126,10 +126,14 @@ def as_chunks(table: Table, move: Move, kb: KnowledgeBase | None = None, ids: Co
     numbered = kb is not None and not isinstance(kb.classes.unknown_name, str)
 
     def read() -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
+        labelled = False
         for chunk in tracked(table.chunks(), table, move, "Reading"):
             labels = None if table.label is None else chunk[table.label]
+            labelled |= labels is not None and labels.null_count() < len(labels)
             rows = chunk.drop([name for name in chunk.columns if name in unread])
             yield aligned(rows, kb.schema) if kb else rows, _as_numbers(labels) if numbered else labels
+        if kb is None and not labelled:
+            raise InputError(f"{table.name}: the label column {table.label!r} is empty. Name another with --label.")
         move(description=f"Learning from {table.name}")
 
     return Chunks(read, table.name, table.fingerprint)

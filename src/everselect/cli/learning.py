@@ -59,14 +59,15 @@ def init(
 
     check_output(kb, [table])
     refuse_to_overwrite()
-    with store.locked(kb, dry_run=dry_run):
-        refuse_to_overwrite()
-        with progress(f"Opening {table}") as move, first_table(table, reading, label, settings) as (rows, settings):
-            selector = ContinualFeatureSelector(**settings)
-            with _period(selector, rows):
-                selector.fit(as_chunks(rows, move))
-        if not dry_run:
-            refuse_to_overwrite()  # Other programs do not take the lock.
+    if not kb.resolve().parent.is_dir():
+        raise InputError(f"There is no folder {kb.parent}. Make it, or give another path.")
+    with progress(f"Opening {table}") as move, first_table(table, reading, label, settings) as (rows, settings):
+        selector = ContinualFeatureSelector(**settings)
+        with _period(selector, rows):
+            selector.fit(as_chunks(rows, move))
+    if not dry_run:
+        with store.locked(kb):
+            refuse_to_overwrite()  # Another init may have finished first.
             store.save(selector, kb)
     first = selector._kb.history[0]
     lines = [

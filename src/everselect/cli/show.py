@@ -36,7 +36,7 @@ def show(kb: Path, everything: bool, as_json: bool) -> None:
         say_json({"method": method, **_document(knowledge)})
         return
     rows = counted(sum(record.n_rows for record in knowledge.history), "row")
-    say(f"{kb}: {rows} in the first fit and {counted(len(knowledge.history) - 1, 'later period')}, by {method}.")
+    say(f"{kb}: {rows} in {counted(len(knowledge.history), 'period')}, method {method}.")
     for section in (_columns, _classes, _discoveries, _periods):
         section(knowledge, everything)
 
@@ -75,11 +75,11 @@ def _columns(kb: KnowledgeBase, everything: bool) -> None:
             "" if reason.gain is None else f"{reason.gain:+.1%}",
             "(kept on request)"
             if reason.kept
-            else named((f"{a} / {b}" for a, b in reason.separates), None if everything else 3),
+            else named(f"{a} / {b}" for a, b in reason.separates[: None if everything else 3]),
         )
         for reason in _latest(title, feature_reasons(kb), 40, everything)
     ]
-    say_table(["column", "period", "gain", "tells apart"], rows, right=["period", "gain"])
+    say_table(["column", "period", "gain", "best tells apart"], rows, right=["period", "gain"])
     for kind, heading in _LEFT_OUT.items():
         if names := [column.name for column in kb.schema.columns if column.kind == kind]:
             say(f"{heading}: {named(names, None if everything else 10)}")

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,18 +22,13 @@ def require(path: Path) -> Path:
 
 
 @contextmanager
-def locked(path: Path, *, dry_run: bool) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     """Wait until no other command is changing the file. The system releases the lock if its holder is killed."""
-    if dry_run:  # Readers always find a whole file.
-        yield
-        return
     from filelock import FileLock, Timeout
 
     from everselect import archive
 
     target = Path(os.path.realpath(path))
-    if not target.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "There is no such folder", str(path.parent))
     # The lock file stays, and is open to all, so that a run by one user never shuts another out.
     lock = FileLock(target.with_name(f".{target.name}.lock"), mode=0o666)
     try:
@@ -54,7 +48,8 @@ def changing(path: Path, *, dry_run: bool) -> Iterator[ContinualFeatureSelector]
     """Yield the file's selector, and save it if the block changed it and ended without an error."""
     from everselect.selector import load
 
-    with locked(require(path), dry_run=dry_run):
+    require(path)
+    with nullcontext() if dry_run else locked(path):  # A reader always finds a whole file.
         selector = load(path)
         before = selector._kb
         yield selector

@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from everselect.errors import InputError
-from everselect.tables.numbers import Notation, is_gap
+from everselect.tables.numbers import AMBIGUOUS, Notation, is_gap
 from everselect.tables.source import Block, quoted
 from everselect.tables.text import as_text, respell
 from everselect.tables.times import parse_times
@@ -75,6 +75,8 @@ def read_numbers(block: Block, names: Mapping[int, str], notation: Notation) -> 
 
 
 def not_a_number(place: str, cell: str) -> str:
+    if re.match(AMBIGUOUS, cell.strip()):
+        return f"{place}: {cell!r} stands among decimal commas. If its point sets off thousands, pass --decimal ','."
     hint = " If the decimal mark was misjudged, pass --decimal." if re.fullmatch(r"[-+\d\s]*[.,][\d.,]+", cell) else ""
     return f"{place}: {quoted([cell])} is not a number. Mend the cell, or empty it to leave a gap.{hint}"
 

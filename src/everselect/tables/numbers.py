@@ -10,7 +10,7 @@ from everselect.tables.source import Block
 GAP_WORDS = ["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"]
 
 _SPACERS = " '\u00a0\u202f\u2009\u2019"
-_AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def _pattern(mark: str) -> str:
@@ -70,7 +70,7 @@ class Notation:
         cells = cells.str.strip_chars()
         valid = cells.str.contains(_NUMBER[mark]) | cells.str.contains(r"(?i)^[+-]?inf(?:inity)?$")
         if mark == "," and not self._points_may_group:
-            valid &= ~(cells.str.contains(_AMBIGUOUS) & cells.str.contains(".", literal=True))
+            valid &= ~(cells.str.contains(AMBIGUOUS) & cells.str.contains(".", literal=True))
         spelling = dict.fromkeys(".," + _SPACERS, "") | {mark: ".", "\u2212": "-"}
         return cells.str.replace_many(list(spelling), list(spelling.values())).set(~valid.fill_null(False), None)
 
