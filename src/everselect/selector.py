@@ -347,7 +347,8 @@ def load(path: archive.PathLike, method: Method | None = None) -> ContinualFeatu
     try:
         ranges = settings["ranges"] and {key: tuple(limits) for key, limits in settings["ranges"]}
         revived = registry.revive(settings["method"]) if method is None else method
-        selector = ContinualFeatureSelector(**settings | {"method": revived, "ranges": ranges})
+        arguments: dict[str, Any] = settings | {"method": revived, "ranges": ranges}
+        selector = ContinualFeatureSelector(**arguments)
         selector._method = registry.resolve(revived)
         registry.check_suits(selector._method, settings["method"])
     except InputError as error:

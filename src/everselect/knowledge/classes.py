@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from itertools import count
 from typing import TypeAlias
@@ -50,7 +51,7 @@ class Classes(Caching):
         numbers = [name for name in names if not isinstance(name, str)]
         unknown: Name = int(np.ceil(min([0, *numbers]))) - 1
         if len(numbers) < len(names):
-            unknown = next(name for n in count() if (name := "unknown" + "_" * n) not in names)
+            unknown = next(text for n in count() if (text := "unknown" + "_" * n) not in names)
         classes = cls((), unknown)
         for name in sorted(names, key=name_order):
             classes = classes.add(name, 0)
@@ -162,7 +163,7 @@ def lookalikes(names: Iterable[Name]) -> list[list[Name]]:
     for name in names:
         text = "".join(as_text(name).split()).casefold()
         try:
-            groups[repr(float(text))].append(name)
-        except ValueError:
+            groups[Decimal(text) if Decimal(text).is_finite() else text].append(name)
+        except ArithmeticError:
             groups[text].append(name)
     return [group for group in groups.values() if len(group) > 1]

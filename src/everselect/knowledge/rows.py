@@ -31,10 +31,10 @@ class Rows(NamedTuple):
         return len(self.labels)
 
     def take(self, which: Array) -> Rows:
-        return Rows(*(part[which] for part in self))
+        return Rows._make(part[which] for part in self)
 
     def join(self, other: Rows) -> Rows:
-        return Rows(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+        return Rows._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
 
 def rank_in_group(groups: Array, *keys: Array) -> Integers:

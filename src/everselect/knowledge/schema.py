@@ -22,6 +22,8 @@ from everselect.knowledge.values import Caching
 Kind = Literal["number", "category", "blank", "ignored", "id", "time", "retired"]
 READ_KINDS = ("number", "category", "blank")
 
+LARGEST = 1e300  # Differences of values up to this stay finite.
+
 _OWN_AXES = 64  # Categories past these share _SHARED_AXES, so that one column cannot make the points wide.
 _SHARED_AXES = 16
 _FARTHEST = 1e12
@@ -93,7 +95,7 @@ class Column(Caching):
 
 def _range(values: Floats) -> tuple[float, float]:
     """Return the minimum and maximum, leaving out sentinels so far off that the rest would round to one value."""
-    ordered = np.sort(np.clip(values, -1e300, 1e300))
+    ordered = np.sort(np.clip(values, -LARGEST, LARGEST))
     trim = (len(ordered) + 90) // 100
     low, high = float(ordered[trim]), float(ordered[-1 - trim])
     if high > low:
@@ -164,7 +166,7 @@ class Schema(Caching):
 
     def extended(self, values: Floats, texts: Mapping[int, Mapping[float, str]]) -> Schema:
         """Take in the gaps, categories and first scales that these rows bring."""
-        gaps = np.isnan(values).any(axis=0)
+        gaps = np.asarray(np.isnan(values).any(axis=0))
         unsettled = (j for j in self.read if gaps[j] or self.columns[j].span == 0)
         return self.put({j: self.columns[j].extended(values[:, j], texts.get(j, {})) for j in unsettled})
 
@@ -196,7 +198,7 @@ class Schema(Caching):
         numbers = [j for j in self.read if self.columns[j].kind == "number"]
         flags = [j for j in self.read if self.columns[j].kind != "category" and self.columns[j].has_gaps]
         low, span, fill = (np.array([getattr(self.columns[j], f) for j in numbers]) for f in ("low", "span", "fill"))
-        blocks = []
+        blocks: list[tuple[int, Floats, Integers, int]] = []
         for j, column in enumerate(self.columns):
             if column.kind == "category":
                 codes = np.array([*map(code, column.categories[:_OWN_AXES]), *[-1.0] * column.has_gaps])

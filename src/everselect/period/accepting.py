@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.nearest import nearest
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.schema import Column, code
+from everselect.knowledge.schema import LARGEST, Column, code
 from everselect.period.changes import NEARLY_ALL, Comparison, densest
 from everselect.period.reference import Reference
 
@@ -28,9 +28,10 @@ class _Line(NamedTuple):
     offset: float
 
     def __call__(self, old: Floats) -> Floats:
-        return self.slope * old + self.offset
+        return np.clip(self.slope * old + self.offset, -LARGEST, LARGEST)
 
 
+@np.errstate(all="ignore")  # A line that overflows suits no rows, and is dropped for that.
 def accept_change(kb: KnowledgeBase, accepted: Sequence[int], values: Floats) -> tuple[KnowledgeBase, list[int]]:
     """Rewrite the accepted columns of the sample and the pool to agree with these rows, which the schema can encode.
 
@@ -63,16 +64,29 @@ def accept_change(kb: KnowledgeBase, accepted: Sequence[int], values: Floats) ->
             columns[j] = replace(column, low=min(low, high), span=abs(high - low), fill=fill)
             continue
         else:
-            # The old values say nothing about the new, so each stored row borrows from a row of the batch like it.
+            # The old values say nothing about the new, so each stored row draws from the batch's rows of its kind.
             like = nearest(reference.clipped(reference.encode(stored)) * weights, points * weights)[0]
-            stored[:, j] = new[like]
+            kinds, rng = reference.classes[donors], np.random.default_rng([kb.seed, j])
+            for kind in np.unique(kinds[like]):
+                rows = kinds[like] == kind
+                stored[rows, j] = _draw(new[kinds == kind], int(rows.sum()), column, rng)
         lost.append(j)
         if column.kind == "number":
             fresh = Column(column.name, "blank", has_gaps=column.has_gaps).extended(stored[:, j], {})
             columns[j] = replace(fresh, span=max(fresh.span, column.span)) if fresh.span else fresh
     sample, pool = np.split(stored, [kb.sample.n_rows])
     schema = kb.schema.put(columns)
-    return replace(kb, schema=schema, sample=kb.sample._replace(values=sample), pool=kb.pool._replace(values=pool)), lost
+    return replace(
+        kb, schema=schema, sample=kb.sample._replace(values=sample), pool=kb.pool._replace(values=pool)
+    ), lost
+
+
+def _draw(values: Floats, n: int, column: Column, rng: np.random.Generator) -> Floats:
+    """Draw values like these. Measurements are drawn between them too, since ties would look like tight groups."""
+    drawn, present = rng.choice(values, n), values[~np.isnan(values)]
+    if column.kind == "number" and len(np.unique(present)) > NEARLY_ALL * len(present):
+        return np.where(np.isnan(drawn), np.nan, np.quantile(present, rng.random(n)))
+    return drawn
 
 
 def _recoded(column: Column, stored: Floats, old: Floats, new: Floats) -> Floats:
@@ -116,18 +130,22 @@ def _fit_line(old: Floats, new: Floats, by_class: Sequence[Floats], costs: Float
     def improve(line: _Line) -> _Line:
         for _ in range(3):
             _, classes, deviations = assign(line)
-            near = deviations <= max(_STRAY, np.median(deviations))
-            line = _match_quantiles(present, spreads, new[near], classes[near], line)
+            near = deviations <= np.maximum(_STRAY, np.median(deviations))
+            if near.any():
+                line = _match_quantiles(present, spreads, new[near], classes[near], line)
         return line
 
     old_marks, new_marks = (np.quantile(part, [0.1, 0.5, 0.9]) for part in (old, new))
     starts = [_Line(1, 0), *(_Line(1, offset) for offset in new_marks - old_marks)]
     if np.ptp(old_marks) and np.ptp(new_marks):
-        slope = np.ptp(new_marks) / np.ptp(old_marks)
-        starts += [_Line(slope, new_marks[0] - slope * old_marks[0]), _Line(-slope, new_marks[0] + slope * old_marks[2])]
+        slope = float(np.ptp(new_marks) / np.ptp(old_marks))
+        starts += [
+            _Line(slope, new_marks[0] - slope * old_marks[0]),
+            _Line(-slope, new_marks[0] + slope * old_marks[2]),
+        ]
     lines = [improve(start) for start in starts]
     # A reversed scale is rare, so it must be clearly the better.
-    best = min(lines, key=lambda line: assign(line)[0] + 0.3 * (line.slope < 0))
+    best = min(lines, key=lambda line: np.nan_to_num(assign(line)[0], nan=np.inf) + 0.3 * (line.slope < 0))
     _, classes, deviations = assign(best)
     suits = np.mean(deviations <= _STRAY) >= 0.5 and np.median(costs[classes, np.arange(len(new))]) <= _STRAY
     return best if suits else None

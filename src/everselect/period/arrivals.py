@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from everselect.batches.frames import Frame
 from everselect.batches.placing import Placer
-from everselect.batches.reading import NO_LABEL, extra_columns
+from everselect.batches.reading import NO_LABEL, extra_columns, read_values
 from everselect.batches.sources import Batch
 from everselect.batches.summary import Summariser
 from everselect.errors import InputError
@@ -30,7 +31,7 @@ from everselect.period.steps import Steps
 class Arrivals:
     """The rows that a period decides on: those of the summary, at `positions` in the batch, then the pending ones.
 
-    Their labels are the class ids that `placer` found, and `balls` says where. `codes` and `names` hold the user's
+    Their labels are the class ids that `placer` found, by the `verdict`. `codes` and `names` hold the user's
     labels. The columns in `broken` hold borrowed values, which `mend` supplies. `verdicts_hold` is false if the rows
     or the balls were changed after the first pass, and `reselect` is true if an accepted change cost a selected column
     its meaning.
@@ -38,7 +39,7 @@ class Arrivals:
 
     rows: Rows
     weights: Floats
-    balls: Integers
+    verdict: Verdict
     positions: Integers
     codes: Integers
     names: dict[int, Name]
@@ -47,6 +48,12 @@ class Arrivals:
     mend: Mender | None
     verdicts_hold: bool
     reselect: bool
+
+
+def restated_novelty(placer: Placer, mend: Mender | None, frame: Frame) -> Floats:
+    """Score rows as the period saw them, where the first pass's verdicts do not hold."""
+    values = read_values(placer.schema, frame)[0]
+    return placer.identify(mend(values) if mend else values).novelty
 
 
 def receive(
@@ -87,12 +94,12 @@ def receive(
         verdict = placer.identify(values)
 
     pool = kb.pool
-    verdict = Verdict(*map(np.concatenate, zip(verdict, placer.identify(pool.values), strict=True)))
+    verdict = Verdict._make(map(np.concatenate, zip(verdict, placer.identify(pool.values), strict=True)))
     sampled = Rows(values, codes, np.full(len(codes), steps.period), summary.rows.priorities)
     arrivals = Arrivals(
         sampled.join(pool)._replace(labels=placer.classes(verdict)),
         np.concatenate([weights, np.ones(pool.n_rows)]),
-        verdict.balls,
+        verdict,
         summary.rows.positions,
         np.concatenate([codes, np.full(pool.n_rows, NO_LABEL)]),
         names,

@@ -9,9 +9,11 @@ from itertools import combinations
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge.schema import LARGEST
 from everselect.period.reference import Reference
 
 NEARLY_ALL = 0.9
+FIRM_CLASS = 10  # Rows that are evidence enough on their own.
 
 _LEAST_ROWS = 3
 _LEAST_KNOWN = 5
@@ -31,6 +33,7 @@ class Comparison:
         self._reference, self._values, self._points = reference, values, points
         neighbors, distances = reference.donors(points, suspects, _NEIGHBORS)
         self.donors = neighbors[:, 0]
+        self._next_classes = reference.classes[neighbors[:, 1:8]]
         self.classes: Integers = reference.classes[self.donors]
         # Classes that differ in a suspect alone are all possible for a row, whichever gave the donor.
         self._possible = np.zeros((len(reference.means), len(values)), bool)
@@ -40,10 +43,11 @@ class Comparison:
 
     def changed(self, column: int) -> list[int]:
         """Return the classes in nearly all of whose rows the column is not what it was."""
-        reference, new = self._reference, self._values[:, column]
+        reference = self._reference
+        known, new = (np.clip(rows[:, column], -LARGEST, LARGEST) for rows in (reference.values, self._values))
         ordered = reference.schema.columns[column].kind == "number"
-        old = [reference.values[reference.classes == c, column] for c in range(len(self._possible))]
-        usual = np.array([(_usual_numbers if ordered else _usual_levels)(known, new) for known in old])
+        old = [known[reference.classes == c] for c in range(len(self._possible))]
+        usual = np.array([(_usual_numbers if ordered else _usual_levels)(part, new) for part in old])
         explained = (usual & self._possible).any(axis=0)
         unchanged: dict[int, float] = {}
         for c in np.flatnonzero(self._sizes >= _LEAST_ROWS).tolist():
@@ -53,7 +57,8 @@ class Comparison:
             twins = [old[twin] for twin in np.flatnonzero(self._possible[:, rows].mean(axis=1) >= 0.5)]
             left = float(np.sum(explained[rows] & ~_crowd(twins, new[rows], ordered)))
             # A shift may land a class on its twin's place. Then its own is vacant, and the twin's rows are odd.
-            if left <= 0.7 * self._sizes[c] and usual[c, self._possible[c]].mean() <= _RARE / 2:
+            vacated = left <= 0.7 * self._sizes[c] and usual[c, self._possible[c]].mean() <= _RARE / 2
+            if vacated or (ordered and _scaled_but_for_zeros(old[c], new[rows])):
                 left = 0
             elif ordered and left <= 0.4 * self._sizes[c]:
                 left = max(0, left - _flanking(old[c], new[rows]))
@@ -85,15 +90,23 @@ class Comparison:
 
     def any_apart(self, classes: Sequence[int], least_rows: int) -> bool:
         """Tell whether the other columns show two of these classes as two groups, and not as halves of one."""
+        pairs = combinations([c for c in classes if self._sizes[c] >= least_rows], 2)
+        return any(self._stay_among_their_own(*pair) or self._lie_apart(*pair) for pair in pairs)
+
+    def _stay_among_their_own(self, first: int, second: int) -> bool:
+        """Rows that strayed over from one class would be few, and have neighbours of both."""
+        fewer, more = sorted(self._sizes[[first, second]])
+        around = ((self._next_classes[self.classes == a], a, b) for a, b in ((first, second), (second, first)))
+        return bool(fewer >= max(FIRM_CLASS, more / 3)) and all(
+            np.sum(classes == own) > 3 * np.sum(classes == other) for classes, own, other in around
+        )
+
+    def _lie_apart(self, *pair: int) -> bool:
         reference = self._reference
-        weights, points = reference.weights(self.suspects), reference.clipped(self._points)
-        for pair in combinations([c for c in classes if self._sizes[c] >= least_rows], 2):
-            direction = (reference.means[pair[0]] - reference.means[pair[1]]) * weights**2
-            first, second = (points[self.classes == c] @ direction for c in pair)
-            known = sum((reference.points[reference.classes == c] @ direction).var() for c in pair)
-            if first.mean() - second.mean() > _APART * np.sqrt(max(known, first.var() + second.var()) / 2):
-                return True
-        return False
+        direction = (reference.means[pair[0]] - reference.means[pair[1]]) * reference.weights(self.suspects) ** 2
+        first, second = (reference.clipped(self._points[self.classes == c]) @ direction for c in pair)
+        known = sum((reference.points[reference.classes == c] @ direction).var() for c in pair)
+        return bool(first.mean() - second.mean() > _APART * np.sqrt(max(known, first.var() + second.var()) / 2))
 
 
 def _usual_range(present: Floats) -> tuple[float, float]:
@@ -114,7 +127,8 @@ def _usual_numbers(old: Floats, new: Floats) -> Mask:
 def _usual_levels(old: Floats, new: Floats) -> Mask:
     levels, counts = np.unique(np.nan_to_num(old, nan=np.inf), return_counts=True)
     common = counts > max(1, _RARE * len(old))
-    if counts[common].sum() < 0.7 * len(old):  # Among many rare categories, another rare one is no change.
+    # Among many rare categories, or after only a few rows, another one is no change.
+    if counts[common].sum() < 0.8 * (len(old) + 3):
         return np.ones(len(new), bool)
     return np.isin(np.nan_to_num(new, nan=np.inf), levels[common])
 
@@ -140,14 +154,22 @@ def _crowd(olds: Sequence[Floats], new: Floats, ordered: bool) -> Mask:
         return np.zeros(len(new), bool)
     low, high = interval
 
-    def inside(values: Floats) -> Mask:
+    def inside(values: Floats, margin: float = 0) -> Mask:
         filled = np.nan_to_num(values, nan=np.inf)
-        return (low <= filled) & (filled <= high)
+        return (low - margin <= filled) & (filled <= high + margin)
 
     share = max((inside(old).sum() + 1) / (len(old) + 2) for old in olds)
     n_free = NEARLY_ALL * len(new) - (0 if low == high else 2)
     unlikely = share <= (0.6 if low == high else 0.25) and share**n_free * len(new) <= _CHANCE
-    return inside(new) & bool(unlikely)
+    return inside(new, margin=0 if low == high else (high - low) / 2) & bool(unlikely)
+
+
+def _scaled_but_for_zeros(old: Floats, new: Floats) -> bool:
+    """A smaller unit leaves zeros as they are, and takes the other values, no more than before, past all known."""
+    before, now = (np.abs(part[np.abs(part) > 0]) for part in (old, new))
+    if min(len(before), len(now)) < _LEAST_KNOWN or len(now) / len(new) > len(before) / len(old) + 0.2:
+        return False
+    return bool((old == 0).any() and np.mean(now > 2 * before.max()) >= NEARLY_ALL)
 
 
 def _flanking(old: Floats, new: Floats) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,14 @@ from everselect.batches.reading import NO_LABEL
 from everselect.batches.sources import Batch, Labelled
 from everselect.batches.summary import Summariser
 from everselect.errors import InputError
-from everselect.geometry.arrays import Array, Floats, Integers
+from everselect.geometry.arrays import Array, Integers
 from everselect.geometry.balls import Balls
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.records import Feature, PeriodRecord
 from everselect.knowledge.rows import Rows
-from everselect.period.arrivals import Arrivals, receive
+from everselect.period.arrivals import Arrivals, receive, restated_novelty
 from everselect.period.columns import ColumnChoices, ColumnKey, draft_schema, settle_schema
 from everselect.period.naming import name_classes, warn_of_lookalikes
 from everselect.period.steps import Settings, Steps
@@ -75,7 +76,7 @@ def open_learning(before: KnowledgeBase, batch: Batch, settings: Settings, accep
     steps = Steps(settings, before.seed, period=len(before.history))
     kb, arrivals = receive(steps, before, batch, accept)  # Eq. (10) and (11)
     groups = _discover(steps, kb, arrivals)
-    kb, ids, given, successors = name_classes(steps, kb, arrivals.rows.values, groups, arrivals.codes, arrivals.names)
+    kb, ids, given, successors = name_classes(steps, kb, arrivals, groups)
     settled = kb.classes
     kb, ids, changed = update_balls(steps, kb, arrivals, ids, successors)  # Eq. (12) and (13)
     if changed or arrivals.reselect:
@@ -94,6 +95,8 @@ def open_learning(before: KnowledgeBase, batch: Batch, settings: Settings, accep
         arrivals.verdicts_hold,
     )
     labelled = batch.label(labeller)
+    if not arrivals.verdicts_hold:
+        labelled = labelled._replace(novelty=batch.map_rows(partial(restated_novelty, arrivals.placer, arrivals.mend)))
     kb = _commit(steps, replace(kb, classes=settled), batch, labelled, pooled[pooled != UNKNOWN], before)
     unknown = (labelled.ids == UNKNOWN) | (labelled.ids >= before.classes.next_id)
     return Outcome(kb.following(before, f"period {steps.period}"), labelled.ids, unknown, labelled.novelty)
@@ -107,6 +110,10 @@ def _discover(steps: Steps, kb: KnowledgeBase, arrivals: Arrivals) -> Integers:
     groups = np.asarray(steps.method.discover(batch, steps.members(kb), kb.cover, steps.context(kb.schema)))
     if groups.shape != batch.labels.shape or not np.isin(groups[groups >= 0], kb.sample.labels).all():
         raise InputError(f"{type(steps.method).__name__}.discover must return a known id or a negative one per row.")
+    if arrivals.mend:  # Borrowed values can tip a doubtful group into a class, so such a one waits for a sound batch.
+        for group in np.unique(groups[groups < UNKNOWN]):
+            if not arrivals.mend.stands_out(arrivals.rows.values[groups == group]):
+                groups = np.where(groups == group, arrivals.rows.labels, groups)
     return groups
 
 
@@ -115,7 +122,7 @@ def _commit(
 ) -> KnowledgeBase:
     """Count the batch's rows and the pending ones that `joined` into their classes, and write the period's record."""
     first_new_id, n_features = (before.classes.next_id, len(before.features)) if before else (0, 0)
-    gained: Floats = labelled.tally[:-1] + np.bincount(joined, minlength=kb.classes.next_id)
+    gained = labelled.tally[:-1] + np.bincount(joined, minlength=kb.classes.next_id)
     record = PeriodRecord(
         steps.period,
         int(labelled.tally.sum()),

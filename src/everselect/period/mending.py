@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from everselect.geometry.arrays import Floats
 from everselect.knowledge.base import KnowledgeBase
 from everselect.period.reference import Reference
+
+_CLEARLY_FAR = 3.5  # In standard deviations of a class.
 
 
 class Mender:
@@ -22,3 +26,11 @@ class Mender:
         mended = values.copy()
         mended[:, self._broken] = reference.values[:, self._broken][donors]
         return mended
+
+    def stands_out(self, values: Floats) -> bool:
+        """Tell whether a sound column sets this group of rows clearly apart from the classes most like them."""
+        reference = self._reference
+        points = reference.encode(values)
+        classes = reference.classes[reference.donors(points, self._broken)[0][:, 0]]
+        deviations = np.median(np.abs(points - reference.means[classes]) / reference.spreads[classes], axis=0)
+        return bool((deviations[reference.other_axes(self._broken)] > _CLEARLY_FAR).any())

@@ -12,13 +12,16 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import nearest
 from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN, Classes, Name, lookalikes, name_order
+from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes, name_order
 from everselect.knowledge.limits import listing
+from everselect.period.arrivals import Arrivals
 from everselect.period.steps import Steps
 
 _LEAST_VOTES = 3
 _AGREEMENT = 0.9
 _NEARER = 0.5
+_JUST_OUTSIDE = 2
+_STRAY_SHARE = 0.1  # So many rows of a new label may fall into another class without naming it.
 
 
 class Naming(NamedTuple):
@@ -38,17 +41,16 @@ def warn_of_lookalikes(classes: Classes, first_new_id: int) -> list[str]:
     ]
 
 
-def name_classes(
-    steps: Steps, kb: KnowledgeBase, values: Floats, groups: Integers, codes: Integers, names: dict[int, Name]
-) -> Naming:
+def name_classes(steps: Steps, kb: KnowledgeBase, arrivals: Arrivals, groups: Integers) -> Naming:
     """Settle the class of each row, from its group (as `Method.discover` returns them) and its label's code."""
+    values, codes, names = arrivals.rows.values, arrivals.codes, arrivals.names
     first_new_id = kb.classes.next_id
     successors = np.arange(first_new_id)
     holders = {code: holder.id for code, name in names.items() if (holder := kb.classes.find(name))}
     for item in kb.classes.items:
         voters = (groups == item.id) & (codes != NO_LABEL)
         if not item.named and voters.any():
-            kb, successors[item.id] = _follow_labels(steps, kb, item.id, values, voters, codes, names)
+            kb, successors[item.id] = _follow_labels(steps, kb, item.id, arrivals, voters, groups == UNKNOWN)
 
     for _ in range(len(successors) - len(kb.classes.items)):  # A class may have merged into one that merged in turn.
         successors = successors[successors]
@@ -75,25 +77,28 @@ def name_classes(
 
 
 def _follow_labels(
-    steps: Steps, kb: KnowledgeBase, id: int, values: Floats, voters: Mask, codes: Integers, names: dict[int, Name]
+    steps: Steps, kb: KnowledgeBase, id: int, arrivals: Arrivals, voters: Mask, unknown: Mask
 ) -> tuple[KnowledgeBase, int]:
     """Rename or merge a discovered class if the labels on its rows agree. Return the id that its rows have then."""
-    own = kb.classes[id]
+    own, values, codes, names = kb.classes[id], arrivals.rows.values, arrivals.codes, arrivals.names
+    balls, novelty = arrivals.verdict
+    # A young class's balls miss some of its rows. Those just outside may second a vote, but not cast one.
+    beside = unknown & (arrivals.placer.cover.balls.labels[balls] == id) & (novelty <= _JUST_OUTSIDE)
     votes = {}
     for code in np.unique(codes[voters]).tolist():
         rows, holder = voters & (codes == code), kb.classes.find(names[code])
         if holder is None or holder.id == id or _lie_nearer(kb, values[rows], id, holder.id):
-            votes[code] = int(rows.sum())
+            votes[code] = int(rows.sum() + min(np.sum(beside & (codes == code)), 4 * rows.sum()))
     if not votes:
         return kb, id
     winner = max(votes, key=votes.__getitem__)
-    holder = kb.classes.find(names[winner])
+    holder, n_labelled = kb.classes.find(names[winner]), int(np.sum(codes == winner))
     if votes[winner] < _AGREEMENT * sum(votes.values()):
         steps.warnings.append(
             f"Rows of {own.name!r} arrived with conflicting labels, {listing(names[code] for code in votes)}, "
             "so it keeps its name."
         )
-    elif holder is None and votes[winner] >= min(_LEAST_VOTES, (codes == winner).sum()):
+    elif holder is None and votes[winner] >= min(n_labelled, max(_LEAST_VOTES, _STRAY_SHARE * n_labelled)):
         return edits.rename(kb, id, names[winner]), id
     elif holder is not None and holder.id != id and votes[winner] >= _LEAST_VOTES:
         return edits.merge(kb, id, holder.id), holder.id

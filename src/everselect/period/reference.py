@@ -15,6 +15,7 @@ _LEAST_PER_CLASS = 15
 _LEAST_UNIT = 0.1  # Of an axis' whole spread, so that one axis that is constant within classes does not decide alone.
 _NOISE_WEIGHT = 0.05
 _PRIOR_ROWS = 2
+_LEAST_VARIANCE = 1e-24  # Below this, float32 cannot divide by the spread.
 
 
 class Reference:
@@ -36,7 +37,7 @@ class Reference:
 
     def __init__(self, schema: Schema, sample: Rows, per_class: int, most: int) -> None:
         self.schema = schema
-        n_classes = np.count_nonzero(np.bincount(sample.labels))
+        n_classes = int(np.count_nonzero(np.bincount(sample.labels)))
         share = min(per_class, max(_LEAST_PER_CLASS, most // n_classes))
         order = np.argsort(sample.priorities)
         labels = sample.labels[order]
@@ -59,7 +60,7 @@ class Reference:
         self.means = averaging @ self.points
         variances = averaging @ np.square(self.points - self.means[self.classes])
         within, between = variances.mean(axis=0), self.means.var(axis=0)
-        varies = np.ptp(self.points, axis=0) > 0
+        varies = (np.ptp(self.points, axis=0) > 0) & (within + between > _LEAST_VARIANCE)
         self.total = np.where(varies, np.sqrt(within + between), 1)
         self.relevance = varies * np.sqrt(between / self.total**2 + _NOISE_WEIGHT)
         self._unit = np.maximum(np.sqrt(within), _LEAST_UNIT * self.total)

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
-from everselect.geometry.nearest import nearest
+from everselect.geometry.nearest import neighbors
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.rows import rank_in_group
 from everselect.knowledge.schema import Column
-from everselect.period.changes import NEARLY_ALL, Comparison, densest
+from everselect.period.changes import FIRM_CLASS, NEARLY_ALL, Comparison, densest
 from everselect.period.reference import Reference
 
 _LEAST_BATCH = 30
@@ -26,7 +26,6 @@ _MOST_SUSPECTS = 3
 _LEAST_SHARE = 0.15
 _FAR = 2.5
 _FLAT = 0.35
-_FIRM_CLASS = 10
 
 
 class _Finding(NamedTuple):
@@ -45,18 +44,18 @@ class _Finding(NamedTuple):
         return [
             column
             for column, hit in zip(comparison.suspects, self.hit, strict=True)
-            if comparison.any_apart(hit, 0 if 2 * comparison.n_rows(hit) > len(comparison.classes) else _FIRM_CLASS)
+            if comparison.any_apart(hit, 0 if 2 * comparison.n_rows(hit) > len(comparison.classes) else FIRM_CLASS)
         ]
 
 
 def check_sensors(kb: KnowledgeBase, values: Floats, accepted: Sequence[int]) -> tuple[list[int], list[str]]:
     """Return the broken columns and the warnings, given rows of a batch in random order."""
-    if len(values) < _LEAST_BATCH or len(kb.schema.read) < 2:
+    if len(values) < _LEAST_BATCH or kb.sample.n_rows < FIRM_CLASS or len(kb.schema.read) < 2:
         return [], []
     n_rows = int(np.clip(_MOST_CELLS // len(kb.schema.source), 100, _MOST_ROWS))
     reference = Reference(kb.schema, kb.sample, per_class=100, most=3 * n_rows)
     values = _without_copies(values[:n_rows], reference.values)
-    if len(values) < _FIRM_CLASS:
+    if len(values) < FIRM_CLASS:
         return [], []
     points = reference.encode(values)
     findings = _examine(reference, values, points, *_screen(reference, values, points, accepted))
@@ -66,7 +65,7 @@ def check_sensors(kb: KnowledgeBase, values: Floats, accepted: Sequence[int]) ->
         return _describe(kb.schema.columns[column], old, values[:, column])
 
     # Of rival explanations, the best covers the most rows.
-    findings.sort(key=lambda finding: (-finding.n_rows, -len(finding.hit)))
+    findings.sort(key=lambda finding: (-finding.n_rows, len(finding.hit)))
     if proven := [finding for finding in findings if finding.broken() == finding.comparison.suspects]:
         best = proven[0]
         best = max((f for f in proven if {*f.comparison.suspects} >= {*best.comparison.suspects}), key=_n_columns)
@@ -80,8 +79,8 @@ def check_sensors(kb: KnowledgeBase, values: Floats, accepted: Sequence[int]) ->
             (j,) = finding.comparison.suspects
             return [], [
                 f"{describe(finding, j)}, and otherwise the batch looks like one known class. That is either a new "
-                "class, as is assumed, or a broken sensor. If it is the sensor, `undo` this period; then mend it, "
-                f"`retire` it, or {_remedy(kb.schema.names[j])}."
+                "class or a broken sensor, and the rows were taken as they are. If it is the sensor, `undo` this "
+                f"period; then mend it, `retire` it, or {_remedy(kb.schema.names[j])}."
             ]
     return [], []
 
@@ -108,8 +107,11 @@ def _screen(
     """Return the few likeliest suspects, and all columns that have gone flat or empty."""
     source, n_columns = reference.schema.source, values.shape[1]
     weights, clipped = reference.relevance / reference.total, reference.clipped(points)
-    classes = nearest(clipped * weights, reference.means * weights)[0]
-    far = np.abs(points - reference.means[classes]) > _FAR * reference.spreads[classes]
+    classes = neighbors(clipped * weights, reference.means * weights, 3)[0]
+    far = np.abs(points[:, None] - reference.means[classes]) > (_FAR * reference.spreads)[classes]
+    # The broken column may pull a row to a wrong class, so take the one that leaves the fewest columns to explain.
+    counted = np.where(reference.schema.numeric, np.float32(1), np.float32(0.5))  # A category changes two axes.
+    far = far[np.arange(len(far)), np.argmin(far @ counted, axis=1)]
     # A row that is far from its class on many axes is something new, whatever the sensors do.
     far = far[far.sum(axis=1) <= 4 + 0.06 * len(source)]
     scores = np.zeros(n_columns)

@@ -68,7 +68,8 @@ class Steps:
         candidates = sorted(set(kb.schema.source[varies].tolist()).intersection(among).difference(kb.selected))
         if not candidates:
             return kb
-        choices = list(self.method.select(members, kb.selected, candidates, self.context(kb.schema)))
+        selected = [j for j in kb.selected if kb.schema.columns[j].is_read]  # A kept id or time has no axis.
+        choices = list(self.method.select(members, selected, candidates, self.context(kb.schema)))
         columns = [choice.column for choice in choices]
         if len(set(columns).intersection(candidates)) < len(columns):
             raise InputError(f"{type(self.method).__name__}.select must return candidates, each at most once.")

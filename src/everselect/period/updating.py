@@ -37,7 +37,7 @@ def update_balls(
 
     previous = None
     if kb.cover is arrivals.placer.cover and (successors == np.arange(len(successors))).all():
-        previous = replace(kb.cover, balls=kb.cover.balls.absorb(arrivals.balls[held], arrivals.weights[held]))
+        previous = replace(kb.cover, balls=kb.cover.balls.absorb(arrivals.verdict.balls[held], arrivals.weights[held]))
     rows = rows._replace(priorities=np.where(labelled, priorities * LABELLED_PRIORITY, priorities))
     kb, fresh = admit(steps, kb, rows.take(joining), arrivals.weights[joining], ~held[joining])
     kb = steps.cover(kb, previous, fresh)

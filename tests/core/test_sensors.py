@@ -1,0 +1,242 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import KNOWN, known, planted
+
+from everselect import GBNRS, Chunks, ContinualFeatureSelector, EverselectWarning, InputError
+from everselect.period.mending import Mender
+
+FAULTS = {
+    "stuck": (lambda values: 0 * values + 0.25, "is stuck at 0.25"),
+    "stuck far off": (lambda values: 0 * values - 999, "is stuck at -999"),
+    "empty": (lambda values: values * np.nan, "has gone empty"),
+    "shifted": (lambda values: values + 50, "has shifted"),
+    "shifted onto another class": (lambda values: values + 10, "has shifted"),
+    "smaller unit": (lambda values: values * 1000, "changed its unit"),
+    "larger unit": (lambda values: values / 1000, "changed its unit"),
+    "fahrenheit": (lambda values: values * 1.8 + 32, "changed its unit"),
+}
+# Every class differs from the others in two columns, so that either can break.
+REDUNDANT = {"idle": {}, "busy": {"a": 10, "b": 10}, "hot": {"a": 20, "b": -10}, "leak": {"n0": 10}}
+
+
+def broken(X, column, fault):
+    return X.assign(**{column: FAULTS[fault][0](X[column])})
+
+
+def learned(selector):
+    return selector.history_[-1].new_classes + selector.history_[-1].added_features
+
+
+def assert_reported(selector, X, *patterns):
+    with pytest.warns(EverselectWarning, match="nothing was learned") as caught:
+        selector.partial_fit(X)
+    assert [str(warning.message) for warning in caught] == selector.history_[-1].warnings
+    assert len(caught) == len(patterns)
+    assert all(pattern in str(warning.message) for pattern, warning in zip(patterns, caught, strict=True))
+    assert learned(selector) == []
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("column", ["a", "n0"])
+def test_a_fault_is_named_and_teaches_nothing(method, column, fault):
+    selector = ContinualFeatureSelector(method).fit(*planted())
+    assert_reported(selector, broken(planted(known(), seed=1)[0], column, fault), f"Column {column!r}")
+    assert FAULTS[fault][1] in selector.history_[-1].warnings[0]
+    assert learned(selector.partial_fit(planted(known(), seed=2)[0])) == []
+
+
+@pytest.mark.parametrize("fault", ["stuck", "empty", "shifted"])
+def test_thirty_rows_suffice_among_thirty_noise_columns(fault):
+    selector = ContinualFeatureSelector().fit(*planted(noise=30))
+    assert_reported(selector, broken(planted(known(10), seed=1, noise=30)[0], "n7", fault), "'n7'")
+
+
+def test_fewer_than_thirty_rows_are_not_judged(fitted):
+    assert fitted.partial_fit(broken(planted(known(9), seed=1)[0], "n0", "shifted")).history_[-1].warnings == []
+
+
+def test_the_warning_gives_the_remedies(fitted):
+    with pytest.warns(EverselectWarning, match=r"`retire`.*accept=\['n1'\].*--accept 'n1'"):
+        fitted.partial_fit(broken(planted(known(), seed=1)[0], "n1", "stuck"))
+
+
+def test_two_columns_can_break_at_once(fitted):
+    X = broken(broken(planted(known(), seed=1)[0], "a", "shifted"), "n1", "smaller unit")
+    assert_reported(fitted, X, "'a'", "'n1'")
+
+
+def test_a_whole_group_of_columns_can_go_empty():
+    selector = ContinualFeatureSelector().fit(*planted(noise=10))
+    X = planted(known(), seed=1, noise=10)[0].assign(**{f"n{j}": np.nan for j in range(5)})
+    assert_reported(selector, X, *(f"'n{j}' has gone empty" for j in range(5)))
+
+
+def test_zeros_do_not_hide_a_change_of_unit():
+    def sparse(X):
+        return X.assign(n0=(X.n0 > 0) * (X.n0 + 1))
+
+    X, y = planted()
+    selector = ContinualFeatureSelector().fit(sparse(X), y)
+    assert_reported(selector, broken(sparse(planted(known(), seed=1)[0]), "n0", "smaller unit"), "'n0'")
+
+
+def test_nearly_all_rows_suffice(fitted):
+    X = planted(known(), seed=1)[0]
+    X.loc[4:, "n0"] += 30
+    assert_reported(fitted, X, "'n0'")
+
+
+def test_rows_keep_their_classes_in_every_chunk_of_a_large_batch():
+    selector = ContinualFeatureSelector().fit(*planted(centers=REDUNDANT))
+    X, y = planted(known(2000), seed=1, centers=REDUNDANT)
+    X = broken(X, "a", "shifted")
+    assert_reported(selector, Chunks(lambda: (X[start : start + 1000] for start in range(0, 6000, 1000))), "'a'")
+    assert (selector.labels_ == y).mean() > 0.95
+    assert np.median(selector.novelty_) < 1
+
+
+def test_a_new_class_is_still_found_beside_a_broken_sensor(fitted):
+    X, y = planted(known(leak=40), seed=1)
+    with pytest.warns(EverselectWarning, match="'n2' has gone empty"):
+        fitted.partial_fit(broken(X, "n2", "empty"))
+    assert learned(fitted) == ["new-1", "n0"]
+    assert (fitted.labels_[y == "leak"] == "new-1").mean() > 0.85
+
+
+def test_a_doubtful_group_waits_until_the_sensor_is_mended():
+    class Eager:
+        def fit_predict(self, points):
+            return np.zeros(len(points), int)
+
+    selector = ContinualFeatureSelector(GBNRS(clusterer=Eager())).fit(*planted(known(20)))
+    assert_reported(selector, broken(planted(known(100), seed=1)[0], "n0", "empty"), "'n0'")
+    assert selector.unknown_.sum() > 2
+
+
+@pytest.mark.parametrize("every", [2, 4])
+def test_if_unchanged_rows_remain_the_changed_ones_are_new(fitted, every):
+    X = planted(known(80), seed=1)[0]
+    changed = X.index % every > 0
+    X.loc[changed, "n0"] += 30
+    fitted.partial_fit(X)
+    assert fitted.history_[-1].new_classes
+    assert fitted.unknown_[changed].all()
+
+
+def test_a_batch_of_one_class_makes_the_class_and_warns(method):
+    selector = ContinualFeatureSelector(method).fit(*planted())
+    with pytest.warns(EverselectWarning, match="'n0' has shifted.*either a new class"):
+        selector.partial_fit(planted({"leak": 100}, seed=1)[0])
+    assert selector.history_[-1].new_classes == ["new-1"]
+
+
+def test_a_lone_class_that_differs_from_two_known_ones_in_one_column_is_a_class(fitted):
+    with pytest.warns(EverselectWarning, match="either a new class"):
+        fitted.partial_fit(broken(planted({"idle": 100}, seed=1)[0], "a", "shifted"))
+    assert fitted.history_[-1].new_classes == ["new-1"]
+
+
+def test_classes_that_are_absent_from_a_batch_raise_no_alarm():
+    selector = ContinualFeatureSelector().fit(*planted(known(100, both=100)))
+    X, y = planted({"busy": 60, "both": 60, "idle": 60}, seed=1)
+    X.loc[y == "idle", "a"] += 40
+    assert selector.partial_fit(X).history_[-1].new_classes == ["new-1"]
+
+
+def test_copies_of_known_rows_are_not_stuck_sensors(fitted):
+    X, y = planted()
+    rows = [X.n0[y == name].idxmax() for name in KNOWN]
+    assert fitted.partial_fit(X.loc[np.repeat(rows, 100)]).history_[-1].warnings == []
+
+
+def test_a_column_that_varies_next_to_nothing_within_its_range_is_no_obstacle():
+    X, y = planted()
+    selector = ContinualFeatureSelector("gbnrs", ranges={"n1": (0, 1e30)}).fit(X, y)
+    assert_reported(selector, broken(planted(known(), seed=1)[0], "n0", "shifted"), "'n0'")
+
+
+def test_slow_drift_is_no_fault(fitted):
+    for period in range(1, 51):
+        X = planted(known(30), seed=period)[0]
+        fitted.partial_fit(X.assign(n0=X.n0 + period / 10))
+    assert not any(record.warnings for record in fitted.history_)
+
+
+def test_overlapping_real_classes_show_a_fault_and_nothing_else(shared_data):
+    X = pd.read_csv(shared_data / "vehicle.csv.gz").sample(frac=1, random_state=0)
+    y = X.pop("class")
+    selector = ContinualFeatureSelector().fit(X[:400], y[:400])
+    assert selector.partial_fit(X[400:600]).history_[-1].warnings == []
+    assert_reported(selector, broken(X[600:], X.columns[3], "empty"), repr(X.columns[3]))
+
+
+def with_colours(X, y, colours=("red", "green", "blue")):
+    return X.assign(colour=pd.Series(y).map(dict(zip(KNOWN, colours, strict=True))))
+
+
+@pytest.mark.parametrize("colours", [["red"] * 3, ["pink"] * 3, [None] * 3, ["R", "G", "B"], ["green", "blue", "red"]])
+def test_a_category_column_can_break_and_be_accepted(colours):
+    X, y = planted(centers=REDUNDANT)
+    selector = ContinualFeatureSelector().fit(with_colours(X, y), y)
+    X, y = planted(known(), seed=1, centers=REDUNDANT)
+    assert_reported(selector, with_colours(X, y, colours), "'colour'")
+    assert selector.partial_fit(with_colours(X, y, colours), accept="colour").history_[-1].new_classes == []
+    assert (selector.labels_ == y).mean() > 0.9
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("column", ["a", "n0"])
+def test_an_accepted_change_is_the_new_normal_for_absent_classes_too(column, fault):
+    selector = ContinualFeatureSelector().fit(*planted(centers=REDUNDANT))
+    X, _ = planted({"idle": 60, "busy": 60}, seed=1, centers=REDUNDANT)
+    assert selector.partial_fit(broken(X, column, fault), accept=[column]).history_[-1].new_classes == []
+    X, y = planted(known(), seed=2, centers=REDUNDANT)
+    assert learned(selector.partial_fit(broken(X, column, fault))) == []
+    assert (selector.labels_ == y).mean() > 0.9
+
+
+@pytest.mark.parametrize("fault", ["shifted", "shifted onto another class", "smaller unit", "fahrenheit"])
+def test_classes_that_only_the_accepted_column_separates_stay_apart(method, fault):
+    selector = ContinualFeatureSelector(method).fit(*planted())
+    X, y = planted({"idle": 90, "busy": 30, "hot": 40}, seed=1)
+    assert learned(selector.partial_fit(broken(X, "a", fault), accept="a")) == []
+    assert (selector.labels_ == y)[~selector.unknown_].all()
+    assert selector.unknown_.mean() < 0.2
+
+
+def test_a_selected_column_that_is_accepted_as_useless_is_replaced():
+    X, y = planted()
+    selector = ContinualFeatureSelector().fit(X.assign(spare=X.a), y)
+    (column,) = set(selector.get_feature_names_out()) - {"b"}
+    X = planted(known(), seed=1)[0]
+    selector.partial_fit(broken(X.assign(spare=X.a), column, "stuck"), accept=column)
+    assert set(selector.prune().get_feature_names_out()) == {"a", "b", "spare"} - {column}
+
+
+@pytest.mark.parametrize("fault", ["stuck", "empty"])
+def test_a_sensor_that_comes_back_can_be_accepted_again(fitted, fault):
+    fitted.partial_fit(broken(planted(known(), seed=1)[0], "n0", fault), accept="n0")
+    assert learned(fitted.partial_fit(planted(known(), seed=2)[0], accept="n0")) == []
+    assert learned(fitted.partial_fit(planted(known(), seed=3)[0])) == []
+    assert fitted.unknown_.mean() < 0.1
+
+
+def test_accepting_an_unchanged_column_hides_no_class(fitted):
+    assert learned(fitted.partial_fit(planted(known(leak=30), seed=1)[0], accept="n0")) == ["new-1", "n0"]
+
+
+def test_only_a_column_that_is_read_can_be_accepted(fitted):
+    with pytest.raises(InputError, match="no column 'z'"):
+        fitted.partial_fit(planted()[0], accept="z")
+    with pytest.raises(InputError, match="'n0' is not read"):
+        fitted.retire("n0").partial_fit(planted()[0], accept="n0")
+
+
+def test_a_mender_travels_and_answers_each_row_on_its_own(fitted):
+    values = planted(known(5), seed=1)[0].to_numpy()
+    mend = pickle.loads(pickle.dumps(Mender(fitted._kb, [2])))
+    np.testing.assert_array_equal(mend(values), np.concatenate([mend(row[None]) for row in values]))
+    assert (mend(values) != values).any(axis=0).tolist() == [False, False, True, False, False]
