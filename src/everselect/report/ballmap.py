@@ -27,8 +27,10 @@ def draw_map(kb: KnowledgeBase, dots: Dots, ax: Axes | None) -> Axes:
     if not len(dots.labels):
         return ax
     areas = dots.sizes / dots.sizes.sum() * 9000
-    areas = np.maximum(areas * min(1, 700 / areas.max()), 5)
-    ax.scatter(*dots.positions.T, areas, [colors[id] for id in dots.labels.tolist()], alpha=0.55, linewidths=0)
+    widths = np.round(np.sqrt(np.maximum(areas * min(1, 700 / areas.max()), 9)))
+    for width, id in np.unique(np.column_stack([widths, dots.labels]), axis=0)[::-1]:
+        alike = (widths == width) & (dots.labels == id)  # An SVG file describes such dots only once.
+        ax.plot(*dots.positions[alike].T, "o", color=colors[int(id)], markersize=width, markeredgewidth=0, alpha=0.55)
 
     taken: list[Bbox] = []
     for item in sorted(kb.classes.items, key=lambda item: (not item.discovered, -item.period)):
@@ -37,7 +39,8 @@ def draw_map(kb: KnowledgeBase, dots: Dots, ax: Axes | None) -> Axes:
         if own.any() and (box := _free_place(_middle(dots.positions[own], dots.sizes[own]), len(label), taken)):
             taken.append(box)
             plate = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
-            text = ax.text(*box.get_points().mean(axis=0), label, parse_math=False, usetex=False, in_layout=False)
+            x, y = box.get_points().mean(axis=0)
+            text = ax.text(x, y, label, parse_math=False, usetex=False, in_layout=False)
             text.set(color=colors[item.id], bbox=plate, ha="center", va="center", fontsize=9, fontweight="bold")
     return ax
 

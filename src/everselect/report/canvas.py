@@ -17,6 +17,7 @@ MUTED = "#5b6775"
 BLUE = "#2563a8"
 ORANGE = "#c2500a"
 
+_WIDTH = 4.4  # Inches: narrow enough for the text to stay legible on a phone.
 _PAGE_STYLE = {
     "font.size": 10,
     "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
@@ -56,7 +57,10 @@ def as_image(draw: Callable[[Axes], object], height: float) -> str:
     file = io.BytesIO()
     with matplotlib.style.context(["default", _PAGE_STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure((4.4, height), layout="constrained")  # Narrow enough for its text to be legible on a phone.
-        draw(figure.subplots())
+        figure = Figure((_WIDTH, height))
+        draw(ax := figure.subplots())
+        # Fixed margins line the plots up below each other.
+        left, bottom = (0.5, 0.42) if len(ax.get_xticks()) else (0.02, 0.02)
+        figure.subplots_adjust(left / _WIDTH, bottom / height, 0.995, 1 - 0.28 / height)
         figure.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()

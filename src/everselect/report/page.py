@@ -98,7 +98,7 @@ def _render(template: str, selector: ContinualFeatureSelector, rows: bool, kb_pa
             last=kb.history[-1],
             rows=rows,
             standalone=template == "page.html",
-            features=selector.feature_reasons_,
+            features=sorted(selector.feature_reasons_, key=lambda reason: -reason.period),
             unselected=[column for j, column in enumerate(kb.schema.columns) if j not in selected],
             discovered=discovered,
             worded=str if rows else without_values,

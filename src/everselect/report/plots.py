@@ -36,7 +36,7 @@ def plot_unknown_share(selector: ContinualFeatureSelector, ax: Axes | None = Non
     top = 1.15 * max(0.05, *shares)
     ax.plot(warned, [0.96 * top] * len(warned), "v", color=INK, markersize=4)
     ax.set_ylim(0, top)
-    ax.set_yticks([tick for tick in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, top) if tick <= min(1, top)])
+    ax.set_yticks([tick for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top) if tick <= min(1, top)])
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return ax
 
@@ -67,7 +67,7 @@ def plot_class_size(selector: ContinualFeatureSelector, name: Name, ax: Axes | N
     kb = selector._kb
     item = kb.classes.require(name)
     gained = [dict(record.class_rows).get(item.id, 0) for record in kb.history]
-    ax = period_axes(ax, f"Rows of {shortened(item.name, 24)}", len(gained) - 1)
+    ax = period_axes(ax, f"Rows that joined {shortened(item.name, 20)}", len(gained) - 1)
     _bars(ax, gained)
     _count_axis(ax, gained)
     return ax
@@ -99,5 +99,5 @@ def _staircase(ax: Axes | None, title: str, counts: Sequence[int]) -> Axes:
 
 def _count_axis(ax: Axes, counts: Sequence[int]) -> None:
     ax.set_ylim(0, 1.12 * max(1, *counts))
-    ax.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(EngFormatter(sep=""))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from everselect.batches.frames import is_gap
 from everselect.errors import InputError
 from everselect.experiments.streams import open_stream
 from everselect.geometry.arrays import Array, Integers, Mask
+from everselect.knowledge.classes import as_text
 from everselect.knowledge.rows import rank_in_group
 
 LEFT_OUT = -1
@@ -22,11 +24,15 @@ _RETURNING = 0.4
 
 
 class Plan(NamedTuple):
-    """Per row, its period or `LEFT_OUT`, and whether it is held out. A held-out row is scored from its period on."""
+    """Per row, its period or `LEFT_OUT`, and whether it is held out. A held-out row is scored from its period on.
+
+    `starts` has the first time of each period, if there are times.
+    """
 
     periods: Integers
     held_out: Mask
     notes: list[str]
+    starts: Sequence[str] = ()
 
 
 def shuffled_plan(classes: Integers, initial: float | None, n_periods: int, rng: np.random.Generator) -> Plan:
@@ -69,17 +75,20 @@ def timed_plan(classes: Integers, times: Array, initial: float | None, n_periods
     The rows held out are the latest of each class in each period. Rows close in time tend to be near copies, so a
     random choice would flatter every subset.
     """
-    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
+    distinct, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
     if len(counts) < 2:
         raise InputError("All rows have the same time, so there is no order. Name another column, or none.")
     middles = (np.cumsum(counts) - counts / 2) / len(times)
-    periods = np.unique((middles * (n_periods + 1)).astype(np.int64), return_inverse=True)[1][moments]
+    _, firsts, period_of_moment = np.unique(np.floor(middles * (n_periods + 1)), return_index=True, return_inverse=True)
+    periods = period_of_moment[moments]
+    starts = np.datetime_as_string(distinct[firsts], "auto") if times.dtype.kind == "M" else distinct[firsts]
 
     by_appearance = np.argsort(debuts(classes, moments, periods >= 0), kind="stable")
     n_present = len(np.unique(classes[periods == 0]))
+    none_to_find = bool((np.bincount(classes)[by_appearance[n_present:]] < _RARE).all())
     n_known, notes = n_present, []
-    if initial is not None or n_present == len(by_appearance):
-        n_known = max(1, min(len(by_appearance) - 1, max(2, _share_of(len(by_appearance), initial))))
+    if initial is not None or none_to_find:
+        n_known = max(1, min(n_present - none_to_find, max(2, _share_of(len(by_appearance), initial))))
     if n_known < n_present:
         periods[(periods == 0) & ~np.isin(classes, by_appearance[:n_known])] = LEFT_OUT
         notes.append(
@@ -87,7 +96,7 @@ def timed_plan(classes: Integers, times: Array, initial: float | None, n_periods
             "their rows of that period are left out."
         )
     held_out = _last_of_each(periods * len(by_appearance) + classes, moments)
-    return Plan(periods, held_out & (periods != LEFT_OUT), notes)
+    return Plan(periods, held_out & (periods != LEFT_OUT), notes, [as_text(start) for start in starts])
 
 
 def read_times(cells: Any, name: str) -> tuple[Array, Mask]:

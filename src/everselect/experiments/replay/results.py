@@ -47,6 +47,8 @@ class ReplayPeriod:
     Attributes
     ----------
     period, n_rows : int
+    start : str or None
+        The time of its first row, if the stream is ordered by time.
     arrived : list
         The true classes that first appear in it.
     n_new, n_unknown, n_caught : int
@@ -61,6 +63,7 @@ class ReplayPeriod:
 
     period: int
     n_rows: int
+    start: str | None
     arrived: list[Name]
     n_new: int
     n_unknown: int
@@ -106,7 +109,7 @@ class Replay:
         low, high = ax.get_ylim()
         ax.set_ylim(max(-0.005, min(low, high - 0.05)), min(high, 1.005))
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         ax.legend(frameon=False, fontsize="small")
         return ax
 
@@ -119,7 +122,7 @@ class Replay:
             for found in period.found
             if found.share
         }
-        trial = Trial(verdict(self), self.notes, found_table(self), accuracy_table(self), self.plot, truths)
+        trial = Trial(verdict(self), self.notes, found_table(self, times=rows), accuracy_table(self), self.plot, truths)
         Path(path).write_text(render_page(self.selector, title, rows=rows, trial=trial), encoding="utf-8")
 
 
@@ -132,14 +135,17 @@ def verdict(replay: Replay) -> str:
         f"Found {len(recovered):,} of {counted(len(hidden), 'hidden class')}, as {counted(len(found), 'new class')}. "
         f"With {len(last.selected):,} of {counted(len(replay.selector._kb.schema.read), 'column')}, held-out accuracy "
         f"ends at {last.accuracy.selected:.1%}, against {last.accuracy.all_features:.1%} with all columns, "
-        f"{last.accuracy.frozen:.1%} with the first subset and {last.accuracy.refit:.1%} with a refit on every label."
+        f"{last.accuracy.frozen:.1%} with the first subset, and {last.accuracy.refit:.1%} with the "
+        f"{last.n_refit:,} that a refit on every true label selects."
     )
 
 
-def found_table(replay: Replay) -> TextTable:
+def found_table(replay: Replay, *, times: bool = True) -> TextTable:
+    timed = times and replay.periods[0].start is not None
     rows = [
         [
             str(period.period),
+            *[str(period.start)] * timed,
             f"{period.n_rows:,}",
             _some(period.arrived),
             f"{period.n_unknown:,}" if period.period else "",
@@ -149,7 +155,7 @@ def found_table(replay: Replay) -> TextTable:
         ]
         for period in replay.periods
     ]
-    headers = ["Period", "Rows", "Arriving classes", "Unknown", "Caught", "False", "Found (true class)"]
+    headers = ["Period", *["From"] * timed, "Rows", "Arriving", "Unknown", "Caught", "False", "Found (true class)"]
     legend = "Called unknown: of the arriving classes' rows (Caught), of the others (False)."
     return TextTable("What was found", headers, rows, ["Period", "Rows", "Unknown", "Caught", "False"], legend)
 

@@ -21,7 +21,7 @@ from everselect.experiments.replay.results import Accuracy, FoundClass, Replay, 
 from everselect.geometry.arrays import Array, Integers
 from everselect.knowledge.classes import name_order
 from everselect.period.columns import ColumnChoices, draft_schema
-from everselect.selector import ContinualFeatureSelector
+from everselect.selector import ContinualFeatureSelector, _as_list
 
 
 def replay_table(
@@ -72,8 +72,7 @@ def replay_table(
         column = draft_schema(frame.rows(0, 0), ColumnChoices()).position(time)
         times, present = read_times(frame.column(column), frame.name(column))
         usable &= present
-        ignored = [] if learner.ignore is None else np.atleast_1d(np.array(learner.ignore, object)).tolist()
-        learner.set_params(ignore=[*ignored, column])
+        learner.set_params(ignore=[*_as_list(learner.ignore), column])
     lacking = "a label" if time is None else "a label or a time"
     if not usable.any():
         raise InputError(f"Every row lacks {lacking}. Check that the columns are the right ones.")
@@ -104,7 +103,7 @@ class _Trial:
         self, frame: Frame, positions: Integers, classes: Integers, names: Array, plan: Plan, rng: np.random.Generator
     ) -> None:
         self._table, self._positions = frame.table, positions
-        self._classes, self._names, self._plan = classes, names, plan
+        self._classes, self._names, self._plan = classes.astype(np.intp), names, plan
         self._streamed = ~plan.held_out & (plan.periods != LEFT_OUT)
         self._debuts = debuts(classes, plan.periods, self._streamed)
         self._shuffled = rng.permutation(len(classes))
@@ -125,6 +124,7 @@ class _Trial:
             yield ReplayPeriod(
                 period=period,
                 n_rows=len(rows),
+                start=self._plan.starts[period] if self._plan.starts else None,
                 arrived=sorted(self._names[self._debuts == period], key=name_order),
                 n_new=int(is_new.sum()) if period else 0,
                 n_unknown=record.n_unknown,

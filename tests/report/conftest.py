@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from everselect import ContinualFeatureSelector, EverselectWarning
+from everselect.knowledge.records import Feature, PeriodRecord
+
+ODD_NAMES = [
+    "<script>document.title = 'x'</script>",
+    '"><img class="intruder" src="x">',
+    "$\\frac{$ costs $5",
+    "_hidden",
+    "-2",
+    "it's; echo `id` $HOME",
+    "line\nbreak\x00\x1b[31m\u202e",
+    "温度 &amp; {{ 7 * 7 }}",
+    "W" * 300,
+]
+
+
+def plant_rows(states, seed):
+    """Sixty rows of each state. A leak is an idle machine with a low pressure."""
+    rng = np.random.default_rng(seed)
+    state = np.repeat(states, 60)
+    columns = {
+        "speed": np.where(state == "running", 1400, 300) + rng.normal(0, 9, len(state)),
+        "pressure": np.where(state == "leak", 4100, 7700) + rng.normal(0, 30, len(state)),
+        "mode": np.where(state == "running", "automatic", "manual"),
+    }
+    return pl.DataFrame(columns), state
+
+
+@pytest.fixture(scope="session")
+def make_plant():
+    """Fit on two states, then send a batch with a third."""
+
+    def make():
+        first, state = plant_rows(["idle", "running"], 0)
+        selector = ContinualFeatureSelector("gbnrs", ranges={"pressure": (4000, 8000)}).fit(first, state)
+        return selector.partial_fit(plant_rows(["idle", "running", "leak"], 1)[0])
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def plant(make_plant):
+    return make_plant()
+
+
+@pytest.fixture(scope="session")
+def first_fit():
+    return ContinualFeatureSelector("gbnrs").fit(*plant_rows(["idle", "running"], 0))
+
+
+@pytest.fixture(scope="session")
+def one_class():
+    with pytest.warns(EverselectWarning):
+        return ContinualFeatureSelector("gbnrs").fit(*plant_rows(["idle"], 0))
+
+
+def staged(columns, classes, n_periods, n_selected):
+    """Fit, then rewrite the past: all classes but two were discovered, over that many periods."""
+    rng = np.random.default_rng(0)
+    ids = np.repeat(np.arange(len(classes)), 6)
+    values = rng.normal(0, 1, (len(classes), len(columns)))[ids] + rng.normal(0, 0.05, (len(ids), len(columns)))
+    table = pl.from_numpy(values, columns, orient="row")
+    table = table.with_columns(pl.Series(columns[-1], [classes[id] for id in ids]))
+    selector = ContinualFeatureSelector("gbnrs", ignore=columns[:-60]).fit(table, table[columns[-1]])
+    kb = selector._kb
+    found = [0, 0, *np.linspace(1, n_periods - 1, len(classes) - 2).astype(int).tolist()]
+    since = np.linspace(0, n_periods - 1, n_selected).astype(int).tolist()
+    items = [replace(c, period=p, discovered=p > 0, named=p == 0) for c, p in zip(kb.classes.items, found, strict=True)]
+    pairs = tuple((0, other) for other in range(1, min(11, len(classes))))
+    history = [
+        PeriodRecord(
+            period,
+            1_234_567,
+            int(rng.integers(400_000)) * (period in found[2:]),
+            12_345,
+            sum(p <= period for p in found),
+            sum(p <= period for p in since),
+            [item.name for item in items if item.period == period],
+            [columns[j] for j, p in enumerate(since) if p == period],
+            [f"Column {columns[-1]!r} has gone empty.", columns[0]] * (period % 20 == 19 or period == n_periods - 1),
+            [(item.id, int(rng.integers(90_000))) for item in items if item.period <= period],
+            source=columns[period % len(columns)],
+        )
+        for period in range(n_periods)
+    ]
+    features = [Feature(j, period, 1 / (2 + j), pairs) for j, period in enumerate(since)]
+    classes = replace(kb.classes, items=tuple(items))
+    selector._knowledge = replace(kb, classes=classes, features=tuple(features), history=tuple(history))
+    return selector
+
+
+@pytest.fixture(scope="session")
+def odd():
+    """Every column, class, category, warning and file has a name that is awkward somewhere."""
+    return staged(ODD_NAMES, ODD_NAMES, 3, len(ODD_NAMES))
+
+
+@pytest.fixture(scope="session")
+def large():
+    columns = [f"line_{j // 50}_sensor_{j}_temperature" for j in range(1000)]
+    return staged(columns, [f"fault {i}" for i in range(50)], 200, 300)

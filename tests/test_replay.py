@@ -1,0 +1,204 @@
+import json
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from matplotlib.figure import Figure
+
+from everselect import ContinualFeatureSelector, InputError
+from everselect.cli import main
+from everselect.experiments import replay_table
+from everselect.experiments.replay import run
+from everselect.experiments.replay.plan import LEFT_OUT, shuffled_plan, timed_plan
+
+GBNRS = ContinualFeatureSelector("gbnrs")
+RANGES = ContinualFeatureSelector("gbnrs", ranges={f"c{j}": (0, 1) for j in range(4)})
+
+
+def corners(n_classes=4, n_rows=80):
+    """Class k is high in column k alone, so each class but one needs a column."""
+    y = np.repeat(np.arange(n_classes), n_rows)
+    values = np.eye(4)[y] + np.random.default_rng(0).normal(0, 0.02, (len(y), 4))
+    return pl.from_numpy(values, [f"c{j}" for j in range(4)], orient="row"), np.array(list("abcd"))[y]
+
+
+@pytest.fixture(scope="module")
+def result():
+    return replay_table(*corners(), RANGES)
+
+
+def test_hidden_classes_are_found_and_the_frozen_subset_falls_behind(result):
+    first, *later = result.periods
+    assert [len(period.arrived) for period in result.periods] == [2, 1, 1]
+    for period in later:
+        assert [(found.mostly, found.share) for found in period.found] == [(period.arrived[0], 1)]
+        assert period.n_caught == period.n_new > 0
+    assert [period.n_scored for period in result.periods] == [40, 60, 80]
+    assert sum(period.n_rows for period in result.periods) == 240
+    last = later[-1]
+    assert last.accuracy.selected == last.accuracy.all_features == last.accuracy.refit == 1
+    assert last.accuracy.frozen < 0.8
+    assert sorted(name for period in result.periods for name in period.added_features) == last.selected
+    assert first.selected != last.selected
+    assert not hasattr(RANGES, "history_")
+
+
+def test_the_plot_and_the_json_hold_the_same_figures(result):
+    document = json.loads(json.dumps(result.to_dict()))
+    lines = {line.get_label(): line.get_ydata().tolist() for line in result.plot(Figure().subplots()).lines}
+    for label, key in [("Selected", "selected"), ("All columns", "all_features"), ("Frozen", "frozen")]:
+        assert lines[label] == [period["accuracy"][key] for period in document["periods"]]
+
+
+@pytest.mark.parametrize("time", [None, "row"])
+def test_no_selector_sees_a_scored_row_and_the_stream_has_no_labels(monkeypatch, time):
+    seen, scored, labels = set(), set(), []
+
+    class Spy(ContinualFeatureSelector):
+        def fit(self, X, y=None):
+            seen.update(X["row"])
+            return super().fit(X, y)
+
+        def partial_fit(self, X, y=None):
+            seen.update(X["row"])
+            labels.append(y)
+            return super().partial_fit(X, y)
+
+    def judge(schema, training, asked, real=run.Judge):
+        scored.update(asked[0]["row"])
+        assert not scored.intersection(training[0]["row"])
+        return real(schema, training, asked)
+
+    monkeypatch.setattr(run, "Judge", judge)
+    X, y = corners()
+    replay_table(X.with_row_index("row"), y, Spy("gbnrs"), time=time, periods=2)
+    assert len(scored) > 70
+    assert not seen & scored
+    assert len(seen | scored) == 320
+    assert labels == [None, None]
+
+
+def test_the_judge_takes_a_bounded_number_of_rows(monkeypatch):
+    sizes = []
+
+    def judge(schema, training, asked, real=run.Judge):
+        sizes.append((len(training[1]), len(asked[1])))
+        return real(schema, training, asked)
+
+    monkeypatch.setattr(run, "Judge", judge)
+    monkeypatch.setattr(run, "MOST_TRAINING_ROWS", 50)
+    monkeypatch.setattr(run, "MOST_SCORED_ROWS", 30)
+    assert replay_table(*corners(), GBNRS, periods=1).periods[-1].accuracy.all_features == 1
+    assert sizes == [(50, 30)] * 2
+
+
+@pytest.mark.parametrize("kind", ["polars", "pandas"])
+def test_text_gaps_ids_and_rare_classes(kind):
+    X, y = corners()
+    X = X.with_row_index("id").with_columns(
+        pl.Series("shade", [None if i % 9 == 0 else "red" if i % 2 else "blue" for i in range(320)]),
+        pl.Series("c3", [None if i % 50 == 0 else value for i, value in enumerate(X["c3"])]),
+    )
+    y = [None, "lone", "few", "few", *y[4:].tolist()]
+    result = replay_table(X.to_pandas() if kind == "pandas" else X, y, GBNRS)
+    assert result.to_dict()["n_features"] == 5
+    assert "'id'" in result.periods[0].warnings[0]
+    assert not {"lone", "few"} & set(result.periods[0].arrived)
+    assert sum(len(period.arrived) for period in result.periods) == 6
+    assert [note[-2:] for note in result.notes] == ["1.", "2."]
+    assert result.periods[-1].accuracy.all_features > 0.9
+
+
+def test_with_two_classes_the_smaller_is_hidden():
+    X, y = corners(2)
+    result = replay_table(X[20:].to_numpy(), y[20:], GBNRS)
+    assert [period.arrived for period in result.periods] == [["b"], ["a"]]
+    assert result.periods[-1].accuracy.all_features == 1
+
+
+@pytest.mark.parametrize("n_classes", [3, 7, 26])
+@pytest.mark.parametrize(("initial", "n_periods"), [(None, 5), (0.01, 1), (0.99, 3), (0.3, 100)])
+def test_a_shuffled_plan_keeps_to_its_arguments(n_classes, initial, n_periods):
+    classes = np.arange(40 * n_classes) % n_classes
+    plan = shuffled_plan(classes, initial, n_periods, np.random.default_rng(0))
+    assert 1 <= plan.periods.max() <= n_periods
+    assert len(set(classes[plan.periods == 0])) == min(n_classes - 1, max(2, int((initial or 0.5) * n_classes)))
+    assert (np.bincount(classes[plan.held_out]) == 10).all()
+
+
+def test_by_time_periods_follow_each_other_and_the_latest_rows_are_held_out():
+    rng = np.random.default_rng(0)
+    times = rng.integers(0, 50, 600)
+    classes = np.where(times < 30, rng.integers(0, 3, 600), rng.integers(0, 4, 600))
+    plan = timed_plan(classes, times, None, 3)
+    assert plan.notes == []
+    assert set(classes[plan.periods == 0]) == {0, 1, 2}
+    for period in range(3):
+        assert times[plan.periods == period].max() < times[plan.periods == period + 1].min()
+        own = (plan.periods == period) & (classes == 1)
+        assert times[own & ~plan.held_out].max() <= times[own & plan.held_out].min()
+
+
+def test_by_time_classes_are_hidden_if_none_would_appear_later():
+    classes = np.arange(401) % 4
+    classes[-1] = 4  # One stray row is nothing to find.
+    plan = timed_plan(classes, np.arange(401), None, 3)
+    assert set(classes[plan.periods == 0]) == {0, 1}
+    assert set(classes[plan.periods == LEFT_OUT]) == {2, 3}
+    assert "hidden" in plan.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "cause"),
+    [
+        (["a"] * 320, {}, "two classes"),
+        ([None] * 320, {}, "Every row lacks a label"),
+        (["a", "b"], {}, "2 labels for 320 rows"),
+        (None, {"periods": 0}, "periods is 0"),
+        (None, {"initial": 1}, "initial is 1"),
+        (None, {"time": "when"}, "no column 'when'"),
+        (None, {"time": "month"}, "no order in time"),
+        (None, {"time": "same"}, "same time"),
+        (None, {"time": "c0", "periods": 300}, "too few rows"),
+    ],
+)
+def test_refusals_name_the_cause(labels, options, cause):
+    X, y = corners()
+    with pytest.raises(InputError, match=cause):
+        replay_table(X.with_columns(month=pl.lit("May"), same=1), y if labels is None else labels, GBNRS, **options)
+
+
+def test_the_command_prints_tables_and_writes_json_and_a_report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = corners()
+    days = [date(2024, 1, 13) + timedelta(i // 4) for i in range(320)]
+    X.with_columns(state=y, Day=pl.Series(days).dt.strftime("%d/%m/%Y")).reverse().write_csv("t.csv")
+    arguments = ["replay", "t.csv", "--label", "state", "--time", "day", "--periods", "2", "--method", "gbnrs"]
+    printed = CliRunner().invoke(main, [*arguments, "-o", "r.json", "-o", "r.html", "--no-rows"])
+    assert printed.exit_code == 0, printed.output
+    document = json.loads((tmp_path / "r.json").read_text())
+    assert [period["arrived"] for period in document["periods"]] == [["a", "b"], ["c"], ["d"]]
+    assert document["periods"][0]["start"] == "2024-01-13"
+    frozen = f"{document['periods'][-1]['accuracy']['frozen']:.1%}"
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert frozen in printed.stdout
+    assert frozen in page
+    assert "Typical rows" not in page
+    assert "2024" not in page.split("base64")[0] + page.split("<table>")[1]
+    assert json.loads(CliRunner().invoke(main, [*arguments, "--json"]).stdout)["periods"] == document["periods"]
+    for slip, cause in [(["-o", "t.csv"], "overwrite"), (["-o", "r.txt"], ".json"), (["--time", "state"], "label")]:
+        refused = CliRunner().invoke(main, [*arguments, *slip])
+        assert (refused.exit_code, cause in refused.stderr) == (1, True)
+
+
+def test_the_demo_beats_its_frozen_subset_and_says_where_its_report_is(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed = CliRunner().invoke(main, ["demo"])
+    assert printed.exit_code == 0, printed.output
+    assert printed.stdout.endswith(f"{tmp_path / 'everselect-demo.html'}\n")
+    assert "Trial run" in (tmp_path / "everselect-demo.html").read_text(encoding="utf-8")
+    last = [line.split() for line in printed.stdout.splitlines() if line.split()[:1] == ["7"]][-1]
+    selected, _, frozen, _ = (float(cell.rstrip("%")) for cell in last[1:5])
+    assert selected > frozen
