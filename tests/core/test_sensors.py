@@ -80,7 +80,10 @@ def test_zeros_do_not_hide_a_change_of_unit():
 
     X, y = planted()
     selector = ContinualFeatureSelector().fit(sparse(X), y)
-    assert_reported(selector, broken(sparse(planted(known(), seed=1)[0]), "n0", "smaller unit"), "'n0'")
+    X = broken(sparse(planted(known(), seed=1)[0]), "n0", "smaller unit")
+    assert_reported(selector, X, "'n0'")
+    assert learned(selector.partial_fit(X, accept="n0")) == []
+    assert selector.unknown_.mean() < 0.1
 
 
 def test_nearly_all_rows_suffice(fitted):

@@ -13,7 +13,7 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.nearest import nearest
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.schema import LARGEST, Column, code
-from everselect.period.changes import NEARLY_ALL, Comparison, densest
+from everselect.period.changes import NEARLY_ALL, Comparison, densest, scaled_but_for_zeros
 from everselect.period.reference import Reference
 
 _MOST_ROWS = 1000
@@ -117,6 +117,8 @@ def _fit_line(old: Floats, new: Floats, by_class: Sequence[Floats], costs: Float
     old, new = old[~np.isnan(old)], new[~np.isnan(new)]
     if not len(old):
         return None
+    if scaled_but_for_zeros(old, new) and np.mean(new == 0) > 1 - NEARLY_ALL:  # Zeros would suit the old unit best.
+        return _Line(float(np.abs(new[new != 0]).mean() / np.abs(old[old != 0]).mean()), 0)
     costs -= costs.min(axis=0)
     lows, centers, highs = np.transpose([np.quantile(part, [0.07, 0.5, 0.93]) for part in present])
     spreads = np.maximum((highs - lows) / 3, 0.01 * (highs.max() - lows.min()) or 1)

@@ -58,7 +58,7 @@ class Comparison:
             left = float(np.sum(explained[rows] & ~_crowd(twins, new[rows], ordered)))
             # A shift may land a class on its twin's place. Then its own is vacant, and the twin's rows are odd.
             vacated = left <= 0.7 * self._sizes[c] and usual[c, self._possible[c]].mean() <= _RARE / 2
-            if vacated or (ordered and _scaled_but_for_zeros(old[c], new[rows])):
+            if vacated or (ordered and scaled_but_for_zeros(old[c], new[rows])):
                 left = 0
             elif ordered and left <= 0.4 * self._sizes[c]:
                 left = max(0, left - _flanking(old[c], new[rows]))
@@ -164,7 +164,7 @@ def _crowd(olds: Sequence[Floats], new: Floats, ordered: bool) -> Mask:
     return inside(new, margin=0 if low == high else (high - low) / 2) & bool(unlikely)
 
 
-def _scaled_but_for_zeros(old: Floats, new: Floats) -> bool:
+def scaled_but_for_zeros(old: Floats, new: Floats) -> bool:
     """A smaller unit leaves zeros as they are, and takes the other values, no more than before, past all known."""
     before, now = (np.abs(part[np.abs(part) > 0]) for part in (old, new))
     if min(len(before), len(now)) < _LEAST_KNOWN or len(now) / len(new) > len(before) / len(old) + 0.2:
