@@ -20,7 +20,7 @@ from everselect import archive
 from everselect.batches.frames import Frame
 from everselect.batches.placing import Placer
 from everselect.batches.reading import read_values
-from everselect.batches.sources import open_batch, select_columns
+from everselect.batches.sources import look_up, open_batch, select_columns
 from everselect.errors import EverselectWarning, InputError
 from everselect.geometry.arrays import Array, Integers, Mask
 from everselect.geometry.compute import threads
@@ -169,7 +169,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def predict(self, X: Any) -> Array:
         """Return each row's class, or `unknown_label_`. Nothing is learned, and each row is answered on its own."""
-        return self._kb.classes.names(self._answer(X, _class_ids))
+        classes = self._kb.classes
+        return look_up(classes.names(np.append(np.arange(classes.next_id), UNKNOWN)), self._answer(X, _class_ids))
 
     def novelty_score(self, X: Any) -> Array:
         """Return how new each row is, on its own. Above 1, `predict` calls it unknown."""
@@ -226,7 +227,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def labels_(self) -> Array:
-        return self._kb.classes.names(self._last_batch.successors)[self._last_batch.ids]
+        return look_up(self._kb.classes.names(self._last_batch.successors), self._last_batch.ids)
 
     @property
     def unknown_(self) -> Array:

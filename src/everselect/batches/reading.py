@@ -35,6 +35,11 @@ class Chunk(NamedTuple):
     start: int
 
 
+def check_label_count(n_labels: int, n_rows: int) -> None:
+    if n_labels != n_rows:
+        raise InputError(f"There are {n_labels:,} labels for {n_rows:,} rows. Give one per row, None where unknown.")
+
+
 def read_labels(y: Any, n_rows: int) -> Labels:
     """Pair labels with rows by position. None, NaN and the empty text are gaps."""
     shape = np.shape(y) if hasattr(y, "shape") else np.asarray(y, object).shape
@@ -42,8 +47,7 @@ def read_labels(y: Any, n_rows: int) -> Labels:
         y = np.asarray(y, object)[:, 0]
     elif len(shape) != 1:
         raise InputError(f"y should be a 1d array with one label per row, but has the shape {shape}.")
-    if shape[0] != n_rows:
-        raise InputError(f"There are {shape[0]:,} labels for {n_rows:,} rows. Give one per row, None where unknown.")
+    check_label_count(shape[0], n_rows)
     indices, distinct = factorize(list(y) if isinstance(y, tuple) else y)
     if any(isinstance(name, complex) or name in (np.inf, -np.inf) for name in distinct):
         raise InputError("A label is infinite or complex. Use None or NaN for a row without a label.")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from everselect.batches.frames import Frame, as_frame
 from everselect.batches.labelling import Labeller
-from everselect.batches.reading import Chunk, locate, read_labels
+from everselect.batches.reading import Chunk, Labels, locate, read_labels
 from everselect.batches.summary import Summariser, Summary
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Integers
@@ -19,6 +20,7 @@ from everselect.methods.protocol import Verdict
 
 _CHUNK_CELLS = 1 << 21
 NO_ROWS = "The table has no rows (0 samples), while a minimum of 1 is required."
+CHANGED = "The table changed between two passes over it. Try again when it is complete."
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,31 @@ class Batch(Protocol):
         """Return the batch's name and fingerprint, if it has them."""
 
 
+@dataclass(frozen=True)
+class Opened:
+    """A batch to pass as X as it is. The command wraps files that a cluster reads in this."""
+
+    batch: Batch
+
+
+def chunk_rows(n_columns: int) -> int:
+    return max(1, _CHUNK_CELLS // n_columns)
+
+
+def cut(parts: Iterable[Any], start: int = 0) -> Iterator[Chunk]:
+    """Cut parts, each a table or a table with its labels, into chunks of bounded size from position `start` on."""
+    for part in parts:
+        table, y = part if isinstance(part, tuple) else (part, None)
+        frame = as_frame(table)
+        labels = y if y is None or isinstance(y, Labels) else read_labels(y, frame.n_rows)
+        step = chunk_rows(frame.n_columns)
+        for first in range(0, frame.n_rows, step):
+            last = min(first + step, frame.n_rows)
+            own = labels._replace(codes=labels.codes[first:last]) if labels else None
+            yield Chunk(frame.rows(first, last), own, start + first)
+        start += frame.n_rows
+
+
 class LocalBatch:
     """A table in memory, or `Chunks`, read in this process."""
 
@@ -77,18 +104,10 @@ class LocalBatch:
         self._n_rows = 0
 
     def _chunks(self) -> Iterator[Chunk]:
-        start = 0
-        for part in self._source.read():
-            table, y = part if isinstance(part, tuple) else (part, None)
-            frame = as_frame(table)
-            labels = None if y is None else read_labels(y, frame.n_rows)
-            step = max(1, _CHUNK_CELLS // frame.n_columns)
-            for first in range(0, frame.n_rows, step):
-                last = min(first + step, frame.n_rows)
-                own = labels._replace(codes=labels.codes[first:last]) if labels else None
-                yield Chunk(frame.rows(first, last), own, start + first)
-            start += frame.n_rows
-        if start == 0:
+        chunk = None
+        for chunk in cut(self._source.read()):
+            yield chunk
+        if chunk is None:
             raise InputError(NO_ROWS)
 
     def head(self) -> Frame:
@@ -118,7 +137,7 @@ class LocalBatch:
                     break
                 ids[chunk.start : n_read] = labeller(chunk, verdict)
             if n_read != self._n_rows:
-                raise InputError("The table changed between two passes over it. Try again when it is complete.")
+                raise InputError(CHANGED)
         novelty = np.concatenate([verdict.novelty for verdict in self._verdicts])
         self._verdicts = []
         return Labelled(ids, novelty, labeller.tally(ids))
@@ -130,11 +149,32 @@ class LocalBatch:
         return self._source.name, self._source.fingerprint() if self._source.fingerprint else None
 
 
+def is_lazy(thing: object) -> bool:
+    """Tell a Dask collection without importing Dask."""
+    return hasattr(type(thing), "__dask_graph__")
+
+
 def open_batch(X: Any, y: Any = None) -> Batch:
-    return LocalBatch(X, y)
+    if isinstance(X, Opened):
+        return X.batch
+    if is_lazy(X):
+        from everselect.batches.partitions import open_collection
+
+        return open_collection(X, y)
+    return LocalBatch(X, y.compute() if is_lazy(y) else y)
 
 
 def select_columns(X: Any, schema: Schema, columns: Sequence[int]) -> Any:
     """Return these columns of the schema from the user's table, as the same kind of table."""
+    if is_lazy(X):
+        from everselect.batches.partitions import select_lazily
+
+        return select_lazily(X, schema, columns)
     frame = as_frame(X)
     return frame.select(locate(schema, frame, columns))
+
+
+def look_up(table: Array, indices: Any) -> Array:
+    """Return `table[indices]`, lazily if the indices are lazy."""
+    found: Array = indices.map_blocks(partial(np.take, table), meta=table[:0]) if is_lazy(indices) else table[indices]
+    return found

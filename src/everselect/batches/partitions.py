@@ -1,0 +1,123 @@
+"""Dask frames and arrays as parts of whole rows, each with its own labels."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import compute
+from dask.delayed import Delayed, delayed
+
+from everselect.batches.distributed import DaskBatch, share
+from everselect.batches.frames import Frame, as_frame
+from everselect.batches.reading import Labels, check_label_count, locate, read_labels
+from everselect.batches.sources import chunk_rows, is_lazy
+from everselect.errors import InputError
+from everselect.knowledge.schema import Schema
+
+
+class _Partitions:
+    """A Dask collection, cut along its rows only."""
+
+    def __init__(self, collection: Any) -> None:
+        if isinstance(collection, da.Array):
+            blocks = collection.to_delayed().reshape(collection.numblocks[0], -1)
+            self.parts = [row[0] if len(row) == 1 else delayed(np.hstack)(list(row)) for row in blocks]
+            self.sizes: Sequence[float] = collection.chunks[0]
+        else:
+            # The full optimiser would fuse small partitions, and results would no longer line up with the user's.
+            self.parts = collection.simplify().to_delayed(optimize_graph=False)
+            self.sizes = [np.nan] * len(self.parts)
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        known = not np.isnan(self.sizes).any()
+        return list(map(int, self.sizes if known else compute(*map(delayed(len), self.parts))))
+
+    def spans(self, start: int, stop: int) -> Iterator[tuple[Delayed, int, int]]:
+        """Yield the parts that hold these rows, each with the range to take from it."""
+        for i in range(bisect_right(self._starts, start) - 1, len(self.parts)):
+            if self._starts[i] >= stop:
+                return
+            if self.lengths[i]:
+                yield self.parts[i], max(start - self._starts[i], 0), min(stop - self._starts[i], self.lengths[i])
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate(self.lengths, initial=0))
+
+
+def open_collection(X: Any, y: Any) -> DaskBatch:
+    outline, rows = _outline(X), _Partitions(X)
+    parts = (
+        rows.parts if y is None else [delayed(_pair)(*pair) for pair in zip(rows.parts, _labels(y, rows), strict=True)]
+    )
+    return DaskBatch(parts, rows.sizes, lambda: rows.lengths, outline, lambda: _head(outline, rows))
+
+
+def select_lazily(X: Any, schema: Schema, columns: Sequence[int]) -> Any:
+    outline = _outline(X)
+    positions = locate(schema, outline, columns)
+    return X[:, positions] if isinstance(X, da.Array) else X[list(outline.select(positions).columns)]
+
+
+def _outline(X: Any) -> Frame:
+    """Return the table without rows, refusing what is no table."""
+    if isinstance(X, da.Array):
+        if np.isnan(X.shape[1:]).any():
+            raise InputError("The Dask array's number of columns is unknown. Call `.compute_chunk_sizes()` on it.")
+        return as_frame(np.empty((0, *X.shape[1:]), X.dtype))
+    if getattr(type(X), "columns", None) is None or X.ndim != 2:
+        raise InputError(f"Expected a Dask frame or a Dask array of rows and columns, but got a {type(X).__name__}.")
+    return as_frame(X._meta)
+
+
+def _head(outline: Frame, rows: _Partitions) -> Frame:
+    """Objects, and an array's texts, show their kind only in their cells: fetch those that a local run looks at."""
+    is_array = isinstance(outline.table, np.ndarray)
+    types = [outline.table.dtype] if is_array else outline.table.dtypes
+    if not any(isinstance(dtype, np.dtype) and dtype.kind in "OSUT" for dtype in types):
+        return outline
+    tops = compute(*(delayed(_top)(part, stop) for part, _, stop in rows.spans(0, chunk_rows(outline.n_columns))))
+    if is_array:
+        return as_frame(np.concatenate([outline.table, *tops]))
+    import pandas as pd
+
+    return as_frame(pd.concat(tops)) if tops else outline
+
+
+def _labels(y: Any, rows: _Partitions) -> list[Delayed]:
+    """Deal the labels to the parts of the table, by position."""
+    bounds = list(accumulate(rows.lengths, initial=0))
+    ranges = list(pairwise(bounds))
+    if not is_lazy(y):
+        labels = read_labels(y, bounds[-1])
+        return [share(_slice(labels, start, stop)) for start, stop in ranges]
+    if not hasattr(y, "ndim") or isinstance(y, Delayed) or y.ndim not in (1, 2):
+        raise InputError("y should be a Dask series, a Dask array or a vector, with one label per row.")
+    given = _Partitions(y)
+    check_label_count(sum(given.lengths), bounds[-1])
+    given.parts = [delayed(read_labels)(*pair) for pair in zip(given.parts, given.lengths, strict=True)]
+    return [delayed(_join)([delayed(_slice)(*span) for span in given.spans(*bound)]) for bound in ranges]
+
+
+def _top(table: Any, n_rows: int) -> Any:
+    return getattr(table, "iloc", table)[:n_rows]
+
+
+def _slice(labels: Labels, start: int, stop: int) -> Labels:
+    return labels._replace(codes=labels.codes[start:stop])
+
+
+def _join(pieces: list[Labels]) -> Labels:
+    names = {code: name for piece in reversed(pieces) for code, name in piece.names.items()}
+    return Labels(np.concatenate([np.empty(0, np.int64), *(piece.codes for piece in pieces)]), names)
+
+
+def _pair(table: Any, labels: Labels) -> tuple[Any, Labels]:
+    return table, labels
