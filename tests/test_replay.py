@@ -107,7 +107,7 @@ def test_text_gaps_ids_and_rare_classes(kind):
     assert "'id'" in result.periods[0].warnings[0]
     assert not {"lone", "few"} & set(result.periods[0].arrived)
     assert sum(len(period.arrived) for period in result.periods) == 6
-    assert [note[-2:] for note in result.notes] == ["1.", "2."]
+    assert [note.split(": ")[1] for note in result.notes] == ["1 row.", "2 classes."]
     assert result.periods[-1].accuracy.all_features > 0.9
 
 

@@ -16,12 +16,12 @@ from everselect.report.text import shortened
 
 _GIVEN = ("#64748b", "#3f5f87", "#334155", "#5a7f9e")
 _DISCOVERED = ("#c2500a", "#0f8061", "#a23b9c", "#9a7400", "#c42847", "#5b4bd1", "#4d7c0f", "#8a4b2a")
-_LETTER_WIDTH, _LINE_HEIGHT = 0.019, 0.05  # Of the map's side, at the size that it has in the report.
+_LETTER_WIDTH, _LINE_HEIGHT = 0.02, 0.05  # Of the map's side, at the size that it has in the report.
 
 
 def draw_map(kb: KnowledgeBase, dots: Dots, ax: Axes | None) -> Axes:
     ax = titled_axes(ax, "Map of the balls")
-    ax.set(xticks=[], yticks=[], xlim=(-0.08, 1.08), ylim=(-0.08, 1.08))
+    ax.set(xticks=[], yticks=[], xlim=(-0.1, 1.1), ylim=(-0.1, 1.1))
     given, discovered = cycle(_GIVEN), cycle(_DISCOVERED)
     colors = {item.id: next(discovered if item.discovered else given) for item in kb.classes.items}
     if not len(dots.labels):
@@ -55,5 +55,5 @@ def _free_place(at: Floats, n_letters: int, taken: list[Bbox]) -> Bbox | None:
     """Find room for a name just above, just below or on a point, inside the map and clear of the other names."""
     width = (n_letters + 1) * _LETTER_WIDTH
     left = float(np.clip(at[0] - width / 2, -0.07, 1.07 - width))
-    boxes = (Bbox.from_bounds(left, at[1] + lines * _LINE_HEIGHT, width, _LINE_HEIGHT) for lines in (0.4, -1.4, -0.5))
+    boxes = (Bbox.from_bounds(left, at[1] + lines * _LINE_HEIGHT, width, _LINE_HEIGHT) for lines in (0.6, -1.6, -0.5))
     return next((box for box in boxes if not box.count_overlaps(taken)), None)

@@ -85,7 +85,7 @@ def plot_balls(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Ax
 
 def _bars(ax: Axes, heights: Sequence[float]) -> None:
     if len(heights) <= _MOST_BARS:
-        ax.bar(range(len(heights)), heights, 0.7, color=ORANGE)
+        ax.bar(range(len(heights)), heights, min(0.7, 0.1 * len(heights)), color=ORANGE)
     else:  # One outline is lighter than hundreds of bars, and keeps a lone period visible.
         ax.stairs(heights, np.arange(len(heights) + 1) - 0.5, fill=True, color=ORANGE, linewidth=0.4)
 

@@ -45,7 +45,7 @@ def project_balls(kb: KnowledgeBase) -> Dots:
                 plane = tsne.fit_transform(distinct)[inverse.ravel()]
     spans = np.ptp(plane, axis=0)
     middle = plane.min(axis=0) + spans / 2
-    return Dots(0.5 + (plane - middle) / np.where(spans > 1e-9, spans, 1), balls.labels[shown], balls.sizes[shown])
+    return Dots(0.5 + (plane - middle) / max(spans.max(), 1e-9), balls.labels[shown], balls.sizes[shown])
 
 
 def pooled(dots: Dots) -> Dots:

@@ -15,6 +15,7 @@ from everselect.experiments.streams import open_stream
 from everselect.geometry.arrays import Array, Integers, Mask
 from everselect.knowledge.classes import as_text
 from everselect.knowledge.rows import rank_in_group
+from everselect.report.text import counted
 
 LEFT_OUT = -1
 _RARE = 10
@@ -65,7 +66,7 @@ def shuffled_plan(classes: Integers, initial: float | None, n_periods: int, rng:
     rare = ~common[classes]
     periods[rare] = rng.integers(1, periods.max() + 1, rare.sum())
     periods[held_out] = debuts(classes, periods, ~held_out)[classes[held_out]]
-    note = f"Classes of under {_RARE} rows arrive scattered, and are unlikely to be found: {(~common).sum():,}."
+    note = f"Unlikely to be found, with under {_RARE} rows each: {counted(int((~common).sum()), 'class')}."
     return Plan(periods, held_out, [note] * bool(rare.any()))
 
 
@@ -113,10 +114,10 @@ def read_times(cells: Any, name: str) -> tuple[Array, Mask]:
     return times, present
 
 
-def debuts(classes: Integers, periods: Integers, counted: Mask) -> Integers:
-    """Return the first period of each class among the counted rows, or one past the last if it has none."""
+def debuts(classes: Integers, periods: Integers, among: Mask) -> Integers:
+    """Return the first period of each class among these rows, or one past the last if it has none."""
     first = np.full(classes.max() + 1, periods.max() + 1)
-    np.minimum.at(first, classes[counted], periods[counted])
+    np.minimum.at(first, classes[among], periods[among])
     return first
 
 

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from everselect.knowledge.classes import Name
 from everselect.report.canvas import BLUE, INK, MUTED, ORANGE, period_axes
 from everselect.report.page import TextTable, Trial, render_page
-from everselect.report.text import counted, percent
+from everselect.report.text import counted, percent, shortened
 from everselect.selector import ContinualFeatureSelector
 
 _MOST_NAMES = 8
@@ -110,7 +110,7 @@ class Replay:
         ax.set_ylim(max(-0.005, min(low, high - 0.05)), min(high, 1.005))
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(loc="lower left", edgecolor="none", fontsize="small")
         return ax
 
     def write_report(self, path: str | os.PathLike[str], *, rows: bool = True, title: str = "Replay") -> None:
@@ -181,4 +181,4 @@ def _share(part: int, whole: int) -> str:
 
 def _some(names: Sequence[object]) -> str:
     more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(map(str, names[:_MOST_NAMES])) + more
+    return ", ".join(shortened(name, 60) for name in names[:_MOST_NAMES]) + more

@@ -21,6 +21,7 @@ from everselect.experiments.replay.results import Accuracy, FoundClass, Replay, 
 from everselect.geometry.arrays import Array, Integers
 from everselect.knowledge.classes import name_order
 from everselect.period.columns import ColumnChoices, draft_schema
+from everselect.report.text import counted
 from everselect.selector import ContinualFeatureSelector, _as_list
 
 
@@ -76,7 +77,7 @@ def replay_table(
     lacking = "a label" if time is None else "a label or a time"
     if not usable.any():
         raise InputError(f"Every row lacks {lacking}. Check that the columns are the right ones.")
-    notes = [f"Rows that lack {lacking} are left out: {(~usable).sum():,}."] * (not usable.all())
+    notes = [f"Left out for lack of {lacking}: {counted(int((~usable).sum()), 'row')}."] * (not usable.all())
 
     codes, classes = np.unique(labels.codes[usable], return_inverse=True)
     names = np.array([labels.names[code] for code in codes.tolist()], object)
