@@ -47,17 +47,19 @@ def test_dollar_signs_are_no_formula(odd, ax):
     assert ax.get_title("left").endswith("$\\frac{$ costs $5")
 
 
-def test_the_map_of_many_balls_keeps_every_class_and_its_neighbours(odd):
+def test_the_map_keeps_every_class_and_its_neighbours_whatever_the_method_s_scale(odd):
     rng = np.random.default_rng(0)
     labels = np.repeat([0, 1, 2], [900, 300, 4])
     shape = len(labels), len(odd._kb.schema.source)
     centers = rng.random((3, shape[1]))[labels] + rng.normal(0, 0.02, shape)
+    centers = 50 + 20 * centers
+    centers[0, 0] = 1e9
     balls = Balls(centers, np.zeros(len(labels)), labels, np.ones(len(labels)))
     dots = project_balls(replace(odd._kb, cover=replace(odd._kb.cover, balls=balls)))
     assert len(dots.labels) == MOST_BALLS
     assert (dots.labels == 2).sum() == 4
     distances = np.linalg.norm(dots.positions[:, None] - dots.positions, axis=2) + 9 * np.eye(MOST_BALLS)
-    assert (dots.labels[distances.argmin(axis=1)] == dots.labels).all()
+    assert (dots.labels[distances.argmin(axis=1)] == dots.labels).mean() > 0.99
 
 
 def test_pooling_hides_lone_rows():

@@ -38,7 +38,7 @@ def draw_map(kb: KnowledgeBase, dots: Dots, ax: Axes | None) -> Axes:
         label = shortened(item.name, 18)
         if own.any() and (box := _free_place(_middle(dots.positions[own], dots.sizes[own]), len(label), taken)):
             taken.append(box)
-            plate = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
+            plate = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.65, "linewidth": 0}
             x, y = box.get_points().mean(axis=0)
             text = ax.text(x, y, label, parse_math=False, usetex=False, in_layout=False)
             text.set(color=colors[item.id], bbox=plate, ha="center", va="center", fontsize=9, fontweight="bold")

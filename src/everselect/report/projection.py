@@ -31,7 +31,7 @@ def project_balls(kb: KnowledgeBase) -> Dots:
     balls = kb.cover.balls
     shown = np.lexsort((-balls.sizes, rank_in_group(balls.labels, -balls.sizes)))
     shown = shown[: max(MOST_BALLS, len(kb.classes.items))]
-    centers = np.clip(np.nan_to_num(balls.centers[shown]), -3, 4)  # One stray value must not flatten the rest.
+    centers = _reined_in(np.nan_to_num(balls.centers[shown]).astype(np.float64))
     selected = np.isin(kb.schema.source, kb.selected or kb.schema.read)
     with threadpool_limits(1):  # Sums in another order would give another picture.
         plane = _principal(centers[:, selected])
@@ -55,6 +55,13 @@ def pooled(dots: Dots) -> Dots:
     sizes = np.bincount(inverse.ravel(), dots.sizes).astype(float)
     full = sizes >= LEAST_POOLED_ROWS
     return Dots(cells[full, :2] / _GRID_CELLS, cells[full, 2].astype(np.int64), sizes[full])
+
+
+def _reined_in(centers: Floats) -> Floats:
+    """Keep a few stray balls from flattening the rest. Each method has its own scale, so the limit is relative."""
+    offsets: Floats = centers - np.median(centers, axis=0)
+    limit = 5 * np.quantile(np.abs(offsets).max(axis=1, initial=0), 0.9)
+    return np.clip(offsets, -limit, limit) if limit else offsets
 
 
 def _principal(points: Floats) -> Floats:

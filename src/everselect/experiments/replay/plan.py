@@ -93,8 +93,8 @@ def timed_plan(classes: Integers, times: Array, initial: float | None, n_periods
     if n_known < n_present:
         periods[(periods == 0) & ~np.isin(classes, by_appearance[:n_known])] = LEFT_OUT
         notes.append(
-            f"Of the {n_present:,} classes in period 0, the {n_present - n_known:,} that appear last are hidden: "
-            "their rows of that period are left out."
+            f"Period 0 keeps the earliest {n_known:,} of its {n_present:,} classes. The rest are hidden, "
+            "and their rows of that period are left out."
         )
     held_out = _last_of_each(periods * len(by_appearance) + classes, moments)
     return Plan(periods, held_out & (periods != LEFT_OUT), notes, [as_text(start) for start in starts])
