@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +17,11 @@ from everselect.cli.summaries import counted, named
 from everselect.errors import InputError
 
 if TYPE_CHECKING:
-    from everselect.tables import ReadOptions
+    import polars as pl
+
+    from everselect.cli.site import Site
+    from everselect.selector import ContinualFeatureSelector
+    from everselect.tables import ReadOptions, Table
 
 _output_option = click.option(
     "-o", "--output", metavar="OUT", default="-", help="A .csv, .tsv, .parquet or .xlsx file; else standard output."
@@ -29,8 +34,11 @@ _output_option = click.option(
 @_output_option
 @options.id_option
 @options.json_option
+@options.scheduler_option
 @options.reading_options
-def transform(kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: bool, reading: ReadOptions) -> None:
+def transform(
+    kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: bool, site: Site, reading: ReadOptions
+) -> None:
     """Write the selected columns of a table.
 
     The values stay as they are, and TABLE needs no other columns.
@@ -49,7 +57,7 @@ def transform(kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: 
         later_table(table, reading, knowledge, "transform", ids) as rows,
     ):
         columns = list(dict.fromkeys([*map(rows.resolve, ids), *knowledge.selected_names]))
-        for chunk in tracked(rows.originals(columns, typed=writer.typed), rows, move, "Reading"):
+        for chunk in tracked(_stream(site, rows, columns, writer.typed), rows, move, "Reading"):
             writer.write(chunk)
             n_rows += chunk.height
     if as_json:
@@ -65,41 +73,67 @@ def transform(kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: 
 @options.id_option
 @options.json_option
 @options.jobs_option
+@options.scheduler_option
 @options.reading_options
 def predict(
-    kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: bool, n_jobs: int | None, reading: ReadOptions
+    kb: Path,
+    table: str,
+    output: str,
+    ids: tuple[str, ...],
+    as_json: bool,
+    n_jobs: int | None,
+    site: Site,
+    reading: ReadOptions,
 ) -> None:
     """Write each row's class, and learn nothing.
 
     Each row is answered on its own. One that is in no class is called unknown.
     """
-    import polars as pl
-
-    from everselect.cli.feeding import aligned, later_table, naming, tracked
-    from everselect.knowledge.classes import as_text
+    from everselect.cli.feeding import later_table, tracked
     from everselect.selector import load
 
     check_output(output, [kb, table], as_json=as_json)
     selector = load(store.require(kb))
-    schema = selector._kb.schema
-    spelling = {
-        name: as_text(name) for name in [selector.unknown_label_, *(c.name for c in selector._kb.classes.items)]
-    }
     counts: Counter[str] = Counter()
     with (
-        store.using_threads(selector, n_jobs),
+        store.using_threads(selector, site.n_jobs or n_jobs),
         progress(f"Opening {table}", output) as move,
         open_output(output) as writer,
         later_table(table, reading, selector._kb, "predict", ids) as rows,
     ):
-        carried = rows.originals(ids, typed=writer.typed) if ids else repeat(None)
-        for chunk, own in zip(tracked(rows.chunks(), rows, move, "Reading"), carried, strict=False):
-            with naming(rows):
-                names = [spelling[name] for name in selector.predict(aligned(chunk, schema)).tolist()]
-            writer.write(beside(own, {"class": pl.Series(names, dtype=pl.String)}))
-            counts.update(names)
+        for chunk in tracked(_stream(site, rows, ids, writer.typed, selector), rows, move, "Reading"):
+            writer.write(chunk)
+            counts.update(dict(chunk["class"].value_counts().sort("class").iter_rows()))
     if as_json:
         say_json({"output": output, "n_rows": counts.total(), "counts": dict(counts.most_common())})
     elif output != "-":
         tally = named(f"{name} ({n:,})" for name, n in counts.most_common())
         say(f"Wrote the classes of {counted(counts.total(), 'row')} to {output}: {tally}")
+
+
+def _stream(
+    site: Site, table: Table, columns: Sequence[str], typed: bool, selector: ContinualFeatureSelector | None = None
+) -> Iterator[pl.DataFrame]:
+    """Yield these columns with the user's own values, and beside them each row's class if a selector is given."""
+    if typed:
+        table.exact_types(columns)  # From all rows, before they are split.
+    if selector is None:
+        return site.stream(lambda piece: piece.originals(columns, typed=typed), table)
+    return site.stream(lambda piece: _predictions(selector, piece, columns, typed), table)
+
+
+def _predictions(
+    selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], typed: bool
+) -> Iterator[pl.DataFrame]:
+    import polars as pl
+
+    from everselect.cli.feeding import aligned, naming
+    from everselect.knowledge.classes import as_text
+
+    classes = selector._kb.classes
+    spelling = {name: as_text(name) for name in [classes.unknown_name, *(item.name for item in classes.items)]}
+    carried = table.originals(ids, typed=typed) if ids else repeat(None)
+    for chunk, own in zip(table.chunks(), carried, strict=False):
+        with naming(table):
+            names = [spelling[name] for name in selector.predict(aligned(chunk, selector._kb.schema)).tolist()]
+        yield beside(own, {"class": pl.Series(names, dtype=pl.String)})

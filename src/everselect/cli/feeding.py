@@ -122,21 +122,28 @@ def as_chunks(table: Table, move: Move, kb: KnowledgeBase | None = None, ids: Co
     """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
     from everselect.batches.sources import Chunks
 
-    unread = {table.label, *ids}.difference(kb.schema.names if kb else ())
-    numbered = kb is not None and not isinstance(kb.classes.unknown_name, str)
-
     def read() -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
         labelled = False
         for chunk in tracked(table.chunks(), table, move, "Reading"):
-            labels = None if table.label is None else chunk[table.label]
+            rows, labels = with_labels(chunk, table.label, kb, ids)
             labelled |= labels is not None and labels.null_count() < len(labels)
-            rows = chunk.drop([name for name in chunk.columns if name in unread])
-            yield aligned(rows, kb.schema) if kb else rows, _as_numbers(labels) if numbered else labels
+            yield rows, labels
         if kb is None and not labelled:
             raise InputError(f"{table.name}: the label column {table.label!r} is empty. Name another with --label.")
         move(description=f"Learning from {table.name}")
 
     return Chunks(read, table.name, table.fingerprint)
+
+
+def with_labels(
+    chunk: pl.DataFrame, label: str | None, kb: KnowledgeBase | None, ids: Collection[str]
+) -> tuple[pl.DataFrame, pl.Series | None]:
+    """Part a chunk into the columns that the selector reads and the labels."""
+    unread = {label, *ids}.difference(kb.schema.names if kb else ())
+    numbered = kb is not None and not isinstance(kb.classes.unknown_name, str)
+    labels = None if label is None else chunk[label]
+    rows = chunk.drop([name for name in chunk.columns if name in unread])
+    return aligned(rows, kb.schema) if kb else rows, _as_numbers(labels) if numbered else labels
 
 
 def aligned(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:

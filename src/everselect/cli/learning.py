@@ -20,6 +20,7 @@ from everselect.errors import EverselectWarning, InputError
 
 if TYPE_CHECKING:
     from everselect.cli.feeding import Move
+    from everselect.cli.site import Site
     from everselect.selector import ContinualFeatureSelector
     from everselect.tables import ReadOptions, Table, TableWriter
 
@@ -34,6 +35,7 @@ _ROWS_PER_WRITE = 200_000
 @options.dry_run_option
 @options.json_option
 @options.selector_options
+@options.scheduler_option
 @options.reading_options
 def init(
     kb: Path,
@@ -43,6 +45,7 @@ def init(
     dry_run: bool,
     as_json: bool,
     settings: dict[str, Any],
+    site: Site,
     reading: ReadOptions,
 ) -> None:
     """Make a knowledge base from a labelled table.
@@ -50,7 +53,7 @@ def init(
     KB is the file to make. TABLE is a CSV, TSV, Parquet or Excel file, a folder of Parquet files, or - for standard
     input.
     """
-    from everselect.cli.feeding import as_chunks, first_table
+    from everselect.cli.feeding import first_table
     from everselect.selector import ContinualFeatureSelector
 
     def refuse_to_overwrite() -> None:
@@ -64,7 +67,7 @@ def init(
     with progress(f"Opening {table}") as move, first_table(table, reading, label, settings) as (rows, settings):
         selector = ContinualFeatureSelector(**settings)
         with _period(selector, rows):
-            selector.fit(as_chunks(rows, move))
+            selector.fit(site.batch(rows, move))
     if not dry_run:
         with store.locked(kb):
             refuse_to_overwrite()  # Another init may have finished first.
@@ -89,6 +92,7 @@ def init(
 @options.dry_run_option
 @options.json_option
 @options.jobs_option
+@options.scheduler_option
 @options.reading_options
 def update(
     kb: Path,
@@ -102,6 +106,7 @@ def update(
     dry_run: bool,
     as_json: bool,
     n_jobs: int | None,
+    site: Site,
     reading: ReadOptions,
 ) -> None:
     """Learn from new tables, one period each.
@@ -109,7 +114,7 @@ def update(
     Either all tables are applied or none is, and one undo takes them all back. A table whose content was applied
     before is skipped.
     """
-    from everselect.cli.feeding import fingerprint, later_table
+    from everselect.cli.feeding import later_table
 
     check_output(output, [kb, *tables], as_json=as_json)
     skipped: list[dict[str, Any]] = []
@@ -126,17 +131,17 @@ def update(
         for path in tables:
             with later_table(path, reading, selector._kb, "update", ids, label) as table:
                 carried = [table.resolve(name) for name in ids]
-                digest = None if force else fingerprint(table, move)
+                digest = None if force else site.fingerprint(table, move)
                 if digest and (same := next((r for r in selector._kb.history if r.fingerprint == digest), None)):
                     skipped.append({"source": table.name, "period": same.period})
                     lines.append(f"Skipped {table.name}: it was applied in period {same.period}. --force repeats it.")
                     continue
                 if output and not dry_run:
                     writer = writer or stack.enter_context(open_output(output))
-                _apply(selector, table, carried, accept if selector._kb is before else (), move)
+                _apply(selector, table, carried, accept if selector._kb is before else (), site, move)
                 lines += period_lines(selector._kb)
                 if writer:
-                    _write_rows(writer, selector, table, carried, several=len(tables) > 1, move=move)
+                    _write_rows(writer, selector, table, carried, several=len(tables) > 1, site=site, move=move)
         first, last = len(before.history), len(selector._kb.history) - 1
         if last > first:
             selector._knowledge = selector._kb.following(before, f"periods {first} to {last}")
@@ -158,14 +163,14 @@ def update(
 
 
 def _apply(
-    selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], accept: Sequence[str], move: Move
+    selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], accept: Sequence[str], site: Site, move: Move
 ) -> None:
-    from everselect.cli.feeding import as_chunks, unclaimed_labels
+    from everselect.cli.feeding import unclaimed_labels
 
     before = selector._kb
     accepted = [table.resolve(name) for name in accept]
     with _period(selector, table):
-        selector.partial_fit(as_chunks(table, move, before, ids), accept=accepted)
+        selector.partial_fit(site.batch(table, move, before, ids), accept=accepted)
     if column := unclaimed_labels(table, before, ids):
         warn(f"{table.name}: {column!r} seems to hold labels. To learn from them, undo and pass --label {column!r}.")
 
@@ -182,20 +187,27 @@ def _period(selector: ContinualFeatureSelector, table: Table) -> Iterator[None]:
 
 
 def _write_rows(
-    writer: TableWriter, selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], several: bool, move: Move
+    writer: TableWriter,
+    selector: ContinualFeatureSelector,
+    table: Table,
+    ids: Sequence[str],
+    several: bool,
+    site: Site,
+    move: Move,
 ) -> None:
     """Write the last period's results a part at a time. `labels_` would spell out all of them at once."""
+    import numpy as np
     import polars as pl
 
-    outcome, start = selector._last_batch, 0
-    n_rows = len(outcome.ids)
+    classes, novelty = site.hold(selector._last_batch.ids, selector._last_batch.novelty)
+    start, n_rows = 0, len(classes)
     parts = table.originals(ids, typed=writer.typed and not several) if ids else None
     while start < n_rows:
         carried = next(parts) if parts else None
         stop = min(n_rows, start + (_ROWS_PER_WRITE if carried is None else carried.height))
         results = {
-            "class": class_column(selector._kb.classes, outcome.ids[start:stop]),
-            "novelty": pl.Series(outcome.novelty[start:stop]),
+            "class": class_column(selector._kb.classes, np.asarray(classes[start:stop])),
+            "novelty": pl.Series(np.asarray(novelty[start:stop])),
         }
         if several:  # The same id column may have another type in the next table.
             carried = None if carried is None else carried.cast(pl.String)

@@ -103,6 +103,20 @@ def selector_options(command: Command) -> Command:
     return _bundled(command, "settings", _SELECTOR, bundle)
 
 
+def scheduler_option(command: Command) -> Command:
+    """Add `--scheduler`. The command gets `site`, a `Site` that is open while it runs."""
+
+    @click.option("--scheduler", metavar="ADDRESS", help="Let this Dask cluster read a folder of Parquet files.")
+    @wraps(command)
+    def with_site(scheduler: str | None, **arguments: Any) -> None:
+        from everselect.cli.site import open_site
+
+        with open_site(scheduler) as site:
+            command(**arguments, site=site)
+
+    return with_site
+
+
 def _bundled(
     command: Command,
     name: str,

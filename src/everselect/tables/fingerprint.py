@@ -1,7 +1,7 @@
 """A digest of a table's content that does not depend on how the table was saved."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import polars as pl
@@ -38,9 +38,13 @@ class Fingerprint:
             values[np.isnan(values)] = np.nan  # NaN has many bit patterns
             numbers.update(values.astype("<f8", copy=False).data)
 
-    def hexdigest(self) -> str:
-        columns = sorted(
+    def columns(self) -> list[bytes]:
+        return [
             hashlib.sha256(fold(self._names[position]).encode() + numbers.digest() + words.digest()).digest()
             for position, (numbers, words) in self._digests.items()
-        )
-        return hashlib.sha256(b"".join(columns)).hexdigest()
+        ]
+
+
+def combine(columns: Iterable[bytes]) -> str:
+    """Return a table's fingerprint from the digests of its columns."""
+    return hashlib.sha256(b"".join(sorted(columns))).hexdigest()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from everselect.tables.options import format_by_suffix
 from everselect.tables.source import Block, Layout, check_width, quoted, rows_per_chunk
 
 _BUFFER_BYTES = 8 << 20  # shared among the columns
+_PIECE_CELLS = 1 << 24
 
 
 class ParquetFiles:
@@ -24,7 +26,10 @@ class ParquetFiles:
     """
 
     def __init__(self, path: Path, name: str) -> None:
-        self._parts = {str(part): part for part in _find_parts(path)} if path.is_dir() else {name: path}
+        parts = {str(part): part for part in _find_parts(path)} if path.is_dir() else {name: path}
+        self._parts = {name: part.absolute() for name, part in parts.items()}
+        self._row_groups: list[int] | None = None
+        self._first_row = 1
         self._schema: dict[str, pl.DataType] = {}
         self.estimated_rows = 0
         for part in self._parts:
@@ -44,15 +49,28 @@ class ParquetFiles:
         names = list(self._schema)
         wanted = [names[position] for position in positions]
         for part in self._parts:
-            row = 1
+            row = self._first_row
             with self._open(part) as file:
-                for batch in file.iter_batches(rows_per_chunk(len(names)), columns=wanted, use_threads=False):
+                for batch in file.iter_batches(rows_per_chunk(len(names)), self._row_groups, wanted, use_threads=False):
                     # Without their names, since polars takes one such as "*" for a pattern.
                     stored = {column.name: column.alias("") for column in pl.DataFrame(batch)}
                     cells = {position: stored[names[position]] for position in positions}
                     cells |= {p: c.cast(self.dtypes[p]) for p, c in cells.items() if c.dtype != self.dtypes[p]}
                     yield Block(cells, np.arange(row, row + batch.num_rows), part, "row")
                     row += batch.num_rows
+
+    def split(self) -> Iterator["ParquetFiles"]:
+        """Yield consecutive pieces, each some whole row groups of one file, with the types of the whole table."""
+        for part, path in self._parts.items():
+            with self._open(part) as file:
+                sizes = np.array([file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)], np.int64)
+            starts = np.cumsum(sizes) - sizes
+            slots = starts * len(self._schema) // _PIECE_CELLS
+            for slot in np.unique(slots[sizes > 0]):
+                groups, piece = np.flatnonzero(slots == slot), copy(self)
+                piece._parts, piece._row_groups = {part: path}, groups.tolist()
+                piece._first_row, piece.estimated_rows = int(starts[groups[0]]) + 1, int(sizes[groups].sum())
+                yield piece
 
     def _merge(self, part: str, schema: pl.Schema) -> None:
         """Widen the table's types to hold another part, such as one where gaps turned integers into floats."""

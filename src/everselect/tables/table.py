@@ -3,7 +3,9 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
@@ -11,7 +13,7 @@ from everselect.errors import InputError
 from everselect.tables import survey
 from everselect.tables.columns import Column, Kind, convert
 from everselect.tables.delimited import DelimitedFile
-from everselect.tables.fingerprint import Fingerprint
+from everselect.tables.fingerprint import Fingerprint, combine
 from everselect.tables.header import (
     default_name,
     distinct_names,
@@ -109,7 +111,8 @@ class Table:
         self.estimated_rows = source.estimated_rows
         self.warnings = list(source.layout.warnings)
         self._notation = Notation(options.decimal, isinstance(source, DelimitedFile) and source.separator == ";")
-        self._fingerprint: str | None = None
+        self._digests: list[bytes] | None = None
+        self._exact_types: dict[frozenset[int], dict[int, pl.DataType]] = {}
         self._whole = only is None
 
         asked = [*text, *([] if label is None else [label])]
@@ -145,15 +148,49 @@ class Table:
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         """Yield the rows from the start: numbers as Float64 or Int64, categories as String, and gaps as null."""
-        return self._pass(fingerprint=self._fingerprint is None and self._whole)
+        return self._pass(fingerprint=self._digests is None and self._whole)
 
     def fingerprint(self) -> str:
         """Return a digest of the content. It costs a pass, unless `chunks` has made one over all columns."""
-        if self._fingerprint is None:
+        return combine(self.column_digests())
+
+    def column_digests(self) -> list[bytes]:
+        """Return the parts of the fingerprint."""
+        if self._digests is None:
             for _ in self._pass(fingerprint=True):
                 pass
-        assert self._fingerprint is not None
-        return self._fingerprint
+        assert self._digests is not None
+        return self._digests
+
+    @property
+    def is_splittable(self) -> bool:
+        """Whether other processes can read pieces of the table, as they can of Parquet files that stay on disk."""
+        return isinstance(self._source, ParquetFiles) and (Path(self.name).is_dir() or Path(self.name).is_file())
+
+    def split_rows(self) -> list["Table"]:
+        """Return consecutive pieces that are read as the whole is. Their `estimated_rows` are exact."""
+        assert isinstance(self._source, ParquetFiles)
+        pieces = []
+        for source in self._source.split():
+            pieces.append(piece := copy(self))
+            piece._source, piece.estimated_rows, piece._whole = source, source.estimated_rows, False
+        return pieces
+
+    def split_columns(self, most: int) -> list["Table"]:
+        """Deal the columns out to tables whose `column_digests` make up this one's."""
+        positions, parts = list(self._content()), []
+        for first in range(min(most, len(positions))):
+            parts.append(part := copy(self))
+            part._all = {position: self._all[position] for position in positions[first::most]}
+            part._read, part.label = {p: column for p, column in self._read.items() if p in part._all}, None
+        return parts
+
+    def exact_types(self, columns: Sequence[str]) -> dict[int, pl.DataType]:
+        """Find, once for this table and the pieces split off later, the number types that `originals` gives to text."""
+        spelled = self._stored_as_text({p: self._all[p] for p in (self._positions[self.resolve(c)] for c in columns)})
+        if (key := frozenset(spelled)) not in self._exact_types:
+            self._exact_types[key] = survey.find_exact_types(self._source, spelled)
+        return self._exact_types[key]
 
     def originals(self, columns: Sequence[str], *, typed: bool) -> Iterator[pl.DataFrame]:
         """Yield columns with the user's own values, in chunks of the same rows as `chunks`.
@@ -169,7 +206,7 @@ class Table:
         chosen = {p: self._all[p] for p in (self._positions[self.resolve(column)] for column in columns)}
         spelled = self._stored_as_text(chosen)
         numbers = {position: column for position, column in spelled.items() if column.kind == "number"}
-        types = dict.fromkeys(numbers, pl.Float64()) | survey.find_exact_types(self._source, spelled) if typed else {}
+        types = dict.fromkeys(numbers, pl.Float64()) | self.exact_types(columns) if typed else {}
         for block in self._blocks(list(chosen)):
             convert(block, numbers, self._notation)  # refuses stray words
             cells = dict(block.cells)
@@ -247,7 +284,7 @@ class Table:
             self._note_respelled_labels(block, cells)
             yield pl.DataFrame({column.name: cells[position] for position, column in self._read.items()})
         if fingerprint:
-            self._fingerprint = digest.hexdigest()
+            self._digests = digest.columns()
 
     def _blocks(self, positions: list[int], floats: Collection[int] = ()) -> Iterator[Block]:
         vacant, rows = self._source.layout.vacant, 0
