@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint
+.PHONY: bench demo test lint
 
 demo: $(READY)
 	$(BIN)/everselect demo
@@ -15,6 +15,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# make bench ONLY="product steady" DATA=folder. A forced OpenBLAS kernel would slow the baselines.
+bench: $(READY)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY) $(if $(DATA),--data "$(DATA)")
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

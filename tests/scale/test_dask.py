@@ -128,7 +128,7 @@ def test_a_task_keeps_to_its_one_thread():
     class Watched(GBNRS):
         def identify(self, points, cover):
             blas = (pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
-            seen.add((compute._threads.get(), min(blas)))
+            seen.add((compute.n_threads(), min(blas)))
             return super().identify(points, cover)
 
     X, y = planted()

@@ -45,7 +45,7 @@ class DaskBatch:
         summaries = [delayed(_summarise)(self._summariser, *part) for part in self._placed if part[2]]
         if not summaries:
             raise InputError(NO_ROWS)
-        summary: Summary = _reduce(partial(delayed(_merge), self._summariser), summaries).compute()
+        summary: Summary = _reduce(partial(delayed(Summariser.merge), self._summariser), summaries).compute()
         return summary
 
     def label(self, labeller: Labeller) -> Labelled:
@@ -102,14 +102,7 @@ def _each_chunk(work: Callable[[Chunk], Any], part: Any, start: int = 0, length:
 
 
 def _summarise(summariser: Summariser, part: Any, start: int, length: int) -> Summary:
-    merged: list[Summary] = []
-    for summary, _ in _each_chunk(summariser, part, start, length):
-        merged = [summariser.merge([*merged, summary])]
-    return merged[0]
-
-
-def _merge(summariser: Summariser, summaries: list[Summary]) -> Summary:
-    return summariser.merge(summaries)
+    return summariser.fold(summary for summary, _ in _each_chunk(summariser, part, start, length))
 
 
 def _label(labeller: Labeller, part: Any, start: int, length: int) -> Integers:

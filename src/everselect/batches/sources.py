@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -15,10 +15,14 @@ from everselect.batches.reading import Chunk, Labels, locate, read_labels
 from everselect.batches.summary import Summariser, Summary
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Integers
+from everselect.geometry.compute import map_blocks, n_threads
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Verdict
 
+Result = TypeVar("Result")
+
 _CHUNK_CELLS = 1 << 21
+_RUNS_PER_THREAD = 6
 NO_ROWS = "The table has no rows (0 samples), while a minimum of 1 is required."
 CHANGED = "The table changed between two passes over it. Try again when it is complete."
 
@@ -100,7 +104,8 @@ class LocalBatch:
         if isinstance(X, Chunks) and y is not None:
             raise InputError("With `Chunks`, give each part's labels along with the part, not as y.")
         self._source = X if isinstance(X, Chunks) else Chunks(lambda: [(X, y)])
-        self._verdicts: list[Verdict] = []
+        self._in_memory = not isinstance(X, Chunks)
+        self._verdicts: dict[int, Verdict] = {}
         self._n_rows = 0
 
     def _chunks(self) -> Iterator[Chunk]:
@@ -113,37 +118,47 @@ class LocalBatch:
     def head(self) -> Frame:
         return next(self._chunks()).frame
 
+    def _in_runs(self, work: Callable[[Iterable[Chunk]], Result]) -> list[Result]:
+        """Return `work` of consecutive runs of chunks.
+
+        Threads share the runs of a large table in memory. Otherwise there is one run, and they share each chunk's rows.
+        """
+        if not self._in_memory:
+            return [work(self._chunks())]
+        chunks, n_runs = list(self._chunks()), _RUNS_PER_THREAD * n_threads()
+        size = len(chunks) // n_runs if len(chunks) >= n_runs > _RUNS_PER_THREAD else len(chunks)
+        return map_blocks(lambda first, last: work(chunks[first:last]), len(chunks), size)
+
     def summarise(self, summariser: Summariser) -> Summary:
-        merged: list[Summary] = []
-        self._verdicts = []
-        for chunk in self._chunks():
-            summary, verdict = summariser(chunk)
-            merged = [summariser.merge([*merged, summary])]
-            self._verdicts.append(verdict)
-        self._n_rows = merged[0].n_rows
-        return merged[0]
+        def summarise_chunk(chunk: Chunk) -> Summary:
+            summary, self._verdicts[chunk.start] = summariser(chunk)
+            return summary
+
+        self._verdicts = {}
+        summary = summariser.fold(self._in_runs(lambda run: summariser.fold(map(summarise_chunk, run))))
+        self._n_rows = summary.n_rows
+        return summary
 
     def label(self, labeller: Labeller) -> Labelled:
+        def label_chunk(chunk: Chunk) -> int:
+            verdict = self._verdicts.get(chunk.start)
+            if verdict is None or len(verdict.balls) != chunk.frame.n_rows:
+                raise InputError(CHANGED)
+            ids[chunk.start : chunk.start + chunk.frame.n_rows] = labeller(chunk, verdict)
+            return chunk.frame.n_rows
+
         if len(labeller.positions) == self._n_rows:
             ids = labeller.decided
         else:
             ids = np.empty(self._n_rows, np.int32)
-            verdicts = iter(self._verdicts)
-            n_read = 0
-            for chunk in self._chunks():
-                verdict, n_read = next(verdicts, None), n_read + chunk.frame.n_rows
-                if verdict is None or len(verdict.balls) != chunk.frame.n_rows:
-                    n_read = -1
-                    break
-                ids[chunk.start : n_read] = labeller(chunk, verdict)
-            if n_read != self._n_rows:
+            if sum(self._in_runs(lambda run: sum(map(label_chunk, run)))) != self._n_rows:
                 raise InputError(CHANGED)
-        novelty = np.concatenate([verdict.novelty for verdict in self._verdicts])
-        self._verdicts = []
+        novelty = np.concatenate([self._verdicts.pop(start).novelty for start in sorted(self._verdicts)])
         return Labelled(ids, novelty, labeller.tally(ids))
 
     def map_rows(self, answer: Callable[[Frame], Array]) -> Array:
-        return np.concatenate([answer(chunk.frame) for chunk in self._chunks()])
+        runs = self._in_runs(lambda run: [answer(chunk.frame) for chunk in run])
+        return np.concatenate([answers for run in runs for answers in run])
 
     def origin(self) -> tuple[str | None, str | None]:
         return self._source.name, self._source.fingerprint() if self._source.fingerprint else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class Sampled(NamedTuple):
     novelty: Floats
 
     def take(self, which: Array) -> Sampled:
-        return Sampled(*(part[which] for part in self))
+        return Sampled._make(part[which] for part in self)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Summary:
     def weights(self) -> Floats:
         """How many rows of the batch each sampled row stands for."""
         strata, indices, sampled = np.unique(self.rows.strata, return_inverse=True, return_counts=True)
-        return (np.array([self.counts[int(stratum)] for stratum in strata]) / sampled)[indices]
+        return np.take(np.array([self.counts[int(stratum)] for stratum in strata]) / sampled, indices)
 
 
 def priorities(seed: int, period: int, positions: Integers) -> Floats:
@@ -73,7 +73,7 @@ def priorities(seed: int, period: int, positions: Integers) -> Floats:
     z = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((z ^ (z >> np.uint64(31))) >> np.uint64(11)).astype(np.float64) / 2.0**53
+    return np.asarray(((z ^ (z >> np.uint64(31))) >> np.uint64(11)).astype(np.float64) / 2.0**53)
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,15 @@ class Summariser:
         rows = Sampled(positions, priorities(self.seed, self.period, positions), strata, values, *verdict)
         counts = Counter(dict(zip(*(part.tolist() for part in np.unique(strata, return_counts=True)), strict=True)))
         return self._thinned(Summary(rows, counts, texts, frozenset(), names)), verdict
+
+    def fold(self, summaries: Iterable[Summary]) -> Summary:
+        """Merge summaries as they come. Small ones wait for each other, since each merge copies all held rows."""
+        held: list[Summary] = []
+        for summary in summaries:
+            held.append(summary)
+            if sum(len(later.rows.positions) for later in held[1:]) >= len(held[0].rows.positions):
+                held = [self.merge(held)]
+        return self.merge(held)
 
     def merge(self, summaries: Sequence[Summary]) -> Summary:
         """Merge the summaries of consecutive parts of a batch, in order."""

@@ -76,6 +76,11 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         _threads.reset(token)
 
 
+def n_threads() -> int:
+    """Return how many threads `map_blocks` would use here: 1 inside its own work."""
+    return _threads.get()
+
+
 @cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a forked child inherits the pool without its threads.

@@ -12,7 +12,7 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import kernel, map_blocks, vector_kernel
 
 _LANES = 64
-_TILE_CELLS = 1 << 19  # A tile of products stays in the cache.
+_TILE_CELLS = 1 << 20  # A tile of products stays in the cache.
 _BLOCK_WORK = 1 << 25
 _MOST_BLOCKS = 128
 _LARGEST = 1e15  # Keeps float32 squares finite.
@@ -40,7 +40,7 @@ def neighbors(points: Floats, centers: Floats, k: int) -> tuple[Integers, Floats
     factors = _factors(centers, origin, rounding, n_lanes)
     indices = np.empty((len(points), k), np.int64)
     distances = np.empty((len(points), k))
-    tile = min(2048, max(192, _TILE_CELLS // len(factors)))
+    tile = max(192, min(2048, _TILE_CELLS // len(factors), -(-len(points) // 4)))
 
     def search(start: int, stop: int) -> None:
         rows = np.empty((min(tile, stop - start), n_axes), np.float32)

@@ -1,0 +1,1 @@
+"""The benchmarks behind docs/speed.md. Run them with `make bench`."""
