@@ -44,6 +44,7 @@ class StaticSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise InputError("y holds 1 class, so there is nothing to tell apart. Give rows of two classes or more.")
+        values = values / 2  # The span of any two finite numbers is then finite.
         spans = np.ptp(values, axis=0)
         with threads(self.n_jobs):
             order = self._select((values - values.min(axis=0)) / np.where(spans > 0, spans, 1), labels)

@@ -11,7 +11,7 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import kernel, map_blocks
 from everselect.geometry.reduction import Loss
 from everselect.geometry.settings import check_positive
-from everselect.geometry.svdd import SLACK, Sphere, fit_sphere, kernel_sums
+from everselect.geometry.svdd import SLACK, Sphere, decay, fit_sphere, kernel_sums
 
 
 class Intrusions:
@@ -64,7 +64,7 @@ class Surfaces(NamedTuple):
         spheres = np.array(self.weights, np.float64), np.array(self.owners, np.int64), np.array(self.norms, np.float64)
         best, ratios = np.empty(len(points), np.int64), np.empty(len(points))
         map_blocks(
-            lambda a, b: _place(points[a:b], axes, *spheres, 0.5 / sigma**2, best[a:b], ratios[a:b]), len(points), 1024
+            lambda a, b: _place(points[a:b], axes, *spheres, decay(sigma), best[a:b], ratios[a:b]), len(points), 1024
         )
         return best, ratios
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import map_blocks, vector_kernel
@@ -16,6 +17,7 @@ _TOLERANCE = 1e-10
 _RIDGE = 1e-12  # Keeps the Cholesky factor alive when support vectors nearly coincide.
 _WORKING_ROWS = 1024
 _BLOCK_CELLS = 1 << 16
+_LARGEST_EXPONENT = 1e4  # Past this, the rounding of |x|^2 - 2xz + |z|^2 would show beside the tolerance.
 
 
 class Sphere(NamedTuple):
@@ -29,6 +31,11 @@ class Sphere(NamedTuple):
     def radius(self) -> float:
         """The distance from the centre to the farthest row (Eq. 3)."""
         return float(np.sqrt(max(1 - self.norm, 0)))
+
+
+def decay(sigma: float) -> float:
+    """Return 1 / (2 sigma^2), kept finite and above 0. At the limits the kernel is already all zeros or all ones."""
+    return 0.5 / min(max(float(sigma), 1e-100), 1e100) ** 2
 
 
 def fit_sphere(points: Floats, sigma: float, start: Sphere | None = None) -> Sphere:
@@ -47,7 +54,7 @@ def fit_sphere(points: Floats, sigma: float, start: Sphere | None = None) -> Sph
     while True:
         if len(working) < n_rows:
             working = np.union1d(working, np.flatnonzero(beta))
-        beta[working] = _solve(np.ascontiguousarray(points[working].T), 0.5 / sigma**2, beta[working])
+        beta[working] = _solve(np.ascontiguousarray(points[working].T), decay(sigma), beta[working])
         support, total = np.flatnonzero(beta), float(beta.sum())
         # The total rises with every round that gains anything, so rounding cannot make this loop for ever.
         if len(working) == n_rows or total <= objective:
@@ -65,17 +72,22 @@ def fit_sphere(points: Floats, sigma: float, start: Sphere | None = None) -> Sph
 
 def kernel_sums(points: Floats, vectors: Floats, weights: Floats, sigma: float) -> Floats:
     """Return K(points, vectors) @ weights, without ever holding more than a block of K."""
-    origin, gamma = vectors.mean(axis=0), 0.5 / sigma**2
-    vectors = vectors - origin
+    origin, gamma = vectors.mean(axis=0), decay(sigma)
+    centered = vectors - origin
+    squares = np.einsum("ij,ij->i", centered, centered)
     # With two more axes, one matrix product gives the whole exponent.
-    right = gamma * np.vstack([2 * vectors.T, -np.einsum("ij,ij->i", vectors, vectors), -np.ones(len(vectors))])
+    right = gamma * np.vstack([2 * centered.T, -squares, -np.ones(len(vectors))])
     sums = np.empty(len(points))
+    far_apart = gamma * squares.max() > _LARGEST_EXPONENT
 
     def fill(start: int, stop: int) -> None:
-        left = np.ones((stop - start, len(right)))
-        rows = np.subtract(points[start:stop], origin, out=left[:, :-2])
-        left[:, -1] = np.einsum("ij,ij->i", rows, rows)
-        exponent = left @ right
+        if far_apart:
+            exponent = -gamma * cdist(points[start:stop], vectors, "sqeuclidean")
+        else:
+            left = np.ones((stop - start, len(right)))
+            rows = np.subtract(points[start:stop], origin, out=left[:, :-2])
+            left[:, -1] = np.einsum("ij,ij->i", rows, rows)
+            exponent = left @ right
         np.matmul(np.exp(exponent, out=exponent), weights, out=sums[start:stop])
 
     map_blocks(fill, len(points), max(64, _BLOCK_CELLS // len(vectors)))
