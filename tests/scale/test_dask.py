@@ -119,7 +119,7 @@ def test_lazy_results_outlive_later_periods_and_follow_edits():
 def test_the_selector_holds_no_copy_of_the_rows():
     selector = ContinualFeatureSelector().fit(*planted())
     rows = da.random.default_rng(0).normal(size=(200_000, 5), chunks=(50_000, 5))
-    assert len(pickle.dumps(selector.partial_fit(rows)._kb)) < rows.nbytes / 5
+    assert len(pickle.dumps(selector.partial_fit(rows))) < rows.nbytes / 5
 
 
 def test_a_task_keeps_to_its_one_thread():

@@ -12,6 +12,8 @@ from everselect.batches.reading import Chunk, read_values
 from everselect.geometry.arrays import Floats, Integers
 from everselect.methods.protocol import UNKNOWN, Verdict
 
+_TALLY_ROWS = 1 << 16
+
 
 @dataclass(frozen=True)
 class Labeller:
@@ -64,4 +66,7 @@ class Labeller:
 
     def tally(self, ids: Integers) -> Integers:
         """Count the rows per id, with the unknown ones last. Tallies of chunks add up."""
-        return np.roll(np.bincount(ids + 1, minlength=self.n_ids + 1), -1)
+        counts = np.zeros(self.n_ids + 1, np.int64)
+        for first in range(0, len(ids), _TALLY_ROWS):  # `bincount` makes a wider copy of its input.
+            counts += np.bincount(ids[first : first + _TALLY_ROWS] + 1, minlength=len(counts))
+        return np.roll(counts, -1)
