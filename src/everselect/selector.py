@@ -60,8 +60,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Columns to select always, to read never, and to treat as categories although they hold numbers.
     ranges : dict of column to (low, high), optional
         Known limits of number columns, used for scaling in place of the first table's.
-    tolerance : float, default=0.002
-        The share of the positive region that `adaptive` may give up for a shorter subset.
+    tolerance : float, default=0.004
+        The share of the positive region that `adaptive` gives up to save a tenth of the columns.
     sample_size : int or None, default=4000
         How many of the balls' members the knowledge base keeps. None keeps all, as the paper does.
     n_jobs : int, optional
@@ -112,7 +112,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         ignore: Columns = None,
         categorical: Columns = None,
         ranges: Mapping[Any, tuple[float, float]] | None = None,
-        tolerance: float = 0.002,
+        tolerance: float = 0.004,
         sample_size: int | None = 4000,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,

@@ -59,6 +59,8 @@ class Context:
         Seeded by the selector's seed and the period. Use no other source of randomness.
     tolerance : float
         The selector's dial between subset size and accuracy.
+    selected : sequence of int
+        The columns selected so far.
     """
 
     source: Integers
@@ -66,6 +68,7 @@ class Context:
     period: int
     rng: np.random.Generator
     tolerance: float
+    selected: Sequence[int] = ()
 
 
 class Verdict(NamedTuple):
@@ -96,7 +99,7 @@ class Method(Protocol):
         """Cover the members, a sample of every class, with balls: Eq. (2)-(7).
 
         `previous` is None at the first fit, after an edit, and when the axes have changed. Otherwise it is enough to
-        add balls for `members.fresh`, Eq. (13).
+        add balls for `members.fresh`, Eq. (13). Centres may lie in a space of the method's own, with as many axes.
         """
 
     def identify(self, points: Floats, cover: Cover) -> Verdict:

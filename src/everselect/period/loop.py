@@ -63,7 +63,7 @@ def initial_learning(batch: Batch, settings: Settings, choices: ColumnChoices, s
     values = np.where([column.is_read for column in schema.columns], summary.rows.values, np.nan)
     rows = Rows(values, ids, np.zeros(len(ids), np.int64), summary.rows.priorities * LABELLED_PRIORITY)
     kb, _ = admit(steps, empty, rows.take(ids != UNKNOWN), summary.weights[ids != UNKNOWN])
-    kb = steps.enhance(steps.cover(kb), schema.read)  # Eq. (7), (8) and (9)
+    kb = steps.cover(steps.enhance(kb, schema.read))  # Eq. (7), (8) and (9)
 
     labeller = Labeller(None, steps.placer(kb), none.labels, summary.rows.positions, ids, given, classes.next_id)
     labelled = batch.label(labeller)
@@ -79,7 +79,7 @@ def open_learning(before: KnowledgeBase, batch: Batch, settings: Settings, accep
     kb, ids, given, successors = name_classes(steps, kb, arrivals, groups)
     settled = kb.classes
     kb, ids, changed = update_balls(steps, kb, arrivals, ids, successors)  # Eq. (12) and (13)
-    if changed or arrivals.reselect:
+    if changed or arrivals.reselect or _outgrew_first_guess(before.sample, kb.sample):
         kb = steps.enhance(kb, [j for j in kb.schema.read if j not in arrivals.broken], changed)  # Eq. (14)
 
     decided, pooled = np.split(ids, [len(arrivals.positions)])
@@ -107,7 +107,7 @@ def _discover(steps: Steps, kb: KnowledgeBase, arrivals: Arrivals) -> Integers:
     if (arrivals.codes != NO_LABEL).all():
         return arrivals.rows.labels
     batch = steps.view(kb.schema, arrivals.rows, arrivals.weights)
-    groups = np.asarray(steps.method.discover(batch, steps.members(kb), kb.cover, steps.context(kb.schema)))
+    groups = np.asarray(steps.method.discover(batch, steps.members(kb), kb.cover, steps.context(kb)))
     if groups.shape != batch.labels.shape or not np.isin(groups[groups >= 0], kb.sample.labels).all():
         raise InputError(f"{type(steps.method).__name__}.discover must return a known id or a negative one per row.")
     if arrivals.mend:  # Borrowed values can tip a doubtful group into a class, so such a one waits for a sound batch.
@@ -115,6 +115,12 @@ def _discover(steps: Steps, kb: KnowledgeBase, arrivals: Arrivals) -> Integers:
             if not arrivals.mend.stands_out(arrivals.rows.values[groups == group]):
                 groups = np.where(groups == group, arrivals.rows.labels, groups)
     return groups
+
+
+def _outgrew_first_guess(before: Rows, after: Rows) -> bool:
+    """Whether the subset rested on a handful of rows, and there are now markedly more to check it against."""
+    rarest = np.unique(before.labels, return_counts=True)[1].min()
+    return bool(rarest < 10 and before.n_rows < 100 and after.n_rows >= 1.5 * before.n_rows)
 
 
 def _commit(

@@ -38,8 +38,9 @@ class Steps:
         self.warnings: list[str] = []
         self._rng = np.random.default_rng([seed, period])
 
-    def context(self, schema: Schema) -> Context:
-        return Context(schema.source, schema.numeric, self.period, self._rng, self.settings.tolerance)
+    def context(self, kb: KnowledgeBase) -> Context:
+        selected = [j for j in kb.selected if kb.schema.columns[j].is_read]  # A kept id or time has no axis.
+        return Context(kb.schema.source, kb.schema.numeric, self.period, self._rng, self.settings.tolerance, selected)
 
     def placer(self, kb: KnowledgeBase) -> Placer:
         return Placer(self.method, kb.schema, kb.cover)
@@ -56,7 +57,7 @@ class Steps:
     def cover(self, kb: KnowledgeBase, previous: Cover | None = None, fresh: Mask | None = None) -> KnowledgeBase:
         """Cover the sample afresh, or add balls for its fresh rows to the previous cover."""
         members = self.members(kb, np.ones(kb.sample.n_rows, bool) if previous is None else fresh)
-        cover = self.method.cover(members, previous, self.context(kb.schema))
+        cover = self.method.cover(members, previous, self.context(kb))
         if not len(cover.balls.labels) or not np.isin(cover.balls.labels, kb.sample.labels).all():
             raise InputError(f"{type(self.method).__name__}.cover must return balls, labelled with the members' ids.")
         return replace(kb, cover=cover)
@@ -68,8 +69,8 @@ class Steps:
         candidates = sorted(set(kb.schema.source[varies].tolist()).intersection(among).difference(kb.selected))
         if not candidates:
             return kb
-        selected = [j for j in kb.selected if kb.schema.columns[j].is_read]  # A kept id or time has no axis.
-        choices = list(self.method.select(members, selected, candidates, self.context(kb.schema)))
+        context = self.context(kb)
+        choices = list(self.method.select(members, context.selected, candidates, context))
         columns = [choice.column for choice in choices]
         if len(set(columns).intersection(candidates)) < len(columns):
             raise InputError(f"{type(self.method).__name__}.select must return candidates, each at most once.")

@@ -1,5 +1,35 @@
-from everselect.methods.gbnrs import GBNRS
+"""The default method, which needs no tuning."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sklearn.base import BaseEstimator
+
+from everselect.geometry.arrays import Floats, Integers
+from everselect.methods.adaptive import covering, discovery, selection
+from everselect.methods.protocol import Choice, Context, Cover, Members, Verdict
 
 
-class Adaptive(GBNRS):
-    pass
+class Adaptive(BaseEstimator):  # type: ignore[misc]
+    """Small balls with a calibrated reach, classes found by comparing the batch with the sample, a soft positive region.
+
+    It has no parameters: every threshold is set from the rows. The selector's `tolerance` trades size for accuracy.
+    """
+
+    accepts_gaps = True
+    revises_verdicts = True
+
+    def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
+        return covering.cover(members, context)
+
+    def identify(self, points: Floats, cover: Cover) -> Verdict:
+        return covering.identify(points, cover)
+
+    def discover(self, batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
+        return discovery.discover(batch, known, cover, context)
+
+    def select(
+        self, members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context
+    ) -> Sequence[Choice]:
+        return selection.select(members, selected, candidates, context)

@@ -1,0 +1,83 @@
+"""Sorting the new rows into classes: fine communities first, then joined wherever no gap parts them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.compute import vector_kernel
+from everselect.geometry.graph import between, communities
+from everselect.geometry.nearest import neighbors
+from everselect.methods.adaptive.neighborhood import sparse_rows, weigh_neighbors
+from everselect.methods.adaptive.tuning import P
+from everselect.methods.protocol import UNKNOWN
+
+
+def cluster(points: Floats, copies: Integers, least_rows: int) -> Integers:
+    """Return each distinct row's class, counted from 0 by falling size, or `UNKNOWN` if that would be too small."""
+    groups = np.zeros(len(points), np.int64)
+    if len(points) > 1:
+        k = int(np.clip(P.get("kf2", 1.0) * np.sqrt(len(points)), 4, P.get("k2", 15)))
+        found, distances = (part[:, 1:] for part in neighbors(points, points, k + 1))
+        graph = sparse_rows(weigh_neighbors(distances, k), found, len(points))
+        graph = graph + graph.T
+        groups = communities(graph, P.get("res2", 1.0))
+        groups = _join(points, groups, between(graph, groups).toarray())
+    sizes = np.bincount(groups, copies)
+    return np.where(sizes[groups] >= least_rows, np.argsort(np.argsort(-sizes, kind="stable"))[groups], UNKNOWN)
+
+
+def _join(points: Floats, groups: Integers, links: Floats) -> Integers:
+    """Join linked groups, the least distinct pair first, until all that remain are distinct."""
+    members = {group: np.flatnonzero(groups == group) for group in range(len(links))}
+    volumes = links.sum(axis=1)
+
+    def distinctness(a: int, b: int) -> float:
+        separation = _separation(points, members[a], members[b])
+        cut = links[a, b] / min(volumes[a], volumes[b])
+        size = min(len(members[a]), len(members[b]), P.get("ncap", 100))
+        score = P.get("as", 0.39) * (min(separation, 8) - 4.5) - P.get("ac", 0.5) * np.log((cut + 0.002) / 0.02) + P.get("an", 0.39) * np.log(size / 30) + P.get("a0", 0)
+        return float(min(score, separation - P.get("smin", 3.7)))
+
+    scores = {(int(a), int(b)): distinctness(a, b) for a, b in zip(*np.nonzero(np.triu(links, 1)), strict=True)}
+    while scores and min(scores.values()) <= 0:
+        a, b = min(scores, key=scores.__getitem__)
+        members[a] = np.concatenate([members[a], members.pop(b)])
+        links[a] += links[b]
+        links[:, a] += links[:, b]
+        volumes[a] += volumes[b]
+        scores = {pair: score for pair, score in scores.items() if a not in pair and b not in pair}
+        scores |= {(a, other): distinctness(a, other) for other in members if other != a and links[a, other] > 0}
+    joined = np.empty(len(points), np.int64)
+    for group, rows in enumerate(members.values()):
+        joined[rows] = group
+    return joined
+
+
+@vector_kernel
+def _separation(points: Floats, first: Integers, second: Integers) -> float:
+    """Return the distance between two groups along the line through their means, in units of their spread on it.
+
+    Each row is left out of that line, since in many dimensions any two small groups would seem apart.
+    """
+    n_axes = points.shape[1]
+    means = np.zeros((2, n_axes))
+    for side, rows in enumerate((first, second)):
+        for row in rows:
+            for axis in range(n_axes):
+                means[side, axis] += points[row, axis] / len(rows)
+    distance = 0.0
+    for axis in range(n_axes):
+        distance += (means[1, axis] - means[0, axis]) ** 2
+    variance = 0.0
+    for side, rows in enumerate((first, second)):
+        total, squares = 0.0, 0.0
+        for row in rows:
+            inward = 0.0
+            for axis in range(n_axes):
+                offset = points[row, axis] - means[side, axis]
+                inward += offset * (means[1 - side, axis] - means[side, axis] + offset / max(len(rows) - 1, 1))
+            total, squares = total + inward, squares + inward * inward
+        distance -= total / len(rows)
+        variance += (squares / len(rows) - (total / len(rows)) ** 2) / 2
+    return distance / np.sqrt(max(variance, 0) + 1e-12)

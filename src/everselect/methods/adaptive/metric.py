@@ -1,0 +1,147 @@
+"""The distance in which rows are compared: each axis in units of its spread within a class, and noise turned down.
+
+Identification must read every column, since a new class may show in any. But columns that tell nothing drown the
+rest, so such a column counts little inside its known range, and fully beyond it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.compute import kernel
+from everselect.methods.adaptive.statistics import class_evidence, extent, group_means, standardized
+from everselect.methods.adaptive.tuning import P
+from everselect.methods.protocol import Context
+
+_FARTHEST = 1e5
+
+
+class Metric(NamedTuple):
+    """Per axis, a slope `inside` the interval from `low` to `high` and another `outside` it.
+
+    On a flat axis, where nearly all known rows share one value, any other value counts as one `step`.
+    """
+
+    low: Floats
+    high: Floats
+    inside: Floats
+    outside: Floats
+    step: Floats
+
+    def __call__(self, points: Floats) -> Floats:
+        """Return the points as float32, moved so that this metric is the Euclidean one. NaN stays NaN."""
+        moved = np.empty(points.shape, np.float32)
+        _move(np.ascontiguousarray(points), *self, moved)
+        return moved
+
+
+@kernel
+def _move(points: Floats, low: Floats, high: Floats, inside: Floats, outside: Floats, step: Floats, out: Floats) -> None:
+    for i in range(len(points)):
+        for axis in range(points.shape[1]):
+            value = points[i, axis]
+            held = low[axis] if value < low[axis] else high[axis] if value > high[axis] else value
+            beyond = outside[axis] * (value - held)
+            beyond = _FARTHEST if beyond > _FARTHEST else -_FARTHEST if beyond < -_FARTHEST else beyond
+            out[i, axis] = inside[axis] * (held - low[axis]) + beyond + (step[axis] if value != held else 0.0)
+
+
+def fit_metric(
+    known: Floats, labels: Integers, context: Context, batch: Floats | None = None, weights: Floats | None = None
+) -> Metric:
+    """Fit the metric to distinct known rows without gaps, and to a batch if that is to be clustered in it."""
+    limits = extent(known)
+    whole = limits if batch is None else extent(np.concatenate([known, batch]))
+    unit = np.where(context.numeric & (whole.span > 0), np.maximum(whole.span, limits.span), 1)
+
+    def scaled(points: Floats) -> Floats:
+        return ((np.clip(points, whole.low, whole.high) - limits.median) / unit).astype(np.float32)
+
+    rows = scaled(known)
+    residuals = rows - group_means(rows, labels)[labels]
+    within = np.einsum("ij,ij->j", residuals, residuals).astype(np.float64) / len(rows)
+    total = rows.var(axis=0).astype(np.float64)
+    is_flag = ~context.numeric & np.isin(context.source, context.source[context.numeric])
+    is_category = ~context.numeric & ~is_flag
+
+    # The floor keeps a column that hardly varies within classes from outweighing all others.
+    breadth = residuals.max(axis=0) - residuals.min(axis=0)
+    floor = P.get("floor", 0.12) * np.where(context.numeric & (breadth > 1e-6), np.minimum(1, 4 * breadth), 1)
+    spread = np.where(is_category, np.bincount(context.source, within)[context.source], within)
+    slope = 1 / (unit * np.sqrt(spread + floor**2))
+
+    telling = class_evidence(total, within, len(rows), len(np.unique(labels))) > P.get("zt", 3)
+    telling &= ~is_flag | (within < 0.9 * total)
+    if batch is not None and weights is not None:
+        arrivals = scaled(batch)
+        telling |= _shifted(rows, arrivals, weights, is_flag)
+        rows = np.concatenate([rows, arrivals])
+    telling |= np.isin(context.source, context.selected) & ~is_flag
+    telling |= _correlated(rows, ~telling & ~is_flag, context.source)
+    telling |= is_category & (np.bincount(context.source, telling)[context.source] > 0)
+
+    # With few rows the tests have little power, so their verdict counts for less.
+    inside = slope * np.where(telling, 1, np.sqrt(np.clip(P.get("lone", 15) / len(known), 0.01, 1)) * ~is_flag)
+    flat = limits.flat & ~is_flag
+    low = np.where(flat, limits.median, limits.low - 0.7 * (limits.median - limits.low))
+    high = np.where(flat, limits.median, limits.high + 0.7 * (limits.high - limits.median))
+    return Metric(low, high, inside, np.where(flat, 0, np.where(is_flag, inside, slope)), P.get("step", 4.0) * flat)
+
+
+def _shifted(known: Floats, batch: Floats, weights: Floats, is_flag: Mask) -> Mask:
+    """Find the axes whose mean or spread in the batch is not that of the known rows."""
+    shares = (weights / weights.sum()).astype(np.float32)
+    error = 1 / len(known) + float(shares @ shares)
+    scores, gaps = [], []
+    for old, new in ((known, batch), (known**2, batch**2)):
+        gaps.append(shares @ new - old.mean(axis=0))
+        scores.append(gaps[-1] ** 2 / (error * np.concatenate([old, new]).var(axis=0) + 1e-30))
+    shifted = np.maximum(*scores) > 4**2
+    # Scattered gaps are no news. One column that empties or fills in many rows is.
+    emptied = is_flag & shifted & (np.abs(gaps[0]) > 0.15)
+    return np.asarray(np.where(is_flag, emptied & (emptied.sum() <= 2), shifted))
+
+
+def _correlated(rows: Floats, asked: Mask, source: Integers) -> Mask:
+    """Find, among the asked axes, those that correlate with another column by more than chance explains."""
+    found = np.zeros(len(asked), bool)
+    axes = np.flatnonzero(asked)
+    if len(rows) < 5 or not len(axes):
+        return found
+    rows = standardized(rows[:: 1 + len(rows) // 2000])
+    partners = np.arange(0, len(source), 1 + len(source) // 1500)
+    chance = np.tanh((np.sqrt(2 * np.log(len(partners) + 1)) + P.get("zc", 1.5)) / np.sqrt(len(rows) - 3))
+    correlations = np.abs(rows[:, axes].T @ rows[:, partners])
+    correlations[source[axes, None] == source[partners]] = 0
+    found[axes] = correlations.max(axis=1) > chance
+    return found
+
+
+def damp_shared_variation(known: Floats, labels: Integers, batch: Floats) -> tuple[Floats, Floats]:
+    """Shorten the few directions in which rows vary most within their classes, such as lighting or a speaker's pitch."""
+    residuals = (known - group_means(known, labels)[labels])[:: 1 + len(known) // 1000]
+    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
+    residuals = residuals * np.minimum(1, np.quantile(lengths, 0.9) / (lengths + 1e-12))
+    rank = min(P.get("rank", 16), known.shape[1], len(residuals) // 5)
+    if rank < 1 or not residuals.any():
+        return known, batch
+    basis = residuals[:: len(residuals) // rank][:rank].T
+    for _ in range(2):
+        basis = np.linalg.qr(residuals.T @ (residuals @ basis))[0]
+    scores = residuals @ basis
+    variances, rotation = np.linalg.eigh(scores.T @ scores)
+    variances, directions = np.maximum(variances, 0), basis @ rotation
+    level = P.get("defl", 0.3) * (variances @ variances) / (residuals**2).sum() + P.get("dn", 1) * (residuals**2).sum() / len(residuals)
+    shrink = (np.sqrt(level / (variances + level)) - 1).astype(np.float32)
+    both = np.concatenate([known, batch])
+    both += (both @ (directions * shrink)) @ directions.T
+    if P.get("boost") and both.shape[1] > 2 * P.get("br", 24) and len(both) > 4 * P.get("br", 24):
+        c = both - both.mean(axis=0)
+        basis = c[:: len(c) // P.get("br", 24)][: P.get("br", 24)].T
+        for _ in range(2):
+            basis = np.linalg.qr(c.T @ (c @ basis))[0]
+        both += P["boost"] * (both @ basis) @ basis.T
+    return both[: len(known)], both[len(known) :]

@@ -1,0 +1,107 @@
+"""Who the neighbours of the batch's rows are: known rows, or other rows of the batch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.nearest import neighbors
+from everselect.methods.adaptive.covering import complete, identify
+from everselect.methods.adaptive.metric import damp_shared_variation, fit_metric
+from everselect.methods.adaptive.statistics import distinct, fill_gaps
+from everselect.methods.adaptive.tuning import P
+from everselect.methods.protocol import Context, Cover, Members
+
+_TINY = 1e-6
+
+
+@dataclass(frozen=True)
+class Neighborhood:
+    """The distinct rows of the sample and of the batch in one metric, and the batch rows' weighted neighbours.
+
+    A row's weights sum to 1 over `to_known` and `to_batch` together.
+    """
+
+    known: Floats
+    known_labels: Integers
+    known_periods: Integers
+    batch: Floats
+    copy_of: Integers  # For each row as it was given, its distinct row.
+    copies: Integers
+    weights: Floats  # How many rows of the stream one copy stands for.
+    ages: Integers  # In periods; above 0 for pending rows.
+    novelty: Floats
+    unusual: Mask  # Farther from the balls than nine in ten known rows.
+    hosts: Integers  # The known class that each batch row would join.
+    nearest_known: Integers
+    known_distances: Floats  # To the nearest few, nearest first.
+    batch_distances: Floats
+    to_known: csr_array
+    to_batch: csr_array
+
+    @property
+    def seen(self) -> Mask:
+        """The batch rows that are copies of a known row."""
+        return np.asarray(self.known_distances[:, 0] < 1e-4)
+
+
+def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Neighborhood:
+    old, new = distinct(known.points), distinct(batch.points)
+    labels = known.labels[old.firsts]
+    sample, rows = fill_gaps(known.points[old.firsts], labels), batch.points[new.firsts]
+    novelty = identify(rows, cover).novelty
+    weights = np.bincount(new.copy_of, batch.weights) / new.counts
+    incomplete = np.flatnonzero(np.isnan(rows.sum(axis=1)))
+    filled = fill_gaps(np.concatenate([sample, rows]))[len(sample) :] if len(incomplete) else rows
+    metric = fit_metric(sample, labels, context, filled, weights)
+    sample, rows = metric(sample), metric(rows)
+    if len(incomplete):
+        rows[incomplete] = complete(rows[incomplete], sample)
+    if P.get("defl", 0.3):
+        sample, rows = damp_shared_variation(sample, labels, rows)
+
+    k = int(np.clip(P.get("kf", 1.5) * np.sqrt(len(rows)), P.get("kmin", 6), P.get("k", 15)))
+    known_rows, known_distances = neighbors(rows, sample, k)
+    batch_rows, batch_distances = (part[:, 1:] for part in neighbors(rows, rows, k + 1))
+    closeness = weigh_neighbors(np.hstack([known_distances, batch_distances]), k)
+    to_known, to_batch = np.hsplit(closeness, [known_rows.shape[1]])
+
+    votes = ((known_distances[:, :1] + _TINY) / (known_distances + _TINY)) ** 8 / np.arange(1, known_rows.shape[1] + 1)
+    hosts = sparse_rows(votes, labels[known_rows], int(labels.max()) + 1).toarray().argmax(axis=1)
+    return Neighborhood(
+        sample,
+        labels,
+        known.periods[old.firsts],
+        rows,
+        new.copy_of,
+        new.counts,
+        weights,
+        context.period - batch.periods[new.firsts],
+        novelty,
+        novelty > cover.state["unusual"] * P.get('unu', 1),
+        hosts,
+        known_rows[:, 0],
+        known_distances,
+        batch_distances,
+        sparse_rows(to_known, known_rows, len(sample)),
+        sparse_rows(to_batch, batch_rows, len(rows)),
+    )
+
+
+def weigh_neighbors(distances: Floats, k: int) -> Floats:
+    """Weigh each row's `k` nearest neighbours, to a sum of 1. Past the third, weights fall fast, so that a class of a
+    few rows is not tied to whatever comes next."""
+    ordered = np.sort(distances, axis=1)[:, :k]
+    third, last = ordered[:, : P.get("ref", 3)][:, -1:], ordered[:, -1:]
+    weights = np.minimum(1, (third + _TINY) / (distances + _TINY)) ** P.get("pw", 6) * (distances <= last)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def sparse_rows(values: Floats, columns: Integers, n_columns: int) -> csr_array:
+    """Return the matrix whose row i has `values[i]` at `columns[i]`."""
+    present = values > 0
+    starts = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
+    return csr_array((values[present], columns[present], starts), (len(values), n_columns))

@@ -1,0 +1,148 @@
+"""Eq. (14) with a price per column: add columns while they pay for themselves, then drop any that no longer do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats
+from everselect.methods.adaptive.region import Region
+from everselect.methods.adaptive.statistics import class_evidence, group_means, standardized
+from everselect.methods.adaptive.tuning import P
+from everselect.methods.protocol import Choice, Context, Members
+
+_SHORTLIST = 16
+_STEPS_PER_SHORTLIST = 4
+_LOOK_AHEAD = 2
+_RELEVANT = 2.5  # A normal score. A column below it must gain `_BEYOND_LUCK` standard errors.
+_BEYOND_LUCK = 3
+
+
+def select(members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context) -> list[Choice]:
+    counts = np.unique(members.labels, return_counts=True)[1]
+    if len(counts) < 2 or "nosel" in P:
+        return []
+    search = _Search(Region(members, selected, candidates, context), selected, candidates, context)
+    search.grow()
+    while search.add_interacting_pair():
+        search.grow()
+    search.drop_redundant()
+    n_rows = counts.sum()
+    if (n_rows < P.get("thin_n", 150) and counts.min() < 10) or (n_rows < P.get("thin_m", 100) and search.region.size < 0.9):
+        search.insure()
+    return search.choices
+
+
+class _Search:
+    """The columns chosen so far in this period, and those still in the running."""
+
+    def __init__(self, region: Region, selected: Sequence[int], candidates: Sequence[int], context: Context) -> None:
+        self.region, self.choices = region, list[Choice]()
+        self._selected, self._candidates, self._source = list(selected), list(candidates), context.source
+        # `tolerance` is the price of a tenth of the columns.
+        self._price = 10 * P.get("tol", context.tolerance) / float(np.clip(len(region.axes), P.get("dmin", 10), P.get("dmax", 250)))
+        self._unit_points = standardized(region.points)
+        self._varies = self._unit_points.any(axis=0)
+        self._twins: dict[int, set[int]] = {}
+        points, labels = region.points, region.labels
+        within = (points - group_means(points, labels)[labels]).var(axis=0)
+        evidence = class_evidence(points.var(axis=0), within, len(points), len(np.unique(labels)))
+        self._relevant = set(context.source[evidence > _RELEVANT].tolist())
+
+    @property
+    def _subset(self) -> list[int]:
+        return [*self._selected, *(choice.column for choice in self.choices)]
+
+    def grow(self) -> None:
+        """Add the best column again and again, look a little past the best subset, and go back to it."""
+        best_length, best_value = len(self.choices), self._value() if self._subset else -np.inf
+        shortlist: list[int] = []
+        while len(self.choices) < best_length + _LOOK_AHEAD and best_value + self._price * (len(self.choices) + 1) < 1:
+            remaining = self._remaining()
+            shortlist = [j for j in shortlist if j in remaining]
+            if len(remaining) <= 2 * _SHORTLIST:
+                shortlist = remaining
+            elif len(shortlist) <= _SHORTLIST - _STEPS_PER_SHORTLIST or len(self._subset) < _STEPS_PER_SHORTLIST:
+                estimates = self.region.gains(remaining, max(P.get("srows", 120), 20_000 // len(remaining)))
+                shortlist = [remaining[i] for i in np.argsort(-estimates, kind="stable")[:_SHORTLIST]]
+            column = self._best_of(shortlist)
+            if column is None:
+                break
+            self._add([column])
+            if self._value() > best_value:
+                best_length, best_value = len(self.choices), self._value()
+        if len(self.choices) > best_length:
+            self.region.remove([choice.column for choice in self.choices[best_length:]])
+            del self.choices[best_length:]
+
+    def add_interacting_pair(self) -> bool:
+        """Look for two columns that tell nothing alone, by how differently they correlate in two confused classes."""
+        axes = np.flatnonzero(np.isin(self._source, self._remaining()))[:2000]
+        first, second, share = self.region.worst_pair()
+        if share > 0.8 or len(axes) < 2:
+            return False
+        sides = [standardized(self.region.points[self.region.labels == id][:1000, axes]) for id in (first, second)]
+        contrast = np.abs(sides[0].T @ sides[0] - sides[1].T @ sides[1])
+        contrast[self._source[axes, None] == self._source[axes]] = 0
+        pair = self._source[axes[list(np.unravel_index(contrast.argmax(), contrast.shape))]].tolist()
+        if contrast.max() < 4 * np.sqrt(1 / len(sides[0]) + 1 / len(sides[1])):
+            return False
+        gain, error = self.region.gain(pair)
+        if gain <= max(2 * self._price, _BEYOND_LUCK * error):
+            return False
+        self._add(pair)
+        return True
+
+    def drop_redundant(self) -> None:
+        """Eq. (8): remove added columns whose loss would cost less than their price."""
+        n_before = len(self.choices) + 1
+        while 1 < len(self.choices) < n_before:
+            n_before = len(self.choices)
+            columns = [choice.column for choice in self.choices]
+            losses = -self.region.gains(columns, 4 * len(self.region.shares) if len(columns) < 4 else 1000, -1)
+            for i in np.argsort(losses, kind="stable"):
+                if losses[i] < 2 * self._price and len(self._subset) > 1 and -self.region.gain([columns[i]], -1)[0] < self._price * P.get("back", 1):
+                    self.region.remove([columns[i]])
+                    self.choices = [choice for choice in self.choices if choice.column != columns[i]]
+
+    def insure(self) -> None:
+        """So few rows cannot show what is needed. Top the subset up with the columns that carry most structure."""
+        links = (self._unit_points.T @ self._unit_points[:, :: 1 + len(self._source) // 1000]) ** 2
+        links[self._source[:, None] == self._source[:: 1 + len(self._source) // 1000]] = 0
+        shared = np.sqrt(np.sort(links, axis=1)[:, -3:].mean(axis=1))
+        structure = np.bincount(self._source, self.region.points.var(axis=0) * shared)
+        wanted = min(P.get("top", 12), np.ceil(P.get("tops", 0.7) * len(self.region.axes)))
+        while len(self._subset) < wanted and (remaining := self._remaining()):
+            self._add([max(remaining, key=structure.__getitem__)])
+
+    def _value(self) -> float:
+        return self.region.size - self._price * len(self.choices)
+
+    def _best_of(self, columns: list[int]) -> int | None:
+        gains: Floats = self.region.gains(columns, P.get("rows", 800)) if columns else np.empty(0)
+        for i in np.argsort(-gains, kind="stable"):
+            if columns[i] in self._relevant or not self._subset:
+                return columns[i]
+            if gains[i] > self._price:
+                gain, error = self.region.gain([columns[i]])
+                if gain > _BEYOND_LUCK * error:
+                    return columns[i]
+        return None
+
+    def _add(self, columns: list[int]) -> None:
+        size, is_first = self.region.size, not self._subset
+        pairs = self.region.add(columns)
+        # Before the first column every class is as near as any other, so there are no rivals to speak of.
+        gain = (self.region.size - size) / len(columns)
+        self.choices += [Choice(j, gain, () if is_first else pairs) for j in columns]
+
+    def _remaining(self) -> list[int]:
+        """Return the candidates that are neither in the subset nor a copy, in any unit, of a column that is."""
+        subset = self._subset
+        for j in set(subset) - self._twins.keys():
+            likeness = np.abs(self._unit_points[:, self.region.axes[j]].T @ self._unit_points).max(axis=0)
+            differs = (likeness < 0.9999) & self._varies
+            self._twins[j] = {j, *np.flatnonzero(np.bincount(self._source, differs) == 0).tolist()}
+        excluded = set().union(*(self._twins[j] for j in subset))
+        return [j for j in self._candidates if j not in excluded]

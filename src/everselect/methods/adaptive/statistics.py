@@ -1,0 +1,107 @@
+"""Summaries of a sample's axes that copies of a row and stray values do not upset."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.compute import kernel
+
+
+class Distinct(NamedTuple):
+    """The first of each set of equal rows, in order; for every row, which of those it equals; and their counts."""
+
+    firsts: Integers
+    copy_of: Integers
+    counts: Integers
+
+
+def distinct(points: Floats, labels: Integers | None = None) -> Distinct:
+    """Find the rows that are equal, in label too if labels are given."""
+    hashes = _hash_rows(np.ascontiguousarray(points, np.float64).view(np.uint64))
+    if labels is not None:
+        hashes += labels.astype(np.uint64)
+    _, firsts, copy_of, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+    order = np.argsort(firsts)
+    return Distinct(firsts[order], np.argsort(order)[copy_of], counts[order])
+
+
+@kernel
+def _hash_rows(bits: Integers) -> Integers:
+    hashes = np.zeros(len(bits), np.uint64)
+    for i in range(len(bits)):
+        mixed = np.uint64(0)
+        for axis in range(bits.shape[1]):
+            mixed = (mixed ^ bits[i, axis]) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+            mixed ^= mixed >> np.uint64(32)
+        hashes[i] = mixed
+    return hashes
+
+
+class Extent(NamedTuple):
+    """Per axis: the range without stray values, the median, and whether nearly all rows share that one value."""
+
+    low: Floats
+    high: Floats
+    median: Floats
+    flat: Mask
+
+    @property
+    def span(self) -> Floats:
+        return self.high - self.low
+
+
+def extent(points: Floats) -> Extent:
+    """Measure points that have no gaps. The range reaches at most half its core beyond the outermost 0.5% of rows."""
+    ordered = np.array(points.T, order="C")
+    ordered.sort(axis=1)
+    trim = (len(points) + 190) // 200
+    low, high = ordered[:, trim], ordered[:, -1 - trim]
+    slack = np.where(high > low, (high - low) / 2, np.inf)
+    low, high, flat = np.maximum(ordered[:, 0], low - slack), np.minimum(ordered[:, -1], high + slack), high == low
+    return Extent(low, high, ordered[:, len(points) // 2].copy(), flat)
+
+
+def group_means(points: Floats, groups: Integers) -> Floats:
+    """Return the mean of each group, counted from 0; zeros for an empty one."""
+    sizes = np.bincount(groups)
+    shares = (1 / sizes[groups]).astype(points.dtype)
+    return np.asarray(csr_array((shares, groups, np.arange(len(groups) + 1)), (len(groups), len(sizes))).T @ points)
+
+
+def standardized(points: Floats) -> Floats:
+    """Centre each axis and scale it to length 1, so that products of axes are correlations. Constant axes become 0."""
+    centred = points - points[0]
+    centred -= centred.mean(axis=0)
+    return np.asarray(centred / np.maximum(np.sqrt(np.einsum("ij,ij->j", centred, centred)), 1e-20))
+
+
+def fill_gaps(points: Floats, groups: Integers | None = None) -> Floats:
+    """Replace NaN by the median of the row's group, or failing that of all rows."""
+    gaps = np.isnan(points)
+    if not gaps.any():
+        return points
+    axes = np.flatnonzero(gaps.any(axis=0))
+    filled = points.copy()
+    parts = [] if groups is None else [np.flatnonzero(groups == group) for group in np.unique(groups)]
+    for rows in [*parts, np.arange(len(points))]:
+        block = filled[np.ix_(rows, axes)]
+        n_present = (~np.isnan(block)).sum(axis=0)
+        medians = np.sort(block, axis=0)[np.maximum(n_present - 1, 0) // 2, np.arange(len(axes))]
+        filled[np.ix_(rows, axes)] = np.where(np.isnan(block), medians, block)
+    return np.nan_to_num(filled, copy=False)
+
+
+def class_evidence(total: Floats, within: Floats, n_rows: int, n_classes: int) -> Floats:
+    """Return, as a normal score, how surely each axis's mean depends on the class, from its two variances."""
+    if n_classes < 2 or n_rows <= n_classes:
+        return np.zeros(len(total))
+    total, within = total.astype(np.float64), within.astype(np.float64)
+    between, residual = n_classes - 1, n_rows - n_classes
+    f = (np.maximum(total - within, 0) / between) / (np.maximum(within, 1e-9 * total + 1e-30) / residual)
+    # Paulson's approximation to the F distribution
+    a, b = 2 / (9 * between), 2 / (9 * residual)
+    return np.asarray(((1 - b) * np.cbrt(f) - (1 - a)) / np.sqrt(a + b * np.cbrt(f) ** 2))

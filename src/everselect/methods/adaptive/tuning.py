@@ -1,0 +1,5 @@
+import json
+import os
+
+P = json.loads(os.environ.get("P", "{}"))
+LOG = []
