@@ -1,8 +1,13 @@
 PYTHON ?= python3
+PYTHONS ?= 3.11 3.13
 BIN := .venv/bin
 READY := .venv/.installed
+UV := $(BIN)/uv
+OLDEST := build/oldest
 
-.PHONY: bench demo test lint
+export UV_PYTHON_DOWNLOADS ?= never
+
+.PHONY: demo test lint check-package test-oldest bench
 
 demo: $(READY)
 	$(BIN)/everselect demo
@@ -16,6 +21,15 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+check-package: | $(UV)
+	scripts/check_package.sh "$(CURDIR)/$(UV)" $(PYTHONS)
+
+# The oldest releases have wheels for the oldest Python, the first of PYTHONS.
+test-oldest: | $(UV)
+	$(UV) venv -q --clear --python $(firstword $(PYTHONS)) $(OLDEST)
+	$(UV) pip install -q --python $(OLDEST) --resolution lowest-direct -r pyproject.toml --extra dev -e .
+	$(OLDEST)/bin/pytest -q -n 2
+
 # make bench ONLY="product steady" DATA=folder. A forced OpenBLAS kernel would slow the baselines.
 bench: $(READY)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY) $(if $(DATA),--data "$(DATA)")
@@ -24,3 +38,6 @@ $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e ".[dev]"
 	touch $@
+
+$(UV): | $(READY)
+	$(BIN)/pip install -q "uv>=0.8"

@@ -1,0 +1,178 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import doctest
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from importlib import import_module
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+from everselect import load
+from everselect.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+# `paper` is left out because it downloads data and takes minutes.
+PLAIN_COMMAND = re.compile(r"(python examples/|everselect (?!paper))[^|<>*$]*")
+PLANT = "python examples/plant.py"
+INIT = "everselect init plant.kb history.csv --label state"
+UPDATE = "everselect update plant.kb week-01.csv"
+
+# What a page takes for granted.
+GIVEN = {
+    "docs/command.md": [PLANT],
+    "docs/knowledge-base.md": [PLANT, INIT, UPDATE],
+    "docs/replay.md": [PLANT],
+    "docs/report.md": [PLANT, INIT],
+}
+RUN_ELSEWHERE = ["README.md", "docs/scale.md", "docs/weekly-job.md"]
+
+
+def blocks(page):
+    return FENCE.findall((ROOT / page).read_text(encoding="utf-8"))
+
+
+def run_command(line):
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "python":
+        subprocess.run([sys.executable, ROOT / arguments[0]], check=True)
+        return ""
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, f"{line}\n{result.output}"
+    return result.stdout
+
+
+def examples(page):
+    """Return the page's Python blocks, and its shell blocks that hold nothing but plain commands."""
+    return [
+        (language, code)
+        for language, code in blocks(page)
+        if language == "python" or (language == "sh" and all(map(PLAIN_COMMAND.fullmatch, code.splitlines())))
+    ]
+
+
+def run_page(page, adapt=str):
+    """Run the examples in order. Return their variables, and what each command printed."""
+    names, printed = {"__name__": "__main__"}, {}
+    for language, code in examples(page):
+        code = adapt(code)
+        assert not re.search(r"://(?!127\.0\.0\.1:)", code), "an example that names a host needs a local stand-in"
+        if language == "python":
+            exec(compile(code, f"an example of {page}", "exec"), names)
+        else:
+            printed |= {line.split()[1]: run_command(line) for line in code.splitlines()}
+    return names, printed
+
+
+@pytest.fixture(autouse=True)
+def _empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in RUN_ELSEWHERE and examples(page)])
+def test_the_examples_run(page):
+    for line in GIVEN.get(page, []):
+        run_command(line)
+    run_page(page)
+
+
+def test_the_readme_leads_to_a_named_class_and_a_report():
+    _, printed = run_page("README.md")
+    assert "load, heat" in printed["init"]
+    assert all(word in printed[command] for command in ("update", "show") for word in ("new-1", "flow"))
+    assert "leak" in Path("report.html").read_text(encoding="utf-8")
+    assert pl.read_csv("small.csv").columns == ["load", "heat", "flow"]
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="the job is a shell script")
+def test_the_weekly_job_mails_only_news_and_failures(tmp_path):
+    run_page("docs/weekly-job.md")
+    (script,) = (code for _, code in blocks("docs/weekly-job.md") if code.startswith("#!"))
+    Path("weekly.sh").write_text(script)
+    for folder in ("incoming", "bin"):
+        Path(folder).mkdir()
+    Path("bin/mail").write_text('#!/bin/sh\necho "$2"\ncat\n')
+    Path("bin/mail").chmod(0o755)
+    path = os.pathsep.join([str(tmp_path / "bin"), sysconfig.get_path("scripts"), os.defpath])
+
+    def mail_after(name):
+        shutil.move(name, "incoming")
+        job = ["sh", tmp_path / "weekly.sh"]
+        return subprocess.check_output(job, cwd="bin", env=os.environ | {"PATH": path}, text=True)
+
+    assert mail_after("week-02.csv") == ""
+    news = mail_after("week-03.csv")
+    assert all(words in news for words in ("Something new", "new-2", "vibration"))
+    assert "everselect rename plant.kb new-2" in Path("report.html").read_text(encoding="utf-8")
+    Path("week-04.csv").write_text("load,heat\n1,2\n")
+    assert "update failed" in mail_after("week-04.csv")
+    assert [period.n_rows for period in load("plant.kb").history_] == [600, 220, 190, 220]
+
+
+def test_the_examples_of_scale_run_on_a_local_cluster():
+    distributed = pytest.importorskip("distributed")
+    run_command(PLANT)
+    run_command(INIT)
+    files = {"history/0": "history", "week/0": "week-01", "monday": "week-02", "tuesday": "week-03"}
+    for target, source in files.items():
+        Path(target).parent.mkdir(exist_ok=True)
+        pl.read_csv(f"{source}.csv").drop("day").write_parquet(f"{target}.parquet")
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as cluster:
+
+        def adapt(code):
+            return code.replace("tcp://scheduler:8786", cluster.scheduler_address).replace("--label", "--force --label")
+
+        names, _ = run_page("docs/scale.md", adapt)
+        names["client"].close()
+    assert pl.read_parquet("selected.parquet").columns == ["load", "heat", "flow"]
+
+
+def modules_with_examples():
+    source = ROOT / "src"
+    paths = (path for path in sorted(source.rglob("*.py")) if ">>> " in path.read_text(encoding="utf-8"))
+    return [".".join(path.relative_to(source).with_suffix("").parts).removesuffix(".__init__") for path in paths]
+
+
+@pytest.mark.parametrize("module", modules_with_examples())
+def test_the_docstring_examples_run(module):
+    results = doctest.testmod(import_module(module))
+    assert results.attempted
+    assert not results.failed
+
+
+def prose(path):
+    return FENCE.sub("", path.read_text(encoding="utf-8"))
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.+)$", prose(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_relative_links_resolve(page):
+    here, broken = ROOT / page, []
+    for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(here)):
+        target = here.parent / name if name else here
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{name}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in PAGES[1:] if f"]({page})" not in prose(ROOT / "README.md")] == []
