@@ -34,7 +34,7 @@ install_and_run_demo() {
 for python in "$@"; do
     install_and_run_demo "$python" "$wheel"
     env/bin/python "$checkout/examples/plant.py" >/dev/null
-    refusal=$(env/bin/everselect init plant.kb history.csv --label state --scheduler tcp://127.0.0.1:0 2>&1 || true)
+    refusal=$(env/bin/everselect init plant.kb history.csv --label state --scheduler inproc://unused 2>&1 || true)
     [[ $refusal == *'pip install ".[dask]"'* ]] || fail "Without Dask, --scheduler said: $refusal"
 
     install_and_run_demo "$python" "everselect[all] @ git+file://$checkout"

@@ -1,3 +1,4 @@
+import html
 import os
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import polars as pl
 import pytest
 from cli import plant
 
-from everselect import load
+from everselect import GBNRS, ContinualFeatureSelector, load
 
 READERS = {
     "out.csv": pl.read_csv,
@@ -54,3 +55,20 @@ def test_no_output_replaces_an_input(kb, refused, command):
     Path("parts").mkdir()
     pl.read_csv("leak.csv").write_parquet("parts/0.parquet")
     assert "part of the table" in refused(f"{command} plant.kb parts -o parts/out.parquet")
+
+
+def test_a_knowledge_base_with_an_own_method_is_explained_but_not_continued(kb, run, ask, refused):
+    class Mine(GBNRS):
+        pass
+
+    history = pl.read_csv("history.csv")
+    selector = ContinualFeatureSelector(Mine()).fit(history.drop("state"), history["state"])
+    selector.partial_fit(pl.read_csv("leak.csv")).save("own.kb")
+    assert ask("show own.kb")["method"] == "Mine"
+    assert "flow" in ask("transform own.kb leak.csv -o out.csv")["columns"]
+    run("report own.kb")
+    page = html.unescape(Path("report.html").read_text(encoding="utf-8"))
+    assert "<title>own.kb" in page
+    assert "selector.rename('new-1'" in page
+    assert "everselect rename" not in page
+    assert "Pass the method again" in refused("rename own.kb new-1 leak")

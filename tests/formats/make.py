@@ -19,7 +19,7 @@ for method in METHODS:
     selector = ContinualFeatureSelector(
         method, max_features=6, ignore=["note"], ranges=ranges, tolerance=0.002, sample_size=1000, random_state=7
     )
-    selector.fit(table(KNOWN), labels(KNOWN))
-    selector.partial_fit(table(SECOND), labels(SECOND)).rename("new-1", "leak")
-    selector.partial_fit(table(THIRD), labels(THIRD)).save(path)
+    selector.fit(table(KNOWN, 0), labels(KNOWN))
+    selector.partial_fit(table(SECOND, 1), labels(SECOND)).rename("new-1", "leak")
+    selector.partial_fit(table(THIRD, 2), labels(THIRD)).save(path)
     print(f"{path.name} written")

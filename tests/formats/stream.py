@@ -23,11 +23,11 @@ SECOND = KNOWN | {"leak": 30}
 THIRD = KNOWN | {"whine": 30, "rattle": 2}  # Two rows are too few for a class, so they wait.
 
 
-def table(sizes):
-    """Return the first rows of each state, which are the same in every table."""
+def table(sizes, period):
+    """Return so many rows of each state. Every period has rows of its own."""
     rows = []
     for state, size in sizes.items():
-        rng, means = random.Random(list(STATES).index(state)), STATES[state]
+        rng, means = random.Random(10 * period + list(STATES).index(state)), STATES[state]
         for row in range(size):
             values = {name: round(means.get(name, 0) + rng.random() + rng.random(), 2) for name in NUMBERS}
             if state in KNOWN and row % 6 == 0:

@@ -97,7 +97,7 @@ def test_a_scheduler_that_does_not_answer_is_named(folders):
 def test_without_the_extra_the_message_says_how_to_install_it(folders, monkeypatch):
     monkeypatch.delitem(sys.modules, "everselect.cli.cluster", raising=False)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert 'pip install ".[dask]"' in run("init plant.kb history --label state --scheduler unused", 1)["error"]
+    assert 'pip install ".[dask]"' in run("init plant.kb history --label state --scheduler inproc://x", 1)["error"]
 
 
 def test_a_worker_killed_in_mid_period_changes_nothing(client, tmp_path):

@@ -25,6 +25,16 @@ class Archive(NamedTuple):
     kb: KnowledgeBase
     settings: dict[str, Any]
 
+    @property
+    def method_name(self) -> str:
+        method = self.settings["method"]
+        return str(method if isinstance(method, str) else method.get("name") or method.get("own"))
+
+    @property
+    def has_own_method(self) -> bool:
+        """Whether the method holds the user's own code, which the file does not."""
+        return isinstance(self.settings["method"], dict) and "own" in self.settings["method"]
+
 
 def describe(archive: Archive) -> tuple[dict[str, Any], dict[str, Array]]:
     kb, earlier = archive.kb, archive.kb.previous

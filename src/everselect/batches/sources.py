@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -25,6 +26,10 @@ _CHUNK_CELLS = 1 << 21
 _RUNS_PER_THREAD = 6
 NO_ROWS = "The table has no rows (0 samples), while a minimum of 1 is required."
 CHANGED = "The table changed between two passes over it. Try again when it is complete."
+_NOT_AFRESH = (
+    "The function of `Chunks` gave other rows, or none, when it was called again. It is called once per pass, and "
+    "must start afresh in the same order: make the generator or open the reader inside it."
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,8 @@ class Chunks:
     ----------
     read : callable
         Returns an iterable over the table's parts, each a table or a pair of a table and its labels. It is called
-        once per pass, and must give the same rows in the same order every time.
+        once per pass, and must give the same rows in the same order every time, so it cannot return a generator that
+        was made outside it. An iterator with a `close` method is closed after its pass.
     name : str, optional
         Goes into the period's record as its source.
     fingerprint : callable, optional
@@ -45,6 +51,13 @@ class Chunks:
     read: Callable[[], Iterable[Any]]
     name: str | None = None
     fingerprint: Callable[[], str] | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.read):
+            raise InputError(
+                f"`Chunks` takes a function that returns the parts, but got a {type(self.read).__name__}. "
+                "Write Chunks(lambda: parts) for a list, or pass a generator function without calling it."
+            )
 
 
 class Labelled(NamedTuple):
@@ -97,6 +110,13 @@ def cut(parts: Iterable[Any], start: int = 0) -> Iterator[Chunk]:
         start += frame.n_rows
 
 
+def _opening(frame: Frame) -> list[tuple[str, ...]]:
+    """Spell a few cells of the first rows: enough to recognise a part, whatever its size."""
+    top = frame.rows(0, min(frame.n_rows, 32))
+    columns = (map(str, top.column(j)) for j in range(0, top.n_columns, 1 + top.n_columns // 64))
+    return list(zip(*columns, strict=True))
+
+
 class LocalBatch:
     """A table in memory, or `Chunks`, read in this process."""
 
@@ -107,16 +127,42 @@ class LocalBatch:
         self._in_memory = not isinstance(X, Chunks)
         self._verdicts: dict[int, Verdict] = {}
         self._n_rows = 0
+        self._reader: Iterator[Any] | None = None
+        self._opening: list[tuple[str, ...]] = []
 
-    def _chunks(self) -> Iterator[Chunk]:
-        chunk = None
-        for chunk in cut(self._source.read()):
-            yield chunk
-        if chunk is None:
-            raise InputError(NO_ROWS)
+    def _open(self) -> Iterator[Any]:
+        parts = self._source.read()
+        if hasattr(parts, "shape") or isinstance(parts, str) or not isinstance(parts, Iterable):
+            raise InputError(
+                f"The function of `Chunks` must return or yield the table's parts, but gave a {type(parts).__name__}. "
+                "Put a single table in a list."
+            )
+        if (reader := iter(parts)) is self._reader:
+            raise InputError(_NOT_AFRESH)
+        self._reader = reader
+        return reader
+
+    def _chunks(self) -> Generator[Chunk]:
+        """Make one pass. After `head`, check that it starts where that did, or the first part would be lost unseen."""
+        reader, expected, self._opening = self._open(), self._opening, []
+        try:
+            chunks = cut(reader)
+            if (first := next(chunks, None)) is None:
+                raise InputError(_NOT_AFRESH if expected else NO_ROWS)
+            if expected and any(a != b for a, b in zip(expected, _opening(first.frame), strict=False)):
+                raise InputError(_NOT_AFRESH)
+            yield first
+            del first  # A pass holds one part at a time.
+            yield from chunks
+        finally:
+            if hasattr(reader, "close"):
+                reader.close()
 
     def head(self) -> Frame:
-        return next(self._chunks()).frame
+        with closing(self._chunks()) as chunks:
+            frame = next(chunks).frame
+        self._opening = [] if self._in_memory else _opening(frame)
+        return frame
 
     def _in_runs(self, work: Callable[[Iterable[Chunk]], Result]) -> list[Result]:
         """Return `work` of consecutive runs of chunks.
@@ -124,7 +170,8 @@ class LocalBatch:
         Threads share the runs of a large table in memory. Otherwise there is one run, and they share each chunk's rows.
         """
         if not self._in_memory:
-            return [work(self._chunks())]
+            with closing(self._chunks()) as run:
+                return [work(run)]
         chunks, n_runs = list(self._chunks()), _RUNS_PER_THREAD * n_threads()
         size = len(chunks) // n_runs if len(chunks) >= n_runs > _RUNS_PER_THREAD else len(chunks)
         return map_blocks(lambda first, last: work(chunks[first:last]), len(chunks), size)

@@ -13,8 +13,8 @@ import click
 from everselect.cli import options, store
 from everselect.cli.console import progress, say, say_json
 from everselect.cli.outputs import beside, check_output, open_output
-from everselect.cli.summaries import counted, named
 from everselect.errors import InputError
+from everselect.wording import counted, named
 
 if TYPE_CHECKING:
     import polars as pl

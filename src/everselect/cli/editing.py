@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from everselect.cli import options, store
-from everselect.cli.summaries import conclude, named
+from everselect.cli.summaries import conclude
+from everselect.wording import named
 
 if TYPE_CHECKING:
     from everselect.selector import ContinualFeatureSelector

@@ -15,8 +15,9 @@ from everselect.cli import options, store
 from everselect.cli.console import progress, warn
 from everselect.cli.failures import ALERT
 from everselect.cli.outputs import beside, check_output, class_column, open_output
-from everselect.cli.summaries import conclude, counted, named, period_documents, period_lines
+from everselect.cli.summaries import conclude, period_documents, period_lines
 from everselect.errors import EverselectWarning, InputError
+from everselect.wording import counted, named
 
 if TYPE_CHECKING:
     from everselect.cli.feeding import Move

@@ -43,8 +43,11 @@ def report(kb: Path, output: Path, rows: bool) -> None:
     """
     check_destination(output, store.require(kb), (".html", ".htm"))
 
-    from everselect.report import write_report
-    from everselect.selector import load
+    from everselect import archive
+    from everselect.report.page import render_page
 
-    write_report(load(kb), output, rows=rows, kb_path=kb)
+    saved = archive.read(kb)
+    # An edit needs the method, so for a user's own the page suggests Python calls in place of commands.
+    page = render_page(saved.kb, kb.name, rows=rows, kb_path=None if saved.has_own_method else str(kb))
+    output.write_text(page, encoding="utf-8")
     announce_report(output, rows)

@@ -11,7 +11,8 @@ import click
 
 from everselect.cli import options, store
 from everselect.cli.console import in_flags, say, say_json, say_table
-from everselect.cli.summaries import class_lines, counted, named, overview, pending, period_documents
+from everselect.cli.summaries import class_lines, overview, pending, period_documents
+from everselect.wording import counted, named
 
 if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
@@ -29,9 +30,8 @@ def show(kb: Path, everything: bool, as_json: bool) -> None:
     """Print the selection, the classes and the reasons."""
     from everselect import archive
 
-    knowledge, settings = archive.read(store.require(kb))
-    method = settings["method"]
-    method = method if isinstance(method, str) else method.get("name") or method.get("own")
+    saved = archive.read(store.require(kb))
+    knowledge, method = saved.kb, saved.method_name
     if as_json:
         say_json({"method": method, **_document(knowledge)})
         return

@@ -7,21 +7,12 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from everselect.cli.console import say, say_json
+from everselect.wording import counted, named
 
 if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
     from everselect.knowledge.reasons import Cell, ClassReason
     from everselect.knowledge.records import PeriodRecord
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('s') else 's'}"
-
-
-def named(names: Iterable[object], most: int | None = 20) -> str:
-    texts = [str(name) for name in names]
-    shown = texts[:most]
-    return ", ".join(shown) + (f" and {len(texts) - len(shown):,} more" if len(texts) > len(shown) else "")
 
 
 def overview(kb: KnowledgeBase) -> dict[str, Any]:

@@ -8,68 +8,47 @@ from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.compute import kernel, map_blocks
-
-_STRIDE = 128
+from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.compute import kernel
+from everselect.geometry.screening import some_within
 
 
 def dbscan(points: Floats, radius: float, min_rows: int) -> Integers:
     """Return each row's cluster, or -1 for noise. A core row has `min_rows` within `radius`, itself included."""
-    points, axes = np.array(points, np.float64, order="C"), np.array(points.T, np.float64, order="C")
-    core, limit = np.empty(len(points), np.bool_), float(radius) ** 2
-    map_blocks(lambda start, stop: _mark_cores(points, axes, limit, min_rows, core, start, stop), len(points), 1024)
-    return _spread(points, axes, limit, core)
+    near = some_within(points, radius, min_rows)
+    core = near[:, -1] >= 0
+    cores, noise = np.ascontiguousarray(points[core], np.float64), len(points)
+    labels = np.full(len(points) + 1, noise)  # The last entry answers for the unused places of `near`.
+    labels[:-1][core] = _connect(cores, cores.T.copy(), float(radius) ** 2)
+    # Any other row has all its neighbours listed, and joins the first cluster with a core row among them.
+    labels = np.where(core, labels[:-1], labels[near].min(axis=1))
+    return np.where(labels == noise, -1, labels)
 
 
 @kernel
-def _measure(points: Floats, row: int, axes: Floats, start: int, count: int, squares: Floats) -> None:
-    # Unsigned indices spare the test for negative ones, which would keep the loop from SIMD.
-    first = np.uint64(start)
-    for j in range(count):
-        squares[j] = 0.0
-    for axis in range(len(axes)):
-        value = points[row, axis]
-        for j in range(np.uint64(count)):
-            squares[j] += (axes[axis, first + j] - value) ** 2
-
-
-@kernel
-def _mark_cores(points: Floats, axes: Floats, limit: float, min_rows: int, core: Mask, first: int, last: int) -> None:
-    squares, n_strides = np.empty(_STRIDE), -(-len(points) // _STRIDE)
-    for row in range(first, last):
-        n_near = 0
-        # The search starts at the row itself, because neighbours in a table are often neighbours in space.
-        for stride in range(row // _STRIDE, row // _STRIDE + n_strides):
-            start = stride % n_strides * _STRIDE
-            count = min(_STRIDE, len(points) - start)
-            _measure(points, row, axes, start, count, squares)
-            for j in range(count):
-                n_near += int(squares[j] <= limit)
-            if n_near >= min_rows:
-                break
-        core[row] = n_near >= min_rows
-
-
-@kernel
-def _spread(points: Floats, axes: Floats, limit: float, core: Mask) -> Integers:
-    """Grow a cluster from each free core row in turn. The free rows are kept at the front of `axes`."""
+def _connect(points: Floats, axes: Floats, limit: float) -> Integers:
+    """Grow a cluster from each free row in turn. The free rows are kept at the front of `axes`."""
     n_free, n_clusters = len(points), 0
     labels, free, stack = np.empty(n_free, np.int64), np.empty(n_free, np.int64), np.empty(n_free + 1, np.int64)
     squares = np.empty(n_free)
     for row in range(len(points)):
         labels[row], free[row] = -1, row
     for seed in range(len(points)):
-        if labels[seed] >= 0 or not core[seed]:
+        if labels[seed] >= 0:
             continue
         stack[0], depth = seed, 1
         while depth:
             depth -= 1
-            _measure(points, stack[depth], axes, 0, n_free, squares)
+            for j in range(n_free):
+                squares[j] = 0.0
+            for axis in range(len(axes)):
+                value = points[stack[depth], axis]
+                for j in range(n_free):
+                    squares[j] += (axes[axis, j] - value) ** 2
             for j in range(n_free - 1, -1, -1):
                 if squares[j] <= limit:
                     labels[free[j]], stack[depth] = n_clusters, free[j]
-                    depth += int(core[free[j]])
+                    depth += 1
                     n_free -= 1
                     free[j] = free[n_free]
                     for axis in range(len(axes)):

@@ -10,9 +10,9 @@ import numpy as np
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.balls import Balls
-from everselect.geometry.compute import kernel, map_blocks
 from everselect.geometry.kmeans import k_means, means, split_until_pure
 from everselect.geometry.reduction import Loss
+from everselect.geometry.screening import least_scaled
 from everselect.geometry.settings import check_positive
 
 _SLACK = 1e-9  # The farthest member lies exactly on the radius, and the mean of identical rows is not exact.
@@ -91,12 +91,8 @@ class Granules:
 
 def place(points: Floats, balls: Balls) -> tuple[Integers, Floats]:
     """Return, per point, the ball with the least distance over radius, and that ratio: Eq. (10) and (11)."""
-    points = np.require(points, np.float64, ["C", "W"])
-    axes = np.array(balls.centers.T, np.float64, order="C")
-    scales = (balls.radii.astype(np.float64) * (1 + _SLACK) + _SLACK) ** -2
-    best, ratios = np.empty(len(points), np.int64), np.empty(len(points))
-    map_blocks(lambda a, b: _place(points[a:b], axes, scales, best[a:b], ratios[a:b]), len(points), 1024)
-    return best, ratios
+    best, squares = least_scaled(points, balls.centers, (balls.radii.astype(np.float64) * (1 + _SLACK) + _SLACK) ** -2)
+    return best, np.sqrt(squares)
 
 
 def majorities(groups: Integers, labels: Integers) -> tuple[Integers, Floats]:
@@ -118,19 +114,3 @@ def _keep(groups: Integers, labels: Integers, wanted: Mask) -> Integers:
     for number, label in enumerate(erased, int(wanted.sum())):
         kept[(labels == label) & (groups == counts[:, label].argmax())] = number
     return kept
-
-
-@kernel
-def _place(points: Floats, axes: Floats, scales: Floats, best: Integers, ratios: Floats) -> None:
-    squares = np.empty(len(scales))
-    for i in range(len(points)):
-        squares[:] = 0.0
-        for axis in range(len(axes)):
-            value = points[i, axis]
-            for ball in range(len(scales)):
-                squares[ball] += (axes[axis, ball] - value) ** 2
-        found, least = 0, np.inf
-        for ball in range(len(scales)):
-            if squares[ball] * scales[ball] < least:
-                found, least = ball, squares[ball] * scales[ball]
-        best[i], ratios[i] = found, np.sqrt(least)

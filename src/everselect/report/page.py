@@ -12,14 +12,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from everselect.report import plots
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.reasons import feature_reasons
+from everselect.report import timelines
 from everselect.report.ballmap import draw_map
 from everselect.report.canvas import as_image
 from everselect.report.commands import suggested_commands
 from everselect.report.profiles import profiles
 from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
-from everselect.report.text import counted, percent, visible, without_values
+from everselect.report.text import percent, visible, without_values
 from everselect.selector import ContinualFeatureSelector
+from everselect.wording import counted
 
 _MOST_CLASS_PLOTS = 50
 
@@ -65,28 +68,27 @@ def write_report(
         Where the selector is saved. If given, the page suggests shell commands on that file, and else Python calls.
     """
     saved = None if kb_path is None else os.fspath(kb_path)
-    page = render_page(selector, Path(saved).name if saved else type(selector).__name__, rows=rows, kb_path=saved)
-    Path(path).write_text(page, encoding="utf-8")
+    title = Path(saved).name if saved else type(selector).__name__
+    Path(path).write_text(render_page(selector._kb, title, rows=rows, kb_path=saved), encoding="utf-8")
 
 
 def render_page(
-    selector: ContinualFeatureSelector,
+    kb: KnowledgeBase,
     title: str,
     *,
     rows: bool,
     kb_path: str | None = None,
     trial: Trial | None = None,
 ) -> str:
-    return _render("page.html", selector, rows, kb_path, title=title, trial=trial)
+    return _render("page.html", kb, rows, kb_path, title=title, trial=trial)
 
 
 def render_fragment(selector: ContinualFeatureSelector) -> str:
     """Return the summary for a notebook's cell: no ids, and no style that reaches outside it."""
-    return _render("summary.html", selector, True, None, title=type(selector).__name__, trial=None)
+    return _render("summary.html", selector._kb, True, None, title=type(selector).__name__, trial=None)
 
 
-def _render(template: str, selector: ContinualFeatureSelector, rows: bool, kb_path: str | None, **more: Any) -> str:
-    kb = selector._kb
+def _render(template: str, kb: KnowledgeBase, rows: bool, kb_path: str | None, **more: Any) -> str:
     dots = project_balls(kb)
     discovered = profiles(kb, rows=rows)
     selected = set(kb.selected)
@@ -98,18 +100,18 @@ def _render(template: str, selector: ContinualFeatureSelector, rows: bool, kb_pa
             last=kb.history[-1],
             rows=rows,
             standalone=template == "page.html",
-            features=sorted(selector.feature_reasons_, key=lambda reason: -reason.period),
+            features=sorted(feature_reasons(kb), key=lambda reason: -reason.period),
             unselected=[column for j, column in enumerate(kb.schema.columns) if j not in selected],
             discovered=discovered,
             worded=str if rows else without_values,
             commands=partial(suggested_commands, kb_path=kb_path),
             size_plots={
-                reason.id: as_image(partial(plots.plot_class_size, selector, reason.name), 1.7)
+                reason.id: as_image(partial(timelines.draw_class_size, kb, reason.name), 1.7)
                 for reason, *_ in discovered[:_MOST_CLASS_PLOTS]
             },
-            unknown_plot=as_image(partial(plots.plot_unknown_share, selector), 1.6),
-            classes_plot=as_image(partial(plots.plot_class_count, selector), 1.6),
-            subset_plot=as_image(partial(plots.plot_subset_size, selector), 1.6),
+            unknown_plot=as_image(partial(timelines.draw_unknown_share, kb), 1.6),
+            classes_plot=as_image(partial(timelines.draw_class_count, kb), 1.6),
+            subset_plot=as_image(partial(timelines.draw_subset_size, kb), 1.6),
             map_plot=as_image(partial(draw_map, kb, dots if rows else pooled(dots)), 4.4),
             n_mapped=len(dots.labels),
             least_pooled=LEAST_POOLED_ROWS,

@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from everselect.knowledge.classes import Name
 from everselect.report.ballmap import draw_map
-from everselect.report.canvas import BLUE, INK, ORANGE, period_axes
 from everselect.report.projection import project_balls
-from everselect.report.text import shortened
+from everselect.report.timelines import draw_class_count, draw_class_size, draw_subset_size, draw_unknown_share
 from everselect.selector import ContinualFeatureSelector
-
-_MOST_BARS = 40
 
 
 def plot_unknown_share(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
@@ -28,28 +21,17 @@ def plot_unknown_share(selector: ContinualFeatureSelector, ax: Axes | None = Non
     ax : matplotlib.axes.Axes, optional
         By default, those of a new pyplot figure.
     """
-    history = selector._kb.history
-    shares = [record.n_unknown / record.n_rows for record in history]
-    warned = [record.period for record in history if record.warnings]
-    ax = period_axes(ax, "Unknown rows" + "  (▼ warning)" * bool(warned), len(history) - 1)
-    _bars(ax, shares)
-    top = 1.15 * max(0.05, *shares)
-    ax.plot(warned, [0.96 * top] * len(warned), "v", color=INK, markersize=4)
-    ax.set_ylim(0, top)
-    ax.set_yticks([tick for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top) if tick <= min(1, top)])
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    return ax
+    return draw_unknown_share(selector._kb, ax)
 
 
 def plot_class_count(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
     """Plot the number of classes after each period. The parameters are those of `plot_unknown_share`."""
-    return _staircase(ax, "Classes", [record.n_classes for record in selector._kb.history])
+    return draw_class_count(selector._kb, ax)
 
 
 def plot_subset_size(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
     """Plot the number of selected columns after each period. The parameters are those of `plot_unknown_share`."""
-    kb = selector._kb
-    return _staircase(ax, f"Selected columns, of {len(kb.schema.columns):,}", [r.n_selected for r in kb.history])
+    return draw_subset_size(selector._kb, ax)
 
 
 def plot_class_size(selector: ContinualFeatureSelector, name: Name, ax: Axes | None = None) -> Axes:
@@ -64,13 +46,7 @@ def plot_class_size(selector: ContinualFeatureSelector, name: Name, ax: Axes | N
     ax : matplotlib.axes.Axes, optional
         By default, those of a new pyplot figure.
     """
-    kb = selector._kb
-    item = kb.classes.require(name)
-    gained = [dict(record.class_rows).get(item.id, 0) for record in kb.history]
-    ax = period_axes(ax, f"Rows that joined {shortened(item.name, 20)}", len(gained) - 1)
-    _bars(ax, gained)
-    _count_axis(ax, gained)
-    return ax
+    return draw_class_size(selector._kb, name, ax)
 
 
 def plot_balls(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
@@ -81,23 +57,3 @@ def plot_balls(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Ax
     of `plot_unknown_share`.
     """
     return draw_map(selector._kb, project_balls(selector._kb), ax)
-
-
-def _bars(ax: Axes, heights: Sequence[float]) -> None:
-    if len(heights) <= _MOST_BARS:
-        ax.bar(range(len(heights)), heights, min(0.7, 0.1 * len(heights)), color=ORANGE)
-    else:  # One outline is lighter than hundreds of bars, and keeps a lone period visible.
-        ax.stairs(heights, np.arange(len(heights) + 1) - 0.5, fill=True, color=ORANGE, linewidth=0.4)
-
-
-def _staircase(ax: Axes | None, title: str, counts: Sequence[int]) -> Axes:
-    ax = period_axes(ax, title, len(counts) - 1)
-    ax.plot(counts, drawstyle="steps-mid", color=BLUE, marker="o" if len(counts) <= _MOST_BARS else "", markersize=4)
-    _count_axis(ax, counts)
-    return ax
-
-
-def _count_axis(ax: Axes, counts: Sequence[int]) -> None:
-    ax.set_ylim(0, 1.12 * max(1, *counts))
-    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_formatter(EngFormatter(sep=""))

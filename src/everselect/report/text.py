@@ -36,10 +36,6 @@ def without_values(warning: str) -> str:
     return _NAME_OR_NUMBER.sub(lambda found: found[1] or "…", warning) if warning.startswith("Column ") else warning
 
 
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
-
-
 def percent(share: float) -> str:
     """Keep a small share from reading as none."""
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}" if 0 < share < 0.1 or 0.994 < share < 1 else f"{share:.0%}"

@@ -9,8 +9,9 @@ from typing import Literal
 import polars as pl
 
 from everselect.errors import InputError
+from everselect.knowledge.limits import listing
 from everselect.tables.numbers import AMBIGUOUS, Notation, is_gap
-from everselect.tables.source import Block, quoted
+from everselect.tables.source import Block
 from everselect.tables.text import as_text, respell
 from everselect.tables.times import parse_times
 
@@ -78,7 +79,7 @@ def not_a_number(place: str, cell: str) -> str:
     if re.match(AMBIGUOUS, cell.strip()):
         return f"{place}: {cell!r} stands among decimal commas. If its point sets off thousands, pass --decimal ','."
     hint = " If the decimal mark was misjudged, pass --decimal." if re.fullmatch(r"[-+\d\s]*[.,][\d.,]+", cell) else ""
-    return f"{place}: {quoted([cell])} is not a number. Mend the cell, or empty it to leave a gap.{hint}"
+    return f"{place}: {listing([cell])} is not a number. Mend the cell, or empty it to leave a gap.{hint}"
 
 
 def _times(block: Block, cells: pl.Series, column: Column) -> pl.Series:
@@ -86,7 +87,7 @@ def _times(block: Block, cells: pl.Series, column: Column) -> pl.Series:
     if not column.lenient:
         for row in (times.is_null() & ~is_gap(cells)).arg_true().head(1):
             raise InputError(
-                f"{block.place(row, column.name)}: {quoted([cells[row]])} is not a time. "
+                f"{block.place(row, column.name)}: {listing([cells[row]])} is not a time. "
                 "Write it as 2024-01-31 08:05:00, or empty the cell."
             )
     return times

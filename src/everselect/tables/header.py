@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from everselect.errors import InputError
+from everselect.knowledge.limits import listing
 from everselect.tables.options import ReadOptions
-from everselect.tables.source import Layout, check_width, quoted
+from everselect.tables.source import Layout, check_width
 
 _HEAD_ROWS = 200
 _HEAD_CELLS = 100_000
@@ -80,7 +81,7 @@ def _find_header(file: str, head: list[Record], known: set[str]) -> int:
     if start + 1 < len(head) and _looks_like_data(head[start].cells, head[start + 1].cells, known):
         line = head[start].line
         raise InputError(
-            f"{file}, line {line}: the header was expected, but {quoted(head[start].cells, 4)} looks like a row. "
+            f"{file}, line {line}: the header was expected, but {listing(head[start].cells, 4)} looks like a row. "
             f"Pass --no-header if the file has none, --header-line with the header's line ({line} if this is it), "
             "or --separator if the cells were split wrongly."
         )
@@ -107,7 +108,7 @@ def match_names(file: str, names: Sequence[str], wanted: Collection[str]) -> lis
     for key in filter(found.__contains__, sought):
         if len(found[key]) > 1 or len(sought[key]) > 1:
             raise InputError(
-                f"{file}: it is ambiguous how {quoted(found[key])} in the header matches {quoted(sought[key])}. "
+                f"{file}: it is ambiguous how {listing(found[key])} in the header matches {listing(sought[key])}. "
                 "Spell the names exactly."
             )
         spelling[found[key][0]] = sought[key][0]
@@ -142,7 +143,7 @@ def names_by_position(file: str, width: int, orders: Sequence[Sequence[str]], la
         return numbered
     raise InputError(
         f"{file} has {width} columns, but with --no-header it must have these {len(choices[0])} in this order: "
-        f"{quoted(choices[0])}. Add a header to match columns by name."
+        f"{listing(choices[0])}. Add a header to match columns by name."
     )
 
 

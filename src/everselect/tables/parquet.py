@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from everselect.errors import InputError
+from everselect.knowledge.limits import listing
 from everselect.tables.header import distinct_names
 from everselect.tables.options import format_by_suffix
-from everselect.tables.source import Block, Layout, check_width, quoted, rows_per_chunk
+from everselect.tables.source import Block, Layout, check_width, rows_per_chunk
 
 _BUFFER_BYTES = 8 << 20  # shared among the columns
 _PIECE_CELLS = 1 << 24
@@ -78,7 +79,7 @@ class ParquetFiles:
             self._schema = self._schema or dict(schema)
             return
         if odd := sorted(self._schema.keys() ^ schema.keys()):
-            raise InputError(f"{part} and the files before it differ in {quoted(odd)}. Give them the same columns.")
+            raise InputError(f"{part} and the files before it differ in {listing(odd)}. Give them the same columns.")
         frames = [pl.DataFrame(schema=self._schema), pl.DataFrame(schema=schema)]
         self._schema = dict(pl.concat(frames, how="diagonal_relaxed").schema)
 

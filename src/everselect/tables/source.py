@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from everselect.errors import InputError
+from everselect.knowledge.limits import MAX_COLUMNS
 
-MAX_COLUMNS = 20_000
 CHUNK_CELLS = 2_000_000
 CHUNK_ROWS = 200_000
 
@@ -68,9 +68,3 @@ def check_width(file: str, width: int) -> None:
             f"{file} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Remove columns, or transpose the table if its rows and columns are swapped."
         )
-
-
-def quoted(texts: Sequence[str], limit: int = 8) -> str:
-    """List the user's texts for a message, shortened and with control characters spelled out."""
-    shown = ", ".join(repr(text if len(text) <= 60 else text[:57] + "...") for text in texts[:limit])
-    return shown if len(texts) <= limit else f"{shown} and {len(texts) - limit:,} more"

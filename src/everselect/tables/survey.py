@@ -9,9 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from everselect.errors import InputError
+from everselect.knowledge.limits import listing
 from everselect.tables.columns import Column, not_a_number
 from everselect.tables.numbers import NUMBER_LIKE, Notation, is_gap
-from everselect.tables.source import Block, Source, quoted
+from everselect.tables.source import Block, Source
 from everselect.tables.text import BOOLEAN, CODE, FRACTION, as_text
 from everselect.tables.times import DAY_FIRST, EITHER_FIRST, MONTH_FIRST, TIMESTAMP
 
@@ -83,12 +84,12 @@ def infer_kinds(file: str, source: Source, columns: Mapping[int, Column], notati
         else:
             column.kind, column.integers = "number", whole
     if mixed:
-        others = f" The same goes for {quoted([columns[p].name for p in mixed[1:]])}." if mixed[1:] else ""
+        others = f" The same goes for {listing([columns[p].name for p in mixed[1:]])}." if mixed[1:] else ""
         raise InputError(
             f"{census.first_stray[mixed[0]]} If the column holds categories, "
             f"pass --categorical {columns[mixed[0]].name!r}.{others}"
         )
-    return [f"{file}: numbers with leading zeros are codes, so {quoted(coded)} is read as text."] if coded else []
+    return [f"{file}: numbers with leading zeros are codes, so {listing(coded)} is read as text."] if coded else []
 
 
 def find_timestamps(source: Source, columns: Mapping[int, Column]) -> None:
@@ -136,7 +137,7 @@ def find_date_orders(file: str, source: Source, columns: Mapping[int, Column]) -
         if not unsettled:
             return []
     return [
-        f"{file}: the dates in {quoted([column.name for column in unsettled.values()])} could have the day or the "
+        f"{file}: the dates in {listing([column.name for column in unsettled.values()])} could have the day or the "
         "month first, and are read with the day first. Write them as 2024-01-31 if that matters."
     ]
 

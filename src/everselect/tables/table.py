@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from everselect.errors import InputError
+from everselect.knowledge.limits import listing
 from everselect.tables import survey
 from everselect.tables.columns import Column, Kind, convert
 from everselect.tables.delimited import DelimitedFile
@@ -26,7 +27,7 @@ from everselect.tables.numbers import Notation
 from everselect.tables.opening import open_source
 from everselect.tables.options import ReadOptions
 from everselect.tables.parquet import ParquetFiles
-from everselect.tables.source import Block, Source, quoted
+from everselect.tables.source import Block, Source
 from everselect.tables.text import FRACTION, as_text, is_plain
 
 Kinds = Mapping[str, Kind | None]
@@ -141,7 +142,7 @@ class Table:
         alike = [column for column in self._positions if fold(column) == fold(name)]
         if len(alike) != 1:
             raise InputError(
-                f"{self.name} has no column {name!r}. Name one of {quoted(alike or list(self._positions), 20)}, "
+                f"{self.name} has no column {name!r}. Name one of {listing(alike or list(self._positions), 20)}, "
                 "or pass --separator, --header-line, --no-header or --sheet if the table was misread."
             )
         return alike[0]
@@ -265,7 +266,7 @@ class Table:
         retyped = [column.name for column in inferred.values() if column.kind == "number"]
         if retyped and isinstance(source, ParquetFiles):
             self.warnings.append(
-                f"{self.name}: {quoted(retyped)} is stored as text but holds numbers, and is read as numbers. "
+                f"{self.name}: {listing(retyped)} is stored as text but holds numbers, and is read as numbers. "
                 "Pass --categorical to read it as text."
             )
         survey.find_spellings(source, of_kind("category"))

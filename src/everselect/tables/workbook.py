@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from everselect.errors import InputError
+from everselect.knowledge.limits import listing
 from everselect.tables.header import Record, find_layout
 from everselect.tables.options import ReadOptions
-from everselect.tables.source import Block, quoted, rows_per_chunk
+from everselect.tables.source import Block, rows_per_chunk
 from everselect.tables.text import as_text
 
 
@@ -37,7 +38,7 @@ class Worksheet:
         self.layout = find_layout(name, records, options, known)
         if options.sheet is None and len(book.sheet_names) > 1:
             self.layout.warnings.append(
-                f"{name} has the sheets {quoted(book.sheet_names)}; {sheet!r} is read. Pass --sheet for another."
+                f"{name} has the sheets {listing(book.sheet_names)}; {sheet!r} is read. Pass --sheet for another."
             )
         self._lines = lines[lines >= self.layout.first_line]
         self._columns = cells[self._lines - 1].get_columns()
@@ -60,7 +61,7 @@ def _choose_sheet(name: str, book: fastexcel.ExcelReader, wanted: str | None) ->
         return max(loaded, key=lambda sheet: min(2, sheet.width) * (sheet.visible == "visible")).name
     choices = {str(number): sheet for number, sheet in enumerate(sheets, 1)} | {s.casefold(): s for s in sheets}
     if wanted.casefold() not in choices:
-        raise InputError(f"{name} has no sheet {wanted!r}. Pass --sheet with one of {quoted(sheets)}.")
+        raise InputError(f"{name} has no sheet {wanted!r}. Pass --sheet with one of {listing(sheets)}.")
     return choices[wanted.casefold()]
 
 

@@ -15,7 +15,7 @@ from everselect.experiments.streams import open_stream
 from everselect.geometry.arrays import Array, Integers, Mask
 from everselect.knowledge.classes import as_text
 from everselect.knowledge.rows import rank_in_group
-from everselect.report.text import counted
+from everselect.wording import counted
 
 LEFT_OUT = -1
 _RARE = 10

@@ -14,8 +14,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from everselect.knowledge.classes import Name
 from everselect.report.canvas import BLUE, INK, MUTED, ORANGE, period_axes
 from everselect.report.page import TextTable, Trial, render_page
-from everselect.report.text import counted, percent, shortened
+from everselect.report.text import percent, shortened
 from everselect.selector import ContinualFeatureSelector
+from everselect.wording import counted, named
 
 _MOST_NAMES = 8
 
@@ -123,7 +124,7 @@ class Replay:
             if found.share
         }
         trial = Trial(verdict(self), self.notes, found_table(self, times=rows), accuracy_table(self), self.plot, truths)
-        Path(path).write_text(render_page(self.selector, title, rows=rows, trial=trial), encoding="utf-8")
+        Path(path).write_text(render_page(self.selector._kb, title, rows=rows, trial=trial), encoding="utf-8")
 
 
 def verdict(replay: Replay) -> str:
@@ -180,5 +181,4 @@ def _share(part: int, whole: int) -> str:
 
 
 def _some(names: Sequence[object]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(shortened(name, 60) for name in names[:_MOST_NAMES]) + more
+    return named((shortened(name, 60) for name in names), _MOST_NAMES)

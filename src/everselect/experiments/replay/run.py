@@ -21,8 +21,8 @@ from everselect.experiments.replay.results import Accuracy, FoundClass, Replay, 
 from everselect.geometry.arrays import Array, Integers
 from everselect.knowledge.classes import name_order
 from everselect.period.columns import ColumnChoices, draft_schema
-from everselect.report.text import counted
 from everselect.selector import ContinualFeatureSelector, _as_list
+from everselect.wording import counted
 
 
 def replay_table(

@@ -7,6 +7,7 @@ import numpy as np
 from everselect.geometry.arrays import Integers, Mask
 from everselect.geometry.graph import communities
 from everselect.methods.adaptive.clustering import cluster
+from everselect.methods.adaptive.drift import drifting
 from everselect.methods.adaptive.evidence import outnumbered, set_apart
 from everselect.methods.adaptive.neighborhood import Neighborhood, survey
 from everselect.methods.adaptive.tuning import P
@@ -16,7 +17,11 @@ from everselect.methods.protocol import UNKNOWN, Context, Cover, Members
 def discover(batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
     hood = survey(batch, known, cover, context)
     groups = communities(hood.to_batch + hood.to_batch.T, P.get("res", 1.5))
-    found = outnumbered(hood, groups, set_apart(hood, groups))
+    apart = set_apart(hood, groups)
+    on_the_move = drifting(hood, apart[groups])
+    # The front of a drifting class is thinly sampled, so a few rows there may seem to lie apart.
+    apart &= (np.bincount(groups) >= 10) | (np.bincount(groups, on_the_move) == 0)
+    found = outnumbered(hood, groups, apart, on_the_move)
     is_new = _settle_borders(hood, found[groups] | ((hood.copies >= 5) & (hood.novelty > 1.5)))
 
     waiting = (hood.novelty > 1) & ((hood.ages < 8) | (hood.novelty > 1.5))
@@ -32,7 +37,7 @@ def discover(batch: Members, known: Members, cover: Cover, context: Context) -> 
 
 def _settle_borders(hood: Neighborhood, core: Mask) -> Mask:
     """Decide row by row: a row is new if it has more new neighbours than the known ones around it would explain."""
-    n_known = np.bincount(hood.known_labels)
+    n_known = hood.n_known
     known_share = hood.to_known.sum(axis=1)
     is_new = core
     for _ in range(P.get("it", 6)):

@@ -25,11 +25,9 @@ class Census:
     share of known neighbours is the same everywhere in the class, whatever its density, tails or share of the batch.
     """
 
-    def __init__(self, hood: Neighborhood) -> None:
-        self._hood, self._hosts = hood, hood.hosts
-        # Pending rows, and odd rows that the summary oversampled, are no fair draw.
-        self.fair = (hood.ages == 0) * hood.weights / hood.weights.max()
-        self._n_known = np.bincount(hood.known_labels)
+    def __init__(self, hood: Neighborhood, exempt: Mask) -> None:
+        self._hood, self._hosts, self._n_known = hood, hood.hosts, hood.n_known
+        self.fair = hood.fair * ~exempt
         self.known, self.unknown = hood.to_known.sum(axis=1), hood.to_batch @ self.fair
 
     def expected(self, taken: Mask) -> Floats:
@@ -61,13 +59,13 @@ class Census:
         return _odds(expected) / _odds(seen), np.where(seen < expected, surprise, 0)
 
 
-def outnumbered(hood: Neighborhood, groups: Integers, found: Mask) -> Mask:
+def outnumbered(hood: Neighborhood, groups: Integers, found: Mask, exempt: Mask) -> Mask:
     """Add to the groups `found` so far those in which known rows are rarer than chance allows.
 
     The bar is high at first. Once the batch as a whole is known to hold something new, it is lowered step by step,
     and each step counts only the rows that are not yet explained.
     """
-    census, certain = Census(hood), found
+    census, certain = Census(hood, exempt), found
     sizes = np.bincount(groups)
     unusual = np.bincount(groups, hood.unusual) > P.get("unf", 0.6) * sizes
     for step, (least_surprise, least_odds) in enumerate(P.get("bars", [[9, 3], [4, 3], [1.5, 3], [1.5, 3]])):
@@ -79,10 +77,7 @@ def outnumbered(hood: Neighborhood, groups: Integers, found: Mask) -> Mask:
         if step >= 2:
             rare |= unusual & (odds > P.get("uodds", 1.3))
         rare &= ~found & (np.bincount(groups, census.fair) >= 2.5)
-        if rare.any():
-            in_place = _in_place(hood, census.fair * ~taken, np.unique(hood.hosts[rare[groups]]))
-            drifting = np.bincount(groups, in_place[hood.hosts]) > sizes / 2
-            found = found | (rare & ~drifting)
+        found = found | rare
     return certain | _hold_together(hood, census, groups, found)
 
 
@@ -101,26 +96,6 @@ def _hold_together(hood: Neighborhood, census: Census, groups: Integers, found: 
     odd = np.bincount(rows, census.fair * (hood.novelty > 1))
     outside = (odd > np.bincount(rows, census.fair) / 2) & (odd >= P.get("oddm", 1) * bar) & (surprise > 1)
     return found & ((surprise > bar) | outside)[patches]
-
-
-def _in_place(hood: Neighborhood, fair: Floats, asked: Integers) -> Mask:
-    """Return, per class id, whether its rows in the batch are centred where its latest known rows are.
-
-    Such a class may have drifted from its older rows, but it hosts nothing new that a gap would not show.
-    """
-    steady = np.zeros(hood.known_labels.max() + 1, bool)
-    for id in asked[np.bincount(hood.hosts, fair)[asked] >= 10]:
-        own = np.flatnonzero(hood.known_labels == id)
-        periods = hood.known_periods[own]
-        latest = hood.known[own[periods >= np.sort(periods)[-50:][0]]]
-        rows = hood.hosts == id
-        shares = fair[rows] / fair[rows].sum()
-        residuals = hood.known[own] - hood.known[own].mean(axis=0)
-        shift = shares @ hood.batch[rows] - latest.mean(axis=0)
-        by_chance = (residuals**2).sum() / len(own) * (1 / len(latest) + shares @ shares)
-        spread = ((residuals @ shift) ** 2).mean() / (shift @ shift + 1e-12)
-        steady[id] = len(latest) >= 10 and shift @ shift - by_chance < P.get("drift", 0.9) ** 2 * spread
-    return steady
 
 
 def set_apart(hood: Neighborhood, groups: Integers) -> Mask:

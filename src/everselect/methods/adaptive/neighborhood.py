@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -41,6 +42,16 @@ class Neighborhood:
     batch_distances: Floats
     to_known: csr_array
     to_batch: csr_array
+
+    @cached_property
+    def n_known(self) -> Integers:
+        """The number of known rows per class id."""
+        return np.bincount(self.known_labels)
+
+    @cached_property
+    def fair(self) -> Floats:
+        """How much each batch row counts as a fair draw. Pending rows, and odd ones that were oversampled, are none."""
+        return np.asarray((self.ages == 0) * self.weights / self.weights.max())
 
     @property
     def seen(self) -> Mask:

@@ -65,10 +65,10 @@ def extent(points: Floats) -> Extent:
     return Extent(low, high, ordered[:, len(points) // 2].copy(), flat)
 
 
-def group_means(points: Floats, groups: Integers) -> Floats:
+def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Floats | None = None) -> Floats:
     """Return the mean of each group, counted from 0; zeros for an empty one."""
-    sizes = np.bincount(groups)
-    shares = (1 / sizes[groups]).astype(points.dtype)
+    sizes = np.bincount(groups, weights, n_groups)
+    shares = ((1 if weights is None else weights) / sizes[groups]).astype(points.dtype)
     return np.asarray(csr_array((shares, groups, np.arange(len(groups) + 1)), (len(groups), len(sizes))).T @ points)
 
 
