@@ -60,7 +60,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Columns to select always, to read never, and to treat as categories although they hold numbers.
     ranges : dict of column to (low, high), optional
         Known limits of number columns, used for scaling in place of the first table's.
-    tolerance : float, default=0.004
+    tolerance : float, default=0.009
         The share of the positive region that `adaptive` gives up to save a tenth of the columns.
     sample_size : int or None, default=4000
         How many of the balls' members the knowledge base keeps. None keeps all, as the paper does.
@@ -112,7 +112,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         ignore: Columns = None,
         categorical: Columns = None,
         ranges: Mapping[Any, tuple[float, float]] | None = None,
-        tolerance: float = 0.004,
+        tolerance: float = 0.009,
         sample_size: int | None = 4000,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,

@@ -85,7 +85,7 @@ def test_the_subset_only_grows_by_columns_that_are_needed(method, seed):
         steps = Steps(selector._settings(selector._method), kb.seed, len(kb.history) - 1)
         for column in added:  # Eq. (14): beside all the others, the method still asks for it.
             others = [j for j in kb.selected if j != column]
-            assert selector._method.select(steps.members(kb), others, [column], steps.context(kb.schema))
+            assert selector._method.select(steps.members(kb), others, [column], steps.context(kb))
     assert {"a", "b", "n0"} <= set(selector.get_feature_names_out())
 
 

@@ -102,7 +102,9 @@ def _share(ballot: _Ballot, row: int, squares: Floats) -> np.float32:
     scale, to_home = np.float32(300) * ballot.softness, squares[home]  # Centres the votes in float32's range.
     squares[home] = np.inf
     own = _votes(squares[first:last], ballot.weights[first:last], scale)
-    others = _votes(squares[:first], ballot.weights[:first], scale) + _votes(squares[last:], ballot.weights[last:], scale)
+    others = _votes(squares[:first], ballot.weights[:first], scale) + _votes(
+        squares[last:], ballot.weights[last:], scale
+    )
     squares[home] = to_home
     return own / (own + others)
 

@@ -8,20 +8,21 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import vector_kernel
 from everselect.geometry.graph import between, communities
 from everselect.geometry.nearest import neighbors
-from everselect.methods.adaptive.neighborhood import sparse_rows, weigh_neighbors
-from everselect.methods.adaptive.tuning import P
+from everselect.methods.adaptive.neighborhood import MOST_NEIGHBORS, sparse_rows, weigh_neighbors
 from everselect.methods.protocol import UNKNOWN
+
+_LEAST_SEPARATION = 3.7  # In standard deviations. The two halves of an evenly filled class are 3.5 apart.
 
 
 def cluster(points: Floats, copies: Integers, least_rows: int) -> Integers:
     """Return each distinct row's class, counted from 0 by falling size, or `UNKNOWN` if that would be too small."""
     groups = np.zeros(len(points), np.int64)
     if len(points) > 1:
-        k = int(np.clip(P.get("kf2", 1.0) * np.sqrt(len(points)), 4, P.get("k2", 15)))
+        k = int(np.clip(np.sqrt(len(points)), 4, MOST_NEIGHBORS))
         found, distances = (part[:, 1:] for part in neighbors(points, points, k + 1))
         graph = sparse_rows(weigh_neighbors(distances, k), found, len(points))
         graph = graph + graph.T
-        groups = communities(graph, P.get("res2", 1.0))
+        groups = communities(graph, 1.0)
         groups = _join(points, groups, between(graph, groups).toarray())
     sizes = np.bincount(groups, copies)
     return np.where(sizes[groups] >= least_rows, np.argsort(np.argsort(-sizes, kind="stable"))[groups], UNKNOWN)
@@ -35,9 +36,10 @@ def _join(points: Floats, groups: Integers, links: Floats) -> Integers:
     def distinctness(a: int, b: int) -> float:
         separation = _separation(points, members[a], members[b])
         cut = links[a, b] / min(volumes[a], volumes[b])
-        size = min(len(members[a]), len(members[b]), P.get("ncap", 100))
-        score = P.get("as", 0.39) * (min(separation, 8) - 4.5) - P.get("ac", 0.5) * np.log((cut + 0.002) / 0.02) + P.get("an", 0.39) * np.log(size / 30) + P.get("a0", 0)
-        return float(min(score, separation - P.get("smin", 3.7)))
+        size = min(len(members[a]), len(members[b]), 100)
+        # Above 0 the groups stay two classes. Each term is 0 for a pair that could go either way.
+        score = 0.39 * (min(separation, 8) - 4.5) - 0.5 * np.log((cut + 0.002) / 0.02) + 0.39 * np.log(size / 30)
+        return float(min(score, separation - _LEAST_SEPARATION))
 
     scores = {(int(a), int(b)): distinctness(a, b) for a, b in zip(*np.nonzero(np.triu(links, 1)), strict=True)}
     while scores and min(scores.values()) <= 0:

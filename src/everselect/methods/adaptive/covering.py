@@ -16,10 +16,13 @@ from everselect.geometry.nearest import nearest, neighbors
 from everselect.geometry.splitting import small_balls
 from everselect.methods.adaptive.metric import Metric, fit_metric
 from everselect.methods.adaptive.statistics import distinct, fill_gaps
-from everselect.methods.adaptive.tuning import P
 from everselect.methods.protocol import Context, Cover, Members, Verdict
 
+_ENOUGH_BALLS = 700
 _LEAST_REACH = 0.25
+_COVERED = 0.99  # The share of left-out rows that the reach holds, before the margin.
+_MARGIN = 1.09
+_WIDEST = 20  # Times the usual spacing, so that a stray ball does not claim the space around it.
 
 
 def cover(members: Members, context: Context) -> Cover:
@@ -28,7 +31,7 @@ def cover(members: Members, context: Context) -> Cover:
     points = fill_gaps(members.points[rows.firsts], labels)
     metric = fit_metric(points, labels, context)
     points = metric(points)
-    most_rows = int(np.clip(np.ceil(len(points) / P.get("nb", 700)), 2, 6))
+    most_rows = int(np.clip(np.ceil(len(points) / _ENOUGH_BALLS), 2, 6))
     balls, homes = small_balls(points, labels, np.bincount(rows.copy_of, members.weights), most_rows)
     reach, unusual = _reach(points, rows.counts, balls, homes)
     return Cover(balls, metric._asdict() | {"reach": reach, "unusual": np.array(unusual)})
@@ -53,22 +56,22 @@ def _reach(points: Floats, copies: Integers, balls: Balls, homes: Integers) -> t
     sizes = np.bincount(homes)[home]
     to_home = np.linalg.norm(points[probes] - balls.centers[home], axis=1) * sizes / np.maximum(sizes - 1, 1)
     to_other = np.where(found[:, 0] == home, distances[:, 1], distances[:, 0])
-    left_out = np.where(sizes > 1, np.minimum(to_home * P.get("home", 1.15), to_other), to_other)
+    left_out = np.where(sizes > 1, np.minimum(to_home * 1.15, to_other), to_other)
 
     # A class in which every row comes again and again has shown all that it has.
     n_ids = int(balls.labels.max()) + 1
     exhausted = (np.bincount(balls.labels[homes], copies == 1, n_ids) == 0)[balls.labels]
     spacing = np.log(np.maximum(neighbors(balls.centers, balls.centers, 4)[1][:, 1:].mean(axis=1), 1e-6))
     usual = np.median(spacing)
-    spacing = np.minimum(spacing, usual + np.log(P.get("cap", 20)))
+    spacing = np.minimum(spacing, usual + np.log(_WIDEST))
     of_class = (np.bincount(balls.labels, spacing) + 2 * usual) / (np.bincount(balls.labels) + 2)
-    spacing = np.exp(P.get("local", 0.5) * spacing + (1 - P.get("local", 0.5)) * of_class[balls.labels])
+    spacing = np.exp((spacing + of_class[balls.labels]) / 2)
     ratios = (left_out / spacing[home])[~exhausted[home]]
     factor = high = 0.0
     if len(ratios):
-        typical, high, highest = np.quantile(ratios, [0.5, 0.9, P.get("q", 0.99)])
+        typical, high, highest = np.quantile(ratios, [0.5, 0.9, _COVERED])
         # A few stray rows in a small sample would otherwise set the reach of all.
-        factor = min(highest, typical + P.get("fence", 6) * (high - typical)) * P.get("margin", 1.05)
+        factor = min(highest, typical + 6 * (high - typical)) * _MARGIN
     reach = np.maximum(np.where(exhausted, 0, factor * spacing), np.maximum(1.01 * balls.radii, _LEAST_REACH))
     return reach, high / factor if factor else 1.0
 

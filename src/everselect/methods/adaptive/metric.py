@@ -13,10 +13,13 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import kernel
 from everselect.methods.adaptive.statistics import class_evidence, extent, group_means, standardized
-from everselect.methods.adaptive.tuning import P
 from everselect.methods.protocol import Context
 
 _FARTHEST = 1e5
+_LEAST_SPREAD = 0.12  # Of the range. It keeps a column that hardly varies within classes from outweighing all others.
+_TELLING = 3  # A normal score for "this axis depends on the class".
+_SHIFTED = 4  # The same for "the batch differs in this axis".
+_FLAT_STEP = 4.0
 
 
 class Metric(NamedTuple):
@@ -39,7 +42,9 @@ class Metric(NamedTuple):
 
 
 @kernel
-def _move(points: Floats, low: Floats, high: Floats, inside: Floats, outside: Floats, step: Floats, out: Floats) -> None:
+def _move(
+    points: Floats, low: Floats, high: Floats, inside: Floats, outside: Floats, step: Floats, out: Floats
+) -> None:
     for i in range(len(points)):
         for axis in range(points.shape[1]):
             value = points[i, axis]
@@ -67,13 +72,12 @@ def fit_metric(
     is_flag = ~context.numeric & np.isin(context.source, context.source[context.numeric])
     is_category = ~context.numeric & ~is_flag
 
-    # The floor keeps a column that hardly varies within classes from outweighing all others.
     breadth = residuals.max(axis=0) - residuals.min(axis=0)
-    floor = P.get("floor", 0.12) * np.where(context.numeric & (breadth > 1e-6), np.minimum(1, 4 * breadth), 1)
+    floor = _LEAST_SPREAD * np.where(context.numeric & (breadth > 1e-6), np.minimum(1, 4 * breadth), 1)
     spread = np.where(is_category, np.bincount(context.source, within)[context.source], within)
     slope = 1 / (unit * np.sqrt(spread + floor**2))
 
-    telling = class_evidence(total, within, len(rows), len(np.unique(labels))) > P.get("zt", 3)
+    telling = class_evidence(total, within, len(rows), len(np.unique(labels))) > _TELLING
     telling &= ~is_flag | (within < 0.9 * total)
     if batch is not None and weights is not None:
         arrivals = scaled(batch)
@@ -84,11 +88,11 @@ def fit_metric(
     telling |= is_category & (np.bincount(context.source, telling)[context.source] > 0)
 
     # With few rows the tests have little power, so their verdict counts for less.
-    inside = slope * np.where(telling, 1, np.sqrt(np.clip(P.get("lone", 15) / len(known), 0.01, 1)) * ~is_flag)
+    inside = slope * np.where(telling, 1, np.sqrt(np.clip(15 / len(known), 0.01, 1)) * ~is_flag)
     flat = limits.flat & ~is_flag
     low = np.where(flat, limits.median, limits.low - 0.7 * (limits.median - limits.low))
     high = np.where(flat, limits.median, limits.high + 0.7 * (limits.high - limits.median))
-    return Metric(low, high, inside, np.where(flat, 0, np.where(is_flag, inside, slope)), P.get("step", 4.0) * flat)
+    return Metric(low, high, inside, np.where(flat, 0, np.where(is_flag, inside, slope)), _FLAT_STEP * flat)
 
 
 def _shifted(known: Floats, batch: Floats, weights: Floats, is_flag: Mask) -> Mask:
@@ -99,7 +103,7 @@ def _shifted(known: Floats, batch: Floats, weights: Floats, is_flag: Mask) -> Ma
     for old, new in ((known, batch), (known**2, batch**2)):
         gaps.append(shares @ new - old.mean(axis=0))
         scores.append(gaps[-1] ** 2 / (error * np.concatenate([old, new]).var(axis=0) + 1e-30))
-    shifted = np.maximum(*scores) > 4**2
+    shifted = np.maximum(*scores) > _SHIFTED**2
     # Scattered gaps are no news. One column that empties or fills in many rows is.
     emptied = is_flag & shifted & (np.abs(gaps[0]) > 0.15)
     return np.asarray(np.where(is_flag, emptied & (emptied.sum() <= 2), shifted))
@@ -113,35 +117,8 @@ def _correlated(rows: Floats, asked: Mask, source: Integers) -> Mask:
         return found
     rows = standardized(rows[:: 1 + len(rows) // 2000])
     partners = np.arange(0, len(source), 1 + len(source) // 1500)
-    chance = np.tanh((np.sqrt(2 * np.log(len(partners) + 1)) + P.get("zc", 1.5)) / np.sqrt(len(rows) - 3))
+    chance = np.tanh((np.sqrt(2 * np.log(len(partners) + 1)) + 1.5) / np.sqrt(len(rows) - 3))
     correlations = np.abs(rows[:, axes].T @ rows[:, partners])
     correlations[source[axes, None] == source[partners]] = 0
     found[axes] = correlations.max(axis=1) > chance
     return found
-
-
-def damp_shared_variation(known: Floats, labels: Integers, batch: Floats) -> tuple[Floats, Floats]:
-    """Shorten the few directions in which rows vary most within their classes, such as lighting or a speaker's pitch."""
-    residuals = (known - group_means(known, labels)[labels])[:: 1 + len(known) // 1000]
-    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
-    residuals = residuals * np.minimum(1, np.quantile(lengths, 0.9) / (lengths + 1e-12))
-    rank = min(P.get("rank", 16), known.shape[1], len(residuals) // 5)
-    if rank < 1 or not residuals.any():
-        return known, batch
-    basis = residuals[:: len(residuals) // rank][:rank].T
-    for _ in range(2):
-        basis = np.linalg.qr(residuals.T @ (residuals @ basis))[0]
-    scores = residuals @ basis
-    variances, rotation = np.linalg.eigh(scores.T @ scores)
-    variances, directions = np.maximum(variances, 0), basis @ rotation
-    level = P.get("defl", 0.3) * (variances @ variances) / (residuals**2).sum() + P.get("dn", 1) * (residuals**2).sum() / len(residuals)
-    shrink = (np.sqrt(level / (variances + level)) - 1).astype(np.float32)
-    both = np.concatenate([known, batch])
-    both += (both @ (directions * shrink)) @ directions.T
-    if P.get("boost") and both.shape[1] > 2 * P.get("br", 24) and len(both) > 4 * P.get("br", 24):
-        c = both - both.mean(axis=0)
-        basis = c[:: len(c) // P.get("br", 24)][: P.get("br", 24)].T
-        for _ in range(2):
-            basis = np.linalg.qr(c.T @ (c @ basis))[0]
-        both += P["boost"] * (both @ basis) @ basis.T
-    return both[: len(known)], both[len(known) :]

@@ -11,11 +11,12 @@ from scipy.sparse import csr_array
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors
 from everselect.methods.adaptive.covering import complete, identify
-from everselect.methods.adaptive.metric import damp_shared_variation, fit_metric
+from everselect.methods.adaptive.directions import sharpen
+from everselect.methods.adaptive.metric import fit_metric
 from everselect.methods.adaptive.statistics import distinct, fill_gaps
-from everselect.methods.adaptive.tuning import P
 from everselect.methods.protocol import Context, Cover, Members
 
+MOST_NEIGHBORS = 15
 _TINY = 1e-6
 
 
@@ -53,6 +54,11 @@ class Neighborhood:
         """How much each batch row counts as a fair draw. Pending rows, and odd ones that were oversampled, are none."""
         return np.asarray((self.ages == 0) * self.weights / self.weights.max())
 
+    @cached_property
+    def known_share(self) -> Floats:
+        """The part of each batch row's neighbours that are known rows."""
+        return np.asarray(self.to_known.sum(axis=1))
+
     @property
     def seen(self) -> Mask:
         """The batch rows that are copies of a known row."""
@@ -71,10 +77,9 @@ def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Ne
     sample, rows = metric(sample), metric(rows)
     if len(incomplete):
         rows[incomplete] = complete(rows[incomplete], sample)
-    if P.get("defl", 0.3):
-        sample, rows = damp_shared_variation(sample, labels, rows)
+    sample, rows = sharpen(sample, labels, rows)
 
-    k = int(np.clip(P.get("kf", 1.5) * np.sqrt(len(rows)), P.get("kmin", 6), P.get("k", 15)))
+    k = int(np.clip(1.5 * np.sqrt(len(rows)), 6, MOST_NEIGHBORS))
     known_rows, known_distances = neighbors(rows, sample, k)
     batch_rows, batch_distances = (part[:, 1:] for part in neighbors(rows, rows, k + 1))
     closeness = weigh_neighbors(np.hstack([known_distances, batch_distances]), k)
@@ -92,7 +97,7 @@ def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Ne
         weights,
         context.period - batch.periods[new.firsts],
         novelty,
-        novelty > cover.state["unusual"] * P.get('unu', 1),
+        novelty > cover.state["unusual"],
         hosts,
         known_rows[:, 0],
         known_distances,
@@ -106,8 +111,8 @@ def weigh_neighbors(distances: Floats, k: int) -> Floats:
     """Weigh each row's `k` nearest neighbours, to a sum of 1. Past the third, weights fall fast, so that a class of a
     few rows is not tied to whatever comes next."""
     ordered = np.sort(distances, axis=1)[:, :k]
-    third, last = ordered[:, : P.get("ref", 3)][:, -1:], ordered[:, -1:]
-    weights = np.minimum(1, (third + _TINY) / (distances + _TINY)) ** P.get("pw", 6) * (distances <= last)
+    third, last = ordered[:, :3][:, -1:], ordered[:, -1:]
+    weights = np.minimum(1, (third + _TINY) / (distances + _TINY)) ** 6 * (distances <= last)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 

@@ -11,9 +11,9 @@ from everselect.geometry.splitting import small_balls
 from everselect.geometry.voting import Vote
 from everselect.knowledge.reasons import MOST_PAIRS
 from everselect.methods.adaptive.statistics import extent, fill_gaps
-from everselect.methods.adaptive.tuning import P
 from everselect.methods.protocol import Context, Members
 
+_ENOUGH_BALLS = 600
 _EVEN_SHARE = 0.1  # Of all weight, spread evenly over the classes, so that a rare class still gets its columns.
 
 
@@ -41,10 +41,10 @@ class Region:
         self._weights = per_class[self.labels] / counts[self.labels]
 
         n_rows = len(points)
-        most_rows = int(np.clip(np.ceil(n_rows / P.get("snb", 600)), 1, 6))
+        most_rows = int(np.clip(np.ceil(n_rows / _ENOUGH_BALLS), 1, 6))
         # Few rows are easily separated by luck, so the fewer there are, the wider the margin that the vote asks for.
-        softness = min(P.get("softcap", 1), P.get("soft", 0.15) * (300 / n_rows) ** P.get("softp", 1.7))
-        self._vote = Vote(self.points, *small_balls(self.points, self.labels, self._weights, most_rows), max(softness, 1e-3))
+        softness = float(np.clip(0.15 * (300 / n_rows) ** 1.7, 1e-3, 1))
+        self._vote = Vote(self.points, *small_balls(self.points, self.labels, self._weights, most_rows), softness)
         self.shares = self._vote.change(self._axes_of(selected))
 
     @property
@@ -67,7 +67,9 @@ class Region:
     def gains(self, columns: Sequence[int], n_rows: int, sign: int = 1) -> Floats:
         """Estimate, from about `n_rows` rows, how the region changes if each column is added (or removed)."""
         rows, weights = self._focus(n_rows)
-        return np.asarray((self._vote.shares(rows, [self.axes[j] for j in columns], sign) - self.shares[rows]) @ weights)
+        return np.asarray(
+            (self._vote.shares(rows, [self.axes[j] for j in columns], sign) - self.shares[rows]) @ weights
+        )
 
     def gain(self, columns: Sequence[int], sign: int = 1) -> tuple[float, float]:
         """Return the exact change from adding (or removing) these columns together, and its standard error."""

@@ -9,7 +9,6 @@ import numpy as np
 from everselect.geometry.arrays import Floats
 from everselect.methods.adaptive.region import Region
 from everselect.methods.adaptive.statistics import class_evidence, group_means, standardized
-from everselect.methods.adaptive.tuning import P
 from everselect.methods.protocol import Choice, Context, Members
 
 _SHORTLIST = 16
@@ -17,11 +16,13 @@ _STEPS_PER_SHORTLIST = 4
 _LOOK_AHEAD = 2
 _RELEVANT = 2.5  # A normal score. A column below it must gain `_BEYOND_LUCK` standard errors.
 _BEYOND_LUCK = 3
+_FULL_PRICE_ROWS = 4000
+_MOST_INSURED = 16
 
 
 def select(members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context) -> list[Choice]:
     counts = np.unique(members.labels, return_counts=True)[1]
-    if len(counts) < 2 or "nosel" in P:
+    if len(counts) < 2:
         return []
     search = _Search(Region(members, selected, candidates, context), selected, candidates, context)
     search.grow()
@@ -29,7 +30,7 @@ def select(members: Members, selected: Sequence[int], candidates: Sequence[int],
         search.grow()
     search.drop_redundant()
     n_rows = counts.sum()
-    if (n_rows < P.get("thin_n", 150) and counts.min() < 10) or (n_rows < P.get("thin_m", 100) and search.region.size < 0.9):
+    if (n_rows < 200 and counts.min() < 10) or (n_rows < 150 and search.region.size < 0.9):
         search.insure()
     return search.choices
 
@@ -40,8 +41,9 @@ class _Search:
     def __init__(self, region: Region, selected: Sequence[int], candidates: Sequence[int], context: Context) -> None:
         self.region, self.choices = region, list[Choice]()
         self._selected, self._candidates, self._source = list(selected), list(candidates), context.source
-        # `tolerance` is the price of a tenth of the columns.
-        self._price = 10 * P.get("tol", context.tolerance) / float(np.clip(len(region.axes), P.get("dmin", 10), P.get("dmax", 250)))
+        # `tolerance` is the price of a tenth of the columns. Few rows understate a gain, so they pay less.
+        discount = min(1, len(region.labels) / _FULL_PRICE_ROWS) ** 0.35
+        self._price = discount * 10 * context.tolerance / float(np.clip(len(region.axes), 10, 250))
         self._unit_points = standardized(region.points)
         self._varies = self._unit_points.any(axis=0)
         self._twins: dict[int, set[int]] = {}
@@ -64,7 +66,7 @@ class _Search:
             if len(remaining) <= 2 * _SHORTLIST:
                 shortlist = remaining
             elif len(shortlist) <= _SHORTLIST - _STEPS_PER_SHORTLIST or len(self._subset) < _STEPS_PER_SHORTLIST:
-                estimates = self.region.gains(remaining, max(P.get("srows", 120), 20_000 // len(remaining)))
+                estimates = self.region.gains(remaining, max(120, 20_000 // len(remaining)))
                 shortlist = [remaining[i] for i in np.argsort(-estimates, kind="stable")[:_SHORTLIST]]
             column = self._best_of(shortlist)
             if column is None:
@@ -102,17 +104,22 @@ class _Search:
             columns = [choice.column for choice in self.choices]
             losses = -self.region.gains(columns, 4 * len(self.region.shares) if len(columns) < 4 else 1000, -1)
             for i in np.argsort(losses, kind="stable"):
-                if losses[i] < 2 * self._price and len(self._subset) > 1 and -self.region.gain([columns[i]], -1)[0] < self._price * P.get("back", 1):
+                in_doubt = losses[i] < 2 * self._price and len(self._subset) > 1
+                if in_doubt and -self.region.gain([columns[i]], -1)[0] < self._price:
                     self.region.remove([columns[i]])
                     self.choices = [choice for choice in self.choices if choice.column != columns[i]]
 
     def insure(self) -> None:
         """So few rows cannot show what is needed. Top the subset up with the columns that carry most structure."""
-        links = (self._unit_points.T @ self._unit_points[:, :: 1 + len(self._source) // 1000]) ** 2
-        links[self._source[:, None] == self._source[:: 1 + len(self._source) // 1000]] = 0
+        partners = slice(None, None, 1 + len(self._source) // 1000)
+        across = self._source[:, None] != self._source[partners]
+        links = (self._unit_points.T @ self._unit_points[:, partners]) ** 2 * across
+        spare = np.isin(self._source, self._remaining()) & self._varies
+        if _are_noise(links[across & spare[:, None] & spare[partners]], len(self._unit_points)):
+            return
         shared = np.sqrt(np.sort(links, axis=1)[:, -3:].mean(axis=1))
         structure = np.bincount(self._source, self.region.points.var(axis=0) * shared)
-        wanted = min(P.get("top", 12), np.ceil(P.get("tops", 0.7) * len(self.region.axes)))
+        wanted = min(_MOST_INSURED, np.ceil(0.9 * len(self.region.axes)))
         while len(self._subset) < wanted and (remaining := self._remaining()):
             self._add([max(remaining, key=structure.__getitem__)])
 
@@ -120,7 +127,7 @@ class _Search:
         return self.region.size - self._price * len(self.choices)
 
     def _best_of(self, columns: list[int]) -> int | None:
-        gains: Floats = self.region.gains(columns, P.get("rows", 800)) if columns else np.empty(0)
+        gains: Floats = self.region.gains(columns, 800) if columns else np.empty(0)
         for i in np.argsort(-gains, kind="stable"):
             if columns[i] in self._relevant or not self._subset:
                 return columns[i]
@@ -146,3 +153,9 @@ class _Search:
             self._twins[j] = {j, *np.flatnonzero(np.bincount(self._source, differs) == 0).tolist()}
         excluded = set().union(*(self._twins[j] for j in subset))
         return [j for j in self._candidates if j not in excluded]
+
+
+def _are_noise(squared_correlations: Floats, n_rows: int) -> bool:
+    """Whether columns are as unrelated as independent ones would be. Each pair is given twice."""
+    excess = ((n_rows - 1) * squared_correlations - 1).sum()
+    return bool(n_rows >= 50 and excess <= _BEYOND_LUCK * 2 * np.sqrt(len(squared_correlations)))

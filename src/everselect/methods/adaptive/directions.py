@@ -1,0 +1,48 @@
+"""Reweighting whole directions of the space, which a metric of single axes cannot do."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers
+from everselect.methods.adaptive.statistics import group_means
+
+_N_DAMPED = 16
+_N_STRESSED = 24
+_STRESS = 1.5
+
+
+def sharpen(known: Floats, labels: Integers, batch: Floats) -> tuple[Floats, Floats]:
+    """Return both sets of rows, moved so that neighbours are more often of one class."""
+    both = np.concatenate([known, batch])
+    _damp(both, (known - group_means(known, labels)[labels])[:: 1 + len(known) // 1000])
+    if both.shape[1] > 2 * _N_STRESSED and len(both) > 4 * _N_STRESSED:
+        # In a wide table classes differ mostly along the main directions, and the many others add up as noise.
+        directions = _main_directions(both - both.mean(axis=0), _N_STRESSED)
+        both += _STRESS * (both @ directions) @ directions.T
+    return both[: len(known)], both[len(known) :]
+
+
+def _damp(points: Floats, residuals: Floats) -> None:
+    """Shorten the few directions in which rows vary most within their classes, such as lighting or a voice's pitch."""
+    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
+    residuals = residuals * np.minimum(1, np.quantile(lengths, 0.9) / (lengths + 1e-12))
+    rank, total = min(_N_DAMPED, points.shape[1], len(residuals) // 5), (residuals**2).sum()
+    if rank < 1 or not total:
+        return
+    basis = _main_directions(residuals, rank)
+    scores = residuals @ basis
+    variances, rotation = np.linalg.eigh(scores.T @ scores)
+    variances, directions = np.maximum(variances, 0), basis @ rotation
+    # Directions well below this level stay as they are. Its second term is what a small sample shows by chance.
+    level = 0.3 * (variances @ variances) / total + total / len(residuals)
+    shrink = (np.sqrt(level / (variances + level)) - 1).astype(np.float32)
+    points += (points @ (directions * shrink)) @ directions.T
+
+
+def _main_directions(centred: Floats, rank: int) -> Floats:
+    """Approximate the leading principal subspace by two power steps from evenly spaced rows."""
+    basis = centred[:: len(centred) // rank][:rank].T
+    for _ in range(2):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    return basis

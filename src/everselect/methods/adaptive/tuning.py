@@ -1,5 +1,0 @@
-import json
-import os
-
-P = json.loads(os.environ.get("P", "{}"))
-LOG = []
