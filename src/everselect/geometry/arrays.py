@@ -1,4 +1,4 @@
-"""Names for the array types that the package passes around."""
+"""The array types that the package passes around."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,8 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+
+
+def totals(groups: Integers, weights: Floats) -> Floats:
+    """Sum the weights by group. NumPy's annotations take every `bincount` for a count."""
+    return np.asarray(np.bincount(groups, weights), np.float64)

@@ -31,7 +31,7 @@ class Balls(NamedTuple):
 
     def union(self, other: Balls) -> Balls:
         """Return these balls followed by the others, Eq. (13)."""
-        return Balls(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+        return Balls._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
     def absorb(self, balls: Integers, weights: Floats) -> Balls:
         """Count rows into the balls that hold them, Eq. (12). Centres and radii stay as they are."""

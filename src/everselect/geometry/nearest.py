@@ -25,6 +25,12 @@ def nearest(points: Floats, centers: Floats) -> tuple[Integers, Floats]:
     return indices[:, 0], distances[:, 0]
 
 
+def other_neighbors(points: Floats, k: int) -> tuple[Integers, Floats]:
+    """Return each of some distinct points' `k` nearest among the others, as `neighbors` does."""
+    indices, distances = neighbors(points, points, k + 1)
+    return indices[:, 1:], distances[:, 1:]
+
+
 def neighbors(points: Floats, centers: Floats, k: int) -> tuple[Integers, Floats]:
     """Return, per point, the indices of the `k` nearest centres and the distances to them, nearest first.
 

@@ -32,7 +32,7 @@ def some_within(points: Floats, radius: float, most: int) -> Integers:
     def search(start: int, stop: int) -> None:
         rows = np.arange(start, stop)
         # The search starts at the rows themselves, because neighbours in a table are often neighbours in space.
-        for first in np.roll(tiles, -(start // _TILE_ROWS)):
+        for first in np.roll(tiles, -(start // _TILE_ROWS)).tolist():
             _collect(left[rows] @ right[first : first + _TILE_ROWS].T, points, rows, first, limit, found, counts)
             rows = rows[counts[rows] < most]
             if not len(rows):
@@ -43,7 +43,7 @@ def some_within(points: Floats, radius: float, most: int) -> Integers:
 
 
 def least_scaled(points: Floats, centers: Floats, scales: Floats) -> tuple[Integers, Floats]:
-    """Return, per point, the centre with the least squared distance times scale, the lowest on a tie, and that value."""
+    """Return, per point, the centre with the least squared distance times scale, the first on a tie, and that value."""
     points, centers, scales = (np.require(part, np.float64, ["C", "W"]) for part in (points, centers, scales))
     left, right = _factors(points, centers, scales)
     best, least = np.zeros(len(points), np.int64), np.full(len(points), np.inf)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Floats, Integers, Mask, totals
 from everselect.geometry.balls import Balls
 from everselect.geometry.compute import vector_kernel
 
@@ -24,7 +24,7 @@ def small_balls(points: Floats, labels: Integers, weights: Floats, most_rows: in
     homes = np.empty(len(points), np.int64)
     homes[order] = np.cumsum(is_first) - 1
     centers, radii = _enclose(points, homes, len(starts))
-    return Balls(centers, radii, labels[order[starts]], np.bincount(homes, weights)), homes
+    return Balls(centers, radii, labels[order[starts]], totals(homes, weights)), homes
 
 
 @vector_kernel
@@ -64,7 +64,7 @@ def _halve(points: Floats, order: Integers, is_first: Mask, most_rows: Integers)
                 for axis in range(n_axes):
                     lead += (row[axis] - poles[0, axis]) ** 2 - (row[axis] - poles[1, axis]) ** 2
                 sides[place] = lead > 0
-                n_second += lead > 0
+                n_second += int(lead > 0)
             if last_round or n_second == 0 or n_second == stop - start:
                 break
             for pole in range(2):

@@ -15,7 +15,8 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.balls import Balls
 from everselect.geometry.compute import map_blocks, vector_kernel
 
-_BLOCK_VOTES = 1 << 20
+_BLOCK_VOTES = 1 << 19
+_PRODUCT_AXES = 16  # From here on a matrix product is faster than a pass per axis.
 
 
 class _Ballot(NamedTuple):
@@ -61,70 +62,88 @@ class Vote:
 
     def change(self, axes: Integers, sign: int = 1) -> Floats:
         """Add the axes, or remove them, and return every row's share."""
-        shares = np.empty(len(self._ballot.homes), np.float32)
-        axes = axes.astype(np.int64)
+        ballot, axes = self._ballot, axes.astype(np.int64)
+        shares = np.empty((len(ballot.homes), 1), np.float32)
+        together, singly = (axes, axes[:0]) if sign > 0 and len(axes) >= _PRODUCT_AXES else (axes[:0], axes)
+        centers = ballot.centers[together]
+        center_norms = np.einsum("ij,ij->j", centers, centers)
 
         def block(start: int, stop: int) -> None:
-            _change(self._ballot, start, stop, axes, np.float32(sign), shares)
+            if len(together):
+                rows = ballot.rows[together, start:stop]
+                squares = (-2 * rows.T) @ centers + center_norms + np.einsum("ij,ij->j", rows, rows)[:, None]
+                ballot.squares[start:stop] += np.maximum(squares, 0)
+            _change(ballot, start, stop, singly, np.float32(sign))
+            _try(ballot, np.arange(start, stop), axes[:0], np.zeros(2, np.int64), np.float32(sign), shares[start:stop])
 
-        map_blocks(block, len(shares), 1 + _BLOCK_VOTES // (len(self._labels) * max(len(axes), 1)))
-        return shares
+        map_blocks(block, len(shares), 1 + _BLOCK_VOTES // (len(self._labels) * (len(singly) + 2)))
+        return shares[:, 0]
 
     def rivals(self, rows: Integers) -> Integers:
         """Return, per row, the class of the nearest ball that is not of the row's class."""
         own = self._labels[self._ballot.homes[rows]]
-        return self._labels[np.where(self._labels == own[:, None], np.inf, self._ballot.squares[rows]).argmin(axis=1)]
+        squares = self._ballot.squares[rows]
+        squares[self._labels == own[:, None]] = np.inf
+        return np.asarray(self._labels[squares.argmin(axis=1)])
 
 
 @vector_kernel
-def _add(squares: Floats, value: np.float32, centers: Floats, sign: np.float32, floor: np.float32, out: Floats) -> None:
-    for ball in range(len(out)):
-        gap = value - centers[ball]
-        total = squares[ball] + sign * gap * gap
-        out[ball] = total if total > floor else floor
+def _moved(square: np.float32, gap: np.float32, sign: np.float32, softness: np.float32) -> np.float32:
+    total = square + sign * gap * gap
+    return total if total > softness else softness
 
 
 @vector_kernel
-def _votes(squares: Floats, weights: Floats, scale: np.float32) -> np.float32:
-    total = np.float32(0)
-    for ball in range(len(squares)):
-        closeness = scale / squares[ball]
-        closeness = closeness if closeness > np.float32(1e-4) else np.float32(1e-4)  # Subnormal numbers are slow.
-        closeness *= closeness
-        closeness *= closeness
-        total += weights[ball] * closeness * closeness
-    return total
-
-
-@vector_kernel
-def _share(ballot: _Ballot, row: int, squares: Floats) -> np.float32:
-    home, first, last = ballot.homes[row], ballot.own_balls[row, 0], ballot.own_balls[row, 1]
-    scale, to_home = np.float32(300) * ballot.softness, squares[home]  # Centres the votes in float32's range.
-    squares[home] = np.inf
-    own = _votes(squares[first:last], ballot.weights[first:last], scale)
-    others = _votes(squares[:first], ballot.weights[:first], scale) + _votes(
-        squares[last:], ballot.weights[last:], scale
-    )
-    squares[home] = to_home
-    return own / (own + others)
+def _vote(square: np.float32, softness: np.float32) -> np.float32:
+    closeness = np.float32(300) * softness / square  # The factor centres the votes in float32's range.
+    closeness = closeness if closeness > np.float32(1e-4) else np.float32(1e-4)  # Subnormal numbers are slow.
+    closeness *= closeness
+    closeness *= closeness
+    return closeness * closeness
 
 
 @vector_kernel
 def _try(ballot: _Ballot, rows: Integers, axes: Integers, bounds: Integers, sign: np.float32, shares: Floats) -> None:
-    trial = np.empty(len(ballot.weights), np.float32)
+    """Fill in the shares. The inner loops take no slices, since counting their references would cost as much."""
+    values, centers, weights, squares, homes, own_balls, softness = ballot
+    n_balls = len(weights)
+    own_weights, rival_weights, trial = weights.copy(), weights.copy(), weights.copy()
     for i, row in enumerate(rows):
+        first, last = np.uint64(own_balls[row, 0]), np.uint64(own_balls[row, 1])
+        for ball in range(n_balls):
+            rival_weights[ball] = weights[ball]
+        for ball in range(first, last):
+            own_weights[ball], rival_weights[ball] = weights[ball], 0
+        own_weights[homes[row]] = 0
+        stale = True
         for t in range(len(bounds) - 1):
-            squares = ballot.squares[row]
-            for axis in axes[bounds[t] : bounds[t + 1]]:
-                _add(squares, ballot.rows[axis, row], ballot.centers[axis], sign, ballot.softness, trial)
-                squares = trial
-            shares[i, t] = _share(ballot, row, squares)
+            start, stop = bounds[t], bounds[t + 1]
+            if stale:
+                for ball in range(n_balls):
+                    trial[ball] = squares[row, ball]
+            stale = stop - start > 1
+            for place in range(start, stop - 1):
+                axis = axes[place]
+                value = values[axis, row]
+                for ball in range(n_balls):
+                    trial[ball] = _moved(trial[ball], value - centers[axis, ball], sign, softness)
+            # The last axis is added on the fly, which spares most trials the copy.
+            axis, step = (axes[stop - 1], sign) if stop > start else (0, np.float32(0))
+            value, own, rivals = values[axis, row], np.float32(0), np.float32(1e-37)
+            for ball in range(n_balls):
+                square = _moved(trial[ball], value - centers[axis, ball], step, softness)
+                rivals += rival_weights[ball] * _vote(square, softness)
+            for ball in range(first, last):
+                square = _moved(trial[ball], value - centers[axis, ball], step, softness)
+                own += own_weights[ball] * _vote(square, softness)
+            shares[i, t] = own / (own + rivals)
 
 
 @vector_kernel
-def _change(ballot: _Ballot, start: int, stop: int, axes: Integers, sign: np.float32, shares: Floats) -> None:
-    for row in range(start, stop):
-        squares = ballot.squares[row]
+def _change(ballot: _Ballot, start: int, stop: int, axes: Integers, sign: np.float32) -> None:
+    values, centers, _, squares, _, _, softness = ballot
+    for row in range(np.uint64(start), np.uint64(stop)):
         for axis in axes:
-            _add(squares, ballot.rows[axis, row], ballot.centers[axis], sign, ballot.softness, squares)
-        shares[row] = _share(ballot, row, squares)
+            value = values[axis, row]
+            for ball in range(squares.shape[1]):
+                squares[row, ball] = _moved(squares[row, ball], value - centers[axis, ball], sign, softness)

@@ -95,4 +95,4 @@ def _hold_together(hood: Neighborhood, census: Census, groups: Integers, found: 
     bar = np.clip(len(hood.known) / 25, 1.5, 9)
     odd = np.bincount(rows, census.fair * (hood.novelty > 1))
     outside = (odd > np.bincount(rows, census.fair) / 2) & (odd >= bar) & (surprise > 1)
-    return found & ((surprise > bar) | outside)[patches]
+    return np.asarray(found & ((surprise > bar) | outside)[patches])

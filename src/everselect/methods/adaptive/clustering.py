@@ -7,7 +7,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import vector_kernel
 from everselect.geometry.graph import between, communities
-from everselect.geometry.nearest import neighbors
+from everselect.geometry.nearest import other_neighbors
 from everselect.methods.adaptive.neighborhood import MOST_NEIGHBORS, sparse_rows, weigh_neighbors
 from everselect.methods.protocol import UNKNOWN
 
@@ -16,10 +16,10 @@ _LEAST_SEPARATION = 3.7  # In standard deviations. The two halves of an evenly f
 
 def cluster(points: Floats, copies: Integers, least_rows: int) -> Integers:
     """Return each distinct row's class, counted from 0 by falling size, or `UNKNOWN` if that would be too small."""
-    groups = np.zeros(len(points), np.int64)
+    groups: Integers = np.zeros(len(points), np.int64)
     if len(points) > 1:
         k = int(np.clip(np.sqrt(len(points)), 4, MOST_NEIGHBORS))
-        found, distances = (part[:, 1:] for part in neighbors(points, points, k + 1))
+        found, distances = other_neighbors(points, k)
         graph = sparse_rows(weigh_neighbors(distances, k), found, len(points))
         graph = graph + graph.T
         groups = communities(graph, 1.0)
@@ -82,4 +82,4 @@ def _separation(points: Floats, first: Integers, second: Integers) -> float:
             total, squares = total + inward, squares + inward * inward
         distance -= total / len(rows)
         variance += (squares / len(rows) - (total / len(rows)) ** 2) / 2
-    return distance / np.sqrt(max(variance, 0) + 1e-12)
+    return float(distance / np.sqrt(max(variance, 0) + 1e-12))

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Floats, Integers, totals
 from everselect.geometry.balls import Balls
 from everselect.geometry.compute import vector_kernel
-from everselect.geometry.nearest import nearest, neighbors
+from everselect.geometry.nearest import nearest, neighbors, other_neighbors
 from everselect.geometry.splitting import small_balls
 from everselect.methods.adaptive.metric import Metric, fit_metric
 from everselect.methods.adaptive.statistics import distinct, fill_gaps
@@ -32,7 +32,7 @@ def cover(members: Members, context: Context) -> Cover:
     metric = fit_metric(points, labels, context)
     points = metric(points)
     most_rows = int(np.clip(np.ceil(len(points) / _ENOUGH_BALLS), 2, 6))
-    balls, homes = small_balls(points, labels, np.bincount(rows.copy_of, members.weights), most_rows)
+    balls, homes = small_balls(points, labels, totals(rows.copy_of, members.weights), most_rows)
     reach, unusual = _reach(points, rows.counts, balls, homes)
     return Cover(balls, metric._asdict() | {"reach": reach, "unusual": np.array(unusual)})
 
@@ -61,7 +61,7 @@ def _reach(points: Floats, copies: Integers, balls: Balls, homes: Integers) -> t
     # A class in which every row comes again and again has shown all that it has.
     n_ids = int(balls.labels.max()) + 1
     exhausted = (np.bincount(balls.labels[homes], copies == 1, n_ids) == 0)[balls.labels]
-    spacing = np.log(np.maximum(neighbors(balls.centers, balls.centers, 4)[1][:, 1:].mean(axis=1), 1e-6))
+    spacing = np.log(np.maximum(other_neighbors(balls.centers, 3)[1].mean(axis=1), 1e-6))
     usual = np.median(spacing)
     spacing = np.minimum(spacing, usual + np.log(_WIDEST))
     of_class = (np.bincount(balls.labels, spacing) + 2 * usual) / (np.bincount(balls.labels) + 2)
@@ -89,7 +89,7 @@ def complete(points: Floats, donors: Floats) -> Floats:
             for axis in range(len(row)):
                 square += present[axis] * (values[axis] - donors[donor, axis]) ** 2
             if square < least:
-                best, least = donor, square
+                best, least = donor, float(square)
         for axis in range(len(row)):
             if not present[axis]:
                 row[axis] = donors[best, axis]

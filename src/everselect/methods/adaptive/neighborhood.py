@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.nearest import neighbors
+from everselect.geometry.nearest import neighbors, other_neighbors
 from everselect.methods.adaptive.covering import complete, identify
 from everselect.methods.adaptive.directions import sharpen
 from everselect.methods.adaptive.metric import fit_metric
@@ -81,7 +81,7 @@ def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Ne
 
     k = int(np.clip(1.5 * np.sqrt(len(rows)), 6, MOST_NEIGHBORS))
     known_rows, known_distances = neighbors(rows, sample, k)
-    batch_rows, batch_distances = (part[:, 1:] for part in neighbors(rows, rows, k + 1))
+    batch_rows, batch_distances = other_neighbors(rows, k)
     closeness = weigh_neighbors(np.hstack([known_distances, batch_distances]), k)
     to_known, to_batch = np.hsplit(closeness, [known_rows.shape[1]])
 

@@ -29,7 +29,10 @@ class Region:
 
     def __init__(self, members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context) -> None:
         self.labels, self._rng = members.labels, context.rng
-        self.axes = {j: np.flatnonzero(context.source == j) for j in [*selected, *candidates]}
+        order = np.argsort(context.source, kind="stable")
+        columns = np.array([*selected, *candidates], np.int64)
+        bounds = np.searchsorted(context.source[order], [columns, columns + 1]).T.tolist()
+        self.axes = {j: order[start:stop] for j, (start, stop) in zip(columns.tolist(), bounds, strict=True)}
         points = fill_gaps(members.points)
         limits = extent(points)
         scale = np.isin(context.source, list(self.axes)) / np.where(context.numeric & (limits.span > 0), limits.span, 1)
@@ -67,9 +70,8 @@ class Region:
     def gains(self, columns: Sequence[int], n_rows: int, sign: int = 1) -> Floats:
         """Estimate, from about `n_rows` rows, how the region changes if each column is added (or removed)."""
         rows, weights = self._focus(n_rows)
-        return np.asarray(
-            (self._vote.shares(rows, [self.axes[j] for j in columns], sign) - self.shares[rows]) @ weights
-        )
+        shares = self._vote.shares(rows, [self.axes[j] for j in columns], sign)
+        return np.asarray((shares - self.shares[rows]) @ weights)
 
     def gain(self, columns: Sequence[int], sign: int = 1) -> tuple[float, float]:
         """Return the exact change from adding (or removing) these columns together, and its standard error."""

@@ -39,11 +39,12 @@ class _Search:
     """The columns chosen so far in this period, and those still in the running."""
 
     def __init__(self, region: Region, selected: Sequence[int], candidates: Sequence[int], context: Context) -> None:
-        self.region, self.choices = region, list[Choice]()
+        self.region = region
+        self.choices: list[Choice] = []
         self._selected, self._candidates, self._source = list(selected), list(candidates), context.source
         # `tolerance` is the price of a tenth of the columns. Few rows understate a gain, so they pay less.
         discount = min(1, len(region.labels) / _FULL_PRICE_ROWS) ** 0.35
-        self._price = discount * 10 * context.tolerance / float(np.clip(len(region.axes), 10, 250))
+        self._price: float = discount * 10 * context.tolerance / float(np.clip(len(region.axes), 10, 250))
         self._unit_points = standardized(region.points)
         self._varies = self._unit_points.any(axis=0)
         self._twins: dict[int, set[int]] = {}
@@ -128,13 +129,13 @@ class _Search:
 
     def _best_of(self, columns: list[int]) -> int | None:
         gains: Floats = self.region.gains(columns, 800) if columns else np.empty(0)
-        for i in np.argsort(-gains, kind="stable"):
-            if columns[i] in self._relevant or not self._subset:
-                return columns[i]
-            if gains[i] > self._price:
-                gain, error = self.region.gain([columns[i]])
+        for column, estimate in sorted(zip(columns, gains, strict=True), key=lambda pair: -pair[1]):
+            if column in self._relevant or not self._subset:
+                return column
+            if estimate > self._price:
+                gain, error = self.region.gain([column])
                 if gain > _BEYOND_LUCK * error:
-                    return columns[i]
+                    return column
         return None
 
     def _add(self, columns: list[int]) -> None:

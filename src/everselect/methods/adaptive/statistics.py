@@ -8,7 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.compute import kernel
+from everselect.geometry.compute import kernel, map_blocks
+
+_BLOCK_CELLS = 1 << 17
 
 
 class Distinct(NamedTuple):
@@ -56,13 +58,17 @@ class Extent(NamedTuple):
 
 def extent(points: Floats) -> Extent:
     """Measure points that have no gaps. The range reaches at most half its core beyond the outermost 0.5% of rows."""
-    ordered = np.array(points.T, order="C")
-    ordered.sort(axis=1)
     trim = (len(points) + 190) // 200
-    low, high = ordered[:, trim], ordered[:, -1 - trim]
+
+    def ranked(start: int, stop: int) -> Floats:
+        ordered = np.array(points[:, start:stop].T, order="C")
+        ordered.sort(axis=1)
+        return ordered[:, [0, trim, len(points) // 2, -1 - trim, -1]]
+
+    blocks = map_blocks(ranked, points.shape[1], 1 + _BLOCK_CELLS // len(points))
+    least, low, median, high, most = np.concatenate(blocks).T.copy()
     slack = np.where(high > low, (high - low) / 2, np.inf)
-    low, high, flat = np.maximum(ordered[:, 0], low - slack), np.minimum(ordered[:, -1], high + slack), high == low
-    return Extent(low, high, ordered[:, len(points) // 2].copy(), flat)
+    return Extent(np.maximum(least, low - slack), np.minimum(most, high + slack), median, high == low)
 
 
 def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Floats | None = None) -> Floats:
