@@ -15,7 +15,7 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.balls import Balls
 from everselect.geometry.compute import map_blocks, vector_kernel
 
-_BLOCK_VOTES = 1 << 19
+_BLOCK_VOTES = 1 << 21
 _PRODUCT_AXES = 16  # From here on a matrix product is faster than a pass per axis.
 
 
