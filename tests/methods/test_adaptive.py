@@ -52,6 +52,12 @@ def test_the_two_separating_columns_are_selected(rng, width, size):
     assert len(chosen) <= 3
 
 
+def test_a_rare_class_in_a_small_table_brings_no_noise_columns(rng):
+    chosen = subset(ContinualFeatureSelector().fit(*draw(rng, [60, 60, 6], 16)))
+    assert chosen >= {0, 1}
+    assert len(chosen) <= 3
+
+
 @pytest.mark.parametrize("was_constant", [False, True])
 @pytest.mark.parametrize("n_faulty", [20, 80])
 def test_a_fault_in_one_noise_column_adds_that_column_alone(rng, was_constant, n_faulty):
@@ -72,6 +78,11 @@ def test_batches_with_nothing_new_are_quiet(rng, noise, width):
     for sizes in ([4, 4, 4], [4000] * 3, [0, 200, 0], [300, 10, 30], [4, 4, 4], [80] * 3):
         selector.partial_fit(draw(rng, sizes, width, noise)[0])
     assert_quiet(selector)
+
+
+@pytest.mark.parametrize(("seed", "width", "noise"), [(1, 3, "normal"), (9, 3, "normal"), (1, 20, "exponential")])
+def test_a_tail_that_waits_in_the_pool_is_no_class(seed, width, noise):
+    test_batches_with_nothing_new_are_quiet(np.random.default_rng(seed), noise, width)
 
 
 @pytest.mark.parametrize(("size", "columns"), [(150, [0]), (1000, [0]), (150, slice(None))])
@@ -113,6 +124,11 @@ def test_a_rare_class_forms_within_six_batches(rng, width):
         selector.partial_fit(draw(rng, [40, 40, 40, 4], width)[0])
     assert len(selector.classes_) == 4
     assert (selector.predict(draw(rng, [0, 0, 0, 200], width)[0]) == selector.classes_[-1]).mean() >= 0.85
+
+
+@pytest.mark.parametrize("seed", [5, 8])
+def test_a_rare_class_forms_although_its_rows_fall_into_several_groups(seed):
+    test_a_rare_class_forms_within_six_batches(np.random.default_rng(seed), 8)
 
 
 @pytest.mark.parametrize("width", [3, 8])
