@@ -95,10 +95,10 @@ def test_nothing_works_before_the_first_fit(name, arguments):
         ({"n_jobs": 0}, "n_jobs must be"),
         ({"keep": ["z"]}, "no column 'z'"),
         ({"keep": [True, False, False, False, False]}, "no column True"),
-        ({"keep": "a", "ignore": "a"}, "both keep and ignore"),
+        ({"keep": "a", "ignore": "a"}, "both `keep` and `ignore`"),
         ({"keep": ["a", "b"], "max_features": 1}, "more than max_features"),
         ({"ignore": range(5)}, "No column is left"),
-        ({"ranges": {"a": (1, 0)}}, "ranges gives"),
+        ({"ranges": {"a": (1, 0)}}, "`ranges` gives"),
         ({"ranges": (0, 1)}, "ranges must be"),
     ],
 )

@@ -86,9 +86,15 @@ def test_dates_can_be_labels(tmp_path):
 
 def test_unlabelled_rows_are_left_out_of_the_first_fit():
     X, y = planted()
-    with pytest.warns(EverselectWarning, match="100 rows have no label"):
+    with pytest.warns(EverselectWarning, match="lack of a label: 100 rows"):
         selector = ContinualFeatureSelector().fit(X, np.where(y == "hot", None, y))
     assert selector.classes_.tolist() == ["busy", "idle"]
+
+
+def test_a_label_per_row_draws_a_warning():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    with pytest.warns(EverselectWarning, match="30 classes with under two rows each"):
+        ContinualFeatureSelector().fit(X, [f"{value:.4f}" for value in X[:, 0]])
 
 
 @pytest.mark.parametrize("names", [("007", "7"), ("hid", "hId"), ("a b", "ab")])

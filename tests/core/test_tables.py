@@ -237,3 +237,13 @@ def test_limits_are_refused_by_name():
         ContinualFeatureSelector().fit(X, X.index % 2)
     with pytest.raises(InputError, match=f"'word' has more than {MAX_CATEGORIES:,} categories"):
         ContinualFeatureSelector().fit(X[:8], [0, 0, 1, 1] * 2).partial_fit(X)
+
+
+@pytest.mark.parametrize("layout", ["2024-01-{:02}", "{}/1/2024", "2024-01-{:02}T08:00"])
+def test_dates_as_text_draw_a_warning_unless_they_are_meant(layout):
+    columns, y = mixed()
+    X = pd.DataFrame(columns).assign(day=[layout.format(1 + i // 10) for i in range(len(y))])
+    with pytest.warns(EverselectWarning, match="'day' holds dates as text"):
+        ContinualFeatureSelector().fit(X, y)
+    for argument in ("ignore", "categorical", "keep"):
+        assert ContinualFeatureSelector(**{argument: "day"}).fit(X, y).history_[0].warnings == []

@@ -64,7 +64,7 @@ def receive(
     if unread := [kb.schema.names[j] for j in accepted if j not in kb.schema.read]:
         raise InputError(f"{listing(unread)} is not read, so there is no change to accept.")
     if extra := extra_columns(kb.schema, batch.head()):
-        steps.warnings.append(f"Ignored, since the first table did not have them: the columns {listing(extra)}.")
+        steps.warnings.append(f"Ignored, as not among the columns of the first fit: {listing(extra)}.")
     placer = steps.placer(kb)
     summary = batch.summarise(Summariser(kb.schema, placer, kb.seed, steps.period, steps.settings.sample_size))
     for j in summary.overflowing:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +18,7 @@ ColumnKey = str | int
 
 _LEAST_RISING = 10  # Ten distinct numbers are in rising order by chance once in 3.6 million times.
 _LEAST_DISTINCT = 20
+_DATE = re.compile(r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:[T ]\d|$)")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
         {schema.position(key) for key in keys} for keys in (choices.keep, choices.ignore, choices.categorical)
     )
     if keep & ignore:
-        raise InputError(f"{listing(schema.names[j] for j in sorted(keep & ignore))} is in both keep and ignore.")
+        raise InputError(f"{listing(schema.names[j] for j in sorted(keep & ignore))} is in both `keep` and `ignore`.")
     changed = {j: replace(schema.columns[j], kind="ignored") for j in ignore}
     rest = [j for j in schema.read if j not in ignore]
     for j, kind in zip(rest, head.kinds(rest), strict=True):
@@ -71,7 +73,17 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> tu
         f"Left out of the selection as row numbers, ids or timestamps: {listing(left_out, 50)}. "
         "Name a column in `keep` to select it all the same, or in `ignore` to silence this."
     )
-    return schema, [message] * bool(left_out)
+    return schema, [message] * bool(left_out) + _warn_of_dates(schema, keep | categorical)
+
+
+def _warn_of_dates(schema: Schema, meant: set[int]) -> list[str]:
+    """pandas and polars read a file's dates as text unless told otherwise, and each later day is a new category."""
+    return [
+        f"{column.name!r} holds dates as text, which are read as categories, so every later date will look new. "
+        "Name it in `ignore`, or in `categorical` to silence this."
+        for j, column in enumerate(schema.columns)
+        if j not in meant and column.categories and all(map(_DATE.match, column.categories))
+    ]
 
 
 def _id_columns(schema: Schema, summary: Summary) -> list[int]:
@@ -102,6 +114,6 @@ def _with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> 
     except (TypeError, ValueError):
         low = high = np.nan
     if column.kind == "category" or not (np.isfinite(high - low) and low <= high):
-        raise InputError(f"ranges gives {limits!r} for {column.name!r}, but needs a number column and (low, high).")
+        raise InputError(f"`ranges` gives {limits!r} for {column.name!r}, but needs a number column and (low, high).")
     fill = column.fill if column.kind == "number" else (low + high) / 2
     return replace(column, kind="number", low=low, span=high - low, fill=fill) if high > low else column

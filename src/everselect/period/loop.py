@@ -26,6 +26,7 @@ from everselect.period.columns import ColumnChoices, ColumnKey, draft_schema, se
 from everselect.period.naming import name_classes, warn_of_lookalikes
 from everselect.period.steps import Settings, Steps
 from everselect.period.updating import LABELLED_PRIORITY, admit, update_balls
+from everselect.wording import counted
 
 
 class Outcome(NamedTuple):
@@ -50,14 +51,21 @@ def initial_learning(batch: Batch, settings: Settings, choices: ColumnChoices, s
     given = {code: classes.require(name).id for code, name in summary.names.items()}
     ids = np.array([given.get(code, UNKNOWN) for code in summary.label_codes.tolist()], np.int64)
     if n_unlabelled := round(summary.weights[summary.label_codes == NO_LABEL].sum()):
-        steps.warnings.append(f"{n_unlabelled:,} rows have no label and were left out. Send them as a later batch.")
+        steps.warnings.append(
+            f"Left out for lack of a label: {counted(n_unlabelled, 'row')}. Such rows can be sent as a later batch."
+        )
     if len(classes.items) == 1:
         steps.warnings.append("There is only 1 class, so there is nothing to tell apart until another appears.")
+    elif len(classes.items) > max(20, (summary.n_rows - n_unlabelled) / 2):
+        steps.warnings.append(
+            f"There are {len(classes.items):,} classes with under two rows each on average. "
+            "Check that the labels are classes, and not ids or measurements."
+        )
 
     none = Rows.none(len(schema.columns))
     kept = tuple(Feature(j, 0, kept=True) for j in dict.fromkeys(map(schema.position, choices.keep)))
     if settings.max_features is not None and len(kept) > settings.max_features:
-        raise InputError(f"keep names {len(kept)} columns, more than max_features={settings.max_features}.")
+        raise InputError(f"`keep` names {len(kept)} columns, more than max_features={settings.max_features}.")
     no_balls = Cover(Balls(none.values, none.priorities, none.labels, none.priorities))
     empty = KnowledgeBase(schema, classes, no_balls, kept, none, none, (), seed)
     values = np.where([column.is_read for column in schema.columns], summary.rows.values, np.nan)
