@@ -102,3 +102,14 @@ def test_limits_are_refused_clearly(run, refused):
     assert "10,000 categories" in refused("init a.kb --label state", plant.save(many, "words.csv"))
     Path("wide.csv").write_text(",".join(f"c{j}" for j in range(20_002)) + "\n" + ",".join("1" * 20_002) + "\n")
     assert "20,000" in refused("init a.kb wide.csv --label c0")
+
+
+def test_swapped_arguments_get_no_advice_to_replace_the_table(kb, refused):
+    message = refused("init history.csv new.kb --label state")
+    assert "knowledge base first" in message
+    assert "--force" not in message
+
+
+@pytest.mark.parametrize("flags", ["--range temp 5 1", "--keep temp --ignore temp"])
+def test_a_refusal_names_the_flag(kb, refused, flags):
+    assert flags.split()[0] in refused(f"init new.kb history.csv --label state {flags}")

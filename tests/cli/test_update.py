@@ -7,6 +7,8 @@ import pytest
 from cli import plant
 
 from everselect import load
+from everselect.cli.summaries import class_lines
+from everselect.knowledge.reasons import ClassReason, Difference
 
 
 def test_a_new_class_is_reported_with_its_reason(kb, run):
@@ -139,6 +141,18 @@ def test_late_labels_name_a_class(kb, run, ask):
     late = plant.batch("leak", 7).with_columns(state=pl.Series(["leak"] * 5 + [None] * 55))
     classes = ask("update plant.kb --label state", plant.save(late, "late.csv"))["classes"]
     assert [item["name"] for item in classes] == ["idle", "run", "leak"]
+
+
+@pytest.mark.parametrize(("label", "news"), [("leak", "renamed new-1 to leak"), ("run", "merged new-1 into")])
+def test_what_late_labels_do_is_told(kb, run, label, news):
+    run("update plant.kb leak.csv")
+    late = plant.batch("leak", 7).with_columns(state=pl.Series([label] * 10 + [None] * 50))
+    assert news in run("update plant.kb --label state", plant.save(late, "late.csv")).stdout
+
+
+def test_equal_typical_values_are_not_set_against_each_other():
+    reason = ClassReason(2, "new-1", 1, 20, "run", [Difference("country", "DE", "DE", 1.2)])
+    assert "country is spread differently" in list(class_lines(reason))[1]
 
 
 def test_an_extra_column_is_ignored_with_a_warning(kb, ask):

@@ -29,7 +29,7 @@ def _warnings_so_far() -> list[str]:
 def in_flags(message: str) -> str:
     """Reword a message of the library, which names Python's arguments, with the command's flags."""
     message = _SETTING.sub(lambda found: f"--{found[1] or found[2] + ' '}".replace("_", "-"), message)
-    return message.replace("`retire` it", "retire it with 'everselect retire'")
+    return message.replace("`ranges`", "--range").replace("`retire` it", "retire it with 'everselect retire'")
 
 
 def inert(text: object) -> str:

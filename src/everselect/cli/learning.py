@@ -56,9 +56,12 @@ def init(
     """
     from everselect.cli.feeding import first_table
     from everselect.selector import ContinualFeatureSelector
+    from everselect.tables.options import format_by_suffix
 
     def refuse_to_overwrite() -> None:
         if kb.exists() and not force:
+            if format_by_suffix(kb):
+                raise InputError(f"{kb} exists, and is named like a table. Give the knowledge base first, then TABLE.")
             raise InputError(f"{kb} exists already. Add to it with 'everselect update', or replace it with --force.")
 
     check_output(kb, [table])
@@ -173,7 +176,10 @@ def _apply(
     with _period(selector, table):
         selector.partial_fit(site.batch(table, move, before, ids), accept=accepted)
     if column := unclaimed_labels(table, before, ids):
-        warn(f"{table.name}: {column!r} seems to hold labels. To learn from them, undo and pass --label {column!r}.")
+        warn(
+            f"{table.name}: {column!r} seems to hold labels. To learn from them, pass --label {column!r}, "
+            "after an undo if this update was saved."
+        )
 
 
 @contextmanager

@@ -34,7 +34,10 @@ def class_lines(reason: ClassReason) -> Iterator[str]:
     yield f"{reason.name}: {counted(reason.size, 'row')}{nearest}"
     for difference in reason.differences:
         value, other = _contrasted(difference.value, difference.nearest_value)
-        yield f"  {difference.column} is {value}, against {other}"
+        if value == other:
+            yield f"  {difference.column} is spread differently, though typically {value} in both"
+        else:
+            yield f"  {difference.column} is {value}, against {other}"
 
 
 def _contrasted(first: Cell, second: Cell) -> tuple[str, str]:
@@ -64,12 +67,21 @@ def period_lines(kb: KnowledgeBase) -> Iterator[str]:
         first, *differences = class_lines(reasons[name]) if name in reasons else [f"{name}, from the labels"]
         yield f"  New class {first}"
         yield from (f"  {line}" for line in differences[:3])
+    yield from _named_by_labels(kb)
     if record.added_features:
         yield f"  Added to the selection: {named(record.added_features)}"
     if not (record.new_classes or record.added_features):
         yield "  No new class, and no column added."
     if record.n_pending:
         yield f"  {pending(kb)}"
+
+
+def _named_by_labels(kb: KnowledgeBase) -> Iterator[str]:
+    for item in kb.previous.classes.items if kb.previous else ():
+        if item.id not in kb.classes:
+            yield f"  The labels merged {item.name} into another class."
+        elif kb.classes[item.id].name != item.name:
+            yield f"  The labels renamed {item.name} to {kb.classes[item.id].name}."
 
 
 def pending(kb: KnowledgeBase) -> str:
