@@ -1,7 +1,6 @@
 """Counts and lists in messages."""
 
-from everselect.knowledge.limits import listing
-from everselect.wording import counted, named
+from everselect.wording import counted, listing, named
 
 
 def test_a_count_takes_its_plural():

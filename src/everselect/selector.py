@@ -135,7 +135,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         if not isinstance(self.ranges, Mapping | None):
             raise InputError(f"ranges must be a dict from column to (low, high), but is {self.ranges!r}.")
         choices, settings = ColumnChoices(keep, ignore, categorical, dict(self.ranges or {})), self._settings(method)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        try:
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        except ValueError as error:
+            raise InputError(f"random_state is {self.random_state!r}: {error}") from None
         with threads(self.n_jobs):
             self._store(initial_learning(open_batch(X, y), settings, choices, seed))
         self._method = method

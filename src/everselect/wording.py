@@ -1,6 +1,10 @@
-"""Counts and lists, as messages and pages spell them."""
+"""Names, counts and lists, as messages and pages spell them."""
 
+import unicodedata
 from collections.abc import Iterable
+
+_DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+_MOST_QUOTED_LETTERS = 100
 
 
 def counted(n: int, noun: str) -> str:
@@ -12,3 +16,26 @@ def named(names: Iterable[object], most: int | None = 20) -> str:
     texts = [str(name) for name in names]
     shown = texts[:most]
     return ", ".join(shown) + (f" and {len(texts) - len(shown):,} more" if len(texts) > len(shown) else "")
+
+
+def listing(names: Iterable[object], most: int = 10) -> str:
+    """Quote names for a message. `repr` also makes control characters harmless."""
+    return named((repr(abridged(n, _MOST_QUOTED_LETTERS) if isinstance(n, str) else n) for n in names), most)
+
+
+def abridged(text: str, most: int) -> str:
+    """Cut the middle out of a long text, since names that start alike tend to differ at the end."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
+
+
+def visible(name: object) -> str:
+    """Spell out the characters that a terminal acts on, that XML forbids, or that turn the text around them."""
+    text = str(name)
+    if text.isprintable():
+        return text
+    return "".join(letter.encode("unicode_escape").decode() if _is_hidden(letter) else letter for letter in text)
+
+
+def _is_hidden(letter: str) -> bool:
+    category, direction = unicodedata.category(letter), unicodedata.bidirectional(letter)
+    return category in ("Cc", "Cs", "Cn", "Zl", "Zp") or direction in _DIRECTION_CONTROLS

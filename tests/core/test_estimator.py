@@ -91,6 +91,7 @@ def test_nothing_works_before_the_first_fit(name, arguments):
         ({"max_features": 0}, "max_features must be"),
         ({"max_features": 0.5}, "max_features must be"),
         ({"sample_size": "all"}, "sample_size must be"),
+        ({"random_state": -1}, "random_state is -1"),
         ({"tolerance": np.nan}, "tolerance must be"),
         ({"n_jobs": 0}, "n_jobs must be"),
         ({"keep": ["z"]}, "no column 'z'"),

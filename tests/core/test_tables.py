@@ -240,10 +240,14 @@ def test_limits_are_refused_by_name():
 
 
 @pytest.mark.parametrize("layout", ["2024-01-{:02}", "{}/1/2024", "2024-01-{:02}T08:00"])
-def test_dates_as_text_draw_a_warning_unless_they_are_meant(layout):
+def test_dates_as_text_are_left_out_unless_they_are_meant_as_categories(layout):
     columns, y = mixed()
     X = pd.DataFrame(columns).assign(day=[layout.format(1 + i // 10) for i in range(len(y))])
-    with pytest.warns(EverselectWarning, match="'day' holds dates as text"):
-        ContinualFeatureSelector().fit(X, y)
+    with pytest.warns(EverselectWarning, match="ids or timestamps: 'day'"):
+        selector = ContinualFeatureSelector().fit(X, y)
+    later = X.assign(day=layout.format(31))
+    assert selector.predict(later).tolist() == selector.predict(X).tolist()
+    as_categories = ContinualFeatureSelector(categorical="day").fit(X, y)
+    assert as_categories.novelty_score(later).mean() > as_categories.novelty_score(X).mean()
     for argument in ("ignore", "categorical", "keep"):
         assert ContinualFeatureSelector(**{argument: "day"}).fit(X, y).history_[0].warnings == []

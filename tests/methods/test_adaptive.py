@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from everselect import ContinualFeatureSelector
@@ -108,6 +109,23 @@ def test_one_new_class_is_found_and_keeps_its_name(rng, sizes, width):
     selector.partial_fit(batch)
     assert len(selector.classes_) == 4
     assert (selector.labels_[truth == NEW] == name).mean() >= 0.85
+
+
+@pytest.mark.parametrize("size", [60, 200])
+@pytest.mark.parametrize("marker", ["x0", "channel"])
+def test_flags_and_gaps_that_mean_nothing_do_not_split_a_new_class(rng, size, marker):
+    def mixed(sizes):
+        X, y = draw(rng, sizes, 3)
+        X[rng.random(len(y)) < 0.1, 1] = np.nan
+        table = pd.DataFrame(X).add_prefix("x")
+        return table.assign(vip=rng.random(len(y)) < 0.3, channel=rng.choice(["web", "mail"], len(y))), y
+
+    batch, truth = mixed([2 * size, size])
+    new = np.isin(np.arange(len(batch)), np.flatnonzero(truth == 0)[:size])
+    batch.loc[new, marker] = "api" if marker == "channel" else batch.x0[new] - 10
+    selector = ContinualFeatureSelector().fit(*mixed([120] * 3)).partial_fit(batch)
+    assert_found(selector, new)
+    assert "vip" not in selector.get_feature_names_out()
 
 
 def test_a_class_that_differs_in_many_columns_is_found(rng):

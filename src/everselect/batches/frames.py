@@ -16,7 +16,8 @@ from scipy.sparse import issparse
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Floats, Integers
-from everselect.knowledge.limits import MAX_COLUMNS, listing
+from everselect.knowledge.limits import MAX_COLUMNS
+from everselect.wording import listing
 
 CellKind = Literal["number", "category", "time", "mixed"]
 

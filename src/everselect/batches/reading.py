@@ -11,8 +11,8 @@ from everselect.batches.frames import Frame, factorize
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.knowledge.classes import Name, as_text, check_class_count
-from everselect.knowledge.limits import listing
 from everselect.knowledge.schema import Schema, code
+from everselect.wording import listing
 
 NO_LABEL = 0
 

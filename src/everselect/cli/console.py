@@ -1,6 +1,6 @@
 """What the commands say. Results go to standard output, warnings and progress to standard error.
 
-Everything passes through `inert`, so no name from a user's file can steer the terminal.
+Everything passes through `visible`, so no name from a user's file can steer the terminal.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from typing import Any, TextIO
 
 import click
 
-# Control characters, line separators, the overrides of writing direction, and bytes that were no text.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from everselect.wording import visible
+
 _SETTING = re.compile(r"`(keep|ignore|categorical|accept|sample_size|max_features)`|\b(max_features)=(?=\d)")
 
 
@@ -30,11 +30,6 @@ def in_flags(message: str) -> str:
     """Reword a message of the library, which names Python's arguments, with the command's flags."""
     message = _SETTING.sub(lambda found: f"--{found[1] or found[2] + ' '}".replace("_", "-"), message)
     return message.replace("`ranges`", "--range").replace("`retire` it", "retire it with 'everselect retire'")
-
-
-def inert(text: object) -> str:
-    """Spell out the characters that a terminal would act on, line breaks included."""
-    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
 def say(line: str = "", *, bold: bool = False) -> None:
@@ -54,7 +49,7 @@ def warn(message: str) -> None:
 
 
 def _print(line: str, stream: TextIO, style: Mapping[str, Any]) -> None:
-    line = inert(line)
+    line = visible(line)
     if stream.isatty():  # In a log, a message stays on one line for grep.
         indent = " " * (len(line) - len(line.lstrip()) + 2 * line.startswith(" "))
         width = shutil.get_terminal_size().columns
@@ -72,9 +67,9 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, right
     table = Table(box=None, pad_edge=False, header_style="dim")
     numbers = set(right)
     for header in headers:
-        table.add_column(Text(inert(header)), justify="right" if header in numbers else "left", overflow="fold")
+        table.add_column(Text(visible(header)), justify="right" if header in numbers else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(inert(cell)) for cell in row))
+        table.add_row(*(Text(visible(cell)) for cell in row))
     if not table.rows:
         return
     console = Console(width=None if sys.stdout.isatty() else 10_000)
@@ -105,10 +100,10 @@ def progress(description: str, output: str | None = None) -> Iterator[Callable[.
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(inert(description), total=None)
+        task = bar.add_task(visible(description), total=None)
 
         def move(*, completed: int | None = None, total: int | None = None, description: str | None = None) -> None:
-            bar.update(task, completed=completed, total=total, description=description and inert(description))
+            bar.update(task, completed=completed, total=total, description=description and visible(description))
             bar.tasks[0].finished_time = None  # A full bar would stop the clock, though another pass may follow.
 
         yield move

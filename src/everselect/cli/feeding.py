@@ -10,8 +10,8 @@ import polars as pl
 
 from everselect.cli.console import warn
 from everselect.errors import InputError
-from everselect.knowledge.limits import listing
 from everselect.tables import ReadOptions, Table, open_table
+from everselect.wording import listing
 
 if TYPE_CHECKING:
     from everselect.batches.sources import Chunks

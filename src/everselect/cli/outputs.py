@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from everselect.cli.console import inert
 from everselect.errors import InputError
+from everselect.wording import visible
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,18 +39,18 @@ def check_output(output: str | Path | None, inputs: Iterable[str | Path], *, as_
 
 @contextmanager
 def open_output(output: str) -> Iterator[TableWriter]:
-    """Open the table of `-o`. On a terminal, and only there, its text is made inert."""
+    """Open the table of `-o`. On a terminal, and only there, its text is made visible."""
     import polars as pl
 
     from everselect.tables import open_writer
 
     with open_writer(output) as writer:
 
-        def write_inert(rows: pl.DataFrame) -> None:
-            texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).map_elements(inert, pl.String)
-            writer.write(rows.with_columns(texts).rename(inert))
+        def write_visible(rows: pl.DataFrame) -> None:
+            texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).map_elements(visible, pl.String)
+            writer.write(rows.with_columns(texts).rename(visible))
 
-        yield replace(writer, write=write_inert) if output == "-" and sys.stdout.isatty() else writer
+        yield replace(writer, write=write_visible) if output == "-" and sys.stdout.isatty() else writer
 
 
 def class_column(classes: Classes, ids: Integers) -> pl.Series:

@@ -15,8 +15,9 @@ import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Integers
-from everselect.knowledge.limits import MAX_CLASSES, listing
+from everselect.knowledge.limits import MAX_CLASSES
 from everselect.knowledge.values import Caching
+from everselect.wording import listing
 
 Name: TypeAlias = str | int | float
 

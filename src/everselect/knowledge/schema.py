@@ -16,8 +16,9 @@ import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.knowledge.limits import MAX_CATEGORIES, listing
+from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.values import Caching
+from everselect.wording import listing
 
 Kind = Literal["number", "category", "blank", "ignored", "id", "time", "retired"]
 READ_KINDS = ("number", "category", "blank")

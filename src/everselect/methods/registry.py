@@ -9,11 +9,11 @@ import numpy as np
 import sklearn.cluster
 
 from everselect.errors import InputError
-from everselect.knowledge.limits import listing
 from everselect.methods.adaptive import Adaptive
 from everselect.methods.gbnrs import GBNRS
 from everselect.methods.hnrs import HNRS
 from everselect.methods.protocol import Method
+from everselect.wording import listing
 
 _METHODS: dict[str, Any] = {"adaptive": Adaptive, "gbnrs": GBNRS, "hnrs": HNRS}
 _CLUSTERER_NAMES = (

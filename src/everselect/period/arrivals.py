@@ -16,7 +16,7 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
-from everselect.knowledge.limits import MAX_CATEGORIES, listing
+from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import check_category_count
 from everselect.methods.protocol import Verdict
@@ -25,6 +25,7 @@ from everselect.period.columns import ColumnKey
 from everselect.period.mending import Mender
 from everselect.period.sensors import check_sensors
 from everselect.period.steps import Steps
+from everselect.wording import listing
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,8 +11,9 @@ import numpy as np
 from everselect.batches.frames import Frame
 from everselect.batches.summary import Summary
 from everselect.errors import InputError
-from everselect.knowledge.limits import MAX_CATEGORIES, listing
+from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.schema import Column, Schema, check_category_count
+from everselect.wording import listing
 
 ColumnKey = str | int
 
@@ -50,15 +51,18 @@ def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
 
 
 def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> tuple[Schema, list[str]]:
-    """Leave out ids, fix the scales and list the categories. Return the schema and the warnings."""
+    """Leave out ids and dates, fix the scales and list the categories. Return the schema and the warnings."""
     values = summary.rows.values
     keep, categorical = ({draft.position(key) for key in keys} for keys in (choices.keep, choices.categorical))
     # Text that never repeats tells no classes apart, so even when kept it is only passed through, as a time is.
     ids = [j for j in _id_columns(draft, summary) if j not in categorical and (j not in keep or j in summary.texts)]
-    if len(ids) == len(draft.read):
-        ids = []  # They are all there is, so they must be what the user means.
-    schema = draft.put({j: Column(draft.names[j], "id") for j in ids})
-    for j in summary.overflowing.difference(ids):
+    # pandas and polars read a file's dates as text unless told otherwise, and each later day would look new.
+    dates = [j for j, texts in summary.texts.items() if j not in categorical and _are_dates(texts.values())]
+    unread = {j: Column(draft.names[j], "time" if j in dates else "id") for j in [*ids, *dates]}
+    if len(unread) == len(draft.read):
+        unread = {}  # They are all there is, so they must be what the user means.
+    schema = draft.put(unread)
+    for j in summary.overflowing.difference(unread):
         check_category_count(schema.names[j], MAX_CATEGORIES + 1)
     schema = schema.extended(values, summary.texts)
     # A text column without any value has told us no more than any other empty column.
@@ -73,17 +77,11 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> tu
         f"Left out of the selection as row numbers, ids or timestamps: {listing(left_out, 50)}. "
         "Name a column in `keep` to select it all the same, or in `ignore` to silence this."
     )
-    return schema, [message] * bool(left_out) + _warn_of_dates(schema, keep | categorical)
+    return schema, [message] * bool(left_out)
 
 
-def _warn_of_dates(schema: Schema, meant: set[int]) -> list[str]:
-    """pandas and polars read a file's dates as text unless told otherwise, and each later day is a new category."""
-    return [
-        f"{column.name!r} holds dates as text, which are read as categories, so every later date will look new. "
-        "Name it in `ignore`, or in `categorical` to silence this."
-        for j, column in enumerate(schema.columns)
-        if j not in meant and column.categories and all(map(_DATE.match, column.categories))
-    ]
+def _are_dates(texts: Collection[str]) -> bool:
+    return bool(texts) and all(map(_DATE.match, texts))
 
 
 def _id_columns(schema: Schema, summary: Summary) -> list[int]:

@@ -11,12 +11,12 @@ from everselect.errors import InputError
 from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
-from everselect.knowledge.limits import listing
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Column
 from everselect.period.columns import ColumnKey
 from everselect.period.naming import warn_of_lookalikes
 from everselect.period.steps import Steps
+from everselect.wording import listing
 
 
 def rename(steps: Steps, kb: KnowledgeBase, old: Name, new: Name) -> KnowledgeBase:

@@ -13,9 +13,9 @@ from everselect.geometry.nearest import nearest
 from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes, name_order
-from everselect.knowledge.limits import listing
 from everselect.period.arrivals import Arrivals
 from everselect.period.steps import Steps
+from everselect.wording import listing
 
 _LEAST_VOTES = 3
 _AGREEMENT = 0.9

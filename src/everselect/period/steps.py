@@ -12,12 +12,12 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.cover import Cover
-from everselect.knowledge.limits import listing
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Feature
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Context, Members, Method
+from everselect.wording import listing
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import shlex
 
 from everselect.knowledge.classes import Name, as_text
 from everselect.knowledge.reasons import ClassReason
-from everselect.report.text import visible
+from everselect.wording import visible
 
 
 def suggested_commands(reason: ClassReason, kb_path: str | None) -> dict[str, str]:

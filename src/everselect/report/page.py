@@ -20,9 +20,9 @@ from everselect.report.canvas import as_image
 from everselect.report.commands import suggested_commands
 from everselect.report.profiles import profiles
 from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
-from everselect.report.text import percent, visible, without_values
+from everselect.report.text import percent, without_values
 from everselect.selector import ContinualFeatureSelector
-from everselect.wording import counted
+from everselect.wording import counted, visible
 
 _MOST_CLASS_PLOTS = 50
 

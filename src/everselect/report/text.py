@@ -3,32 +3,16 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 from everselect.knowledge.reasons import Cell
+from everselect.wording import abridged, visible
 
-_DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _NAME_OR_NUMBER = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|-?\d+(?:\.\d+)?(?:e[-+]\d+)?""")
 
 
-def visible(name: object) -> str:
-    """Spell out the characters that XML forbids, that cannot be seen, or that turn the text around them."""
-    text = str(name)
-    if text.isprintable():
-        return text
-    return "".join(letter.encode("unicode_escape").decode() if _is_hidden(letter) else letter for letter in text)
-
-
-def _is_hidden(letter: str) -> bool:
-    category, direction = unicodedata.category(letter), unicodedata.bidirectional(letter)
-    return category in ("Cc", "Cs", "Cn", "Zl", "Zp") or direction in _DIRECTION_CONTROLS
-
-
 def shortened(name: object, most: int) -> str:
-    """Cut the middle out of a long name, since names that start alike tend to differ at the end."""
-    text = visible(name)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
+    return abridged(visible(name), most)
 
 
 def without_values(warning: str) -> str:

@@ -35,7 +35,7 @@ def draw_class_count(kb: KnowledgeBase, ax: Axes | None) -> Axes:
 
 
 def draw_subset_size(kb: KnowledgeBase, ax: Axes | None) -> Axes:
-    return _staircase(ax, f"Selected columns, of {len(kb.schema.columns):,}", [r.n_selected for r in kb.history])
+    return _staircase(ax, f"Selected columns, of {len(kb.schema.read):,}", [r.n_selected for r in kb.history])
 
 
 def draw_class_size(kb: KnowledgeBase, name: Name, ax: Axes | None) -> Axes:

@@ -9,11 +9,11 @@ from typing import Literal
 import polars as pl
 
 from everselect.errors import InputError
-from everselect.knowledge.limits import listing
 from everselect.tables.numbers import AMBIGUOUS, Notation, is_gap
 from everselect.tables.source import Block
 from everselect.tables.text import as_text, respell
 from everselect.tables.times import parse_times
+from everselect.wording import listing
 
 Kind = Literal["number", "category", "time", "infer"]
 

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from everselect.errors import InputError
-from everselect.knowledge.limits import listing
 from everselect.tables.options import ReadOptions
 from everselect.tables.source import Layout, check_width
+from everselect.wording import listing
 
 _HEAD_ROWS = 200
 _HEAD_CELLS = 100_000

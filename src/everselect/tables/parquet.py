@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from everselect.errors import InputError
-from everselect.knowledge.limits import listing
 from everselect.tables.header import distinct_names
 from everselect.tables.options import format_by_suffix
 from everselect.tables.source import Block, Layout, check_width, rows_per_chunk
+from everselect.wording import listing
 
 _BUFFER_BYTES = 8 << 20  # shared among the columns
 _PIECE_CELLS = 1 << 24

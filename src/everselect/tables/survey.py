@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from everselect.errors import InputError
-from everselect.knowledge.limits import listing
 from everselect.tables.columns import Column, not_a_number
 from everselect.tables.numbers import NUMBER_LIKE, Notation, is_gap
 from everselect.tables.source import Block, Source
 from everselect.tables.text import BOOLEAN, CODE, FRACTION, as_text
 from everselect.tables.times import DAY_FIRST, EITHER_FIRST, MONTH_FIRST, TIMESTAMP
+from everselect.wording import listing
 
 
 class _Census:

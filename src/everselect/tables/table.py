@@ -10,7 +10,6 @@ from pathlib import Path
 import polars as pl
 
 from everselect.errors import InputError
-from everselect.knowledge.limits import listing
 from everselect.tables import survey
 from everselect.tables.columns import Column, Kind, convert
 from everselect.tables.delimited import DelimitedFile
@@ -29,6 +28,7 @@ from everselect.tables.options import ReadOptions
 from everselect.tables.parquet import ParquetFiles
 from everselect.tables.source import Block, Source
 from everselect.tables.text import FRACTION, as_text, is_plain
+from everselect.wording import listing
 
 Kinds = Mapping[str, Kind | None]
 

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from everselect.errors import InputError
-from everselect.knowledge.limits import listing
 from everselect.tables.header import Record, find_layout
 from everselect.tables.options import ReadOptions
 from everselect.tables.source import Block, rows_per_chunk
 from everselect.tables.text import as_text
+from everselect.wording import listing
 
 
 class Worksheet:

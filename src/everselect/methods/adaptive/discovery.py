@@ -32,7 +32,7 @@ def discover(batch: Members, known: Members, cover: Cover, context: Context) -> 
     labels = np.where(_doubtful(hood, is_new), UNKNOWN, hood.hosts)
     if is_new.any():
         least_rows = int(np.clip(len(hood.known) // 30, 3, 5))
-        classes = cluster(hood.batch[is_new], hood.copies[is_new], least_rows)
+        classes = cluster(_without_idle_axes(hood, is_new), hood.copies[is_new], least_rows)
         labels[is_new] = np.where(classes == UNKNOWN, labels[is_new], UNKNOWN - 1 - classes)
     return labels[hood.copy_of]
 
@@ -46,6 +46,19 @@ def _settle_borders(hood: Neighborhood, core: Mask) -> Mask:
         is_new = (outweighs & (new_share > 0.3 * (1 - hood.known_share))) | (core & (hood.novelty > 1))
         is_new &= ~hood.seen
     return is_new
+
+
+def _without_idle_axes(hood: Neighborhood, is_new: Mask) -> Floats:
+    """Return the new rows, all but flat in the axes that vary in them just as they do in every known class.
+
+    A yes-or-no column would otherwise cut a class cleanly in two.
+    """
+    points = hood.batch[is_new]
+    axes = np.flatnonzero(hood.idle)
+    known = hood.known[:, axes]
+    as_usual = ((points[:, axes] - known.mean(axis=0)) ** 2).mean(axis=0) < 3 * known.var(axis=0)
+    points[:, axes[as_usual]] *= 0.05
+    return points
 
 
 def _doubtful(hood: Neighborhood, is_new: Mask) -> Mask:

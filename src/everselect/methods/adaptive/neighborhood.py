@@ -31,6 +31,7 @@ class Neighborhood:
     known_labels: Integers
     known_periods: Integers
     batch: Floats
+    idle: Mask  # Per axis, whether it told nothing of the known classes or of the batch.
     copy_of: Integers  # For each row as it was given, its distinct row.
     copies: Integers
     weights: Floats  # How many rows of the stream one copy stands for.
@@ -76,7 +77,8 @@ def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Ne
     metric = fit_metric(sample, labels, context, filled, weights)
     sample, rows = metric(sample), metric(rows)
     if len(incomplete):
-        rows[incomplete] = complete(rows[incomplete], sample)
+        donors = np.concatenate([sample, np.delete(rows, incomplete, axis=0)])  # A new class's are in the batch.
+        rows[incomplete] = complete(rows[incomplete], donors)
     sample, rows = sharpen(sample, labels, rows)
 
     k = int(np.clip(1.5 * np.sqrt(len(rows)), 6, MOST_NEIGHBORS))
@@ -92,6 +94,7 @@ def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Ne
         labels,
         known.periods[old.firsts],
         rows,
+        metric.inside < metric.outside / 2,
         new.copy_of,
         new.counts,
         weights,
