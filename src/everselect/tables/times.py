@@ -34,8 +34,10 @@ def parse_times(cells: pl.Series, month_first: bool) -> pl.Series:
         pl.when(date.is_null() & pl.col("hour").is_not_null()).then(pl.date(1970, 1, 1)),
     )
     half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "pm"))
-    zone = (60 * number("zone_hour") + number("zone_minute").fill_null(0)) * (1 - 2 * (pl.col("sign") == "-"))
+    afternoon = (half == "pm").cast(pl.Float64)
+    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * afternoon)
+    offset = 60 * number("zone_hour") + number("zone_minute").fill_null(0)
+    zone = pl.when(pl.col("sign") == "-").then(-offset).otherwise(offset)
     seconds = 60 * (60 * hour + number("minute") - zone.fill_null(0)) + number("second").fill_null(0)
     since_midnight = pl.duration(microseconds=(seconds.fill_null(0) * 1e6).round().cast(pl.Int64))
     parts = cells.str.extract_groups(TIMESTAMP).struct.unnest()
