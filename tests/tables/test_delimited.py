@@ -111,7 +111,7 @@ def test_quoted_line_breaks_survive_chunking_and_count_as_lines(read, small_chun
         ('a,b\n"1,234",x\n12,y\n', "'1,234' is ambiguous.*--decimal"),
         ("a;b\n1,5;x\n2,5;x\n3.5;y\n", "line 4.*--decimal"),
         ("a,b,\n" + "1,2,\n" * 300 + "1,2,3\n", "line 302: cell 3 has a value"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (bytes(range(256)) * 4, "--encoding"),
         (",".join(f"c{i}" for i in range(20_001)) + "\n", "limit is 20,000"),
     ],
