@@ -11,6 +11,7 @@ import pytest
 from planted import known, planted
 
 from everselect import Chunks, ContinualFeatureSelector, EverselectWarning, InputError
+from everselect.batches.frames import factorize
 from everselect.knowledge.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS
 
 
@@ -91,6 +92,11 @@ def test_durations_and_decimals_are_numbers(library, cell):
     selector = ContinualFeatureSelector().fit(table, y)
     assert selector.get_support().all()
     assert selector.predict([[10, 0]]).tolist() == ["busy"]
+
+
+def test_a_duration_keeps_its_length_however_short_or_long():
+    cells = [pd.Timedelta(1500, "ns"), np.timedelta64(2500, "ns"), timedelta(days=200_000_000)]
+    assert factorize(cells)[1] == [1.5e-6, 2.5e-6, 200_000_000 * 86_400]
 
 
 @pytest.mark.parametrize("spelling", [(1, 0), (1.0, 0.0), ("True", "False"), ("TRUE", "FALSE")])

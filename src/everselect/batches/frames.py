@@ -55,8 +55,10 @@ def factorize(cells: Any) -> tuple[Integers, list[Any]]:
 
 
 def _plain(cell: Any) -> Any:
-    if isinstance(cell, timedelta | np.timedelta64):
-        return float(np.timedelta64(cell) / np.timedelta64(1, "s"))
+    if isinstance(cell, timedelta):
+        return cell / timedelta(seconds=1)
+    if isinstance(cell, np.timedelta64):
+        return float(cell / np.timedelta64(1, "s"))
     if isinstance(cell, np.generic) and not isinstance(cell, np.datetime64):
         cell = cell.item()
     return cell if isinstance(cell, str | int | float) else str(cell)
