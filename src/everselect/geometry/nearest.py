@@ -39,8 +39,7 @@ def neighbors(points: Floats, centers: Floats, k: int) -> tuple[Integers, Floats
     centers = np.clip(centers, -_LARGEST, _LARGEST).astype(np.float32, order="C")
     n_centers, n_axes = centers.shape
     k = min(k, n_centers)
-    spaced = np.sort(centers[:: max(1, n_centers // 15)], axis=0)
-    origin = spaced[len(spaced) // 2]
+    origin = rough_middle(centers)
     rounding = np.float32((n_axes + 8) * 2.0**-23)
     n_lanes = _LANES * -(-3 * k // _LANES)
     factors = _factors(centers, origin, rounding, n_lanes)
@@ -64,6 +63,12 @@ def neighbors(points: Floats, centers: Floats, k: int) -> tuple[Integers, Floats
     tiles_per_block = max(1, _BLOCK_WORK // (tile * len(factors) * (n_axes + 16)), len(points) // (tile * _MOST_BLOCKS))
     map_blocks(search, len(points), tile * tiles_per_block)
     return indices, distances
+
+
+def rough_middle(centers: Floats) -> Floats:
+    """Return the median of a few centres, to measure from: a product's rounding grows with the norms."""
+    spaced = np.sort(centers[:: max(1, len(centers) // 15)], axis=0)
+    return np.asarray(spaced[len(spaced) // 2])
 
 
 @vector_kernel

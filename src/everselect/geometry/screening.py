@@ -10,6 +10,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import kernel, map_blocks
+from everselect.geometry.nearest import rough_middle
 
 _BLOCK_ROWS = 256
 _TILE_ROWS = 1024
@@ -58,8 +59,7 @@ def least_scaled(points: Floats, centers: Floats, scales: Floats) -> tuple[Integ
 
 def _factors(points: Floats, centers: Floats, scales: Floats) -> tuple[Floats, Floats]:
     """Return rows (x, |x|², 1) and scale * (-2c, 1, |c|²), whose product is a floor under scale * |x - c|²."""
-    spaced = np.sort(centers[:: max(1, len(centers) // 15)], axis=0)
-    origin = spaced[len(spaced) // 2].clip(-_LARGEST_VALUE, _LARGEST_VALUE)  # Rounding grows with the norms.
+    origin = rough_middle(centers).clip(-_LARGEST_VALUE, _LARGEST_VALUE)
     left, right = _lift(points, origin), _lift(centers, origin)
     right[:, :-2] *= -2
     right[:, -2:] = right[:, [-1, -2]]
@@ -84,6 +84,7 @@ def _lift(points: Floats, origin: Floats) -> Floats:
 
 @kernel
 def _square(points: Floats, row: int, others: Floats, other: int) -> float:
+    """Summed in strict order, unlike in `kmeans`, since the last bit decides on the edge of a ball."""
     total = 0.0
     for axis in range(points.shape[1]):
         total += (points[row, axis] - others[other, axis]) ** 2

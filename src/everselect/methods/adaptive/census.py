@@ -28,34 +28,33 @@ class Census:
     """
 
     def __init__(self, hood: Neighborhood, exempt: Mask) -> None:
-        self._hood, self._hosts, self._n_known = hood, hood.hosts, hood.n_known
+        self._hood = hood
         self.fair = hood.fair * ~exempt
-        self.known, self.unknown = hood.known_share, hood.to_batch @ self.fair
+        self._mass = self.fair * (hood.known_share + hood.to_batch @ self.fair)
 
     def expected(self, taken: Mask) -> Floats:
         """Per row, the share of known neighbours if its class has all of its batch rows but the `taken` ones."""
-        n_batch = np.bincount(self._hosts, self.fair * ~taken, len(self._n_known))
-        return (self._n_known / np.maximum(self._n_known + np.maximum(n_batch - 1, 0), 1))[self._hosts]
+        hosts, n_known = self._hood.hosts, self._hood.n_known
+        n_batch = np.bincount(hosts, self.fair * ~taken, len(n_known))
+        return (n_known / np.maximum(n_known + np.maximum(n_batch - 1, 0), 1))[hosts]
 
     def excess(self) -> float:
         """Return a score, about normal if nothing is new, for how much the batch as a whole keeps to itself."""
-        hood, fair = self._hood, self.fair
+        hood, fair, mass = self._hood, self.fair, self._mass
         expected = self.expected(np.zeros(len(fair), bool))
-        mass = fair * (self.known + self.unknown)
         squares = fair**2 * ((hood.to_known**2).sum(axis=1) + hood.to_batch**2 @ fair)
         # Neighbours are often mutual, which doubles the variance, and some known rows are everybody's neighbour.
         variance = 2 * (expected * (1 - expected)) @ squares + 0.1 * ((mass * (1 - expected)) ** 2).sum()
-        too_few_known = (mass @ expected - fair @ self.known) / np.sqrt(variance + 0.25)
+        too_few_known = (mass @ expected - fair @ hood.known_share) / np.sqrt(variance + 0.25)
         by_chance = (0.03 + 1 / len(hood.known)) * fair.sum()
         too_many_odd = 2 * (np.sqrt(fair @ (hood.novelty > 1)) - np.sqrt(by_chance))
         return float(too_few_known + max(0, too_many_odd) / np.sqrt(1 + fair.sum() / len(hood.known)))
 
     def shortfall(self, groups: Integers, taken: Mask) -> tuple[Floats, Floats]:
         """Per group, by what odds ratio known neighbours fall short, and the log-likelihood ratio of that."""
-        mass = self.fair * (self.known + self.unknown)
-        total = np.bincount(groups, mass) + 1e-12
-        seen = np.clip(np.bincount(groups, self.fair * self.known) / total, 0, 0.999)
-        expected = np.clip(np.bincount(groups, mass * self.expected(taken)) / total, 1e-6, 0.999)
+        total = np.bincount(groups, self._mass) + 1e-12
+        seen = np.clip(np.bincount(groups, self.fair * self._hood.known_share) / total, 0, 0.999)
+        expected = np.clip(np.bincount(groups, self._mass * self.expected(taken)) / total, 1e-6, 0.999)
         n_rows = np.bincount(groups, self.fair) / (1 - seen)
         surprise = n_rows * (rel_entr(seen, expected) + rel_entr(1 - seen, 1 - expected))
         return _odds(expected) / _odds(seen), np.where(seen < expected, surprise, 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
-from everselect.methods.adaptive.statistics import group_means
+from everselect.methods.adaptive.statistics import class_residuals
 
 _N_DAMPED = 16
 _N_STRESSED = 24
@@ -15,7 +15,7 @@ _STRESS = 1.5
 def sharpen(known: Floats, labels: Integers, batch: Floats) -> tuple[Floats, Floats]:
     """Return both sets of rows, moved so that neighbours are more often of one class."""
     both = np.concatenate([known, batch])
-    _damp(both, (known - group_means(known, labels)[labels])[:: 1 + len(known) // 1000])
+    _damp(both, class_residuals(known, labels)[:: 1 + len(known) // 1000])
     if both.shape[1] > 2 * _N_STRESSED and len(both) > 4 * _N_STRESSED:
         # In a wide table classes differ mostly along the main directions, and the many others add up as noise.
         directions = _main_directions(both - both.mean(axis=0), _N_STRESSED)

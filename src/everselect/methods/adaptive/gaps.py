@@ -10,7 +10,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.methods.adaptive.clustering import cluster
 from everselect.methods.adaptive.neighborhood import Neighborhood
-from everselect.methods.adaptive.statistics import group_means
+from everselect.methods.adaptive.statistics import class_residuals
 
 _FEWEST_ROWS = 4
 ENOUGH_ROWS = 10
@@ -26,7 +26,7 @@ def set_apart(hood: Neighborhood, groups: Integers) -> Mask:
     found = np.zeros(len(sizes), bool)
     if sizes[odd].sum() < _FEWEST_ROWS:
         return found
-    residuals = hood.known - group_means(hood.known, hood.known_labels)[hood.known_labels]
+    residuals = class_residuals(hood.known, hood.known_labels)
     class_radius = float(np.quantile(np.linalg.norm(residuals, axis=1), 0.9))
     for group in np.flatnonzero(odd & (sizes >= _FEWEST_ROWS)):
         found[group] = _stands_apart(hood, np.flatnonzero(groups == group), class_radius, at_once=True)

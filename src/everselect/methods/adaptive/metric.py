@@ -12,7 +12,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import kernel
-from everselect.methods.adaptive.statistics import class_evidence, extent, group_means, standardized
+from everselect.methods.adaptive.statistics import class_evidence, class_residuals, extent, standardized
 from everselect.methods.protocol import Context
 
 _FARTHEST = 1e5
@@ -66,7 +66,7 @@ def fit_metric(
         return ((np.clip(points, whole.low, whole.high) - limits.median) / unit).astype(np.float32)
 
     rows = scaled(known)
-    residuals = rows - group_means(rows, labels)[labels]
+    residuals = class_residuals(rows, labels)
     within = np.einsum("ij,ij->j", residuals, residuals).astype(np.float64) / len(rows)
     total = rows.var(axis=0).astype(np.float64)
     is_flag = ~context.numeric & np.isin(context.source, context.source[context.numeric])

@@ -40,8 +40,7 @@ class Neighborhood:
     unusual: Mask  # Farther from the balls than nine in ten known rows.
     hosts: Integers  # The known class that each batch row would join.
     nearest_known: Integers
-    known_distances: Floats  # To the nearest few, nearest first.
-    batch_distances: Floats
+    seen: Mask  # Whether the row is a copy of a known one.
     to_known: csr_array
     to_batch: csr_array
 
@@ -59,11 +58,6 @@ class Neighborhood:
     def known_share(self) -> Floats:
         """The part of each batch row's neighbours that are known rows."""
         return np.asarray(self.to_known.sum(axis=1))
-
-    @property
-    def seen(self) -> Mask:
-        """The batch rows that are copies of a known row."""
-        return np.asarray(self.known_distances[:, 0] < 1e-4)
 
 
 def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Neighborhood:
@@ -103,8 +97,7 @@ def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Ne
         novelty > cover.state["unusual"],
         hosts,
         known_rows[:, 0],
-        known_distances,
-        batch_distances,
+        known_distances[:, 0] < 1e-4,
         sparse_rows(to_known, known_rows, len(sample)),
         sparse_rows(to_batch, batch_rows, len(rows)),
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats
 from everselect.methods.adaptive.region import Region
-from everselect.methods.adaptive.statistics import class_evidence, group_means, standardized
+from everselect.methods.adaptive.statistics import class_evidence, class_residuals, standardized
 from everselect.methods.protocol import Choice, Context, Members
 
 _SHORTLIST = 16
@@ -49,7 +49,7 @@ class _Search:
         self._varies = self._unit_points.any(axis=0)
         self._twins: dict[int, set[int]] = {}
         points, labels = region.points, region.labels
-        within = (points - group_means(points, labels)[labels]).var(axis=0)
+        within = class_residuals(points, labels).var(axis=0)
         evidence = class_evidence(points.var(axis=0), within, len(points), len(np.unique(labels)))
         self._relevant = set(context.source[evidence > _RELEVANT].tolist())
 

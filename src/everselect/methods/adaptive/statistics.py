@@ -78,6 +78,11 @@ def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Fl
     return np.asarray(csr_array((shares, groups, np.arange(len(groups) + 1)), (len(groups), len(sizes))).T @ points)
 
 
+def class_residuals(points: Floats, labels: Integers) -> Floats:
+    """Return each row's offset from the mean of its class."""
+    return points - group_means(points, labels)[labels]
+
+
 def standardized(points: Floats) -> Floats:
     """Centre each axis and scale it to length 1, so that products of axes are correlations. Constant axes become 0."""
     centred = points - points[0]
