@@ -19,7 +19,7 @@ from everselect.wording import counted, named
 if TYPE_CHECKING:
     import polars as pl
 
-    from everselect.cli.site import Site
+    from everselect.cli.backend import Backend
     from everselect.selector import ContinualFeatureSelector
     from everselect.tables import ReadOptions, Table
 
@@ -37,14 +37,14 @@ _output_option = click.option(
 @options.scheduler_option
 @options.reading_options
 def transform(
-    kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: bool, site: Site, reading: ReadOptions
+    kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: bool, backend: Backend, reading: ReadOptions
 ) -> None:
     """Write the selected columns of a table.
 
     The values stay as they are, and TABLE needs no other columns.
     """
     from everselect import archive
-    from everselect.cli.feeding import later_table, tracked
+    from everselect.cli.inputs import later_table, tracked
 
     check_output(output, [kb, table], as_json=as_json)
     knowledge = archive.read(store.require(kb)).kb
@@ -57,7 +57,7 @@ def transform(
         later_table(table, reading, knowledge, "transform", ids) as rows,
     ):
         columns = list(dict.fromkeys([*map(rows.resolve, ids), *knowledge.selected_names]))
-        for chunk in tracked(_stream(site, rows, columns, writer.typed), rows, move, "Reading"):
+        for chunk in tracked(_stream(backend, rows, columns, writer.typed), rows, move, "Reading"):
             writer.write(chunk)
             n_rows += chunk.height
     if as_json:
@@ -82,26 +82,26 @@ def predict(
     ids: tuple[str, ...],
     as_json: bool,
     n_jobs: int | None,
-    site: Site,
+    backend: Backend,
     reading: ReadOptions,
 ) -> None:
     """Write each row's class, and learn nothing.
 
     Each row is answered on its own. One that is in no class is called unknown.
     """
-    from everselect.cli.feeding import later_table, tracked
+    from everselect.cli.inputs import later_table, tracked
     from everselect.selector import load
 
     check_output(output, [kb, table], as_json=as_json)
     selector = load(store.require(kb))
     counts: Counter[str] = Counter()
     with (
-        store.using_threads(selector, site.n_jobs or n_jobs),
+        store.using_threads(selector, backend.n_jobs or n_jobs),
         progress(f"Opening {table}", output) as move,
         open_output(output) as writer,
         later_table(table, reading, selector._kb, "predict", ids) as rows,
     ):
-        for chunk in tracked(_stream(site, rows, ids, writer.typed, selector), rows, move, "Reading"):
+        for chunk in tracked(_stream(backend, rows, ids, writer.typed, selector), rows, move, "Reading"):
             writer.write(chunk)
             counts.update(dict(chunk["class"].value_counts().sort("class").iter_rows()))
     if as_json:
@@ -112,14 +112,18 @@ def predict(
 
 
 def _stream(
-    site: Site, table: Table, columns: Sequence[str], typed: bool, selector: ContinualFeatureSelector | None = None
+    backend: Backend,
+    table: Table,
+    columns: Sequence[str],
+    typed: bool,
+    selector: ContinualFeatureSelector | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Yield these columns with the user's own values, and beside them each row's class if a selector is given."""
     if typed:
         table.exact_types(columns)  # From all rows, before they are split.
     if selector is None:
-        return site.stream(lambda piece: piece.originals(columns, typed=typed), table)
-    return site.stream(lambda piece: _predictions(selector, piece, columns, typed), table)
+        return backend.stream(lambda piece: piece.originals(columns, typed=typed), table)
+    return backend.stream(lambda piece: _predictions(selector, piece, columns, typed), table)
 
 
 def _predictions(
@@ -127,7 +131,7 @@ def _predictions(
 ) -> Iterator[pl.DataFrame]:
     import polars as pl
 
-    from everselect.cli.feeding import aligned, naming
+    from everselect.cli.inputs import aligned, naming
     from everselect.knowledge.classes import as_text
 
     classes = selector._kb.classes

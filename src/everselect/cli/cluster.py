@@ -17,9 +17,9 @@ from distributed import Client, KilledWorker
 from everselect.batches.distributed import DaskBatch, share
 from everselect.batches.frames import as_frame
 from everselect.batches.sources import Chunks, Opened
+from everselect.cli.backend import Backend, Work
 from everselect.cli.console import note
-from everselect.cli.feeding import Move, with_labels
-from everselect.cli.site import Site, Work
+from everselect.cli.inputs import Move, with_labels
 from everselect.errors import InputError
 from everselect.tables import Table
 from everselect.tables.fingerprint import combine
@@ -32,7 +32,7 @@ _MOST_PIECES_AHEAD = 64
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Site]:
+def connect(address: str) -> Iterator[Backend]:
     """Connect for as long as the block runs, and word the cluster's failures for the user."""
     remedy = "Give the address that the scheduler printed when it started, such as tcp://HOST:8786."
     if not address.strip():
@@ -55,7 +55,7 @@ def connect(address: str) -> Iterator[Site]:
             ) from None
 
 
-class Cluster(Site):
+class Cluster(Backend):
     """The workers of one scheduler. They must see the files under the same path as the command does."""
 
     n_jobs = 1

@@ -20,8 +20,8 @@ from everselect.errors import EverselectWarning, InputError
 from everselect.wording import counted, named
 
 if TYPE_CHECKING:
-    from everselect.cli.feeding import Move
-    from everselect.cli.site import Site
+    from everselect.cli.backend import Backend
+    from everselect.cli.inputs import Move
     from everselect.selector import ContinualFeatureSelector
     from everselect.tables import ReadOptions, Table, TableWriter
 
@@ -46,7 +46,7 @@ def init(
     dry_run: bool,
     as_json: bool,
     settings: dict[str, Any],
-    site: Site,
+    backend: Backend,
     reading: ReadOptions,
 ) -> None:
     """Make a knowledge base from a labelled table.
@@ -54,7 +54,7 @@ def init(
     KB is the file to make. TABLE is a CSV, TSV, Parquet or Excel file, a folder of Parquet files, or - for standard
     input.
     """
-    from everselect.cli.feeding import first_table
+    from everselect.cli.inputs import first_table
     from everselect.selector import ContinualFeatureSelector
     from everselect.tables.options import format_by_suffix
 
@@ -71,7 +71,7 @@ def init(
     with progress(f"Opening {table}") as move, first_table(table, reading, label, settings) as (rows, settings):
         selector = ContinualFeatureSelector(**settings)
         with _period(selector, rows):
-            selector.fit(site.batch(rows, move))
+            selector.fit(backend.batch(rows, move))
     if not dry_run:
         with store.locked(kb):
             refuse_to_overwrite()  # Another init may have finished first.
@@ -110,7 +110,7 @@ def update(
     dry_run: bool,
     as_json: bool,
     n_jobs: int | None,
-    site: Site,
+    backend: Backend,
     reading: ReadOptions,
 ) -> None:
     """Learn from new tables, one period each.
@@ -118,7 +118,7 @@ def update(
     Either all tables are applied or none is, and one undo takes them all back. A table whose content was applied
     before is skipped.
     """
-    from everselect.cli.feeding import later_table
+    from everselect.cli.inputs import later_table
 
     check_output(output, [kb, *tables], as_json=as_json)
     skipped: list[dict[str, Any]] = []
@@ -135,17 +135,17 @@ def update(
         for path in tables:
             with later_table(path, reading, selector._kb, "update", ids, label) as table:
                 carried = [table.resolve(name) for name in ids]
-                digest = None if force else site.fingerprint(table, move)
+                digest = None if force else backend.fingerprint(table, move)
                 if digest and (same := next((r for r in selector._kb.history if r.fingerprint == digest), None)):
                     skipped.append({"source": table.name, "period": same.period})
                     lines.append(f"Skipped {table.name}: it was applied in period {same.period}. --force repeats it.")
                     continue
                 if output and not dry_run:
                     writer = writer or stack.enter_context(open_output(output))
-                _apply(selector, table, carried, accept if selector._kb is before else (), site, move)
+                _apply(selector, table, carried, accept if selector._kb is before else (), backend, move)
                 lines += period_lines(selector._kb)
                 if writer:
-                    _write_rows(writer, selector, table, carried, several=len(tables) > 1, site=site, move=move)
+                    _write_rows(writer, selector, table, carried, several=len(tables) > 1, backend=backend, move=move)
         first, last = len(before.history), len(selector._kb.history) - 1
         if last > first:
             selector._knowledge = selector._kb.following(before, f"periods {first} to {last}")
@@ -167,14 +167,19 @@ def update(
 
 
 def _apply(
-    selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], accept: Sequence[str], site: Site, move: Move
+    selector: ContinualFeatureSelector,
+    table: Table,
+    ids: Sequence[str],
+    accept: Sequence[str],
+    backend: Backend,
+    move: Move,
 ) -> None:
-    from everselect.cli.feeding import unclaimed_labels
+    from everselect.cli.inputs import unclaimed_labels
 
     before = selector._kb
     accepted = [table.resolve(name) for name in accept]
     with _period(selector, table):
-        selector.partial_fit(site.batch(table, move, before, ids), accept=accepted)
+        selector.partial_fit(backend.batch(table, move, before, ids), accept=accepted)
     if column := unclaimed_labels(table, before, ids):
         warn(
             f"{table.name}: {column!r} seems to hold labels. To learn from them, pass --label {column!r}, "
@@ -185,7 +190,7 @@ def _apply(
 @contextmanager
 def _period(selector: ContinualFeatureSelector, table: Table) -> Iterator[None]:
     """Put the table's name to the refusal or the warnings of a period."""
-    from everselect.cli.feeding import naming
+    from everselect.cli.inputs import naming
 
     with naming(table), warnings.catch_warnings(action="ignore", category=EverselectWarning):
         yield
@@ -199,14 +204,14 @@ def _write_rows(
     table: Table,
     ids: Sequence[str],
     several: bool,
-    site: Site,
+    backend: Backend,
     move: Move,
 ) -> None:
     """Write the last period's results a part at a time. `labels_` would spell out all of them at once."""
     import numpy as np
     import polars as pl
 
-    classes, novelty = site.hold(selector._last_batch.ids, selector._last_batch.novelty)
+    classes, novelty = backend.hold(selector._last_batch.ids, selector._last_batch.novelty)
     start, n_rows = 0, len(classes)
     parts = table.originals(ids, typed=writer.typed and not several) if ids else None
     while start < n_rows:

@@ -104,17 +104,17 @@ def selector_options(command: Command) -> Command:
 
 
 def scheduler_option(command: Command) -> Command:
-    """Add `--scheduler`. The command gets `site`, a `Site` that is open while it runs."""
+    """Add `--scheduler`. The command gets `backend`, a `Backend` that is open while it runs."""
 
     @click.option("--scheduler", metavar="ADDRESS", help="Let this Dask cluster read a folder of Parquet files.")
     @wraps(command)
-    def with_site(scheduler: str | None, **arguments: Any) -> None:
-        from everselect.cli.site import open_site
+    def with_backend(scheduler: str | None, **arguments: Any) -> None:
+        from everselect.cli.backend import open_backend
 
-        with open_site(scheduler) as site:
-            command(**arguments, site=site)
+        with open_backend(scheduler) as backend:
+            command(**arguments, backend=backend)
 
-    return with_site
+    return with_backend
 
 
 def _bundled(

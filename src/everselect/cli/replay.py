@@ -61,7 +61,7 @@ def replay(
 
     import polars as pl
 
-    from everselect.cli.feeding import first_table, naming, tracked
+    from everselect.cli.inputs import first_table, naming, tracked
     from everselect.selector import ContinualFeatureSelector
 
     with first_table(table, reading, label, settings) as (opened, settings), naming(opened):

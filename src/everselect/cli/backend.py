@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from everselect.cli.feeding import Move, as_chunks, fingerprint
+from everselect.cli.inputs import Move, as_chunks, fingerprint
 from everselect.errors import InputError
 from everselect.tables import Table
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Work = Callable[[Table], Iterator[pl.DataFrame]]
 
 
-class Site:
+class Backend:
     """This process. `n_jobs`, if set, is the most threads that the `Work` of `stream` may use."""
 
     n_jobs: int | None = None
@@ -40,9 +40,9 @@ class Site:
         return results
 
 
-def open_site(scheduler: str | None) -> AbstractContextManager[Site]:
+def open_backend(scheduler: str | None) -> AbstractContextManager[Backend]:
     if scheduler is None:
-        return nullcontext(Site())
+        return nullcontext(Backend())
     try:
         from everselect.cli.cluster import connect
     except ImportError as error:
