@@ -39,7 +39,8 @@ def tenfold(_):
 
 
 def _bytes_without_records(selector):
-    kb = selector._kb
-    bare, file = replace(kb, history=(), previous=replace(kb.previous, history=())), io.BytesIO()
+    kb = selector.knowledge_
+    earlier = tuple(state._replace(kb=replace(state.kb, records=())) for state in kb.earlier)
+    bare, file = replace(kb, records=(), log=(), earlier=earlier), io.BytesIO()
     pack(file, *describe(Archive(bare, {})))
     return len(file.getvalue())

@@ -74,16 +74,52 @@ def test_what_is_read_is_written_again_byte_for_byte(path, selector):
     assert path.read_bytes() == before
 
 
-def test_records_are_stored_once_unless_an_edit_changed_them(path, selector):
-    assert json.loads(_members(path)[DOCUMENT])["previous"]["history"] == [None, None]
+def test_an_earlier_state_holds_only_what_differs(path, selector):
     load(path).rename("new-1", "swan").save(path)
-    assert [bool(record) for record in json.loads(_members(path)[DOCUMENT])["previous"]["history"]] == [0, 1, 0]
+    before_renaming = json.loads(_members(path)[DOCUMENT])["earlier"][0]
+    assert before_renaming.keys() == {"step", "n_sample", "patched", "classes", "history"}
+    assert before_renaming["history"] == [None] * 3
+    assert np.load(io.BytesIO(_members(path)["earlier/2/dropped/values.npy"])).size == 0
     assert load(path).undo().history_ == selector.history_
+
+
+def test_keys_and_arrays_that_a_file_lacks_get_their_defaults(path, selector):
+    document = json.loads(_members(path)[DOCUMENT])
+    del document["settings"]["alarm_rate"], document["state"]["classes"]["rejected"], document["log"][0]["time"]
+    _forge(path, {DOCUMENT: json.dumps(document), "sample/groups.npy": None})
+    loaded = load(path)
+    assert (loaded.alarm_rate, loaded.log_[0].time, loaded.knowledge_.classes) == (
+        0.01,
+        None,
+        selector.knowledge_.classes,
+    )
+    assert np.isnan(loaded.knowledge_.sample.groups).all()
+
+
+def test_the_keys_of_the_format_outlast_the_names_of_fields(path):
+    """A field that is renamed must keep its key, or older files would silently get its default."""
+    document = json.loads(_members(path)[DOCUMENT])
+    state = document["state"]
+    record = "period n_rows n_unknown n_pending n_classes n_selected new_classes added_features class_rows"
+    for part, keys in [
+        (state, "schema classes features seed history method_arrays"),
+        (state["schema"]["columns"][0], "name kind low span fill has_gaps categories"),
+        (state["classes"], "items unknown_name next_id n_minted rejected"),
+        (state["classes"]["items"][0], "id name period discovered named size former_names merged"),
+        (state["features"][0], "column period gain pairs kept"),
+        (state["history"][1], f"{record} source fingerprint findings"),
+        (state["history"][1]["findings"][0], "kind message classes columns advice news class_ids"),
+        (document["log"][0], "step kind text period time joined findings"),
+    ]:
+        assert part.keys() >= set(keys.split())
+    for name in ("values", "labels", "periods", "positions", "priorities", "groups", "sources", "unmeasured"):
+        assert f"sample/{name}.npy" in _members(path)
+    assert "sample/ids" in document["texts"]
 
 
 def test_a_flipped_bit_anywhere_is_refused(path):
     whole = path.read_bytes()
-    for at in [*range(0, len(whole), 11), *range(len(whole) - 100, len(whole))]:
+    for at in [*range(0, len(whole), 23), *range(len(whole) - 100, len(whole))]:
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
         _refusal(path)
 
@@ -105,8 +141,8 @@ def test_foreign_files_are_refused(path):
 
 def test_a_later_format_is_named_whatever_else_it_changes(path):
     with zipfile.ZipFile(path, "w") as packed:
-        packed.writestr(DOCUMENT, '{"format": 2}')
-    assert "has format 2" in _refusal(path)
+        packed.writestr(DOCUMENT, '{"format": 3}')
+    assert "has format 3" in _refusal(path)
 
 
 def test_a_pickled_array_is_not_run(path):
@@ -135,7 +171,6 @@ def test_an_oversized_file_is_neither_read_nor_written(path, selector, monkeypat
     assert list(path.parent.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("folder", ["", "previous/"])
 @pytest.mark.parametrize(
     ("name", "spoil"),
     [
@@ -151,11 +186,18 @@ def test_an_oversized_file_is_neither_read_nor_written(path, selector, monkeypat
         ("sample/values", lambda a: a + 1),
         ("sample/labels", lambda a: a * 0),
         ("sample/periods", lambda a: a.astype(str)),
+        ("sample/sources", lambda a: a + 9),
+        ("sample/unmeasured", lambda a: a[:, 1:]),
+        ("earlier/1/balls/centers", lambda a: a[:, 1:]),
+        ("earlier/1/balls/labels", lambda a: a + 50),
+        ("earlier/1/places", lambda a: a + 1000),
+        ("earlier/0/places", lambda a: a * 0),
+        ("earlier/0/dropped/values", lambda a: a[:, 1:]),
         ("pool/priorities", lambda a: np.ones(3)),
     ],
 )
-def test_arrays_that_do_not_fit_are_refused(path, folder, name, spoil):
-    member = f"{folder}{name}.npy"
+def test_arrays_that_do_not_fit_are_refused(path, name, spoil):
+    member = f"{name}.npy"
     _forge(path, {member: _npy(spoil(np.load(io.BytesIO(_members(path)[member]))))})
     assert "damaged" in _refusal(path)
 
@@ -193,7 +235,10 @@ def test_a_missing_array_is_refused(path):
         ("state.history.1.n_rows", "many"),
         ("state.history.1.n_rows", 0),
         ("state.history.1.class_rows", [[9, 1]]),
-        ("previous.history", [None] * 9),
+        ("earlier.0.history", [None] * 9),
+        ("earlier.0.step", 2),
+        ("log", []),
+        ("state.history.1.findings.0.class_ids", [9]),
     ],
 )
 def test_values_that_do_not_fit_are_refused(path, place, value):

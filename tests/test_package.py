@@ -17,7 +17,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 DECLARED = [Requirement(line) for line in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dask"]]
 
 EXPORTS = {
-    "everselect": "Adaptive Chunks ContinualFeatureSelector EverselectWarning GBNRS HNRS InputError load",
+    "everselect": "Adaptive Chunks ContinualFeatureSelector EverselectWarning GBNRS HNRS InputError editing load",
     "everselect.baselines": "GIRM NSI StaticGBNRS StaticHNRS ThreeWayRAR",
     "everselect.experiments": "PAPER_DATASETS Replay SCHEDULES StreamPeriod load_dataset open_stream replay_table",
     "everselect.methods": "Balls Choice Context Cover Members Method UNKNOWN Verdict",

@@ -10,9 +10,19 @@ if TYPE_CHECKING:
     from everselect.methods.adaptive import Adaptive
     from everselect.methods.gbnrs import GBNRS
     from everselect.methods.hnrs import HNRS
-    from everselect.selector import ContinualFeatureSelector, load
+    from everselect.selector import ContinualFeatureSelector, editing, load
 
-__all__ = ["GBNRS", "HNRS", "Adaptive", "Chunks", "ContinualFeatureSelector", "EverselectWarning", "InputError", "load"]
+__all__ = [
+    "GBNRS",
+    "HNRS",
+    "Adaptive",
+    "Chunks",
+    "ContinualFeatureSelector",
+    "EverselectWarning",
+    "InputError",
+    "editing",
+    "load",
+]
 
 # Imported on first use, because scikit-learn takes a second that `--help` and `show` should not pay.
 _HOMES = {
@@ -21,6 +31,7 @@ _HOMES = {
     "ContinualFeatureSelector": "selector",
     "GBNRS": "methods.gbnrs",
     "HNRS": "methods.hnrs",
+    "editing": "selector",
     "load": "selector",
 }
 

@@ -2,49 +2,45 @@
 
 from __future__ import annotations
 
-import json
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from inspect import signature
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from everselect import archive
+from everselect import archive, arguments
+from everselect.arguments import as_list, as_name
 from everselect.batches.frames import Frame
-from everselect.batches.placing import Placer
-from everselect.batches.reading import read_values
+from everselect.batches.identify import Identifier
 from everselect.batches.sources import look_up, open_batch, select_columns
+from everselect.edits import classes as class_edits
+from everselect.edits import columns as column_edits
 from everselect.errors import EverselectWarning, InputError
-from everselect.geometry.arrays import Array, Integers, Mask
+from everselect.geometry.arrays import Array, Mask
 from everselect.geometry.compute import threads
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN, Name
+from everselect.knowledge.classes import Name
+from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reasons, feature_reasons
-from everselect.knowledge.records import PeriodRecord
+from everselect.knowledge.records import PeriodRecord, Step
+from everselect.knowledge.undo import log_step, undo
 from everselect.methods import registry
 from everselect.methods.protocol import Method
-from everselect.period import editing
-from everselect.period.columns import ColumnChoices, ColumnKey
-from everselect.period.loop import Outcome, initial_learning, open_learning
-from everselect.period.steps import Settings, Steps
+from everselect.period.columns import ColumnKey
+from everselect.period.commit import Outcome, RowResults
+from everselect.period.context import Period
+from everselect.period.loop import initial_learning, open_learning
 
 Columns = Sequence[ColumnKey] | ColumnKey | None
-
-
-class _LastBatch(NamedTuple):
-    """A period's answers per row, and for each class id among them what edits have made of it since."""
-
-    ids: Array
-    unknown: Array
-    novelty: Array
-    successors: Integers
 
 
 class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -60,6 +56,14 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Columns to select always, to read never, and to treat as categories although they hold numbers.
     ranges : dict of column to (low, high), optional
         Known limits of number columns, used for scaling in place of the first table's.
+    group : column name or position, optional
+        Rows that share this column's value were recorded together. It is never a feature, and a batch may lack it.
+    row_id : column name or position, optional
+        Your key for a row, which is stored with it as text. It is never a feature.
+    alarm_rate : float, default=0.01
+        The share of the rows of known classes that `adaptive` may call unknown.
+    min_class_size : int, optional
+        A new group of fewer rows waits in the pending pool.
     tolerance : float, default=0.009
         The share of the positive region that `adaptive` gives up to save a tenth of the columns.
     sample_size : int or None, default=4000
@@ -77,8 +81,14 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     labels_, unknown_, novelty_ : ndarray of shape (n_rows,)
         Per row of the last batch: its class, whether it was of no class known before, and its novelty score then.
         They are not saved.
+    class_ids_ : ndarray of shape (n_rows,)
+        `labels_` as the ids that the period gave, which no edit changes; -1 for no class.
     history_ : list of PeriodRecord
         One record per period, the fit first.
+    log_ : list of Step
+        Each fit, period and edit, oldest first.
+    knowledge_ : KnowledgeBase
+        A read-only view of all that is known.
     feature_reasons_ : list of FeatureReason
     class_reasons_ : list of ClassReason
     n_features_in_ : int
@@ -99,9 +109,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     """
 
     _knowledge: KnowledgeBase
-    _last: _LastBatch | None
-    _last_before: _LastBatch | None
     _method: Method
+    _row_results: dict[int, RowResults]  # By period; of the last two only, since batches may be huge.
+    _transaction_start: int | None = None
 
     def __init__(
         self,
@@ -112,6 +122,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         ignore: Columns = None,
         categorical: Columns = None,
         ranges: Mapping[Any, tuple[float, float]] | None = None,
+        group: ColumnKey | None = None,
+        row_id: ColumnKey | None = None,
+        alarm_rate: float = 0.01,
+        min_class_size: int | None = None,
         tolerance: float = 0.009,
         sample_size: int | None = 4000,
         n_jobs: int | None = None,
@@ -123,6 +137,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self.ignore = ignore
         self.categorical = categorical
         self.ranges = ranges
+        self.group = group
+        self.row_id = row_id
+        self.alarm_rate = alarm_rate
+        self.min_class_size = min_class_size
         self.tolerance = tolerance
         self.sample_size = sample_size
         self.n_jobs = n_jobs
@@ -130,17 +148,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Start afresh from a labelled table: an array, a pandas, polars or Dask frame, or `Chunks`."""
-        method = registry.resolve(self.method)
-        keep, ignore, categorical = map(_as_list, (self.keep, self.ignore, self.categorical))
-        if not isinstance(self.ranges, Mapping | None):
-            raise InputError(f"ranges must be a dict from column to (low, high), but is {self.ranges!r}.")
-        choices, settings = ColumnChoices(keep, ignore, categorical, dict(self.ranges or {})), self._settings(method)
-        try:
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        except ValueError as error:
-            raise InputError(f"random_state is {self.random_state!r}: {error}") from None
+        method, given = registry.resolve(self.method), self._arguments()
+        period = Period(arguments.settings(given, method), arguments.seed(self.random_state), 0)
         with threads(self.n_jobs):
-            self._store(initial_learning(open_batch(X, y), settings, choices, seed))
+            self._store(initial_learning(period, open_batch(X, y), arguments.column_choices(given)), None)
         self._method = method
         return self
 
@@ -152,15 +163,15 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         X : table
             Needs every column that the selector reads, since a new class may show in an unselected one.
         y : array-like of shape (n_rows,), optional
-            None, NaN and `unknown_label_` are gaps.
+            None, NaN and `unknown_label_` mean no label.
         accept : list of column names or positions, optional
             Columns whose change in this batch is the new normal, and no broken sensor.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y)
-        settings = self._settings(self._method)
+        period = self._period(len(self._kb.records))
         with threads(self.n_jobs):
-            self._store(open_learning(self._kb, open_batch(X, y), settings, _as_list(accept)))
+            self._store(open_learning(period, self._kb, open_batch(X, y), as_list(accept)), self._kb)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -173,52 +184,64 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     def predict(self, X: Any) -> Array:
         """Return each row's class, or `unknown_label_`. Nothing is learned, and each row is answered on its own."""
         classes = self._kb.classes
-        return look_up(classes.names(np.append(np.arange(classes.next_id), UNKNOWN)), self._answer(X, _class_ids))
+        return look_up(classes.names(classes.successors), self._answer(X, Identifier.predict))
 
     def novelty_score(self, X: Any) -> Array:
         """Return how new each row is, on its own. Above 1, `predict` calls it unknown."""
-        return self._answer(X, _novelty)
+        return self._answer(X, Identifier.novelty)
 
     def rename(self, old: Name, new: Name) -> Self:
         """Give a class another name."""
-        return self._edit(editing.rename, _as_name(old), _as_name(new))
+        return self._edit(class_edits.rename, as_name(old), as_name(new))
 
     def merge(self, *classes: Name | Sequence[Name]) -> Self:
         """Make several classes one. It takes the first of their names that a person gave, or else the first."""
-        names = [_as_name(name) for names in classes for name in _as_list(names)]
-        ids = [self._kb.classes.require(name).id for name in names]
-        self._edit(editing.merge, names)
-        if self._last:
-            survivor = next(id for id in ids if id in self._kb.classes)
-            successors = np.where(np.isin(self._last.successors, ids), survivor, self._last.successors)
-            self._last = self._last._replace(successors=successors)
-        return self
+        return self._edit(class_edits.merge, [as_name(name) for names in classes for name in as_list(names)])
 
     def reject(self, name: Name) -> Self:
-        """Declare that something is no class, and forget its rows."""
-        return self._edit(editing.reject, _as_name(name))
+        """Declare that something is no class, and forget its rows. Earlier states keep them until `drop_undo`."""
+        return self._edit(class_edits.reject, as_name(name))
 
     def retire(self, column: ColumnKey) -> Self:
         """Never read a column again, and replace it if it was selected."""
-        return self._edit(editing.retire, column)
+        return self._edit(column_edits.retire, column)
 
     def prune(self) -> Self:
         """Drop the selected columns that no class needs any more."""
-        return self._edit(editing.prune)
+        return self._edit(column_edits.prune)
 
-    def undo(self) -> Self:
-        """Take back the last period or edit. Only one step is kept."""
-        self._knowledge, self._last, self._last_before = editing.undo(self._kb), self._last_before, None
+    def undo(self, to: int | None = None) -> Self:
+        """Take back the last period, edit or transaction. Repeat it to go back up to ten steps.
+
+        Parameters
+        ----------
+        to : int, optional
+            Return to the state just after this step of `log_` instead.
+        """
+        self._knowledge = undo(self._kb, to)
         return self
+
+    def drop_undo(self) -> Self:
+        """Drop the earlier states for good, and with them the rows and values that edits have removed."""
+        self._knowledge = replace(self._kb, earlier=())
+        return self
+
+    @contextmanager
+    def transaction(self) -> Iterator[Self]:
+        """Join the periods and edits of a `with` block: all happen or none, and one `undo` takes them back."""
+        before, results, outer = self._kb, self._row_results, self._transaction_start
+        self._transaction_start = before.step if outer is None else outer
+        try:
+            yield self
+        except BaseException:
+            self._knowledge, self._row_results = before, results
+            raise
+        finally:
+            self._transaction_start = outer
 
     def save(self, path: archive.PathLike) -> None:
         """Write the knowledge base and the arguments to one file, atomically. It holds real rows."""
-        settings = self.get_params(deep=False) | {
-            "method": registry.describe(self._fitted_method_argument()),
-            "ranges": self.ranges and list(self.ranges.items()),
-            "random_state": self.random_state if isinstance(self.random_state, Integral) else None,
-        }
-        archive.write(path, archive.Archive(self._kb, json.loads(json.dumps(settings, default=_as_json))))
+        archive.write(path, archive.Archive(self._kb, arguments.to_json(self._arguments(), self._method)))
 
     @property
     def classes_(self) -> Array:
@@ -230,7 +253,11 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def labels_(self) -> Array:
-        return look_up(self._kb.classes.names(self._last_batch.successors), self._last_batch.ids)
+        return look_up(self._kb.classes.names(self._kb.classes.successors), self.class_ids_)
+
+    @property
+    def class_ids_(self) -> Array:
+        return self._last_batch.ids
 
     @property
     def unknown_(self) -> Array:
@@ -243,6 +270,14 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     @property
     def history_(self) -> list[PeriodRecord]:
         return deepcopy(list(self._kb.history))
+
+    @property
+    def log_(self) -> list[Step]:
+        return deepcopy(list(self._kb.log))
+
+    @property
+    def knowledge_(self) -> KnowledgeBase:
+        return self._kb.read_only
 
     @property
     def feature_reasons_(self) -> list[FeatureReason]:
@@ -268,52 +303,43 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self._knowledge
 
     @property
-    def _last_batch(self) -> _LastBatch:
-        check_is_fitted(self)
-        if self._last is None:
+    def _last_batch(self) -> RowResults:
+        if (period := len(self._kb.records) - 1) not in self._row_results:
             raise AttributeError("Per-row results are not saved: a loaded selector has them after its next period.")
-        return self._last
+        return self._row_results[period]
 
     def _get_support_mask(self) -> Mask:
         return np.isin(np.arange(self.n_features_in_), self._kb.selected)
 
-    def _fitted_method_argument(self) -> object:
-        """The balls suit the method that built them, whatever `set_params` has been told since."""
-        check_is_fitted(self)
-        by_name = isinstance(self.method, str) and type(registry.resolve(self.method)) is type(self._method)
-        return self.method if by_name else self._method
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in signature(ContinualFeatureSelector).parameters}
 
-    def _settings(self, method: Method) -> Settings:
-        for name in ("max_features", "sample_size"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
-                raise InputError(f"{name} must be None or a whole number from 1 up, but is {value!r}.")
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
-            raise InputError(f"n_jobs must be None, a number of threads or -1, but is {self.n_jobs!r}.")
-        if not (isinstance(self.tolerance, Real) and 0 <= float(self.tolerance) <= 1):
-            raise InputError(f"tolerance must be a number from 0 to 1, but is {self.tolerance!r}.")
-        return Settings(method, self.max_features, self.tolerance, self.sample_size)
+    def _period(self, number: int) -> Period:
+        return Period(arguments.settings(self._arguments(), self._method), self._kb.seed, number)
 
-    def _answer(self, X: Any, answer: Callable[[Placer, Frame], Array]) -> Array:
+    def _answer(self, X: Any, answer: Callable[[Identifier, Frame], Array]) -> Array:
         kb = self._kb
         with threads(self.n_jobs):
-            return open_batch(X).map_rows(partial(answer, Placer(self._method, kb.schema, kb.cover)))
+            return open_batch(X).map_rows(partial(answer, Identifier(self._method, kb.schema, kb.cover)))
 
-    def _edit(self, edit: Callable[..., KnowledgeBase], *arguments: object) -> Self:
-        kb = self._kb
-        steps = Steps(self._settings(self._method), kb.seed, len(kb.history) - 1)
+    def _edit(self, edit: Callable[..., tuple[KnowledgeBase, str]], *given: object) -> Self:
+        before = self._kb
+        period = self._period(len(before.records) - 1)
         with threads(self.n_jobs):
-            edited = edit(steps, kb, *arguments)
-        _warn(steps.warnings)
-        self._knowledge, self._last_before = edited, self._last
+            kb, text = edit(period, before, *given)
+        _warn(period.findings)
+        self._knowledge = log_step(kb, before, "edit", text, period.findings, self._joins(before))
         return self
 
-    def _store(self, outcome: Outcome) -> None:
-        # Warnings go first: a caller who turns them into errors gets a refusal that changed nothing.
-        _warn(outcome.kb.history[-1].warnings)
-        successors = np.append(np.arange(outcome.kb.classes.next_id), UNKNOWN)
-        self._last_before = self._last if outcome.kb.previous else None
-        self._knowledge, self._last = outcome.kb, _LastBatch(outcome.ids, outcome.unknown, outcome.novelty, successors)
+    def _store(self, outcome: Outcome, before: KnowledgeBase | None) -> None:
+        record = outcome.kb.records[-1]
+        _warn(record.findings)
+        kept = {n: rows for n, rows in self._row_results.items() if n == record.period - 1} if before else {}
+        self._knowledge = log_step(outcome.kb, before, record.step_kind, record.headline, (), self._joins(before))
+        self._row_results = kept | {record.period: outcome.rows}
+
+    def _joins(self, before: KnowledgeBase | None) -> bool:
+        return before is not None and self._transaction_start is not None and before.step > self._transaction_start
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
@@ -347,47 +373,36 @@ def load(path: archive.PathLike, method: Method | None = None) -> ContinualFeatu
     method : Method, optional
         Needed if the selector was made with a method or a clusterer of your own, which the file does not hold.
     """
-    kb, settings = archive.read(path)
+    kb, saved = archive.read(path)
     try:
-        ranges = settings["ranges"] and {key: tuple(limits) for key, limits in settings["ranges"]}
-        revived = registry.revive(settings["method"]) if method is None else method
-        arguments: dict[str, Any] = settings | {"method": revived, "ranges": ranges}
-        selector = ContinualFeatureSelector(**arguments)
-        selector._method = registry.resolve(revived)
-        registry.check_suits(selector._method, settings["method"])
+        selector = ContinualFeatureSelector(**arguments.from_json(saved, method))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: its settings cannot be read ({error}).") from None
-    selector._knowledge, selector._last, selector._last_before = kb, None, None
+    selector._knowledge, selector._method, selector._row_results = kb, registry.resolve(selector.method), {}
     return selector
 
 
-def _class_ids(placer: Placer, frame: Frame) -> Array:
-    return placer.classes(placer.identify(read_values(placer.schema, frame)[0]))
+@contextmanager
+def editing(path: archive.PathLike, method: Method | None = None) -> Iterator[ContinualFeatureSelector]:
+    """Open a saved selector under the lock that the command takes, and save it if the `with` block ends without error.
+
+    Parameters
+    ----------
+    path : path
+    method : Method, optional
+        As for `load`.
+    """
+    Path(path).stat()  # A mistyped path should leave no lock file behind.
+    with archive.locked(path):
+        selector = load(path, method)
+        yield selector
+        selector.save(path)
 
 
-def _novelty(placer: Placer, frame: Frame) -> Array:
-    return placer.identify(read_values(placer.schema, frame)[0]).novelty
-
-
-def _warn(messages: Sequence[str]) -> None:
-    for message in messages:
-        warnings.warn(message, EverselectWarning, stacklevel=4)
-
-
-def _as_list(items: Any) -> list[Any]:
-    if items is None:
-        return []
-    return [items] if isinstance(items, str) or not isinstance(items, Iterable) else list(items)
-
-
-def _as_name(name: object) -> Name:
-    name = name.item() if isinstance(name, np.generic) else name
-    if not isinstance(name, str | int | float):
-        raise InputError(f"A class's name is text or a number, but got {name!r}.")
-    return name
-
-
-def _as_json(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else list(value)
+def _warn(findings: Sequence[Finding]) -> None:
+    """Call this before storing: a caller who turns warnings into errors then gets a refusal that changed nothing."""
+    for finding in findings:
+        if not finding.news:
+            warnings.warn(finding.text, EverselectWarning, stacklevel=4)

@@ -1,10 +1,15 @@
 """Names, counts and lists, as messages and pages spell them."""
 
+import re
+import shlex
 import unicodedata
 from collections.abc import Iterable
 
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _MOST_QUOTED_LETTERS = 100
+_ARGUMENT = re.compile(
+    r"`(keep|ignore|categorical|accept|sample_size|max_features|group|row_id)`|\b(max_features)=(?=\d)"
+)
 
 
 def counted(n: int, noun: str) -> str:
@@ -34,6 +39,21 @@ def visible(name: object) -> str:
     if text.isprintable():
         return text
     return "".join(letter.encode("unicode_escape").decode() if _is_hidden(letter) else letter for letter in text)
+
+
+def in_flags(message: str) -> str:
+    """Reword a message of the library, which names Python's arguments, with the command's flags."""
+    message = _ARGUMENT.sub(lambda found: f"--{found[1] or found[2] + ' '}".replace("_", "-"), message)
+    return message.replace("`ranges`", "--range").replace("`retire` it", "retire it with 'everselect retire'")
+
+
+def shell_word(text: str) -> str:
+    """Quote an argument, so that it can be pasted into a shell."""
+    if visible(text) == text and "\xa0" not in text:
+        return shlex.quote(text)
+    # These characters would not survive copying from a page, so the shell is given their bytes.
+    encoded = text.encode(errors="surrogatepass")
+    return "$'" + "".join(chr(byte) if bytes([byte]).isalnum() else f"\\x{byte:02x}" for byte in encoded) + "'"
 
 
 def _is_hidden(letter: str) -> bool:

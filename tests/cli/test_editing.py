@@ -1,3 +1,6 @@
+import shlex
+from datetime import datetime
+
 import pytest
 from cli import plant
 
@@ -48,7 +51,8 @@ def test_an_edit_can_be_tried_and_undone(run, ask, refused, edit):
     assert ask("show plant.kb") == before
     assert ask(line) == tried | {"dry_run": False}
     assert tried["change"] in run("undo plant.kb").stdout
-    assert ask("show plant.kb") == before | {"undo": None}
+    assert ask("show plant.kb") == before
+    assert ask("undo plant.kb")["change"] == "undoing periods 1 to 2"
     assert "nothing to undo" in refused("undo plant.kb")
 
 
@@ -71,3 +75,28 @@ def test_a_prune_that_drops_nothing_leaves_the_step_to_undo(run, ask):
 )
 def test_a_mistaken_edit_changes_nothing(refused, line, cause):
     assert cause in refused(line)
+
+
+def test_the_log_has_every_step_and_undo_goes_to_one(run, ask, refused):
+    before = ask("show plant.kb")
+    run("rename plant.kb new-1 leak")
+    merged = ask("merge plant.kb run leak")["classes"][1]["merged"]
+    assert merged == [{"id": 2, "name": "leak", "former_names": ["new-1"]}]
+    log = ask("log plant.kb")
+    assert [step["kind"] for step in log["steps"]] == ["fit", "period", "period", "edit", "edit"]
+    assert all(datetime.fromisoformat(step["time"]).tzinfo for step in log["steps"])
+    assert log["undo_to"] == [0, 1, 2, 3]
+    assert "from rattle.csv" in run("log plant.kb").stdout
+    assert ask("undo plant.kb --to 2")["change"] == "undoing steps 3 to 4"
+    assert ask("show plant.kb") == before
+    assert "step 4 is not kept" in refused("undo plant.kb --to 4")
+    assert ask("drop-undo plant.kb")["change"] == "dropping 2 earlier states"
+    assert "nothing to undo" in refused("undo plant.kb")
+
+
+def test_an_edits_advice_is_a_command_that_works(run, ask):
+    renamed = ask("rename plant.kb new-1", "Run ")
+    (finding,) = renamed["findings"]
+    assert (finding["kind"], renamed["warnings"]) == ("labels", [finding["text"]])
+    run(*shlex.split(finding["advice"][0]["command"])[1:])
+    assert list(_names(ask("show plant.kb")).values()) == ["idle", "run", "new-2"]

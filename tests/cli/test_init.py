@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from cli import plant
@@ -20,7 +21,8 @@ def test_init_gives_what_python_gives(kb, ask):
 def test_every_argument_has_a_flag(kb, run):
     run(
         "init all.kb history.csv --label STATE --method hnrs --max-features 3 --keep HUM --ignore load "
-        "--tolerance 0.01 --categorical flow --range temp -5 100 --sample-size all --seed 0 --jobs 1"
+        "--tolerance 0.01 --categorical flow --range temp -5 100 --sample-size all --seed 0 --jobs 1 "
+        "--alarm-rate 0.05 --min-class-size 20"
     )
     assert load("all.kb").get_params() == {
         "method": "hnrs",
@@ -29,11 +31,31 @@ def test_every_argument_has_a_flag(kb, run):
         "ignore": ["load"],
         "categorical": ["flow"],
         "ranges": {"temp": (-5, 100)},
+        "group": None,
+        "row_id": None,
+        "alarm_rate": 0.05,
+        "min_class_size": 20,
         "tolerance": 0.01,
         "sample_size": None,
         "random_state": 0,
         "n_jobs": 1,
     }
+
+
+def test_groups_and_row_ids_are_stored_as_the_file_spells_them(kb, run, ask):
+    def keyed(rows, first):
+        return rows.with_columns(serial=pl.Series([f"{first + i:05}" for i in range(rows.height)]))
+
+    first = plant.save(keyed(plant.rows("idle run", 0), 0).with_columns(day=pl.lit("2026-01-05")), "keyed.csv")
+    assert ask("init keyed.kb", first, *["--label", "state", "--group", "DAY", "--row-id", "Serial"])["warnings"] == []
+    assert ask("update keyed.kb", plant.save(keyed(plant.batch("idle run", 1), 500), "later.csv"))["warnings"] == []
+    rows = load("keyed.kb").knowledge_.stored
+    assert rows.ids.tolist() == [
+        f"{500 * period + at:05}" for period, at in zip(rows.periods, rows.positions, strict=True)
+    ]
+    assert (np.isnan(rows.groups) == (rows.periods == 1)).all()
+    assert ask("update keyed.kb keyed.csv --label state")["skipped"]
+    run("predict keyed.kb leak.csv")
 
 
 def test_init_overwrites_only_when_forced(kb, run, refused):

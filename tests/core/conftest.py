@@ -15,6 +15,12 @@ def no_stray_warnings():
         yield
 
 
+@pytest.fixture(autouse=True)
+def stopped_clock(monkeypatch):
+    """The log holds times, and some tests compare files byte for byte."""
+    monkeypatch.setattr("everselect.knowledge.undo.now", lambda: "2026-01-01T00:00:00+00:00")
+
+
 @pytest.fixture(params=METHODS)
 def method(request):
     return request.param

@@ -48,7 +48,7 @@ def test_reject_forgets_the_rows(leaking):
     assert "new-1" not in leaking.reject("new-1").classes_
     assert share_of_leaks(leaking, "unknown") == 1
     assert "new-1" not in leaking.labels_
-    assert leaking._kb.sample.values[:, 2].max() < 6
+    assert leaking.knowledge_.sample.values[:, 2].max() < 6
 
 
 def test_only_prune_drops_a_column_that_no_class_needs(method):
@@ -88,6 +88,7 @@ def test_undo_takes_back_one_step_also_after_loading(leaking, change, tmp_path):
     change(leaking).save(tmp_path / "plant.kb")
     assert seen(load(tmp_path / "plant.kb").undo()) == seen(leaking.undo()) == before
     assert leaking.labels_.tolist() == labels
+    assert len(leaking.undo().history_) == 1
     with pytest.raises(InputError, match="nothing to undo"):
         leaking.undo()
 

@@ -7,7 +7,6 @@ import pytest
 from planted import animals, known, planted
 
 from everselect import GBNRS, Chunks, ContinualFeatureSelector, EverselectWarning, InputError, load
-from everselect.period.steps import Steps
 
 
 def stream(seed):
@@ -38,7 +37,7 @@ def test_the_motivating_example(method):
 def test_known_rows_are_counted_into_balls_that_do_not_move():
     """Eq. (12), on balls of radius 0.1 around 0.1 and 0.9."""
     selector = ContinualFeatureSelector("gbnrs").fit([[0.0], [2.0], [8.0], [10.0]], ["a", "a", "b", "b"])
-    balls = selector.partial_fit([[0.5], [1.5], [1.9], [9.5], [5.0]])._kb.cover.balls
+    balls = selector.partial_fit([[0.5], [1.5], [1.9], [9.5], [5.0]]).knowledge_.cover.balls
     order = np.argsort(balls.labels)
     assert selector.labels_.tolist() == ["a", "a", "a", "b", "unknown"]
     np.testing.assert_allclose(balls.centers[order, 0], [0.1, 0.9])
@@ -49,17 +48,17 @@ def test_known_rows_are_counted_into_balls_that_do_not_move():
 def test_the_balls_of_a_new_class_join_the_old_ones():
     """Eq. (13): five rows each at 1.9 and 2.1 make a ball of radius 0.1 around 2."""
     selector = ContinualFeatureSelector("gbnrs").fit([[0.0], [2.0], [8.0], [10.0]], ["a", "a", "b", "b"])
-    before = selector._kb.cover.balls
-    balls = selector.partial_fit([[19.0], [21.0]] * 5)._kb.cover.balls
+    before = selector.knowledge_.cover.balls
+    balls = selector.partial_fit([[19.0], [21.0]] * 5).knowledge_.cover.balls
     assert all(np.array_equal(part[:2], old) for part, old in zip(balls, before, strict=True))
     np.testing.assert_allclose([*balls.centers[2:, 0], *balls.radii[2:], *balls.sizes[2:]], [2, 0.1, 10])
 
 
 def test_every_method_counts_each_row_into_one_class(method):
     selector = ContinualFeatureSelector(method).fit(*planted()).partial_fit(stream(0)[0])
-    for item in selector._kb.classes.items:
+    for item in selector.knowledge_.classes.items:
         assert item.size == 100 * (not item.discovered) + (selector.labels_ == item.name).sum()
-    assert set(selector._kb.cover.balls.labels) == {0, 1, 2, 3}
+    assert set(selector.knowledge_.cover.balls.labels) == {0, 1, 2, 3}
     assert selector.history_[1].n_pending == (selector.labels_ == "unknown").sum()
 
 
@@ -81,11 +80,11 @@ def test_the_subset_only_grows_by_columns_that_are_needed(method, seed):
         added = np.flatnonzero(selector.partial_fit(X).get_support() & ~before).tolist()
         assert selector.get_support()[before].all()
         assert sorted(selector.history_[-1].added_features) == X.columns[added].tolist()
-        kb = selector._kb
-        steps = Steps(selector._settings(selector._method), kb.seed, len(kb.history) - 1)
+        kb = selector.knowledge_
+        period = selector._period(len(kb.history) - 1)
         for column in added:  # Eq. (14): beside all the others, the method still asks for it.
             others = [j for j in kb.selected if j != column]
-            assert selector._method.select(steps.members(kb), others, [column], steps.context(kb))
+            assert selector._method.select(period.members(kb), others, [column], period.context(kb))
     assert {"a", "b", "n0"} <= set(selector.get_feature_names_out())
 
 
@@ -177,14 +176,13 @@ def test_the_sample_and_the_pool_stay_bounded():
     selector = ContinualFeatureSelector(GBNRS(clusterer=NoClusters()), sample_size=150).fit(*planted())
     for seed in range(1, 6):
         selector.partial_fit(planted(known(100, leak=150), seed=seed)[0])
-    assert np.bincount(selector._kb.sample.labels).tolist() == [50, 50, 50]
-    assert selector._kb.pool.n_rows == 200
-    assert selector._kb.previous.previous is None
+    assert np.bincount(selector.knowledge_.sample.labels).tolist() == [50, 50, 50]
+    assert selector.knowledge_.pool.n_rows == 200
 
 
 def test_without_a_sample_size_every_member_is_kept():
     selector = ContinualFeatureSelector("gbnrs", sample_size=None).fit(*planted(known(1500)))
-    kb = selector.partial_fit(planted(known(1500, leak=50), seed=1)[0])._kb
+    kb = selector.partial_fit(planted(known(1500, leak=50), seed=1)[0]).knowledge_
     assert kb.sample.n_rows + kb.pool.n_rows == 9050
 
 

@@ -6,7 +6,7 @@ import pytest
 from planted import KNOWN, known, planted
 
 from everselect import GBNRS, Chunks, ContinualFeatureSelector, EverselectWarning, InputError
-from everselect.period.mending import Mender
+from everselect.quality.impute import Imputer
 
 FAULTS = {
     "stuck": (lambda values: 0 * values + 0.25, "is stuck at 0.25"),
@@ -59,7 +59,7 @@ def test_fewer_than_thirty_rows_are_not_judged(fitted):
 
 
 def test_the_warning_gives_the_remedies(fitted):
-    with pytest.warns(EverselectWarning, match=r"`retire`.*accept=\['n1'\].*--accept 'n1'"):
+    with pytest.warns(EverselectWarning, match=r"selector.retire\('n1'\).*partial_fit\(X, accept=\['n1'\]\)"):
         fitted.partial_fit(broken(planted(known(), seed=1)[0], "n1", "stuck"))
 
 
@@ -238,8 +238,8 @@ def test_only_a_column_that_is_read_can_be_accepted(fitted):
         fitted.retire("n0").partial_fit(planted()[0], accept="n0")
 
 
-def test_a_mender_travels_and_answers_each_row_on_its_own(fitted):
+def test_an_imputer_travels_and_answers_each_row_on_its_own(fitted):
     values = planted(known(5), seed=1)[0].to_numpy()
-    mend = pickle.loads(pickle.dumps(Mender(fitted._kb, [2])))
-    np.testing.assert_array_equal(mend(values), np.concatenate([mend(row[None]) for row in values]))
-    assert (mend(values) != values).any(axis=0).tolist() == [False, False, True, False, False]
+    impute = pickle.loads(pickle.dumps(Imputer(fitted.knowledge_.schema, fitted.knowledge_.sample, [2])))
+    np.testing.assert_array_equal(impute(values), np.concatenate([impute(row[None]) for row in values]))
+    assert (impute(values) != values).any(axis=0).tolist() == [False, False, True, False, False]

@@ -73,7 +73,7 @@ def test_every_method_reads_a_mixed_table(method):
 def test_numbers_in_an_array_of_text_are_numbers(dtype):
     X = np.array([["1.5", "a"], ["2.5", "a"], ["8.5", "b"], ["9.5", "b"]] * 5, dtype)
     selector = ContinualFeatureSelector().fit(X, [0, 0, 1, 1] * 5)
-    assert [column.kind for column in selector._kb.schema.columns] == ["number", "category"]
+    assert [column.kind for column in selector.knowledge_.schema.columns] == ["number", "category"]
     assert selector.predict([[1.5, "a"], [9.5, "b"]]).tolist() == [0, 1]
 
 
@@ -224,7 +224,7 @@ def test_categorical_makes_codes_unordered_and_ranges_set_the_scale():
         X, [0, 0, 1, 1] * 10
     )
     assert selector.predict(pd.DataFrame({"code": [1.0, 2.0], "level": 4.0})).tolist() == [0, -1]
-    assert (selector._kb.schema.columns[1].low, selector._kb.schema.columns[1].span) == (0, 100)
+    assert (selector.knowledge_.schema.columns[1].low, selector.knowledge_.schema.columns[1].span) == (0, 100)
 
 
 def test_a_column_must_not_change_its_type_between_chunks():

@@ -73,7 +73,7 @@ def test_the_arguments(path, method):
 def test_the_columns(path):
     kb = archive.read(path).kb
     assert kb.seed == 327741615
-    assert [(c.name, c.kind, c.low, c.span, c.fill, c.has_gaps, c.categories) for c in kb.schema.columns] == [
+    assert [(c.name, c.kind, c.low, c.span, c.fill, c.has_missing, c.categories) for c in kb.schema.columns] == [
         ("note", "ignored", 0, 0, 0, False, ()),
         ("valve", "category", 0, 0, 0, False, ("shut", "open")),
         ("load", "number", 0, 12, 1.395, False, ()),
@@ -131,8 +131,9 @@ def test_the_rows_are_those_that_were_given(path):
     earlier = planted(0, KNOWN) + planted(1, SECOND)
     assert as_given(kb, kb.sample) == sorted(earlier + planted(2, KNOWN | {"whine": 30}))
     assert as_given(kb, kb.pool) == sorted(planted(2, {"rattle": THIRD["rattle"]}))
-    assert as_given(kb.previous, kb.previous.sample) == sorted(earlier)
-    assert kb.previous.pool.n_rows == 0
+    before = load(path).undo().knowledge_
+    assert as_given(before, before.sample) == sorted(earlier)
+    assert before.pool.n_rows == 0
 
 
 def test_the_balls_are_those_in_the_zip_and_place_rows(path):
@@ -173,3 +174,18 @@ def test_the_command_continues_without_labels(path, tmp_path):
     assert {"valve", "load", "flow", "hum", "shake"} <= set(told["selected"])
     assert list(selector.classes_[:5]) == CLASSES
     assert usual_answers(selector, "rattle")[0] in told["new_classes"]
+
+
+def test_it_gains_a_log_and_keeps_its_undo_step_in_the_current_format(path):
+    old = load(path)
+    assert [(step.kind, step.time) for step in old.log_] == [
+        (kind, None) for kind in ("fit", "period", "edit", "period")
+    ]
+    assert (old.alarm_rate, old.min_class_size, old.group, old.row_id) == (0.01, None, None, None)
+    assert set(old.knowledge_.stored.positions) == {-1}
+    assert [(f.kind, f.classes) for f in old.history_[2].findings] == [("new_class", ["new-2"]), ("new_feature", [])]
+
+    load(path).partial_fit(table(KNOWN, 3)).save(path)
+    back, before = load(path).undo().undo().knowledge_, old.undo().knowledge_
+    assert (back.history, back.classes) == (before.history, before.classes)
+    np.testing.assert_equal([back.stored, back.cover.balls], [before.stored, before.cover.balls])

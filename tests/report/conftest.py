@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from everselect import ContinualFeatureSelector, EverselectWarning
+from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Feature, PeriodRecord
 
 ODD_NAMES = [
@@ -68,11 +69,16 @@ def staged(columns, classes, n_periods, n_selected):
     table = pl.from_numpy(values, columns, orient="row")
     table = table.with_columns(pl.Series(columns[-1], [classes[id] for id in ids]))
     selector = ContinualFeatureSelector("gbnrs", ignore=columns[:-60]).fit(table, table[columns[-1]])
-    kb = selector._kb
+    kb = selector.knowledge_
     found = [0, 0, *np.linspace(1, n_periods - 1, len(classes) - 2).astype(int).tolist()]
     since = np.linspace(0, n_periods - 1, n_selected).astype(int).tolist()
     items = [replace(c, period=p, discovered=p > 0, named=p == 0) for c, p in zip(kb.classes.items, found, strict=True)]
     pairs = tuple((0, other) for other in range(1, min(11, len(classes))))
+    advice = [Advice("If it cannot be mended", "retire", (columns[-1],))]
+    findings = [
+        Finding("sensor", f"Column {columns[-1]!r} has gone empty.", advice=advice),
+        Finding("labels", columns[0]),
+    ]
     history = [
         PeriodRecord(
             period,
@@ -83,15 +89,15 @@ def staged(columns, classes, n_periods, n_selected):
             sum(p <= period for p in since),
             [item.name for item in items if item.period == period],
             [columns[j] for j, p in enumerate(since) if p == period],
-            [f"Column {columns[-1]!r} has gone empty.", columns[0]] * (period % 20 == 19 or period == n_periods - 1),
             [(item.id, int(rng.integers(90_000))) for item in items if item.period <= period],
             source=columns[period % len(columns)],
+            findings=findings * (period % 20 == 19 or period == n_periods - 1),
         )
         for period in range(n_periods)
     ]
     features = [Feature(j, period, 1 / (2 + j), pairs) for j, period in enumerate(since)]
     classes = replace(kb.classes, items=tuple(items))
-    selector._knowledge = replace(kb, classes=classes, features=tuple(features), history=tuple(history))
+    selector._knowledge = replace(kb, classes=classes, features=tuple(features), records=tuple(history))
     return selector
 
 

@@ -45,7 +45,7 @@ def test_it_answers_the_four_questions_in_order(plant, tmp_path):
 def test_typical_rows_are_real_rows_of_the_class(plant, tmp_path):
     table = re.search(r'class="es-typical".*?</table>', written(plant, tmp_path), re.S)[0]
     names, *rows = (words(row).split() for row in re.findall(r"<tr>.*?</tr>", table, re.S))
-    kb = plant._kb
+    kb = plant.knowledge_
     own = kb.sample.values[kb.sample.labels == kb.classes.require("new-1").id, kb.schema.position("pressure")]
     assert len(rows) == 3
     for row in rows:

@@ -34,7 +34,7 @@ def test_without_axes_a_plot_makes_a_figure(plant):
     assert pyplot.gcf() is ax.figure
     pyplot.close(ax.figure)
     assert {text.get_text() for text in ax.texts} == {"idle", "running", "new-1"}
-    assert sum(len(line.get_xdata()) for line in ax.lines) == len(plant._kb.cover.balls.labels)
+    assert sum(len(line.get_xdata()) for line in ax.lines) == len(plant.knowledge_.cover.balls.labels)
 
 
 def test_an_unknown_class_is_refused(plant, ax):
@@ -50,12 +50,12 @@ def test_dollar_signs_are_no_formula(odd, ax):
 def test_the_map_keeps_every_class_and_its_neighbours_whatever_the_method_s_scale(odd):
     rng = np.random.default_rng(0)
     labels = np.repeat([0, 1, 2], [900, 300, 4])
-    shape = len(labels), len(odd._kb.schema.source)
+    shape = len(labels), len(odd.knowledge_.schema.source)
     centers = rng.random((3, shape[1]))[labels] + rng.normal(0, 0.02, shape)
     centers = 50 + 20 * centers
     centers[0, 0] = 1e9
     balls = Balls(centers, np.zeros(len(labels)), labels, np.ones(len(labels)))
-    dots = project_balls(replace(odd._kb, cover=replace(odd._kb.cover, balls=balls)))
+    dots = project_balls(replace(odd.knowledge_, cover=replace(odd.knowledge_.cover, balls=balls)))
     assert len(dots.labels) == MOST_BALLS
     assert (dots.labels == 2).sum() == 4
     distances = np.linalg.norm(dots.positions[:, None] - dots.positions, axis=2) + 9 * np.eye(MOST_BALLS)

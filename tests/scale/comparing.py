@@ -20,9 +20,11 @@ def follow(X, y, batch, **settings):
 
 def assert_same_knowledge(one, other):
     assert [replace(r, source=None) for r in one.history_] == [replace(r, source=None) for r in other.history_]
-    assert one._kb.classes == other._kb.classes
-    assert one._kb.features == other._kb.features
-    for mine, theirs in zip(*((*s._kb.sample, *s._kb.pool, *s._kb.cover.balls) for s in (one, other)), strict=True):
+    assert one.knowledge_.classes == other.knowledge_.classes
+    assert one.knowledge_.features == other.knowledge_.features
+    for mine, theirs in zip(
+        *((*s.knowledge_.sample, *s.knowledge_.pool, *s.knowledge_.cover.balls) for s in (one, other)), strict=True
+    ):
         np.testing.assert_array_equal(mine, theirs)
 
 

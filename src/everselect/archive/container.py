@@ -19,7 +19,7 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Array
 from everselect.knowledge.limits import MAX_UNPACKED_BYTES
 
-FORMAT = 1
+FORMAT = 2
 MAX_DOCUMENT_BYTES = 256 << 20
 
 _DOCUMENT = "everselect.json"
@@ -33,7 +33,10 @@ def pack(file: IO[bytes], document: Mapping[str, Any], arrays: Mapping[str, Arra
     with zipfile.ZipFile(file, "w") as packed:
         packed.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
-            with packed.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            if np.ndim(array) < 2 or np.asarray(array).dtype.kind != "f":  # Measurements take long and gain little.
+                entry.compress_type = zipfile.ZIP_DEFLATED
+            with packed.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), version=(1, 0), allow_pickle=False)
         packed.comment = bytes(_SEAL_BYTES)
     file.write(_seal(file))

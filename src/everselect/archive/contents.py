@@ -1,22 +1,29 @@
-"""A knowledge base as a JSON document and named arrays, and back."""
+"""A knowledge base as a JSON document and named arrays, and back.
+
+An earlier state holds only what differs from the next later one.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, get_type_hints
 
 from everselect.archive.consistency import check
+from everselect.archive.format1 import read_format_1
+from everselect.archive.members import Members
 from everselect.archive.values import from_json, to_json
 from everselect.geometry.arrays import Array
-from everselect.geometry.balls import Balls
-from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import Classes
-from everselect.knowledge.cover import Cover
-from everselect.knowledge.records import Feature, PeriodRecord
+from everselect.knowledge.base import EarlierState, KnowledgeBase
+from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.rows import Rows
-from everselect.knowledge.schema import Schema
+from everselect.knowledge.undo import earlier_states
 
-_PREVIOUS = "previous/"
+_PLAIN = {
+    name: hint
+    for name, hint in get_type_hints(KnowledgeBase).items()
+    if name not in ("cover", "sample", "pool", "records", "log", "earlier")
+}
 
 
 class Archive(NamedTuple):
@@ -37,70 +44,60 @@ class Archive(NamedTuple):
 
 
 def describe(archive: Archive) -> tuple[dict[str, Any], dict[str, Array]]:
-    kb, earlier = archive.kb, archive.kb.previous
-    document = {
-        "settings": archive.settings,
-        "state": _state(kb, ()),
-        "previous": earlier and _state(earlier, kb.history),
-    }
-    return document, _arrays(kb, "") | (_arrays(earlier, _PREVIOUS) if earlier else {})
+    kb, members = archive.kb, Members({}, {})
+    state, earlier, later = _describe_state(kb, None, members, ""), [], kb
+    members.put_rows("sample/", kb.sample)
+    members.put_rows("pool/", kb.pool)
+    for bare, n_sample, changes in kb.earlier:
+        folder = f"earlier/{bare.step}/"
+        members.put_changes(folder, changes)
+        own = {"step": bare.step, "n_sample": n_sample, "patched": list(changes.patches)}
+        earlier.append(own | _describe_state(bare, later, members, folder))
+        later = bare
+    document = {"settings": archive.settings, "state": state, "log": to_json(kb.log), "earlier": earlier}
+    return document | {"texts": members.texts}, members.arrays
 
 
-def rebuild(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Archive:
+def _describe_state(kb: KnowledgeBase, later: KnowledgeBase | None, members: Members, folder: str) -> dict[str, Any]:
+    differing = (name for name in _PLAIN if later is None or getattr(kb, name) != getattr(later, name))
+    state = {name: to_json(getattr(kb, name)) for name in differing}
+    shared = later.records if later else ()
+    state["history"] = [None if shared[i : i + 1] == (r,) else to_json(r) for i, r in enumerate(kb.records)]
+    if later is None or kb.cover is not later.cover:
+        state["method_arrays"] = list(kb.cover.state)
+        members.put_cover(folder, kb.cover)
+    return state
+
+
+def rebuild(document: Mapping[str, Any], arrays: dict[str, Array]) -> Archive:
     if not isinstance(document["settings"], dict) or not isinstance(document["settings"]["method"], str | dict):
         raise TypeError("its settings name no method")
-    history = from_json(tuple[PeriodRecord, ...], document["state"]["history"])
-    earlier = None
-    if (state := document["previous"]) is not None:
-        own = (from_json(PeriodRecord, r) if r else history[period] for period, r in enumerate(state["history"]))
-        earlier = _knowledge_base(state, arrays, _PREVIOUS, tuple(own), None)
-    return Archive(_knowledge_base(document["state"], arrays, "", history, earlier), document["settings"])
+    return Archive((read_format_1 if document["format"] == 1 else _read)(document, arrays), document["settings"])
 
 
-def _state(kb: KnowledgeBase, stored: tuple[PeriodRecord, ...]) -> dict[str, Any]:
-    """Describe all but the arrays. A period's record is null if it is among those `stored` already."""
-    return {
-        "schema": to_json(kb.schema),
-        "classes": to_json(kb.classes),
-        "features": to_json(kb.features),
-        "history": [None if stored[i : i + 1] == (record,) else to_json(record) for i, record in enumerate(kb.history)],
-        "method_arrays": list(kb.cover.state),
-        "seed": kb.seed,
-        "change": kb.change,
-    }
-
-
-def _arrays(kb: KnowledgeBase, folder: str) -> dict[str, Array]:
-    groups: dict[str, Mapping[str, Array]] = {
-        "balls": kb.cover.balls._asdict(),
-        "method": kb.cover.state,
-        "sample": kb.sample._asdict(),
-        "pool": kb.pool._asdict(),
-    }
-    return {f"{folder}{group}/{name}": array for group, named in groups.items() for name, array in named.items()}
-
-
-def _knowledge_base(
-    state: Mapping[str, Any],
-    arrays: Mapping[str, Array],
-    folder: str,
-    history: tuple[PeriodRecord, ...],
-    previous: KnowledgeBase | None,
-) -> KnowledgeBase:
-    def group(group: str, names: Iterable[str]) -> dict[str, Array]:
-        return {name: arrays[f"{folder}{group}/{name}"] for name in names}
-
-    kb = KnowledgeBase(
-        from_json(Schema, state["schema"]),
-        from_json(Classes, state["classes"]),
-        Cover(Balls(**group("balls", Balls._fields)), group("method", state["method_arrays"])),
-        from_json(tuple[Feature, ...], state["features"]),
-        Rows(**group("sample", Rows._fields)),
-        Rows(**group("pool", Rows._fields)),
-        history,
-        from_json(int, state["seed"]),
-        from_json(str, state["change"]),
-        previous,
-    )
+def _read(document: Mapping[str, Any], arrays: dict[str, Array]) -> KnowledgeBase:
+    members, log = Members(arrays, document["texts"]), from_json(tuple[Step, ...], document["log"])
+    fields = _read_fields(document["state"], (), members, "")
+    kb = later = KnowledgeBase(**fields, sample=members.rows("sample/"), pool=members.rows("pool/"), log=log)
     check(kb)
+    for state in document["earlier"]:
+        if not 0 <= (step := from_json(int, state["step"])) < later.step:
+            raise ValueError("its earlier states are out of order")
+        folder = f"earlier/{step}/"
+        later = replace(later, **_read_fields(state, later.records, members, folder), log=log[: step + 1])
+        later = later.with_stored(Rows.none(len(later.schema.columns)), 0)
+        own = EarlierState(later, from_json(int, state["n_sample"]), members.changes(folder, state["patched"]))
+        kb = replace(kb, earlier=(*kb.earlier, own))
+    for whole in earlier_states(kb):
+        check(whole)
     return kb
+
+
+def _read_fields(
+    state: Mapping[str, Any], shared: tuple[PeriodRecord, ...], members: Members, folder: str
+) -> dict[str, Any]:
+    fields = {name: from_json(hint, state[name]) for name, hint in _PLAIN.items() if name in state}
+    fields["records"] = tuple(from_json(PeriodRecord, r) if r else shared[i] for i, r in enumerate(state["history"]))
+    if "method_arrays" in state:
+        fields["cover"] = members.cover(folder, state["method_arrays"])
+    return fields

@@ -7,7 +7,8 @@ import os
 import re
 import secrets
 import stat
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -53,6 +54,26 @@ def write(path: PathLike, archive: Archive) -> None:
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     _sync_folder(target.parent)
+
+
+@contextmanager
+def locked(path: PathLike, on_wait: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Wait until nobody else is changing the file. The system releases the lock if its holder is killed."""
+    from filelock import FileLock, Timeout  # Readers need no lock, and should not pay for its import.
+
+    target = Path(os.path.realpath(path))
+    # The lock file stays, and is open to all, so that a run by one user never shuts another out.
+    lock = FileLock(target.with_name(f".{target.name}.lock"), mode=0o666)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        on_wait()
+        lock.acquire()
+    try:
+        remove_drafts(path)
+        yield
+    finally:
+        lock.release()
 
 
 def remove_drafts(path: PathLike) -> None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from everselect.batches.placing import Placer
-from everselect.batches.reading import Chunk, read_values
-from everselect.geometry.arrays import Floats, Integers
+from everselect.batches.frames import Frame
+from everselect.batches.reading import Chunk
+from everselect.geometry.arrays import Integers
 from everselect.methods.protocol import UNKNOWN, Verdict
 
 _TALLY_ROWS = 1 << 16
@@ -19,21 +19,15 @@ _TALLY_ROWS = 1 << 16
 class Labeller:
     """Labels chunks with class ids.
 
-    `before` and `after` place rows in the old and the new knowledge base, and `successors` maps old ids to new ones,
-    which differ after a merge. The rows at `positions` were in the summary and keep the `decided` ids. `given` holds
-    the id for each label's code. `mend`, if set, stands in for a broken sensor. Unless `verdicts_hold`,
-    the first pass's verdicts are not those of `before`.
+    The rows at `positions` were in the summary and keep the `decided` ids. `given` holds the id for each label's code.
+    `classify` answers for all other rows, from their frame and the first pass's verdict; without it they are unknown.
     """
 
-    before: Placer | None
-    after: Placer
-    successors: Integers
     positions: Integers
     decided: Integers
     given: dict[int, int]
     n_ids: int
-    mend: Callable[[Floats], Floats] | None = None
-    verdicts_hold: bool = True
+    classify: Callable[[Frame, Verdict | None], Integers] | None = None
 
     def __call__(self, chunk: Chunk, verdict: Verdict | None = None) -> Integers:
         """Return each row's class id or `UNKNOWN`. Pass the first pass's verdict, if at hand, to save its cost."""
@@ -45,23 +39,9 @@ class Labeller:
         sampled = self.positions[first:last] - chunk.start
         undecided = ids == UNKNOWN
         undecided[sampled] = False
-        if self.before and undecided.any():
-            ids[undecided] = self._place(self.before, chunk, verdict)[undecided]
+        if self.classify and undecided.any():
+            ids[undecided] = self.classify(chunk.frame, verdict)[undecided]
         ids[sampled] = self.decided[first:last]
-        return ids
-
-    def _place(self, before: Placer, chunk: Chunk, verdict: Verdict | None) -> Integers:
-        values, _ = read_values(self.after.schema, chunk.frame)
-        if self.mend:
-            values = self.mend(values)
-        if getattr(before.method, "revises_verdicts", False):
-            return self.after.classes(self.after.identify(values))
-        if verdict is None or not self.verdicts_hold:
-            verdict = before.identify(values)
-        ids = np.append(self.successors, UNKNOWN)[before.classes(verdict)]
-        unknown = ids == UNKNOWN
-        placed = self.after.classes(self.after.identify(values[unknown]))
-        ids[unknown] = np.where(placed >= len(self.successors), placed, UNKNOWN)
         return ids
 
     def tally(self, ids: Integers) -> Integers:

@@ -71,9 +71,10 @@ def locate(schema: Schema, frame: Frame, needed: Sequence[int]) -> list[int]:
         return [places[schema.names[j]] for j in needed]
     if frame.n_columns == len(schema.columns):
         return list(needed)
-    remaining = [j for j, column in enumerate(schema.columns) if column.kind != "retired"]
-    if frame.n_columns == len(remaining):
-        return [int(j) for j in np.searchsorted(remaining, needed)]
+    for absent in (["retired"], ["retired", "group"]):
+        remaining = [j for j, column in enumerate(schema.columns) if column.kind not in absent]
+        if frame.n_columns == len(remaining):
+            return [int(j) for j in np.searchsorted(remaining, needed)]
     raise InputError(
         f"X has {frame.n_columns} features, but ContinualFeatureSelector is expecting {len(schema.columns)} features "
         "as input. If a column is gone for good, `retire` it."

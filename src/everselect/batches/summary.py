@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from everselect.batches.placing import Placer
+from everselect.batches.identify import Identifier
+from everselect.batches.keys import read_keys
 from everselect.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.geometry.arrays import Array, Floats, Integers
 from everselect.knowledge.classes import Name, check_class_count
 from everselect.knowledge.limits import MAX_CATEGORIES
-from everselect.knowledge.rows import rank_in_group
+from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Verdict
 
@@ -34,6 +35,8 @@ class Sampled(NamedTuple):
     values: Floats
     balls: Integers
     novelty: Floats
+    groups: Floats
+    ids: Array
 
     def take(self, which: Array) -> Sampled:
         return Sampled._make(part[which] for part in self)
@@ -66,6 +69,13 @@ class Summary:
         strata, indices, sampled = np.unique(self.rows.strata, return_inverse=True, return_counts=True)
         return np.take(np.array([self.counts[int(stratum)] for stratum in strata]) / sampled, indices)
 
+    def as_rows(self, schema: Schema, period: int) -> Rows:
+        own = self.rows
+        rows = Rows.of(own.values, np.full(len(own.values), period), own.priorities)
+        return rows._replace(
+            positions=own.positions, groups=own.groups, ids=own.ids, unmeasured=rows.unmeasured | schema.unread
+        )
+
 
 def priorities(seed: int, period: int, positions: Integers) -> Floats:
     """Hash each position to [0, 1) with SplitMix64. Hashing the content would take all copies of a row or none."""
@@ -78,10 +88,10 @@ def priorities(seed: int, period: int, positions: Integers) -> Floats:
 
 @dataclass(frozen=True)
 class Summariser:
-    """Summarises chunks and merges their summaries. `placer` is None at the first fit, where there are no balls."""
+    """Summarises chunks and merges their summaries. `identifier` is None at the first fit, where there are no balls."""
 
     schema: Schema
-    placer: Placer | None
+    identifier: Identifier | None
     seed: int
     period: int
     sample_size: int | None
@@ -90,13 +100,18 @@ class Summariser:
         """Return the chunk's summary, and the verdict on each of its rows."""
         n = chunk.frame.n_rows
         values, texts = read_values(self.schema, chunk.frame)
-        verdict = self.placer.identify(values) if self.placer else Verdict(np.zeros(n, np.int32), np.zeros(n))
+        verdict = self.identifier.identify(values) if self.identifier else Verdict(np.zeros(n, np.int32), np.zeros(n))
         codes, names = chunk.labels or (np.full(n, NO_LABEL), {})
         strata = codes * _STRATA_PER_LABEL + np.searchsorted(_BANDS, verdict.novelty)
         positions = np.arange(chunk.start, chunk.start + n)
-        rows = Sampled(positions, priorities(self.seed, self.period, positions), strata, values, *verdict)
+        unread = np.broadcast_to(np.nan, n)  # Keys are spelled only for the rows that stay.
+        rows = Sampled(
+            positions, priorities(self.seed, self.period, positions), strata, values, *verdict, unread, unread
+        )
         counts = Counter(dict(zip(*(part.tolist() for part in np.unique(strata, return_counts=True)), strict=True)))
-        return self._thinned(Summary(rows, counts, texts, frozenset(), names)), verdict
+        summary = self._thinned(Summary(rows, counts, texts, frozenset(), names))
+        groups, ids = read_keys(self.schema, chunk.frame, summary.rows.positions - chunk.start)
+        return replace(summary, rows=summary.rows._replace(groups=groups, ids=ids)), verdict
 
     def fold(self, summaries: Iterable[Summary]) -> Summary:
         """Merge summaries as they come. Small ones wait for each other, since each merge copies all held rows."""
@@ -135,7 +150,7 @@ class Summariser:
         """Keep the lowest priorities overall and in each stratum. Both limits only tighten as chunks are merged."""
         priorities, strata = summary.rows.priorities, summary.rows.strata
         size = max(self.sample_size or 0, _LEAST_SIZE)
-        if self.placer:
+        if self.identifier:
             overall, each = size // 2, min(size // 20, size // len(summary.counts))
         else:
             overall, each = size, 2 * size // len(summary.counts)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import click
 
-from everselect.cli import applying, editing, learning, paper, replay, report, show
+from everselect.cli import applying, editing, learning, log, paper, replay, report, show
 from everselect.cli.failures import GuardedGroup
 
 _COMMANDS = [
@@ -23,7 +23,9 @@ _COMMANDS = [
     editing.reject,
     editing.retire,
     editing.prune,
+    log.log,
     editing.undo,
+    editing.drop_undo,
     replay.replay,
     paper.paper,
 ]

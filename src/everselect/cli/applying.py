@@ -99,7 +99,7 @@ def predict(
         store.using_threads(selector, backend.n_jobs or n_jobs),
         progress(f"Opening {table}", output) as move,
         open_output(output) as writer,
-        later_table(table, reading, selector._kb, "predict", ids) as rows,
+        later_table(table, reading, selector.knowledge_, "predict", ids) as rows,
     ):
         for chunk in tracked(_stream(backend, rows, ids, writer.typed, selector), rows, move, "Reading"):
             writer.write(chunk)
@@ -134,10 +134,10 @@ def _predictions(
     from everselect.cli.inputs import aligned, naming
     from everselect.knowledge.classes import as_text
 
-    classes = selector._kb.classes
+    classes = selector.knowledge_.classes
     spelling = {name: as_text(name) for name in [classes.unknown_name, *(item.name for item in classes.items)]}
     carried = table.originals(ids, typed=typed) if ids else repeat(None)
     for chunk, own in zip(table.chunks(), carried, strict=False):
         with naming(table):
-            names = [spelling[name] for name in selector.predict(aligned(chunk, selector._kb.schema)).tolist()]
+            names = [spelling[name] for name in selector.predict(aligned(chunk, selector.knowledge_.schema)).tolist()]
         yield beside(own, {"class": pl.Series(names, dtype=pl.String)})

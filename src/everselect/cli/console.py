@@ -6,7 +6,6 @@ Everything passes through `visible`, so no name from a user's file can steer the
 from __future__ import annotations
 
 import json
-import re
 import shutil
 import sys
 import textwrap
@@ -16,20 +15,12 @@ from typing import Any, TextIO
 
 import click
 
-from everselect.wording import visible
-
-_SETTING = re.compile(r"`(keep|ignore|categorical|accept|sample_size|max_features)`|\b(max_features)=(?=\d)")
+from everselect.wording import in_flags, visible
 
 
 def _warnings_so_far() -> list[str]:
     warnings: list[str] = click.get_current_context().ensure_object(list)
     return warnings
-
-
-def in_flags(message: str) -> str:
-    """Reword a message of the library, which names Python's arguments, with the command's flags."""
-    message = _SETTING.sub(lambda found: f"--{found[1] or found[2] + ' '}".replace("_", "-"), message)
-    return message.replace("`ranges`", "--range").replace("`retire` it", "retire it with 'everselect retire'")
 
 
 def say(line: str = "", *, bold: bool = False) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from everselect.cli import options, store
-from everselect.cli.summaries import conclude
-from everselect.wording import named
+from everselect.cli.summaries import conclude, finding_documents, warn_of
+from everselect.wording import counted, named
 
 if TYPE_CHECKING:
     from everselect.selector import ContinualFeatureSelector
@@ -31,29 +32,36 @@ def _name(text: str) -> str:
     return text.removeprefix(_SHIELD)
 
 
-def _edit(apply: Callable[..., None]) -> click.Command:
-    """Make a command of a function that edits a selector. Its own arguments follow KB."""
+def edit_command(apply: Callable[..., str | None]) -> click.Command:
+    """Make a command of a function that edits a selector. Its own arguments follow KB.
+
+    The function returns its words for the change only if that is not the step that it logged.
+    """
 
     @wraps(apply)
     def command(kb: Path, dry_run: bool, as_json: bool, **arguments: Any) -> None:
         with store.changing(kb, dry_run=dry_run) as selector:
-            before = selector._kb
-            apply(selector, **arguments)
-        after = selector._kb
-        change = None if after is before else f"undoing {before.change}" if after is before.previous else after.change
-        added = [name for name in after.selected_names if name not in before.selected_names]
-        dropped = [name for name in before.selected_names if name not in after.selected_names]
-        lines = [f"{'Would be done' if dry_run else 'Done'}: {change}." if change else "No column can be dropped."]
+            before = selector.knowledge_
+            said = apply(selector, **arguments)
+        after = selector.knowledge_
+        steps = after.log[len(before.log) :]
+        change = None if after is before else said or steps[-1].text
+        findings = [finding for step in steps for finding in step.findings]
+        warn_of(findings, kb)
+        added = [after.schema.names[j] for j in after.selected if j not in before.selected]
+        dropped = [before.schema.names[j] for j in before.selected if j not in after.selected]
+        lines = [f"{'Would be done' if dry_run else 'Done'}: {change}." if change else said or "Nothing has changed."]
+        lines += [f"  {finding.message}" for finding in findings if finding.news]
         lines += [f"  Dropped from the selection: {named(dropped)}"] * bool(dropped)
         lines += [f"  Added to the selection: {named(added)}"] * bool(added)
-        result = {"change": change, "added_features": added, "dropped_features": dropped}
-        conclude(after, lines, result, dry_run=dry_run, as_json=as_json)
+        result: dict[str, Any] = {"change": change, "added_features": added, "dropped_features": dropped}
+        conclude(after, lines, result | {"findings": finding_documents(findings, kb)}, dry_run=dry_run, as_json=as_json)
 
     with_flags = options.dry_run_option(options.json_option(options.knowledge_base_argument(command)))
     return click.command(cls=_Edit)(with_flags)
 
 
-@_edit
+@edit_command
 @click.argument("old", type=_name)
 @click.argument("new", type=_name)
 def rename(selector: ContinualFeatureSelector, old: str, new: str) -> None:
@@ -62,7 +70,7 @@ def rename(selector: ContinualFeatureSelector, old: str, new: str) -> None:
     selector.rename(old, int(new) if numbered else new)
 
 
-@_edit
+@edit_command
 @click.argument("classes", metavar="CLASS...", nargs=-1, required=True, type=_name)
 def merge(selector: ContinualFeatureSelector, classes: tuple[str, ...]) -> None:
     """Make several classes one.
@@ -72,7 +80,7 @@ def merge(selector: ContinualFeatureSelector, classes: tuple[str, ...]) -> None:
     selector.merge(*classes)
 
 
-@_edit
+@edit_command
 @click.argument("name", metavar="CLASS", type=_name)
 def reject(selector: ContinualFeatureSelector, name: str) -> None:
     """Forget a class that is none, and its rows.
@@ -82,7 +90,7 @@ def reject(selector: ContinualFeatureSelector, name: str) -> None:
     selector.reject(name)
 
 
-@_edit
+@edit_command
 @click.argument("column", type=_name)
 def retire(selector: ContinualFeatureSelector, column: str) -> None:
     """Never read a column again.
@@ -91,22 +99,41 @@ def retire(selector: ContinualFeatureSelector, column: str) -> None:
     """
     from everselect.tables.header import fold
 
-    alike = [name for name in selector._kb.schema.names if fold(name) == fold(column)]
+    alike = [name for name in selector.knowledge_.schema.names if fold(name) == fold(column)]
     selector.retire(alike[0] if len(alike) == 1 else column)
 
 
-@_edit
-def prune(selector: ContinualFeatureSelector) -> None:
+@edit_command
+def prune(selector: ContinualFeatureSelector) -> str | None:
     """Drop the selected columns that no class needs any more."""
-    before = selector._kb
-    if selector.prune()._kb.selected == before.selected:
-        selector._knowledge = before  # The one step that undo keeps is not spent on nothing.
+    if copy(selector).prune().knowledge_.selected == selector.knowledge_.selected:
+        return "No column can be dropped."  # So no step is spent on nothing.
+    selector.prune()
+    return None
 
 
-@_edit
-def undo(selector: ContinualFeatureSelector) -> None:
+@edit_command
+@click.option(
+    "--to", metavar="STEP", type=click.IntRange(0), help="Return to the state just after this step of the log."
+)
+def undo(selector: ContinualFeatureSelector, to: int | None) -> str | None:
     """Take back the last update or edit.
 
-    Only one step is kept. The tables of an update that is undone count as not applied.
+    Repeat it, or give --to, to go back up to ten steps. The tables of an update that is undone count as not applied.
     """
-    selector.undo()
+    from everselect.knowledge.undo import undoable
+
+    change = undoable(selector.knowledge_, to)
+    selector.undo(to)
+    return change and f"undoing {change}"
+
+
+@edit_command
+def drop_undo(selector: ContinualFeatureSelector) -> str:
+    """Drop the earlier states for good.
+
+    They hold the rows that were rejected and the values that were retired in the last ten steps.
+    """
+    n_states = len(selector.knowledge_.earlier)
+    selector.drop_undo()
+    return f"dropping {counted(n_states, 'earlier state')}"

@@ -16,8 +16,9 @@ from typing import Any, NoReturn
 
 import click
 
-from everselect.cli.console import in_flags, note, warn
+from everselect.cli.console import note, warn
 from everselect.errors import EverselectWarning, InputError
+from everselect.wording import in_flags
 
 REFUSED = 1
 ALERT = 3

@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 
 Move = Callable[..., None]
 
-_KINDS: dict[str, Any] = {"number": "number", "category": "category", "blank": "infer"}
+_KINDS: dict[str, Any] = {
+    "number": "number",
+    "category": "category",
+    "blank": "infer",
+    "group": "category",
+    "row_id": "category",
+}
 
 
 @contextmanager
@@ -28,7 +34,8 @@ def first_table(
     path: str, reading: ReadOptions, label: str, settings: Mapping[str, Any]
 ) -> Iterator[tuple[Table, dict[str, Any]]]:
     """Open a labelled table. Yield it with the selector's settings, their columns spelled as the table has them."""
-    text = [*settings.get("categorical", ()), *settings.get("ignore", ())]
+    keys = {flag: settings[flag] for flag in ("group", "row_id") if flag in settings}
+    text = [*settings.get("categorical", ()), *settings.get("ignore", ()), *keys.values()]
     with open_table(path, reading, label=label, text=text) as table, _reporting(table):
 
         def resolve(name: str) -> str:
@@ -43,6 +50,7 @@ def first_table(
             for flag in ("keep", "ignore", "categorical")
             if flag in settings
         }
+        spelled |= {flag: resolve(name) for flag, name in keys.items()}
         if "ranges" in settings:
             spelled["ranges"] = {resolve(name): limits for name, limits in settings["ranges"].items()}
         yield table, {**settings, **spelled}
@@ -151,7 +159,8 @@ def aligned(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     if schema.named:
         return rows
     gaps = pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)
-    return pl.DataFrame({column.name: rows[column.name] if column.is_read else gaps for column in schema.columns})
+    wanted = {c.name for c in schema.columns if c.is_read or (c.kind in ("group", "row_id") and c.name in rows.columns)}
+    return pl.DataFrame({name: rows[name] if name in wanted else gaps for name in schema.names})
 
 
 def _as_numbers(labels: pl.Series | None) -> pl.Series | None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from everselect.cli import options, store
 from everselect.cli.console import progress, warn
 from everselect.cli.failures import ALERT
 from everselect.cli.outputs import beside, check_output, class_column, open_output
-from everselect.cli.summaries import conclude, period_documents, period_lines
+from everselect.cli.summaries import conclude, period_documents, period_lines, warn_of
 from everselect.errors import EverselectWarning, InputError
 from everselect.wording import counted, named
 
@@ -54,7 +54,7 @@ def init(
     KB is the file to make. TABLE is a CSV, TSV, Parquet or Excel file, a folder of Parquet files, or - for standard
     input.
     """
-    from everselect.cli.inputs import first_table
+    from everselect.cli.inputs import first_table, naming
     from everselect.selector import ContinualFeatureSelector
     from everselect.tables.options import format_by_suffix
 
@@ -70,18 +70,18 @@ def init(
         raise InputError(f"There is no folder {kb.parent}. Make it, or give another path.")
     with progress(f"Opening {table}") as move, first_table(table, reading, label, settings) as (rows, settings):
         selector = ContinualFeatureSelector(**settings)
-        with _period(selector, rows):
-            selector.fit(backend.batch(rows, move))
+        with naming(rows), warnings.catch_warnings(action="ignore", category=EverselectWarning):
+            first = selector.fit(backend.batch(rows, move)).knowledge_.history[0]
+        warn_of(first.findings, kb, rows.name)
     if not dry_run:
         with store.locked(kb):
             refuse_to_overwrite()  # Another init may have finished first.
             store.save(selector, kb)
-    first = selector._kb.history[0]
     lines = [
         f"{kb}: {counted(first.n_rows, 'row')} from {first.source}.",
         f"{counted(first.n_classes, 'class')}: {named(first.new_classes)}",
     ]
-    conclude(selector._kb, lines, {"periods": period_documents([first])}, dry_run=dry_run, as_json=as_json)
+    conclude(selector.knowledge_, lines, {"periods": period_documents([first], kb)}, dry_run=dry_run, as_json=as_json)
 
 
 @click.command()
@@ -129,73 +129,62 @@ def update(
         store.changing(kb, dry_run=dry_run) as selector,
         store.using_threads(selector, n_jobs),
         progress("Starting", output) as move,
+        selector.transaction(),
         ExitStack() as stack,
     ):
-        before = selector._kb
+        before = selector.knowledge_
         for path in tables:
-            with later_table(path, reading, selector._kb, "update", ids, label) as table:
+            with later_table(path, reading, selector.knowledge_, "update", ids, label) as table:
                 carried = [table.resolve(name) for name in ids]
                 digest = None if force else backend.fingerprint(table, move)
-                if digest and (same := next((r for r in selector._kb.history if r.fingerprint == digest), None)):
+                if digest and (same := next((r for r in selector.knowledge_.records if r.fingerprint == digest), None)):
                     skipped.append({"source": table.name, "period": same.period})
                     lines.append(f"Skipped {table.name}: it was applied in period {same.period}. --force repeats it.")
                     continue
                 if output and not dry_run:
                     writer = writer or stack.enter_context(open_output(output))
-                _apply(selector, table, carried, accept if selector._kb is before else (), backend, move)
-                lines += period_lines(selector._kb)
+                _apply(selector, kb, table, carried, accept if selector.knowledge_ is before else (), backend, move)
+                lines += period_lines(selector.knowledge_)
                 if writer:
                     _write_rows(writer, selector, table, carried, several=len(tables) > 1, backend=backend, move=move)
-        first, last = len(before.history), len(selector._kb.history) - 1
-        if last > first:
-            selector._knowledge = selector._kb.following(before, f"periods {first} to {last}")
 
-    records = selector._kb.history[first:]
+    records = selector.knowledge_.history[len(before.records) :]
     result = {
         "new_classes": [name for record in records for name in record.new_classes],
         "added_features": [name for record in records for name in record.added_features],
-        "periods": period_documents(records),
+        "periods": period_documents(records, kb),
         "skipped": skipped,
         "output": output if writer else None,
     }
     if output and not records:
         lines.append(f"No table was applied, so {output} was not written.")
     with redirect_stdout(sys.stderr if output == "-" else sys.stdout):
-        conclude(selector._kb, lines, result, dry_run=dry_run, as_json=as_json)
+        conclude(selector.knowledge_, lines, result, dry_run=dry_run, as_json=as_json)
     if alert and (result["new_classes"] or result["added_features"]):
         click.get_current_context().exit(ALERT)
 
 
 def _apply(
     selector: ContinualFeatureSelector,
+    kb: Path,
     table: Table,
     ids: Sequence[str],
     accept: Sequence[str],
     backend: Backend,
     move: Move,
 ) -> None:
-    from everselect.cli.inputs import unclaimed_labels
+    from everselect.cli.inputs import naming, unclaimed_labels
 
-    before = selector._kb
+    before = selector.knowledge_
     accepted = [table.resolve(name) for name in accept]
-    with _period(selector, table):
+    with naming(table):
         selector.partial_fit(backend.batch(table, move, before, ids), accept=accepted)
+    warn_of(selector.knowledge_.records[-1].findings, kb, table.name)
     if column := unclaimed_labels(table, before, ids):
         warn(
             f"{table.name}: {column!r} seems to hold labels. To learn from them, pass --label {column!r}, "
             "after an undo if this update was saved."
         )
-
-
-@contextmanager
-def _period(selector: ContinualFeatureSelector, table: Table) -> Iterator[None]:
-    """Put the table's name to the refusal or the warnings of a period."""
-    from everselect.cli.inputs import naming
-
-    with naming(table), warnings.catch_warnings(action="ignore", category=EverselectWarning):
-        yield
-    for message in selector._kb.history[-1].warnings:
-        warn(f"{table.name}: {message}")
 
 
 def _write_rows(
@@ -211,14 +200,14 @@ def _write_rows(
     import numpy as np
     import polars as pl
 
-    classes, novelty = backend.hold(selector._last_batch.ids, selector._last_batch.novelty)
+    classes, novelty = backend.hold(selector.class_ids_, selector.novelty_)
     start, n_rows = 0, len(classes)
     parts = table.originals(ids, typed=writer.typed and not several) if ids else None
     while start < n_rows:
         carried = next(parts) if parts else None
         stop = min(n_rows, start + (_ROWS_PER_WRITE if carried is None else carried.height))
         results = {
-            "class": class_column(selector._kb.classes, np.asarray(classes[start:stop])),
+            "class": class_column(selector.knowledge_.classes, np.asarray(classes[start:stop])),
             "novelty": pl.Series(np.asarray(novelty[start:stop])),
         }
         if several:  # The same id column may have another type in the next table.

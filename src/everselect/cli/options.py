@@ -65,6 +65,17 @@ _SELECTOR = {
         multiple=True,
         help="A column's known limits. Repeatable.",
     ),
+    "group": click.option("--group", metavar="COLUMN", help="Rows that share its value were recorded together."),
+    "row_id": click.option("--row-id", metavar="COLUMN", help="Your key for a row. It is stored with the row."),
+    "alarm_rate": click.option(
+        "--alarm-rate",
+        metavar="SHARE",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        help="Of known rows, how many may be called unknown.",
+    ),
+    "min_class_size": click.option(
+        "--min-class-size", metavar="N", type=click.IntRange(1), help="A new group of fewer rows waits."
+    ),
     "tolerance": click.option(
         "--tolerance", metavar="SHARE", type=click.FloatRange(0, 1), help="Higher gives a shorter subset."
     ),

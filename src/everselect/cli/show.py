@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from everselect.cli import options, store
-from everselect.cli.console import in_flags, say, say_json, say_table
+from everselect.cli.console import say, say_json, say_table
 from everselect.cli.summaries import class_lines, overview, pending, period_documents
 from everselect.wording import counted, named
 
@@ -19,7 +19,14 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
-_LEFT_OUT = {"id": "Left out as ids", "time": "Left out as timestamps", "ignored": "Ignored", "retired": "Retired"}
+_LEFT_OUT = {
+    "id": "Left out as ids",
+    "time": "Left out as timestamps",
+    "ignored": "Ignored",
+    "retired": "Retired",
+    "group": "Groups",
+    "row_id": "Row ids",
+}
 
 
 @click.command()
@@ -33,16 +40,18 @@ def show(kb: Path, everything: bool, as_json: bool) -> None:
     saved = archive.read(store.require(kb))
     knowledge, method = saved.kb, saved.method_name
     if as_json:
-        say_json({"method": method, **_document(knowledge)})
+        say_json({"method": method, **_document(knowledge, kb)})
         return
     rows = counted(sum(record.n_rows for record in knowledge.history), "row")
     say(f"{kb}: {rows} in {counted(len(knowledge.history), 'period')}, method {method}.")
-    for section in (_columns, _classes, _discoveries, _periods):
+    for section in (_columns, _classes, _discoveries):
         section(knowledge, everything)
+    _periods(knowledge, kb, everything)
 
 
-def _document(kb: KnowledgeBase) -> dict[str, Any]:
+def _document(kb: KnowledgeBase, path: Path) -> dict[str, Any]:
     from everselect.knowledge.reasons import class_reasons, feature_reasons
+    from everselect.knowledge.undo import undoable
 
     return {
         **overview(kb),
@@ -50,9 +59,9 @@ def _document(kb: KnowledgeBase) -> dict[str, Any]:
         "columns": [{"name": column.name, "kind": column.kind} for column in kb.schema.columns],
         "feature_reasons": [asdict(reason) for reason in feature_reasons(kb)],
         "class_reasons": [asdict(reason) for reason in class_reasons(kb)],
-        "periods": period_documents(kb.history),
+        "periods": period_documents(kb.history, path),
         "n_pending": kb.pool.n_rows,
-        "undo": kb.previous and kb.change,
+        "undo": undoable(kb),
     }
 
 
@@ -104,7 +113,9 @@ def _discoveries(kb: KnowledgeBase, everything: bool) -> None:
                 say(line)
 
 
-def _periods(kb: KnowledgeBase, everything: bool) -> None:
+def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
+    from everselect.knowledge.undo import undoable
+
     records = _latest("Periods", kb.history, 10, everything)
     most = None if everything else 4
     rows = [
@@ -120,9 +131,9 @@ def _periods(kb: KnowledgeBase, everything: bool) -> None:
     ]
     headers = ["period", "source", "rows", "unknown", "new classes", "added columns"]
     say_table(headers, rows, right=["period", "rows", "unknown"])
-    if warnings := [f"Period {record.period}: {in_flags(text)}" for record in records for text in record.warnings]:
+    if warnings := [f"Period {p['period']}: {text}" for p in period_documents(records, path) for text in p["warnings"]]:
         for line in _latest("Warnings", warnings, 5, everything):
             say(line)
-    if kb.previous:
+    if change := undoable(kb):
         say()
-        say(f"Undo would take back {kb.change}.")
+        say(f"Undo would take back {change}.")

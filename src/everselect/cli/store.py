@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from everselect.cli.console import note
-from everselect.errors import InputError
+from everselect.errors import EverselectWarning, InputError
 
 if TYPE_CHECKING:
     from everselect.selector import ContinualFeatureSelector
@@ -21,26 +21,10 @@ def require(path: Path) -> Path:
     return path
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Wait until no other command is changing the file. The system releases the lock if its holder is killed."""
-    from filelock import FileLock, Timeout
-
+def locked(path: Path) -> AbstractContextManager[None]:
     from everselect import archive
 
-    target = Path(os.path.realpath(path))
-    # The lock file stays, and is open to all, so that a run by one user never shuts another out.
-    lock = FileLock(target.with_name(f".{target.name}.lock"), mode=0o666)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        note(f"Waiting for another command to finish with {path}.")
-        lock.acquire()
-    try:
-        archive.remove_drafts(path)
-        yield
-    finally:
-        lock.release()
+    return archive.locked(path, lambda: note(f"Waiting for another command to finish with {path}."))
 
 
 @contextmanager
@@ -51,9 +35,10 @@ def changing(path: Path, *, dry_run: bool) -> Iterator[ContinualFeatureSelector]
     require(path)
     with nullcontext() if dry_run else locked(path):  # A reader always finds a whole file.
         selector = load(path)
-        before = selector._kb
-        yield selector
-        if selector._kb is not before and not dry_run:
+        before = selector.knowledge_
+        with warnings.catch_warnings(action="ignore", category=EverselectWarning):  # Commands word the findings.
+            yield selector
+        if selector.knowledge_ is not before and not dry_run:
             save(selector, path)
 
 

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from everselect.cli.console import say, say_json
+from everselect.cli.console import say, say_json, warn
 from everselect.wording import counted, named
 
 if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
+    from everselect.knowledge.findings import Finding
     from everselect.knowledge.reasons import Cell, ClassReason
-    from everselect.knowledge.records import PeriodRecord
+    from everselect.knowledge.records import PeriodRecord, Step
 
 
 def overview(kb: KnowledgeBase) -> dict[str, Any]:
     """Return what the JSON of every command says about the knowledge base."""
-    classes = [
-        {key: getattr(item, key) for key in ("id", "name", "discovered", "period", "size")} for item in kb.classes.items
-    ]
+    keys = "id", "name", "discovered", "period", "size", "former_names", "merged"
+    classes = [{key: item[key] for key in keys} for item in map(asdict, kb.classes.items)]
     return {"selected": kb.selected_names, "classes": classes}
 
 
@@ -67,7 +68,7 @@ def period_lines(kb: KnowledgeBase) -> Iterator[str]:
         first, *differences = class_lines(reasons[name]) if name in reasons else [f"{name}, from the labels"]
         yield f"  New class {first}"
         yield from (f"  {line}" for line in differences[:3])
-    yield from _named_by_labels(kb)
+    yield from (f"  {f.message}" for f in record.findings if f.news and f.kind not in ("new_class", "new_feature"))
     if record.added_features:
         yield f"  Added to the selection: {named(record.added_features)}"
     if not (record.new_classes or record.added_features):
@@ -76,20 +77,40 @@ def period_lines(kb: KnowledgeBase) -> Iterator[str]:
         yield f"  {pending(kb)}"
 
 
-def _named_by_labels(kb: KnowledgeBase) -> Iterator[str]:
-    for item in kb.previous.classes.items if kb.previous else ():
-        if item.id not in kb.classes:
-            yield f"  The labels merged {item.name} into another class."
-        elif kb.classes[item.id].name != item.name:
-            yield f"  The labels renamed {item.name} to {kb.classes[item.id].name}."
-
-
 def pending(kb: KnowledgeBase) -> str:
     return f"Pending: {counted(kb.pool.n_rows, 'unknown row')} in no class yet."
 
 
-def period_documents(records: Iterable[PeriodRecord]) -> list[dict[str, Any]]:
-    return [asdict(record) for record in records]
+def warn_of(findings: Iterable[Finding], kb_path: Path, table: str | None = None) -> None:
+    """Print the findings that are warnings, with their advice as commands."""
+    for finding in findings:
+        if not finding.news:
+            warn(f"{table}: " * bool(table) + finding.worded(str(kb_path), table))
+
+
+def finding_documents(findings: Iterable[Finding], kb_path: Path, table: str | None = None) -> list[dict[str, Any]]:
+    return [
+        {
+            **{key: getattr(finding, key) for key in ("kind", "classes", "columns", "news")},
+            "text": finding.worded(str(kb_path), table),
+            "advice": [{"purpose": a.purpose, "command": a.worded(str(kb_path), table)} for a in finding.advice],
+        }
+        for finding in findings
+    ]
+
+
+def period_documents(records: Iterable[PeriodRecord], kb_path: Path) -> list[dict[str, Any]]:
+    documents = []
+    for record in records:
+        findings = finding_documents(record.findings, kb_path, record.source)
+        documents.append(
+            asdict(record) | {"findings": findings, "warnings": [f["text"] for f in findings if not f["news"]]}
+        )
+    return documents
+
+
+def step_documents(steps: Iterable[Step], kb_path: Path) -> list[dict[str, Any]]:
+    return [asdict(step) | {"findings": finding_documents(step.findings, kb_path)} for step in steps]
 
 
 def conclude(kb: KnowledgeBase, lines: Iterable[str], result: dict[str, Any], *, dry_run: bool, as_json: bool) -> None:

@@ -1,4 +1,9 @@
-"""The two uses of k-means in GBNRS: halving impure balls, and refining all balls together."""
+"""The two uses of k-means in GBNRS: halving impure balls, and refining all balls together.
+
+scikit-learn's `KMeans` is too slow for both, which run once per candidate column. On 4,000 rows of pendigits and of
+letter, with one thread, it took 200 and 500 times as long to halve the balls, since most hold a few rows and each is a
+call of its own, and 12 times as long to refine them, since it measures every row against every centre.
+"""
 
 from __future__ import annotations
 

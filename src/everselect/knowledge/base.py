@@ -3,20 +3,43 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
+
+from everselect.geometry.arrays import Array
+from everselect.geometry.balls import Balls
 from everselect.knowledge.classes import Classes
 from everselect.knowledge.cover import Cover
-from everselect.knowledge.records import Feature, PeriodRecord
+from everselect.knowledge.records import Feature, PeriodRecord, Step
+from everselect.knowledge.row_changes import RowChanges
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
+from everselect.knowledge.values import Caching
 
 
 @dataclass(frozen=True)
-class KnowledgeBase:
+class KnowledgeBase(Caching):
     """The KB = {G, S} of Eq. (9), as `cover` and `features`, with what it takes to carry on without the history.
 
-    It is never changed in place: a period or an edit returns a new one, whose `previous` is the state before and
-    whose `change` says what was done.
+    It is never changed in place: a period or an edit returns a new one.
+
+    Attributes
+    ----------
+    schema : Schema
+    classes : Classes
+    cover : Cover
+    features : tuple of Feature
+        The selected columns, in order of selection.
+    sample, pool : Rows
+        The stored members of the classes, and the rows that wait for a class.
+    seed : int
+    records : tuple of PeriodRecord
+        As each period wrote its own. `history` has them in today's names.
+    log : tuple of Step
+    earlier : tuple of EarlierState
+        What `undo` can return to, the latest first.
     """
 
     schema: Schema
@@ -25,20 +48,56 @@ class KnowledgeBase:
     features: tuple[Feature, ...]
     sample: Rows
     pool: Rows
-    history: tuple[PeriodRecord, ...]
     seed: int
-    change: str = "the first fit"
-    previous: KnowledgeBase | None = None
+    records: tuple[PeriodRecord, ...] = ()
+    log: tuple[Step, ...] = ()
+    earlier: tuple[EarlierState, ...] = ()
 
     @property
     def selected(self) -> list[int]:
-        """The positions of the selected columns, in the table's order."""
+        """The ids of the selected columns, in the table's order."""
         return sorted(feature.column for feature in self.features)
 
     @property
     def selected_names(self) -> list[str]:
         return [self.schema.names[j] for j in self.selected]
 
-    def following(self, before: KnowledgeBase, change: str) -> KnowledgeBase:
-        """Remember the one state that `undo` returns to."""
-        return replace(self, change=change, previous=replace(before, previous=None))
+    @property
+    def stored(self) -> Rows:
+        """The sample, then the pool."""
+        return self.sample.join(self.pool)
+
+    def with_stored(self, rows: Rows, n_sample: int | None = None) -> KnowledgeBase:
+        """Put back what `stored` gave."""
+        n_sample = self.sample.n_rows if n_sample is None else n_sample
+        return replace(self, sample=rows.take(slice(n_sample)), pool=rows.take(slice(n_sample, None)))
+
+    @cached_property
+    def history(self) -> tuple[PeriodRecord, ...]:
+        return tuple(record.in_terms_of(self.classes) for record in self.records)
+
+    @property
+    def step(self) -> int:
+        """The step that this state followed."""
+        return len(self.log) - 1
+
+    @cached_property
+    def read_only(self) -> KnowledgeBase:
+        """The same, with arrays that refuse to be written to."""
+        state = {name: _locked(array) for name, array in self.cover.state.items()}
+        sample, pool = (Rows._make(map(_locked, rows)) for rows in (self.sample, self.pool))
+        return replace(self, cover=Cover(Balls._make(map(_locked, self.cover.balls)), state), sample=sample, pool=pool)
+
+
+class EarlierState(NamedTuple):
+    """A knowledge base without its rows, and how to get those from the rows of the next later state."""
+
+    kb: KnowledgeBase
+    n_sample: int
+    changes: RowChanges
+
+
+def _locked(array: Array) -> Array:
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view

@@ -26,6 +26,15 @@ UNKNOWN = -1
 
 
 @dataclass(frozen=True)
+class FormerClass:
+    """A class that was merged into another or rejected."""
+
+    id: int
+    name: Name
+    former_names: tuple[Name, ...] = ()
+
+
+@dataclass(frozen=True)
 class Class:
     """One class. `discovered` says that the method found it, and `named` that a person has since named it."""
 
@@ -35,6 +44,12 @@ class Class:
     discovered: bool = False
     named: bool = True
     size: int = 0
+    former_names: tuple[Name, ...] = ()
+    merged: tuple[FormerClass, ...] = ()
+
+    @property
+    def lineage(self) -> tuple[FormerClass, ...]:
+        return FormerClass(self.id, self.name, self.former_names), *self.merged
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,7 @@ class Classes(Caching):
     unknown_name: Name
     next_id: int = 0
     n_minted: int = 0
+    rejected: tuple[FormerClass, ...] = ()
 
     @classmethod
     def first(cls, names: Sequence[Name]) -> Classes:
@@ -82,7 +98,7 @@ class Classes(Caching):
             raise InputError(f"There is no class {name!r}. The classes are {listing(c.name for c in self.items)}.")
         return found
 
-    def is_gap(self, name: Name) -> bool:
+    def means_unknown(self, name: Name) -> bool:
         return as_text(name) == as_text(self.unknown_name)
 
     def is_spent(self, name: Name) -> bool:
@@ -118,12 +134,39 @@ class Classes(Caching):
         classes = self if changed.name == self[changed.id].name else self._releasing(changed.id)
         return replace(classes, items=tuple(changed if item.id == changed.id else item for item in self.items))
 
-    def drop(self, id: int) -> Classes:
+    def rename(self, id: int, name: Name) -> Classes:
+        item = self[id]
+        former = tuple(other for other in dict.fromkeys((*item.former_names, item.name)) if other != name)
+        return self.put(replace(item, name=name, named=True, former_names=former))
+
+    def merge(self, id: int, into: int) -> Classes:
+        item, target = self[id], self[into]
+        return self.put(replace(target, size=target.size + item.size, merged=target.merged + item.lineage))._drop(id)
+
+    def reject(self, id: int) -> Classes:
+        return replace(self._drop(id), rejected=self.rejected + self[id].lineage)
+
+    def _drop(self, id: int) -> Classes:
         return replace(self._releasing(id), items=tuple(item for item in self.items if item.id != id))
 
     def grow(self, counts: Array) -> Classes:
         """Add `counts[id]` rows to the size of each class."""
         return replace(self, items=tuple(replace(item, size=item.size + round(counts[item.id])) for item in self.items))
+
+    def born_in(self, period: int) -> list[int]:
+        return [item.id for item in self.items if item.period == period]
+
+    @cached_property
+    def successors(self) -> Integers:
+        """For each id that was ever given, and for `UNKNOWN`, the id that its rows have now."""
+        successors = np.full(self.next_id + 1, UNKNOWN)
+        for item in self.items:
+            successors[[former.id for former in item.lineage]] = item.id
+        return successors
+
+    def current_names(self, ids: Iterable[int]) -> list[Name]:
+        """Name what has become of these classes, leaving out the rejected ones."""
+        return [self[id].name for id in dict.fromkeys(self.successors[list(ids)].tolist()) if id != UNKNOWN]
 
     def sizes(self) -> Integers:
         """Return the number of rows per id."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,7 +53,7 @@ class Difference:
     ----------
     column : str
     value, nearest_value : float, str or None
-        The median or the commonest category of the class and of its nearest class; None if that is a gap.
+        The median or the commonest category of the class and of its nearest class; None if that is missing.
     effect : float
         The distance between the two classes in this column, in units of their spread.
     """
@@ -101,20 +102,23 @@ class Contrasts:
     def _moments(self) -> dict[int, tuple[Floats, Floats]]:
         moments = {}
         for id in self.ids:
-            points = np.sort(self._schema.encode(self._sample.values[self._sample.labels == id]), axis=0)
-            trim = len(points) // 20  # A stray value should not describe its class.
-            points = points[trim : len(points) - trim]
-            moments[id] = points.mean(axis=0), points.var(axis=0)
+            own = self._sample.labels == id
+            points, unmeasured = self._schema.encode(self._sample.values[own]), self._sample.unmeasured[own]
+            means, variances = _trimmed_moments(points)
+            for axis in np.flatnonzero(unmeasured.any(axis=0)[self._schema.source]):
+                measured = points[~unmeasured[:, self._schema.source[axis]], axis]
+                means[axis], variances[axis] = _trimmed_moments(measured) if len(measured) else (np.nan, np.nan)
+            moments[id] = means, variances
         return moments
 
     def effects(self, first: int, second: int) -> Floats:
-        """Return, per column, the distance between the two classes' means over their pooled spread."""
+        """Return, per column, the distance between the two classes' means over their pooled spread; 0 if unmeasured."""
         (mean_a, variance_a), (mean_b, variance_b) = self._moments[first], self._moments[second]
-        gap, spread = (
+        squares, spread = (
             np.bincount(self._schema.source, per_axis, len(self._schema.columns))
             for per_axis in ((mean_a - mean_b) ** 2, (variance_a + variance_b) / 2)
         )
-        return np.sqrt(gap / (spread + _LEAST_SPREAD**2))
+        return np.asarray(np.sqrt(np.nan_to_num(squares / (spread + _LEAST_SPREAD**2))))
 
     def separated_pairs(self, column: int, involving: list[int]) -> tuple[tuple[int, int], ...]:
         """Return the pairs of classes, one of them among `involving`, that the column alone sets furthest apart."""
@@ -128,14 +132,21 @@ class Contrasts:
         return tuple((self.ids[a], self.ids[b]) for a, b in best if squares[a, b] >= 1)
 
     def typical(self, id: int, column: int) -> Cell:
-        values = self._sample.values[self._sample.labels == id, column]
+        values = self._sample.values[(self._sample.labels == id) & ~self._sample.unmeasured[:, column], column]
         present = values[~np.isnan(values)]
-        if 2 * len(present) < len(values):
+        if 2 * len(present) < max(1, len(values)):
             return None
         if self._schema.columns[column].kind == "number":
             return float(np.median(present))
         codes, counts = np.unique(present, return_counts=True)
         return self._schema.columns[column].shown(codes[np.argmax(counts)])
+
+
+def _trimmed_moments(points: Floats) -> tuple[Floats, Floats]:
+    """Return means and variances without the extremes, since a stray value should not describe its class."""
+    trim = len(points) // 20
+    points = np.sort(points, axis=0)[trim : len(points) - trim]
+    return points.mean(axis=0), points.var(axis=0)
 
 
 def feature_reasons(kb: KnowledgeBase) -> list[FeatureReason]:
@@ -152,11 +163,11 @@ def feature_reasons(kb: KnowledgeBase) -> list[FeatureReason]:
     ]
 
 
-def class_reasons(kb: KnowledgeBase) -> list[ClassReason]:
-    """Describe each discovered class from the sample."""
+def class_reasons(kb: KnowledgeBase, ids: Collection[int] | None = None) -> list[ClassReason]:
+    """Describe these classes from the sample; by default, the discovered ones."""
     contrasts = Contrasts(kb.schema, kb.sample)
     reasons = []
-    for item in (item for item in kb.classes.items if item.discovered):
+    for item in (item for item in kb.classes.items if (item.discovered if ids is None else item.id in ids)):
         others = [other for other in kb.classes.items if other.id != item.id]
         others = [other for other in others if other.period < item.period] or others
         if not others:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from everselect.knowledge.classes import Name
+from everselect.knowledge.classes import UNKNOWN, Classes, Name
+from everselect.knowledge.findings import Finding
+from everselect.wording import counted
+
+StepKind = Literal["fit", "period", "edit"]
 
 
 @dataclass(frozen=True)
 class PeriodRecord:
-    """What happened in one period. Classes appear under their current names.
+    """What happened in one period. In `history_`, classes appear under their current names.
 
     Attributes
     ----------
@@ -26,10 +32,12 @@ class PeriodRecord:
         The classes that were given or discovered in the period.
     added_features : list of str
     warnings : list of str
+        The texts of the findings that are not news.
     class_rows : list of (int, int)
         For each class id that gained rows, how many.
     source, fingerprint : str or None
         The name of the file behind the batch, and a digest of its content.
+    findings : list of Finding
     """
 
     period: int
@@ -40,15 +48,71 @@ class PeriodRecord:
     n_selected: int
     new_classes: list[Name]
     added_features: list[str]
-    warnings: list[str]
+    warnings: list[str] = field(init=False)
     class_rows: list[tuple[int, int]]
     source: str | None = None
     fingerprint: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "warnings", [finding.text for finding in self.findings if not finding.news])
+
+    @property
+    def step_kind(self) -> StepKind:
+        return "period" if self.period else "fit"
+
+    @property
+    def headline(self) -> str:
+        """The period's words in the log."""
+        name = f"period {self.period}" if self.period else "the first fit"
+        return f"{name}, {counted(self.n_rows, 'row')}" + (f" from {self.source}" if self.source else "")
+
+    def in_terms_of(self, classes: Classes) -> PeriodRecord:
+        """Follow the renamings, merges and rejections since."""
+        rows: Counter[int] = Counter()
+        for id, n in self.class_rows:
+            rows[int(classes.successors[id])] += n
+        del rows[UNKNOWN]
+        return replace(
+            self,
+            new_classes=[item.name for item in classes.items if item.period == self.period],
+            class_rows=sorted(rows.items()),
+            findings=[replace(f, classes=classes.current_names(f.class_ids) or f.classes) for f in self.findings],
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    """One entry of the log.
+
+    Attributes
+    ----------
+    step : int
+        0 for the first fit.
+    kind : {"fit", "period", "edit"}
+    text : str
+    period : int
+        The period that it was, or for an edit the one that it followed.
+    time : str or None
+        In ISO 8601 and UTC. None for a step from a file of format 1.
+    joined : bool
+        One `undo` takes it back together with the step before it.
+    findings : tuple of Finding
+        Those of an edit. A period's are in its record.
+    """
+
+    step: int
+    kind: StepKind
+    text: str
+    period: int
+    time: str | None = None
+    joined: bool = False
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)
 class Feature:
-    """A selected column, by position, with the pairs of class ids that it separates. `kept` ones are the user's."""
+    """A selected column, by id, with the pairs of class ids that it separates. `kept` ones are the user's."""
 
     column: int
     period: int

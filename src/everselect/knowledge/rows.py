@@ -2,39 +2,107 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
+from everselect.knowledge.classes import UNKNOWN
 
 _RECENT_SHARE = 0.2
 
 
-class Rows(NamedTuple):
-    """Rows as values (see `schema`), with their class id, period of arrival and sampling priority.
+class Source(IntEnum):
+    """Where a row's label came from: the method, a person, or a person's label on a row like it."""
 
-    A priority is a seeded number in [0, 1), so the rows with the lowest are a uniform sample of any set.
+    INFERRED = 0
+    GIVEN = 1
+    PROPAGATED = 2
+
+
+class Rows(NamedTuple):
+    """Rows as parallel arrays. A row's address is its period and its position.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_columns)
+        By column id; see `schema`.
+    labels : ndarray of shape (n_rows,)
+        Class ids, or `UNKNOWN`.
+    periods, positions : ndarray of shape (n_rows,)
+        When the row came, and its place in that batch from 0; -1 if it is from a file of format 1.
+    priorities : ndarray of shape (n_rows,)
+        A seeded number in [0, 1), so the rows with the lowest are a uniform sample of any set.
+    groups : ndarray of shape (n_rows,)
+        The `code` of the row's group, or NaN.
+    ids : ndarray of shape (n_rows,), object
+        The user's id as text, or None.
+    sources : ndarray of shape (n_rows,)
+        The `Source` of the label.
+    unmeasured : ndarray of shape (n_rows, n_columns), bool
+        The column was broken or not read, which, unlike a missing value, says nothing about the row. In a stored row
+        such a cell is NaN.
     """
 
     values: Floats
     labels: Integers
     periods: Integers
+    positions: Integers
     priorities: Floats
+    groups: Floats
+    ids: Array
+    sources: Integers
+    unmeasured: Mask
+
+    @classmethod
+    def of(cls, values: Floats, periods: Integers, priorities: Floats) -> Rows:
+        """Return rows of which nothing else is known."""
+        n = len(values)
+        return cls(
+            values,
+            np.full(n, UNKNOWN),
+            periods,
+            np.full(n, -1),
+            priorities,
+            np.full(n, np.nan),
+            np.full(n, None),
+            np.full(n, Source.INFERRED, np.int8),
+            np.zeros(values.shape, bool),
+        )
 
     @classmethod
     def none(cls, n_columns: int) -> Rows:
-        return cls(np.empty((0, n_columns)), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+        return cls.of(np.empty((0, n_columns)), np.empty(0, np.int64), np.empty(0))
 
     @property
     def n_rows(self) -> int:
         return len(self.labels)
 
-    def take(self, which: Array) -> Rows:
+    def take(self, which: Array | slice) -> Rows:
         return Rows._make(part[which] for part in self)
 
     def join(self, other: Rows) -> Rows:
+        if not other.n_rows:
+            return self
         return Rows._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
+
+    def measured(self) -> Rows:
+        """Blank whatever was imputed."""
+        return self._replace(values=np.where(self.unmeasured, np.nan, self.values)) if self.unmeasured.any() else self
+
+    def without(self, columns: Sequence[int]) -> Rows:
+        """Make these columns unmeasured."""
+        return self._replace(unmeasured=self.unmeasured | np.isin(np.arange(self.values.shape[1]), columns)).measured()
+
+    def with_columns(self, n_columns: int) -> Rows:
+        """Keep the first columns, or add unmeasured ones."""
+        if (n_more := n_columns - self.values.shape[1]) <= 0:
+            return self._replace(values=self.values[:, :n_columns], unmeasured=self.unmeasured[:, :n_columns])
+        padding = (0, 0), (0, n_more)
+        values = np.pad(self.values, padding, constant_values=np.nan)
+        return self._replace(values=values, unmeasured=np.pad(self.unmeasured, padding, constant_values=True))
 
 
 def rank_in_group(groups: Array, *keys: Array) -> Integers:

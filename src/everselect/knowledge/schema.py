@@ -1,13 +1,13 @@
 """The user's columns, and how their values become points.
 
 Rows are held as a float64 matrix of *values*, one column per user's column: a number as it was given, a category as
-the `code` of its text, and NaN for a gap or for a column that is not read.
+the `code` of its text, and NaN for a missing value or for a column that is not read.
 """
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
@@ -20,7 +20,8 @@ from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.values import Caching
 from everselect.wording import listing
 
-Kind = Literal["number", "category", "blank", "ignored", "id", "time", "retired"]
+Kind = Literal["number", "category", "blank", "ignored", "id", "time", "retired", "group", "row_id"]
+KeyKind = Literal["group", "row_id"]
 READ_KINDS = ("number", "category", "blank")
 
 LARGEST = 1e300  # Differences of values up to this stay finite.
@@ -41,9 +42,9 @@ def code(text: str) -> float:
 class Column(Caching):
     """One of the user's columns.
 
-    A `blank` column has held only gaps so far, and takes its kind from its first values. For a number, `low` and
-    `span` give the scale (a span of 0 means constant so far) and `fill` stands in for gaps. `has_gaps` gives gaps an
-    axis of their own.
+    A `blank` column has been empty so far, and takes its kind from its first values. For a number, `low` and
+    `span` give the scale (a span of 0 means constant so far) and `fill` stands in for missing values. `has_missing`
+    gives those an axis of their own.
     """
 
     name: str
@@ -51,7 +52,7 @@ class Column(Caching):
     low: float = 0.0
     span: float = 0.0
     fill: float = 0.0
-    has_gaps: bool = False
+    has_missing: bool = False
     categories: tuple[str, ...] = ()
 
     @property
@@ -69,9 +70,9 @@ class Column(Caching):
         return {code(text): text for text in self.categories}
 
     def extended(self, values: Floats, texts: Mapping[float, str]) -> Column:
-        """Take in what these values bring: gaps, categories, or the first scale. `texts` spells their codes."""
+        """Take in what these values bring: missing ones, categories, or the first scale. `texts` spells their codes."""
         present = values[~np.isnan(values)]
-        column = replace(self, has_gaps=self.has_gaps or len(present) < len(values))
+        column = replace(self, has_missing=self.has_missing or len(present) < len(values))
         if not len(present):
             return column
         if self.kind == "category" or texts:
@@ -114,7 +115,7 @@ def check_category_count(name: str, n_categories: int) -> None:
 
 
 class _Layout(NamedTuple):
-    """Axes in order: the number columns, the flags for their gaps, then a block per category column."""
+    """Axes in order: the number columns, the flags for their missing values, then a block per category column."""
 
     numbers: Integers
     low: Floats
@@ -127,7 +128,10 @@ class _Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema(Caching):
-    """All columns of the first table, in its order. `named` is false if it had no column names."""
+    """All columns, in the first table's order. `named` is false if that had no column names.
+
+    A column's id is its index here. No column is ever removed or moved, so the id outlasts its name and its kind.
+    """
 
     columns: tuple[Column, ...]
     named: bool
@@ -138,8 +142,16 @@ class Schema(Caching):
 
     @cached_property
     def read(self) -> list[int]:
-        """The positions of the columns that a batch must have."""
+        """The ids of the columns that a batch must have."""
         return [j for j, column in enumerate(self.columns) if column.is_read]
+
+    @cached_property
+    def unread(self) -> Mask:
+        return np.array([not column.is_read for column in self.columns])
+
+    def key(self, kind: KeyKind) -> Column | None:
+        """Return the column of groups or of row ids, if there is one."""
+        return next((column for column in self.columns if column.kind == kind), None)
 
     @property
     def source(self) -> Integers:
@@ -152,7 +164,7 @@ class Schema(Caching):
         return np.arange(len(self.source)) < len(self._layout.numbers)
 
     def position(self, column: str | int) -> int:
-        """Find a column that the user gave by name or by position. A number that is some column's name means that."""
+        """Return the id of a column given by name or by position. A number that is some column's name means that."""
         if str(column) in self.names:
             return self.names.index(str(column))
         if isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(self.columns):
@@ -166,13 +178,13 @@ class Schema(Caching):
         return replace(self, columns=tuple(changed.get(j, column) for j, column in enumerate(self.columns)))
 
     def extended(self, values: Floats, texts: Mapping[int, Mapping[float, str]]) -> Schema:
-        """Take in the gaps, categories and first scales that these rows bring."""
-        gaps = np.asarray(np.isnan(values).any(axis=0))
-        unsettled = (j for j in self.read if gaps[j] or self.columns[j].span == 0)
+        """Take in the missing values, categories and first scales that these rows bring."""
+        missing = np.asarray(np.isnan(values).any(axis=0))
+        unsettled = (j for j in self.read if missing[j] or self.columns[j].span == 0)
         return self.put({j: self.columns[j].extended(values[:, j], texts.get(j, {})) for j in unsettled})
 
-    def encode(self, values: Floats, *, keep_gaps: bool = False) -> Floats:
-        """Return the points for these rows. A missing number becomes the column's fill, or NaN with `keep_gaps`."""
+    def encode(self, values: Floats, *, keep_missing: bool = False) -> Floats:
+        """Return the points for these rows. A missing number becomes the column's fill, or NaN with `keep_missing`."""
         layout = self._layout
         points = np.empty((len(values), len(layout.source)))
         at = len(layout.numbers)
@@ -185,7 +197,7 @@ class Schema(Caching):
         if constant.any():
             # Without a scale, any other value is a whole range away, in whatever unit.
             numbers[:, constant] = np.sign(numbers[:, constant])
-        if not keep_gaps:
+        if not keep_missing:
             np.copyto(numbers, layout.fill, where=np.isnan(numbers))
         points[:, at : at + len(layout.flags)] = np.isnan(values[:, layout.flags])
         at += len(layout.flags)
@@ -194,15 +206,19 @@ class Schema(Caching):
             at += width
         return points
 
+    def encode_in(self, values: Floats, columns: Sequence[int]) -> Floats:
+        """Return the points in the space of these columns alone."""
+        return self.encode(values)[:, np.isin(self.source, columns)]
+
     @cached_property
     def _layout(self) -> _Layout:
         numbers = [j for j in self.read if self.columns[j].kind == "number"]
-        flags = [j for j in self.read if self.columns[j].kind != "category" and self.columns[j].has_gaps]
+        flags = [j for j in self.read if self.columns[j].kind != "category" and self.columns[j].has_missing]
         low, span, fill = (np.array([getattr(self.columns[j], f) for j in numbers]) for f in ("low", "span", "fill"))
         blocks: list[tuple[int, Floats, Integers, int]] = []
         for j, column in enumerate(self.columns):
             if column.kind == "category":
-                codes = np.array([*map(code, column.categories[:_OWN_AXES]), *[-1.0] * column.has_gaps])
+                codes = np.array([*map(code, column.categories[:_OWN_AXES]), *[-1.0] * column.has_missing])
                 spare = _SHARED_AXES if len(column.categories) > _OWN_AXES else 1
                 blocks.append((j, np.sort(codes), np.argsort(codes), len(codes) + spare))
         source = np.array(numbers + flags + [j for j, _, _, width in blocks for _ in range(width)], np.int64)

@@ -7,7 +7,7 @@ A method sees points, never the user's table. A number column is one axis, scale
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -34,6 +34,12 @@ class Members:
         The period in which each row arrived.
     fresh : ndarray of shape (n_rows,), bool
         In `cover`: the row joined its class in this period, and no ball of that class holds it yet.
+    positions : ndarray of shape (n_rows,)
+        Each row's place in its period's batch, or -1 where that is not known.
+    groups : ndarray of shape (n_rows,)
+        Rows that were recorded together share a code, which is large and the same in every period. -1 for none.
+    given : ndarray of shape (n_rows,), bool
+        A person gave the label.
     """
 
     points: Floats
@@ -41,6 +47,14 @@ class Members:
     weights: Floats
     periods: Integers
     fresh: Mask
+    positions: Integers = field(default_factory=lambda: np.empty(0, np.int64))
+    groups: Integers = field(default_factory=lambda: np.empty(0, np.int64))
+    given: Mask = field(default_factory=lambda: np.empty(0, bool))
+
+    def __post_init__(self) -> None:
+        for name, default in (("positions", -1), ("groups", -1), ("given", False)):
+            if len(getattr(self, name)) != len(self.labels):
+                object.__setattr__(self, name, np.full(len(self.labels), default))
 
 
 @dataclass(frozen=True)
@@ -52,7 +66,7 @@ class Context:
     source : ndarray of shape (n_axes,)
         The user's column behind each axis. Columns that are not read have no axis.
     numeric : ndarray of shape (n_axes,), bool
-        The axis holds a number column's values, and is not the flag of a category or of a gap.
+        The axis holds a number column's values, and is not the flag of a category or of a missing value.
     period : int
         0 for the first fit.
     rng : numpy.random.Generator
@@ -61,6 +75,10 @@ class Context:
         The selector's dial between subset size and accuracy.
     selected : sequence of int
         The columns selected so far.
+    alarm_rate : float
+        The share of the rows of known classes that may be called unknown.
+    min_class_size : int or None
+        A new group that stands for fewer rows waits in the pool. The loop sees to that.
     """
 
     source: Integers
@@ -69,6 +87,8 @@ class Context:
     rng: np.random.Generator
     tolerance: float
     selected: Sequence[int] = ()
+    alarm_rate: float = 0.01
+    min_class_size: int | None = None
 
 
 class Verdict(NamedTuple):

@@ -12,7 +12,7 @@ from everselect.batches.frames import Frame
 from everselect.batches.summary import Summary
 from everselect.errors import InputError
 from everselect.knowledge.limits import MAX_CATEGORIES
-from everselect.knowledge.schema import Column, Schema, check_category_count
+from everselect.knowledge.schema import Column, KeyKind, Schema, check_category_count
 from everselect.wording import listing
 
 ColumnKey = str | int
@@ -30,6 +30,8 @@ class ColumnChoices:
     ignore: Sequence[ColumnKey] = ()
     categorical: Sequence[ColumnKey] = ()
     ranges: Mapping[ColumnKey, tuple[float, float]] = field(default_factory=dict)
+    group: ColumnKey | None = None
+    row_id: ColumnKey | None = None
 
 
 def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
@@ -41,7 +43,8 @@ def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
     if keep & ignore:
         raise InputError(f"{listing(schema.names[j] for j in sorted(keep & ignore))} is in both `keep` and `ignore`.")
     changed = {j: replace(schema.columns[j], kind="ignored") for j in ignore}
-    rest = [j for j in schema.read if j not in ignore]
+    changed |= _key_columns(schema, choices, keep)
+    rest = [j for j in schema.read if j not in changed]
     for j, kind in zip(rest, head.kinds(rest), strict=True):
         if kind == "time":
             changed[j] = replace(schema.columns[j], kind="time")
@@ -50,8 +53,21 @@ def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
     return schema.put(changed)
 
 
-def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> tuple[Schema, list[str]]:
-    """Leave out ids and dates, fix the scales and list the categories. Return the schema and the warnings."""
+def _key_columns(schema: Schema, choices: ColumnChoices, keep: Collection[int]) -> dict[int, Column]:
+    keys: dict[KeyKind, ColumnKey | None] = {"group": choices.group, "row_id": choices.row_id}
+    columns: dict[int, Column] = {}
+    for kind, j in ((kind, schema.position(key)) for kind, key in keys.items() if key is not None):
+        if j in keep or j in columns:
+            other = "keep" if j in keep else "group"
+            raise InputError(
+                f"{schema.names[j]!r} is given for both `{other}` and `{kind}`. It can be only one of them."
+            )
+        columns[j] = Column(schema.names[j], kind)
+    return columns
+
+
+def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Schema:
+    """Leave out ids and dates, fix the scales and list the categories."""
     values = summary.rows.values
     keep, categorical = ({draft.position(key) for key in keys} for keys in (choices.keep, choices.categorical))
     # Text that never repeats tells no classes apart, so even when kept it is only passed through, as a time is.
@@ -71,13 +87,7 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> tu
     schema = schema.put({schema.position(key): _with_range(schema, key, r) for key, r in choices.ranges.items()})
     if not schema.read:
         raise InputError("No column is left to select from: all are ignored, or are dates and times.")
-
-    left_out = [c.name for j, c in enumerate(schema.columns) if c.kind in ("id", "time") and j not in keep]
-    message = (
-        f"Left out of the selection as row numbers, ids or timestamps: {listing(left_out, 50)}. "
-        "Name a column in `keep` to select it all the same, or in `ignore` to silence this."
-    )
-    return schema, [message] * bool(left_out)
+    return schema
 
 
 def _are_dates(texts: Collection[str]) -> bool:

@@ -20,7 +20,7 @@ from everselect.report.canvas import as_image
 from everselect.report.commands import suggested_commands
 from everselect.report.profiles import profiles
 from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
-from everselect.report.text import percent, without_values
+from everselect.report.text import percent, warnings_of
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import counted, visible
 
@@ -69,7 +69,7 @@ def write_report(
     """
     saved = None if kb_path is None else os.fspath(kb_path)
     title = Path(saved).name if saved else type(selector).__name__
-    Path(path).write_text(render_page(selector._kb, title, rows=rows, kb_path=saved), encoding="utf-8")
+    Path(path).write_text(render_page(selector.knowledge_, title, rows=rows, kb_path=saved), encoding="utf-8")
 
 
 def render_page(
@@ -85,7 +85,7 @@ def render_page(
 
 def render_fragment(selector: ContinualFeatureSelector) -> str:
     """Return the summary for a notebook's cell: no ids, and no style that reaches outside it."""
-    return _render("summary.html", selector._kb, True, None, title=type(selector).__name__, trial=None)
+    return _render("summary.html", selector.knowledge_, True, None, title=type(selector).__name__, trial=None)
 
 
 def _render(template: str, kb: KnowledgeBase, rows: bool, kb_path: str | None, **more: Any) -> str:
@@ -103,7 +103,7 @@ def _render(template: str, kb: KnowledgeBase, rows: bool, kb_path: str | None, *
             features=sorted(feature_reasons(kb), key=lambda reason: -reason.period),
             unselected=[column for j, column in enumerate(kb.schema.columns) if j not in selected],
             discovered=discovered,
-            worded=str if rows else without_values,
+            warnings_of=partial(warnings_of, kb_path=kb_path, rows=rows),
             commands=partial(suggested_commands, kb_path=kb_path),
             size_plots={
                 reason.id: as_image(partial(timelines.draw_class_size, kb, reason.name), 1.7)

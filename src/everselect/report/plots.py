@@ -21,17 +21,17 @@ def plot_unknown_share(selector: ContinualFeatureSelector, ax: Axes | None = Non
     ax : matplotlib.axes.Axes, optional
         By default, those of a new pyplot figure.
     """
-    return draw_unknown_share(selector._kb, ax)
+    return draw_unknown_share(selector.knowledge_, ax)
 
 
 def plot_class_count(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
     """Plot the number of classes after each period. The parameters are those of `plot_unknown_share`."""
-    return draw_class_count(selector._kb, ax)
+    return draw_class_count(selector.knowledge_, ax)
 
 
 def plot_subset_size(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
     """Plot the number of selected columns after each period. The parameters are those of `plot_unknown_share`."""
-    return draw_subset_size(selector._kb, ax)
+    return draw_subset_size(selector.knowledge_, ax)
 
 
 def plot_class_size(selector: ContinualFeatureSelector, name: Name, ax: Axes | None = None) -> Axes:
@@ -46,7 +46,7 @@ def plot_class_size(selector: ContinualFeatureSelector, name: Name, ax: Axes | N
     ax : matplotlib.axes.Axes, optional
         By default, those of a new pyplot figure.
     """
-    return draw_class_size(selector._kb, name, ax)
+    return draw_class_size(selector.knowledge_, name, ax)
 
 
 def plot_balls(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
@@ -56,4 +56,4 @@ def plot_balls(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Ax
     have no unit: the layout is by t-SNE, or by principal components for few balls or columns. The parameters are those
     of `plot_unknown_share`.
     """
-    return draw_map(selector._kb, project_balls(selector._kb), ax)
+    return draw_map(selector.knowledge_, project_balls(selector.knowledge_), ax)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from everselect.knowledge.reasons import Cell
+from everselect.knowledge.records import PeriodRecord
 from everselect.wording import abridged, visible
 
 _NAME_OR_NUMBER = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|-?\d+(?:\.\d+)?(?:e[-+]\d+)?""")
@@ -15,9 +17,17 @@ def shortened(name: object, most: int) -> str:
     return abridged(visible(name), most)
 
 
-def without_values(warning: str) -> str:
-    """Blank the readings that a warning about a column cites, and keep the names that it quotes."""
-    return _NAME_OR_NUMBER.sub(lambda found: found[1] or "…", warning) if warning.startswith("Column ") else warning
+def warnings_of(record: PeriodRecord, kb_path: str | None, rows: bool) -> list[str]:
+    """Word a period's warnings for the page's reader."""
+    findings = [finding for finding in record.findings if not finding.news]
+    if not rows:
+        findings = [replace(f, message=without_values(f.message)) if f.kind == "sensor" else f for f in findings]
+    return [finding.worded(kb_path, record.source) for finding in findings]
+
+
+def without_values(message: str) -> str:
+    """Blank the readings that a message cites, and keep the names that it quotes."""
+    return _NAME_OR_NUMBER.sub(lambda found: found[1] or "…", message)
 
 
 def percent(share: float) -> str:

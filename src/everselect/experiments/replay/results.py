@@ -98,7 +98,7 @@ class Replay:
     def to_dict(self) -> dict[str, Any]:
         """Return the result as JSON values."""
         periods = [asdict(period) for period in self.periods]
-        return {"n_features": len(self.selector._kb.schema.read), "periods": periods, "notes": list(self.notes)}
+        return {"n_features": len(self.selector.knowledge_.schema.read), "periods": periods, "notes": list(self.notes)}
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot the four held-out accuracies by period, on these axes or on those of a new pyplot figure."""
@@ -116,7 +116,7 @@ class Replay:
 
     def write_report(self, path: str | os.PathLike[str], *, rows: bool = True, title: str = "Replay") -> None:
         """Write the selector's report, headed by the replay's tables and plot. With `rows=False` it has no real row."""
-        classes = self.selector._kb.classes
+        classes = self.selector.knowledge_.classes
         truths = {
             classes.require(found.name).id: f"{percent(found.share)} {found.mostly} when found"
             for period in self.periods
@@ -124,7 +124,7 @@ class Replay:
             if found.share
         }
         trial = Trial(verdict(self), self.notes, found_table(self, times=rows), accuracy_table(self), self.plot, truths)
-        Path(path).write_text(render_page(self.selector._kb, title, rows=rows, trial=trial), encoding="utf-8")
+        Path(path).write_text(render_page(self.selector.knowledge_, title, rows=rows, trial=trial), encoding="utf-8")
 
 
 def verdict(replay: Replay) -> str:
@@ -134,9 +134,9 @@ def verdict(replay: Replay) -> str:
     recovered = hidden.intersection(item.mostly for item in found if item.share and item.share > 0.5)
     return (
         f"Found {len(recovered):,} of {counted(len(hidden), 'hidden class')}, as {counted(len(found), 'new class')}. "
-        f"With {len(last.selected):,} of {counted(len(replay.selector._kb.schema.read), 'column')}, held-out accuracy "
-        f"ends at {last.accuracy.selected:.1%}, against {last.accuracy.all_features:.1%} with all columns, "
-        f"{last.accuracy.frozen:.1%} with the first subset, and {last.accuracy.refit:.1%} with the "
+        f"With {len(last.selected):,} of {counted(len(replay.selector.knowledge_.schema.read), 'column')}, "
+        f"held-out accuracy ends at {last.accuracy.selected:.1%}, against {last.accuracy.all_features:.1%} with all "
+        f"columns, {last.accuracy.frozen:.1%} with the first subset, and {last.accuracy.refit:.1%} with the "
         f"{last.n_refit:,} that a refit on every true label selects."
     )
 

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
+from everselect.arguments import as_list
 from everselect.batches.frames import Frame, as_frame
 from everselect.batches.reading import NO_LABEL, read_labels
 from everselect.errors import EverselectWarning, InputError
@@ -21,7 +22,7 @@ from everselect.experiments.replay.results import Accuracy, FoundClass, Replay, 
 from everselect.geometry.arrays import Array, Integers
 from everselect.knowledge.classes import name_order
 from everselect.period.columns import ColumnChoices, draft_schema
-from everselect.selector import ContinualFeatureSelector, _as_list
+from everselect.selector import ContinualFeatureSelector
 from everselect.wording import counted
 
 
@@ -73,7 +74,7 @@ def replay_table(
         column = draft_schema(frame.rows(0, 0), ColumnChoices()).position(time)
         times, present = read_times(frame.column(column), frame.name(column))
         usable &= present
-        learner.set_params(ignore=[*_as_list(learner.ignore), column])
+        learner.set_params(ignore=[*as_list(learner.ignore), column])
     lacking = "a label" if time is None else "a label or a time"
     if not usable.any():
         raise InputError(f"Every row lacks {lacking}. Check that the columns are the right ones.")
@@ -116,10 +117,10 @@ class _Trial:
             # Rows keep the table's order, by which the selector knows a column of row numbers.
             rows = np.flatnonzero(self._streamed & (self._plan.periods == period))
             if period == 0:
-                frozen = selector.fit(*self._labelled(rows))._kb.selected
+                frozen = selector.fit(*self._labelled(rows)).knowledge_.selected
             else:
                 selector.partial_fit(self._take(rows))
-            record = selector._kb.history[-1]
+            record = selector.knowledge_.history[-1]
             is_new = self._debuts[self._classes[rows]] == period
             accuracy, n_refit, n_scored = self._score(period, selector, frozen)
             yield ReplayPeriod(
@@ -132,17 +133,17 @@ class _Trial:
                 n_caught=int(selector.unknown_[is_new].sum()),
                 found=self._found(selector, rows) if period else [],
                 added_features=record.added_features,
-                selected=selector._kb.selected_names,
+                selected=selector.knowledge_.selected_names,
                 n_refit=n_refit,
                 n_scored=n_scored,
                 accuracy=accuracy,
-                warnings=record.warnings,
+                warnings=[finding.message for finding in record.findings if not finding.news],
             )
 
     def _found(self, selector: ContinualFeatureSelector, rows: Integers) -> list[FoundClass]:
         found = []
         labels = selector.labels_
-        for name in selector._kb.history[-1].new_classes:
+        for name in selector.knowledge_.history[-1].new_classes:
             truths = np.bincount(self._classes[rows[labels == name]], minlength=1)
             n_rows = int(truths.sum())  # None, if the class is made of pending rows alone.
             mostly = (self._names[truths.argmax()], float(truths.max() / n_rows)) if n_rows else (None, None)
@@ -156,9 +157,9 @@ class _Trial:
             self._shuffled[so_far & self._streamed[self._shuffled]], self._classes, MOST_TRAINING_ROWS
         )
         scored = self._shuffled[so_far & self._plan.held_out[self._shuffled]][:MOST_SCORED_ROWS]
-        refit = (clone(selector).fit(*self._labelled(np.sort(training))) if period else selector)._kb
+        refit = (clone(selector).fit(*self._labelled(np.sort(training))) if period else selector).knowledge_
         judge = Judge(refit.schema, *((self._take(rows), self._classes[rows]) for rows in (training, scored)))
-        subsets = selector._kb.selected, selector._kb.schema.read, frozen, refit.selected
+        subsets = selector.knowledge_.selected, selector.knowledge_.schema.read, frozen, refit.selected
         return Accuracy(*map(judge.accuracy, subsets)), len(refit.selected), len(scored)
 
     def _labelled(self, rows: Integers) -> tuple[Any, Array]:

@@ -1,4 +1,4 @@
-"""Placing rows among the balls of a knowledge base."""
+"""Class identification, Eq. (10) and (11), for rows in any number."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from everselect.batches.frames import Frame
+from everselect.batches.reading import read_values
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import map_blocks
@@ -18,11 +20,11 @@ _MOST_NOVEL = 1e9  # Outside a ball of radius 0, a ratio is infinite, which no J
 
 
 def encode_for(method: Method, schema: Schema, values: Floats) -> Floats:
-    return schema.encode(values, keep_gaps=getattr(method, "accepts_gaps", False))
+    return schema.encode(values, keep_missing=getattr(method, "accepts_gaps", False))
 
 
 @dataclass(frozen=True)
-class Placer:
+class Identifier:
     """The part of a knowledge base that a worker needs for Eq. (10) and (11)."""
 
     method: Method
@@ -40,6 +42,12 @@ class Placer:
         if np.isnan(novelty).any():
             raise InputError(f"{type(self.method).__name__}.identify returned a novelty of NaN.")
         return Verdict(balls, np.minimum(novelty, _MOST_NOVEL, out=novelty))
+
+    def predict(self, frame: Frame) -> Integers:
+        return self.classes(self.identify(read_values(self.schema, frame)[0]))
+
+    def novelty(self, frame: Frame) -> Floats:
+        return self.identify(read_values(self.schema, frame)[0]).novelty
 
     def classes(self, verdict: Verdict) -> Integers:
         """Return the class id of each row's ball, or `UNKNOWN`."""

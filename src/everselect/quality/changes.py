@@ -10,7 +10,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.schema import LARGEST
-from everselect.period.reference import Reference
+from everselect.quality.reference import Reference
 
 NEARLY_ALL = 0.9
 FIRM_CLASS = 10  # Rows that are evidence enough on their own.
@@ -134,7 +134,7 @@ def _usual_levels(old: Floats, new: Floats) -> Mask:
 
 
 def densest(values: Floats, ordered: bool) -> tuple[float, float] | None:
-    """Return the shortest interval that holds nearly all values, gaps counting as infinite, or else None.
+    """Return the shortest interval that holds nearly all values, missing ones counting as infinite, or else None.
 
     Among categories, which are not `ordered`, it must be a single one.
     """

@@ -13,11 +13,11 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.nearest import neighbors
-from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.rows import rank_in_group
-from everselect.knowledge.schema import Column
-from everselect.period.changes import FIRM_CLASS, NEARLY_ALL, Comparison, densest
-from everselect.period.reference import Reference
+from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.rows import Rows, rank_in_group
+from everselect.knowledge.schema import Column, Schema
+from everselect.quality.changes import FIRM_CLASS, NEARLY_ALL, Comparison, densest
+from everselect.quality.reference import Reference
 
 _LEAST_BATCH = 30
 _MOST_ROWS = 300
@@ -27,8 +27,14 @@ _LEAST_SHARE = 0.15
 _FAR = 2.5
 _FLAT = 0.35
 
+_BROKEN = " in nearly all rows of several known classes. It looks like a broken sensor, so nothing was learned from it."
+_DOUBTFUL = (
+    ", and otherwise the batch looks like one known class. That is either a new class or a broken sensor, and the rows "
+    "were taken as they are. If it is the sensor, undo this period first."
+)
 
-class _Finding(NamedTuple):
+
+class _Explanation(NamedTuple):
     """The classes in which each suspect of the comparison has changed, while they look as ever in the rest."""
 
     comparison: Comparison
@@ -48,45 +54,41 @@ class _Finding(NamedTuple):
         ]
 
 
-def check_sensors(kb: KnowledgeBase, values: Floats, accepted: Sequence[int]) -> tuple[list[int], list[str]]:
-    """Return the broken columns and the warnings, given rows of a batch in random order."""
-    if len(values) < _LEAST_BATCH or kb.sample.n_rows < FIRM_CLASS or len(kb.schema.read) < 2:
+def find_faults(
+    schema: Schema, known: Rows, values: Floats, accepted: Sequence[int]
+) -> tuple[list[int], list[Finding]]:
+    """Return the broken columns and the findings, given rows of a batch in random order."""
+    if len(values) < _LEAST_BATCH or known.n_rows < FIRM_CLASS or len(schema.read) < 2:
         return [], []
-    n_rows = int(np.clip(_MOST_CELLS // len(kb.schema.source), 100, _MOST_ROWS))
-    reference = Reference(kb.schema, kb.sample, per_class=100, most=3 * n_rows)
+    n_rows = int(np.clip(_MOST_CELLS // len(schema.source), 100, _MOST_ROWS))
+    reference = Reference(schema, known, per_class=100, most=3 * n_rows)
     values = _without_copies(values[:n_rows], reference.values)
     if len(values) < FIRM_CLASS:
         return [], []
     points = reference.encode(values)
-    findings = _examine(reference, values, points, *_screen(reference, values, points, accepted))
+    explanations = _examine(reference, values, points, *_screen(reference, values, points, accepted))
 
-    def describe(finding: _Finding, column: int) -> str:
-        old = reference.values[finding.comparison.donors, column]
-        return _describe(kb.schema.columns[column], old, values[:, column])
+    def report(explanation: _Explanation, j: int, consequence: str) -> Finding:
+        old = reference.values[explanation.comparison.donors, j]
+        name, message = schema.names[j], _describe(schema.columns[j], old, values[:, j]) + consequence
+        return Finding("sensor", message, columns=[name], advice=_remedies(name))
 
     # Of rival explanations, the best covers the most rows.
-    findings.sort(key=lambda finding: (-finding.n_rows, len(finding.hit)))
-    if proven := [finding for finding in findings if finding.broken() == finding.comparison.suspects]:
+    explanations.sort(key=lambda explanation: (-explanation.n_rows, len(explanation.hit)))
+    if proven := [
+        explanation for explanation in explanations if explanation.broken() == explanation.comparison.suspects
+    ]:
         best = proven[0]
         best = max((f for f in proven if {*f.comparison.suspects} >= {*best.comparison.suspects}), key=_n_columns)
-        return best.comparison.suspects, [
-            f"{describe(best, j)} in nearly all rows of several known classes. It looks like a broken sensor, so "
-            f"nothing was learned from it. Mend it, `retire` it, or {_remedy(kb.schema.names[j])}."
-            for j in best.comparison.suspects
-        ]
-    for finding in findings:
-        if len(finding.hit) == 1 and finding.n_rows >= NEARLY_ALL * len(values):
-            (j,) = finding.comparison.suspects
-            return [], [
-                f"{describe(finding, j)}, and otherwise the batch looks like one known class. That is either a new "
-                "class or a broken sensor, and the rows were taken as they are. If it is the sensor, `undo` this "
-                f"period; then mend it, `retire` it, or {_remedy(kb.schema.names[j])}."
-            ]
+        return best.comparison.suspects, [report(best, j, _BROKEN) for j in best.comparison.suspects]
+    for explanation in explanations:
+        if len(explanation.hit) == 1 and explanation.n_rows >= NEARLY_ALL * len(values):
+            return [], [report(explanation, explanation.comparison.suspects[0], _DOUBTFUL)]
     return [], []
 
 
-def _n_columns(finding: _Finding) -> int:
-    return len(finding.hit)
+def _n_columns(explanation: _Explanation) -> int:
+    return len(explanation.hit)
 
 
 def _without_copies(values: Floats, known: Floats) -> Floats:
@@ -116,8 +118,8 @@ def _screen(
     far = far[far.sum(axis=1) <= 4 + 0.06 * len(source)]
     scores = np.zeros(n_columns)
     np.maximum.at(scores, source, far.sum(axis=0) / len(values))
-    gaps = np.isnan(values).mean(axis=0) - np.isnan(reference.values).mean(axis=0)
-    scores = np.maximum(scores, np.abs(gaps))
+    emptied = np.isnan(values).mean(axis=0) - np.isnan(reference.values).mean(axis=0)
+    scores = np.maximum(scores, np.abs(emptied))
 
     spread = reference.spreads.mean(axis=0)
     by_class = reference.points[np.argsort(reference.classes, kind="stable")]
@@ -125,7 +127,7 @@ def _screen(
         np.bincount(source, np.minimum(np.abs(np.diff(rows, axis=0)) / spread, 1).mean(axis=0), n_columns)
         for rows in (clipped, by_class)
     )
-    flat = ((now < _FLAT * before) & (before > 0.3)) | (gaps > 0.5)
+    flat = ((now < _FLAT * before) & (before > 0.3)) | (emptied > 0.5)
     scores = np.where(flat, scores + 0.5, scores)
     scores[list(accepted)], flat[list(accepted)] = 0, False
     # A constant column that starts to vary around its value is neither stuck nor shifted.
@@ -137,22 +139,24 @@ def _screen(
 
 def _examine(
     reference: Reference, values: Floats, points: Floats, suspects: list[int], flat: list[int]
-) -> list[_Finding]:
+) -> list[_Explanation]:
     """Test each suspect alone, and then together those that changed, since each would hide the other."""
-    findings: list[_Finding] = []
+    explanations: list[_Explanation] = []
 
     def test(columns: list[int]) -> list[int]:
         comparison = Comparison(reference, values, points, columns)
         changed = [comparison.changed(column) for column in columns]
         if all(changed):
-            findings.append(_Finding(comparison, [[c for c in classes if comparison.alike[c]] for classes in changed]))
+            explanations.append(
+                _Explanation(comparison, [[c for c in classes if comparison.alike[c]] for classes in changed])
+            )
         return [j for j, classes in zip(columns, changed, strict=True) if 3 * comparison.n_rows(classes) > len(values)]
 
     together = sorted({j for suspect in suspects for j in test([suspect])}.union(flat))
     # The other columns must remain the majority, or there is nothing left to judge by.
     while 2 <= len(together) <= len(reference.schema.read) / 2 and (still := test(together)) != together:
         together = still
-    return findings
+    return explanations
 
 
 def _describe(column: Column, old: Floats, new: Floats) -> str:
@@ -173,8 +177,9 @@ def _describe(column: Column, old: Floats, new: Floats) -> str:
     return f"Column {column.name!r} {what}"
 
 
-def _remedy(name: str) -> str:
-    return (
-        f"make the change the new normal: send the batch with accept=[{name!r}] in Python, "
-        f"or --accept {name!r} on the command line"
-    )
+def _remedies(name: str) -> list[Advice]:
+    accepting = "If the change is the new normal, undo this period and send the batch again"
+    return [
+        Advice("If it cannot be mended", "retire", (name,)),
+        Advice(accepting, "partial_fit", options={"accept": [name]}),
+    ]

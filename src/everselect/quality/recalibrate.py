@@ -13,8 +13,9 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.nearest import nearest
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.schema import LARGEST, Column, code
-from everselect.period.changes import NEARLY_ALL, Comparison, densest, scaled_but_for_zeros
-from everselect.period.reference import Reference
+from everselect.quality.changes import NEARLY_ALL, Comparison, densest, scaled_but_for_zeros
+from everselect.quality.impute import completed
+from everselect.quality.reference import Reference
 
 _MOST_ROWS = 1000
 _STRAY = 4  # In standard deviations of a class, as is the next.
@@ -32,12 +33,12 @@ class _Line(NamedTuple):
 
 
 @np.errstate(all="ignore")  # A line that overflows suits no rows, and is dropped for that.
-def accept_change(kb: KnowledgeBase, accepted: Sequence[int], values: Floats) -> tuple[KnowledgeBase, list[int]]:
+def recalibrate(kb: KnowledgeBase, accepted: Sequence[int], values: Floats) -> tuple[KnowledgeBase, list[int]]:
     """Rewrite the accepted columns of the sample and the pool to agree with these rows, which the schema can encode.
 
     Return the knowledge base, to be covered again, and the columns that no longer say what they said.
     """
-    reference = Reference(kb.schema, kb.sample, per_class=1000, most=4000)
+    reference = Reference(kb.schema, completed(kb, kb.sample), per_class=1000, most=4000)
     values = values[:_MOST_ROWS]
     comparison = Comparison(reference, values, reference.encode(values), accepted)
     known = comparison.alike[comparison.classes]  # The rows of a new class do not show what became of the old ones.
@@ -47,7 +48,7 @@ def accept_change(kb: KnowledgeBase, accepted: Sequence[int], values: Floats) ->
     classes = range(len(reference.means))
     distances = [nearest(points * weights, reference.points[reference.classes == c] * weights)[1] for c in classes]
 
-    stored = np.concatenate([kb.sample.values, kb.pool.values])
+    stored = completed(kb, kb.stored).values.copy()
     columns, lost = {}, []
     for j in accepted:
         column, new, old = kb.schema.columns[j], values[:, j], reference.values[donors, j]
@@ -72,13 +73,9 @@ def accept_change(kb: KnowledgeBase, accepted: Sequence[int], values: Floats) ->
                 stored[rows, j] = _draw(new[kinds == kind], int(rows.sum()), column, rng)
         lost.append(j)
         if column.kind == "number":
-            fresh = Column(column.name, "blank", has_gaps=column.has_gaps).extended(stored[:, j], {})
+            fresh = Column(column.name, "blank", has_missing=column.has_missing).extended(stored[:, j], {})
             columns[j] = replace(fresh, span=max(fresh.span, column.span)) if fresh.span else fresh
-    sample, pool = np.split(stored, [kb.sample.n_rows])
-    schema = kb.schema.put(columns)
-    return replace(
-        kb, schema=schema, sample=kb.sample._replace(values=sample), pool=kb.pool._replace(values=pool)
-    ), lost
+    return replace(kb, schema=kb.schema.put(columns)).with_stored(kb.stored._replace(values=stored).measured()), lost
 
 
 def _draw(values: Floats, n: int, column: Column, rng: np.random.Generator) -> Floats:

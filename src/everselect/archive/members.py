@@ -1,0 +1,67 @@
+"""Covers and rows as the named arrays of a file. Arrays hold only numbers, so texts go into the document."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from everselect.archive.values import from_json
+from everselect.geometry.arrays import Array
+from everselect.geometry.balls import Balls
+from everselect.knowledge.cover import Cover
+from everselect.knowledge.row_changes import Patch, RowChanges
+from everselect.knowledge.rows import Rows
+
+
+class Members(NamedTuple):
+    """What is being written or read, by name."""
+
+    arrays: dict[str, Array]
+    texts: dict[str, Any]
+
+    def put_cover(self, folder: str, cover: Cover) -> None:
+        self.arrays.update({f"{folder}balls/{name}": array for name, array in cover.balls._asdict().items()})
+        self.arrays.update({f"{folder}method/{name}": array for name, array in cover.state.items()})
+
+    def cover(self, folder: str, state: Iterable[str]) -> Cover:
+        balls = Balls._make(self.arrays[f"{folder}balls/{name}"] for name in Balls._fields)
+        return Cover(balls, {name: self.arrays[f"{folder}method/{name}"] for name in state})
+
+    def put_rows(self, folder: str, rows: Rows) -> None:
+        for name, array in rows._asdict().items():
+            self._put(folder + name, array)
+
+    def rows(self, folder: str) -> Rows:
+        """A field that the file is too old to have gets the default of `Rows.of`."""
+        stored = {name: self._get(folder + name) for name in Rows._fields if self._has(folder + name)}
+        return Rows.of(stored["values"], stored["periods"], stored["priorities"])._replace(**stored)
+
+    def put_changes(self, folder: str, changes: RowChanges) -> None:
+        self._put(f"{folder}places", changes.places)
+        self.put_rows(f"{folder}dropped/", changes.dropped)
+        for name, patch in changes.patches.items():
+            self._put(f"{folder}patches/{name}/columns", patch.columns)
+            self._put(f"{folder}patches/{name}/cells", patch.cells)
+
+    def changes(self, folder: str, patched: Iterable[str]) -> RowChanges:
+        patches = {
+            name: Patch._make(self._get(f"{folder}patches/{name}/{p}") for p in Patch._fields) for name in patched
+        }
+        return RowChanges(self._get(f"{folder}places"), self.rows(f"{folder}dropped/"), patches)
+
+    def _put(self, name: str, array: Array) -> None:
+        if array.dtype != object:
+            self.arrays[name] = np.ascontiguousarray(array)
+        else:
+            self.texts[name] = {"shape": array.shape, "cells": array.ravel().tolist()}
+
+    def _has(self, name: str) -> bool:
+        return name in self.arrays or name in self.texts
+
+    def _get(self, name: str) -> Array:
+        if name in self.arrays:
+            return self.arrays[name]
+        stored: Mapping[str, Any] = self.texts[name]
+        return np.array(from_json(list[str | None], stored["cells"]), object).reshape(stored["shape"])

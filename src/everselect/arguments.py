@@ -1,0 +1,79 @@
+"""The selector's arguments: checked, and turned into JSON and back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from everselect.errors import InputError
+from everselect.knowledge.classes import Name
+from everselect.methods import registry
+from everselect.methods.protocol import Method
+from everselect.period.columns import ColumnChoices
+from everselect.period.context import Settings
+
+
+def settings(given: Mapping[str, Any], method: Method) -> Settings:
+    """Check the arguments that every period reads."""
+    for name in ("max_features", "sample_size", "min_class_size"):
+        if (value := given[name]) is not None and not (isinstance(value, Integral) and int(value) >= 1):
+            raise InputError(f"{name} must be None or a whole number from 1 up, but is {value!r}.")
+    if (value := given["n_jobs"]) is not None and not (isinstance(value, Integral) and value):
+        raise InputError(f"n_jobs must be None, a number of threads or -1, but is {value!r}.")
+    if not (isinstance(value := given["tolerance"], Real) and 0 <= float(value) <= 1):
+        raise InputError(f"tolerance must be a number from 0 to 1, but is {value!r}.")
+    if not (isinstance(value := given["alarm_rate"], Real) and 0 < float(value) < 1):
+        raise InputError(f"alarm_rate must be a share above 0 and below 1, but is {value!r}.")
+    return Settings(method, *(given[field.name] for field in fields(Settings)[1:]))
+
+
+def column_choices(given: Mapping[str, Any]) -> ColumnChoices:
+    """Check the arguments about columns, which the first fit reads."""
+    if not isinstance(given["ranges"], Mapping | None):
+        raise InputError(f"ranges must be a dict from column to (low, high), but is {given['ranges']!r}.")
+    keep, ignore, categorical = (as_list(given[name]) for name in ("keep", "ignore", "categorical"))
+    return ColumnChoices(keep, ignore, categorical, dict(given["ranges"] or {}), given["group"], given["row_id"])
+
+
+def seed(random_state: Any) -> int:
+    try:
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    except ValueError as error:
+        raise InputError(f"random_state is {random_state!r}: {error}") from None
+
+
+def to_json(given: dict[str, Any], method: Method) -> dict[str, Any]:
+    """The balls suit the `method` that built them, so that is saved, whatever `set_params` has been told since."""
+    by_name = isinstance(given["method"], str) and type(registry.resolve(given["method"])) is type(method)
+    plain = given | {
+        "method": registry.describe(given["method"] if by_name else method),
+        "ranges": given["ranges"] and list(given["ranges"].items()),
+        "random_state": given["random_state"] if isinstance(given["random_state"], Integral) else None,
+    }
+    return dict(json.loads(json.dumps(plain, default=lambda v: v.tolist() if hasattr(v, "tolist") else list(v))))
+
+
+def from_json(saved: dict[str, Any], method: Method | None) -> dict[str, Any]:
+    """Undo `to_json`. An argument that the file is too old to have keeps its default."""
+    revived = registry.revive(saved["method"]) if method is None else method
+    registry.check_suits(registry.resolve(revived), saved["method"])
+    return saved | {"method": revived, "ranges": saved["ranges"] and {k: tuple(v) for k, v in saved["ranges"]}}
+
+
+def as_list(items: Any) -> list[Any]:
+    if items is None:
+        return []
+    return [items] if isinstance(items, str) or not isinstance(items, Iterable) else list(items)
+
+
+def as_name(name: object) -> Name:
+    name = name.item() if isinstance(name, np.generic) else name
+    if not isinstance(name, str | int | float):
+        raise InputError(f"A class's name is text or a number, but got {name!r}.")
+    return name

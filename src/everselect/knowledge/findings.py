@@ -1,0 +1,89 @@
+"""What a period or an edit has to tell, as data, and its wording for a reader at a shell or in Python."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from everselect.knowledge.classes import Name, as_text
+from everselect.wording import in_flags, shell_word
+
+FindingKind = Literal["new_class", "new_feature", "drift", "sensor", "schema", "labels", "selection"]
+NEWS_KINDS = ("new_class", "new_feature", "drift")
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Something that the reader can do.
+
+    Attributes
+    ----------
+    purpose : str
+        Such as "To stop reading it".
+    action : str
+        A method of the selector. The command has the same name, except that `partial_fit` is `update`.
+    arguments : tuple
+    options : dict
+        By keyword, which is also the flag. A list repeats the flag, and True gives it alone.
+    """
+
+    purpose: str
+    action: str
+    arguments: tuple[Name, ...] = ()
+    options: dict[str, list[str] | Name] = field(default_factory=dict)
+
+    def worded(self, kb_path: str | None = None, table: str | None = None) -> str:
+        """Return a shell command if there is a file to act on, and else a Python call."""
+        takes_table = self.action == "partial_fit"
+        if kb_path is None:
+            keywords = (f"{name}={value!r}" for name, value in self.options.items())
+            return f"selector.{self.action}({', '.join([*['X'] * takes_table, *map(repr, self.arguments), *keywords])})"
+        command = "update" if takes_table else self.action.replace("_", "-")
+        words = [kb_path, *[table or "TABLE"] * takes_table, *map(as_text, self.arguments)]
+        flags: list[str] = []
+        for name, values in self.options.items():
+            for value in values if isinstance(values, list) else [values]:
+                flags += [f"--{name.replace('_', '-')}", *[as_text(value)] * (value is not True)]
+        words = [*flags, "--", *words] if any(word.startswith("-") for word in words) else [*words, *flags]
+        return " ".join(["everselect", command, *map(shell_word, words)])
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that was found.
+
+    Attributes
+    ----------
+    kind : {"new_class", "new_feature", "drift", "sensor", "schema", "labels", "selection"}
+    message : str
+        What happened, in the names of that time. An argument of the selector stands in backticks.
+    classes : list
+        The classes concerned. In `history_` they have their current names.
+    columns : list of str
+        The columns concerned, the heaviest first.
+    advice : list of Advice
+    news : bool
+        It is no warning. That is so for every new class, new feature and drift.
+    class_ids : list of int
+        The ids behind `classes`, which the period's record fills in.
+    text : str
+        The message, then the advice as Python calls.
+    """
+
+    kind: FindingKind
+    message: str
+    classes: list[Name] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    advice: list[Advice] = field(default_factory=list)
+    news: bool = False
+    class_ids: list[int] = field(default_factory=list)
+    text: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "news", self.news or self.kind in NEWS_KINDS)
+        object.__setattr__(self, "text", self.worded())
+
+    def worded(self, kb_path: str | None = None, table: str | None = None) -> str:
+        """Return the text for a shell if there is a file to act on, and else for Python."""
+        advice = (f"{item.purpose}: {item.worded(kb_path, table)}" for item in self.advice)
+        return f"{self.message if kb_path is None else in_flags(self.message)} {'  '.join(advice)}".rstrip()

@@ -1,0 +1,88 @@
+"""The log of steps, and the way back through the last of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from numbers import Integral
+
+from everselect.errors import InputError
+from everselect.knowledge.base import EarlierState, KnowledgeBase
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.records import Step, StepKind
+from everselect.knowledge.row_changes import RowChanges
+from everselect.knowledge.rows import Rows
+
+UNDO_STEPS = 10
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def log_step(
+    kb: KnowledgeBase,
+    before: KnowledgeBase | None,
+    kind: StepKind,
+    text: str,
+    findings: Sequence[Finding] = (),
+    joined: bool = False,
+) -> KnowledgeBase:
+    """Log the step that led from `before` to `kb`, and keep the way back."""
+    log = before.log if before else ()
+    kb = replace(kb, log=(*log, Step(len(log), kind, text, len(kb.records) - 1, now(), joined, tuple(findings))))
+    if before is None:
+        return kb
+    kb = replace(kb, earlier=(as_earlier(before, kb), *before.earlier))
+    recent = tuple(state for state in kb.earlier if state.kb.step >= kb.step - UNDO_STEPS)
+    # Joined steps are undone together however many they are, so the state before the first of them stays too.
+    start = _start_of(kb.log, recent[-1].kb.step + 1)
+    if start < recent[-1].kb.step and any(state.kb.step == start for state in kb.earlier):
+        recent += (as_earlier(undo(kb, start), undo(kb, recent[-1].kb.step)),)
+    return replace(kb, earlier=recent)
+
+
+def as_earlier(kb: KnowledgeBase, later: KnowledgeBase) -> EarlierState:
+    none = Rows.none(len(kb.schema.columns))
+    bare = replace(kb, sample=none, pool=none, earlier=())
+    return EarlierState(bare, kb.sample.n_rows, RowChanges.between(kb.stored, later.stored))
+
+
+def earlier_states(kb: KnowledgeBase) -> Iterator[KnowledgeBase]:
+    """Yield the states that are kept, whole, the latest first."""
+    while kb.earlier:
+        state = kb.earlier[0]
+        rows = state.changes.restore(kb.stored)
+        kb = replace(state.kb, earlier=kb.earlier[1:]).with_stored(rows, state.n_sample)
+        yield kb
+
+
+def undo(kb: KnowledgeBase, to: int | None = None) -> KnowledgeBase:
+    """Return the state just after step `to`, or else the one before the last step and those that it is joined to."""
+    if to is None:
+        if not kb.earlier:
+            raise InputError("There is nothing to undo: no earlier state is kept.")
+        to = _start_of(kb.log, kb.step)
+    kept = sorted([kb.step, *(state.kb.step for state in kb.earlier)])
+    if isinstance(to, bool) or not isinstance(to, Integral) or to not in kept:
+        raise InputError(f"The state after step {to!r} is not kept. Give one of the steps {', '.join(map(str, kept))}.")
+    return kb if to == kb.step else next(state for state in earlier_states(kb) if state.step == to)
+
+
+def undoable(kb: KnowledgeBase, to: int | None = None) -> str | None:
+    """Say what `undo` would take back, if anything."""
+    steps = kb.log[1 + (_start_of(kb.log, kb.step) if to is None else to) :]
+    if not kb.earlier or not steps:
+        return None
+    first, last = steps[0], steps[-1]
+    if all(step.kind == "period" for step in steps):
+        return f"period {last.period}" if first is last else f"periods {first.period} to {last.period}"
+    return last.text if first is last else f"steps {first.step} to {last.step}"
+
+
+def _start_of(log: Sequence[Step], step: int) -> int:
+    """Return the step before this one and all that it is joined to."""
+    while step and log[step].joined:
+        step -= 1
+    return step - 1

@@ -1,0 +1,119 @@
+"""From the user's labels and the method's groups to classes. Late labels name the classes that were discovered."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.batches.reading import NO_LABEL
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.nearest import nearest
+from everselect.knowledge import edits
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes, name_order
+from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.rows import Source
+from everselect.period.context import Period
+from everselect.period.identify import Identified
+from everselect.quality.impute import completed
+from everselect.wording import listing
+
+_LEAST_VOTES = 3
+_AGREEMENT = 0.9
+_NEARER = 0.5
+_JUST_OUTSIDE = 2
+_STRAY_SHARE = 0.1  # So many rows of a new label may fall into another class without naming it.
+
+
+class Assigned(NamedTuple):
+    """Each identified row's class id and its `Source`, the id for each label code, and whether classes merged."""
+
+    ids: Integers
+    sources: Integers
+    by_code: dict[int, int]
+    merged: bool
+
+
+def assign_classes(
+    period: Period, kb: KnowledgeBase, identified: Identified, groups: Integers
+) -> tuple[KnowledgeBase, Assigned]:
+    """Settle the class of each row, from its group (as `discover` returns them) and its label."""
+    values, (codes, names), known = identified.rows.values, identified.given, kb.classes
+    for item in known.items:
+        voters = (groups == item.id) & (codes != NO_LABEL)
+        if not item.named and voters.any():
+            kb = _follow_labels(period, kb, item.id, identified, voters, groups == UNKNOWN)
+
+    classes, successors = kb.classes, kb.classes.successors
+    by_code = {code: int(successors[holder.id]) for code, name in names.items() if (holder := known.find(name))}
+    for code in sorted(names.keys() - by_code.keys(), key=lambda code: name_order(names[code])):
+        if classes.find(names[code]) is None:
+            classes = classes.add(names[code], period.number)
+        by_code[code] = classes.require(names[code]).id
+    told = np.array([by_code.get(code, UNKNOWN) for code in codes.tolist()], np.int64)
+    ids = np.where(told == UNKNOWN, successors[np.maximum(groups, UNKNOWN)], told)
+    sources = np.where(told == UNKNOWN, Source.INFERRED, Source.GIVEN).astype(np.int8)
+
+    for group in np.unique(groups[groups < UNKNOWN])[::-1]:
+        rest = (groups == group) & (told == UNKNOWN)
+        voters = (groups == group) & (told != UNKNOWN)
+        # A row or two of an old class may be strays in a new group; a new label is always meant.
+        voters &= (told >= known.next_id) | (np.bincount(told[voters], minlength=classes.next_id)[told] >= _LEAST_VOTES)
+        if rest.any() and voters.any():
+            ids[rest] = told[voters][nearest(*(kb.schema.encode(values[part]) for part in (rest, voters)))[0]]
+            sources[rest] = Source.PROPAGATED
+        elif rest.any():
+            ids[rest], classes = classes.next_id, classes.mint(period.number)
+    period.report(*lookalike_findings(classes, classes.born_in(period.number)))
+    return replace(kb, classes=classes), Assigned(ids, sources, by_code, len(kb.classes.items) < len(known.items))
+
+
+def lookalike_findings(classes: Classes, involving: Collection[int]) -> Iterator[Finding]:
+    for names in lookalikes(item.name for item in classes.items):
+        if any(classes.require(name).id in involving for name in names):
+            message = f"The labels {listing(names)} look alike, but are different classes."
+            yield Finding("labels", message, names, advice=[Advice("If they are one", "merge", tuple(names))])
+
+
+def _follow_labels(
+    period: Period, kb: KnowledgeBase, id: int, identified: Identified, voters: Mask, unknown: Mask
+) -> KnowledgeBase:
+    """Rename or merge a discovered class if the labels on its rows agree."""
+    own, values, (codes, names) = kb.classes[id], identified.rows.values, identified.given
+    balls, novelty = identified.verdict
+    # A young class's balls miss some of its rows. Those just outside may second a vote, but not cast one.
+    beside = unknown & (identified.identifier.cover.balls.labels[balls] == id) & (novelty <= _JUST_OUTSIDE)
+    votes = {}
+    for code in np.unique(codes[voters]).tolist():
+        rows, holder = voters & (codes == code), kb.classes.find(names[code])
+        if holder is None or holder.id == id or _lie_nearer(kb, values[rows], id, holder.id):
+            votes[code] = int(rows.sum() + min(np.sum(beside & (codes == code)), 4 * rows.sum()))
+    if not votes:
+        return kb
+    winner = max(votes, key=votes.__getitem__)
+    holder, n_labelled = kb.classes.find(names[winner]), int(np.sum(codes == winner))
+    if votes[winner] < _AGREEMENT * sum(votes.values()):
+        message = f"Rows of {own.name!r} arrived with conflicting labels, {listing(names[code] for code in votes)}"
+        period.report(Finding("labels", f"{message}, so it keeps its name.", [own.name]))
+    elif holder is None and votes[winner] >= min(n_labelled, max(_LEAST_VOTES, _STRAY_SHARE * n_labelled)):
+        message = f"The labels renamed {own.name} to {names[winner]}."
+        period.report(Finding("labels", message, [names[winner]], news=True))
+        return edits.rename(kb, id, names[winner])
+    elif holder is not None and holder.id != id and votes[winner] >= _LEAST_VOTES:
+        period.report(Finding("labels", f"The labels merged {own.name} into {holder.name}.", [holder.name], news=True))
+        return edits.merge(kb, id, holder.id)
+    return kb
+
+
+def _lie_nearer(kb: KnowledgeBase, values: Floats, id: int, other: int) -> bool:
+    """Tell rows of one class that carry another's label from rows of that other class on the border between them."""
+    columns = [j for j in kb.selected if kb.schema.columns[j].is_read] or kb.schema.read
+    points, sample = kb.schema.encode_in(values, columns), completed(kb, kb.sample)
+    here, there = (
+        np.median(nearest(points, kb.schema.encode_in(sample.values[sample.labels == label], columns))[1])
+        for label in (id, other)
+    )
+    return bool(here <= _NEARER * there)

@@ -1,0 +1,74 @@
+"""The end of a period: its rows are counted into their classes, and its record is written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.batches.sources import Batch, Labelled
+from everselect.geometry.arrays import Array, Integers
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.reasons import class_reasons
+from everselect.knowledge.records import Feature, PeriodRecord
+from everselect.period.context import Period
+from everselect.wording import counted, listing
+
+
+class RowResults(NamedTuple):
+    """Per row of a batch: its class id, whether it was of no class known before, and its novelty then."""
+
+    ids: Array
+    unknown: Array
+    novelty: Array
+
+
+class Outcome(NamedTuple):
+    kb: KnowledgeBase
+    rows: RowResults
+
+
+def commit(
+    period: Period, kb: KnowledgeBase, batch: Batch, labelled: Labelled, left_pool: Integers | None = None
+) -> Outcome:
+    gained = labelled.tally[:-1] + (0 if left_pool is None else np.bincount(left_pool, minlength=kb.classes.next_id))
+    kb = replace(kb, classes=kb.classes.grow(gained))
+    new_ids = kb.classes.born_in(period.number)
+    added = [feature for feature in kb.features if feature.period == period.number]
+    first_new_id, is_later = min(new_ids, default=kb.classes.next_id), period.number > 0
+    if is_later:
+        period.report(*_new_classes(kb, new_ids), *(_new_feature(kb, feature) for feature in added))
+    record = PeriodRecord(
+        period.number,
+        int(labelled.tally.sum()),
+        int(labelled.tally[first_new_id:].sum()) * is_later,
+        kb.pool.n_rows,
+        len(kb.classes.items),
+        len(kb.features),
+        [kb.classes[id].name for id in new_ids],
+        [kb.schema.names[feature.column] for feature in added],
+        [(int(id), int(gained[id])) for id in np.flatnonzero(gained)],
+        *batch.origin(),
+        [replace(f, class_ids=[c.id for c in map(kb.classes.find, f.classes) if c]) for f in period.findings],
+    )
+    unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
+    return Outcome(replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty))
+
+
+def _new_classes(kb: KnowledgeBase, new_ids: list[int]) -> Iterator[Finding]:
+    for reason in class_reasons(kb, new_ids):
+        columns = [difference.column for difference in reason.differences]
+        origin = "" if kb.classes[reason.id].discovered else ", from the labels"
+        apart = f" It differs from {reason.nearest!r} in {listing(columns)}." if columns else ""
+        message = f"New class {reason.name!r}{origin}: {counted(reason.size, 'row')}.{apart}"
+        yield Finding("new_class", message, [reason.name], columns)
+
+
+def _new_feature(kb: KnowledgeBase, feature: Feature) -> Finding:
+    name, pair = kb.schema.names[feature.column], [kb.classes[id].name for ids in feature.pairs[:1] for id in ids]
+    use = f" It best tells {pair[0]!r} from {pair[1]!r}." if pair else ""
+    return Finding("new_feature", f"Added to the selection: {name!r}.{use}", pair, [name])

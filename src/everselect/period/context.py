@@ -1,0 +1,84 @@
+"""What the steps of a period, and the edits, have in common: the settings, the findings and the way to the method."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from everselect.batches.identify import Identifier, encode_for
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.cover import Cover
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.rows import Rows, Source
+from everselect.knowledge.schema import Schema
+from everselect.methods.protocol import Context, Members, Method
+from everselect.quality.impute import completed
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The selector's arguments that every period reads."""
+
+    method: Method
+    max_features: int | None
+    tolerance: float
+    sample_size: int | None
+    alarm_rate: float
+    min_class_size: int | None
+
+
+class Period:
+    """The period at hand. An edit counts as part of the period that it follows."""
+
+    def __init__(self, settings: Settings, seed: int, number: int) -> None:
+        self.settings, self.method, self.seed, self.number = settings, settings.method, seed, number
+        self.findings: list[Finding] = []
+        self._rng = np.random.default_rng([seed, number])
+
+    def report(self, *findings: Finding) -> None:
+        self.findings += findings
+
+    def context(self, kb: KnowledgeBase) -> Context:
+        selected = [j for j in kb.selected if kb.schema.columns[j].is_read]  # A kept id or time has no axis.
+        schema, settings = kb.schema, self.settings
+        return Context(
+            schema.source,
+            schema.numeric,
+            self.number,
+            self._rng,
+            settings.tolerance,
+            selected,
+            settings.alarm_rate,
+            settings.min_class_size,
+        )
+
+    def identifier(self, kb: KnowledgeBase) -> Identifier:
+        return Identifier(self.method, kb.schema, kb.cover)
+
+    def view(self, schema: Schema, rows: Rows, weights: Floats) -> Members:
+        """Show rows as the method takes them."""
+        points, fresh = encode_for(self.method, schema, rows.values), np.zeros(rows.n_rows, bool)
+        groups, given = np.nan_to_num(rows.groups, nan=-1).astype(np.int64), rows.sources == Source.GIVEN
+        return Members(points, rows.labels, weights, rows.periods, fresh, rows.positions, groups, given)
+
+    def members(self, kb: KnowledgeBase, sizes: Integers | None = None) -> Members:
+        """Show the sample, weighted back to the sizes of the classes."""
+        labels, sizes = kb.sample.labels, kb.classes.sizes() if sizes is None else sizes
+        return self.view(kb.schema, completed(kb, kb.sample), sizes[labels] / np.bincount(labels)[labels])
+
+    def cover(
+        self,
+        kb: KnowledgeBase,
+        members: Members | None = None,
+        previous: Cover | None = None,
+        fresh: Mask | None = None,
+    ) -> KnowledgeBase:
+        """Cover the sample afresh, or add balls for its fresh rows to the previous cover."""
+        fresh = np.ones(kb.sample.n_rows, bool) if previous is None or fresh is None else fresh
+        cover = self.method.cover(replace(members or self.members(kb), fresh=fresh), previous, self.context(kb))
+        if not len(cover.balls.labels) or not np.isin(cover.balls.labels, kb.sample.labels).all():
+            raise InputError(f"{type(self.method).__name__}.cover must return balls, labelled with the members' ids.")
+        return replace(kb, cover=cover)

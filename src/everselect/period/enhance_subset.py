@@ -1,0 +1,69 @@
+"""Feature subset enhancement, Eq. (14): the subset grows by the columns that the classes now need."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from everselect.errors import InputError
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.reasons import Contrasts
+from everselect.knowledge.records import Feature
+from everselect.knowledge.rows import Rows
+from everselect.methods.protocol import Members
+from everselect.period.check_quality import Quality
+from everselect.period.context import Period
+from everselect.period.update_balls import Update
+from everselect.wording import listing
+
+
+def enhance_subset(
+    period: Period, before: KnowledgeBase, kb: KnowledgeBase, update: Update, quality: Quality
+) -> KnowledgeBase:
+    """Select again only if the period gave a reason to."""
+    if update.changed or set(quality.lost) & set(kb.selected) or _outgrew_first_guess(before.sample, kb.sample):
+        sound = [j for j in kb.schema.read if j not in quality.broken]
+        return add_columns(period, kb, update.members, sound, update.changed)
+    return kb
+
+
+def _outgrew_first_guess(before: Rows, after: Rows) -> bool:
+    """Whether the subset rested on a handful of rows, and there are now markedly more to check it against."""
+    rarest = np.unique(before.labels, return_counts=True)[1].min()
+    return bool(rarest < 10 and before.n_rows < 100 and after.n_rows >= 1.5 * before.n_rows)
+
+
+def add_columns(
+    period: Period, kb: KnowledgeBase, members: Members, among: Sequence[int], involving: Sequence[int] = ()
+) -> KnowledgeBase:
+    """Add those `among` the columns that the method asks for. `involving` are the classes that called for them."""
+    varies = np.fmax.reduce(members.points) > np.fmin.reduce(members.points)
+    candidates = sorted(set(kb.schema.source[varies].tolist()).intersection(among).difference(kb.selected))
+    if not candidates:
+        return kb
+    context = period.context(kb)
+    choices = list(period.method.select(members, context.selected, candidates, context))
+    columns = [choice.column for choice in choices]
+    if len(set(columns).intersection(candidates)) < len(columns):
+        raise InputError(f"{type(period.method).__name__}.select must return candidates, each at most once.")
+
+    limit = period.settings.max_features
+    room = len(choices) if limit is None else max(0, limit - len(kb.features))
+    if held_back := [kb.schema.names[j] for j in columns[room:]]:
+        message = f"max_features={limit} holds back {listing(held_back)}, which the classes need to be told apart."
+        period.report(Finding("selection", message, columns=held_back))
+    contrasts = Contrasts(kb.schema, kb.sample)
+    added = (
+        Feature(
+            int(column),
+            period.number,
+            None if gain is None else float(gain),
+            tuple((int(a), int(b)) for a, b in pairs)
+            or contrasts.separated_pairs(column, list(involving) or contrasts.ids),
+        )
+        for column, gain, pairs in choices[:room]
+    )
+    return replace(kb, features=(*kb.features, *added))

@@ -1,0 +1,73 @@
+"""The second pass: every row of the batch gets its class, now that the period has decided from the sample."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from everselect.batches.frames import Frame
+from everselect.batches.identify import Identifier
+from everselect.batches.labelling import Labeller
+from everselect.batches.reading import read_values
+from everselect.batches.sources import Batch, Labelled
+from everselect.geometry.arrays import Floats, Integers
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.rows import Rows
+from everselect.methods.protocol import Verdict
+from everselect.period.check_quality import Quality
+from everselect.period.context import Period
+from everselect.period.identify import Identified
+
+
+def label_first_rows(kb: KnowledgeBase, batch: Batch, rows: Rows, by_code: dict[int, int]) -> Labelled:
+    return batch.label(Labeller(rows.positions, rows.labels, by_code, kb.classes.next_id))
+
+
+def label_rows(
+    period: Period,
+    kb: KnowledgeBase,
+    batch: Batch,
+    identified: Identified,
+    ids: Integers,
+    by_code: dict[int, int],
+    quality: Quality,
+) -> Labelled:
+    """The identified rows keep their `ids`, labelled rows get the id for their label's code, and balls do the rest."""
+    own, classes = identified.rows.periods == period.number, kb.classes
+    rest = _Unsampled(
+        identified.identifier, period.identifier(kb), classes.successors, classes.born_in(period.number), quality
+    )
+    labelled = batch.label(Labeller(identified.rows.positions[own], ids[own], by_code, classes.next_id, rest))
+    return labelled._replace(novelty=batch.map_rows(rest.novelty)) if quality.intervened else labelled
+
+
+@dataclass(frozen=True)
+class _Unsampled:
+    """Classifies the rows that the period did not see, by the balls `before` and `after` it. Workers get a copy."""
+
+    before: Identifier
+    after: Identifier
+    successors: Integers
+    new_ids: list[int]
+    quality: Quality
+
+    def __call__(self, frame: Frame, verdict: Verdict | None) -> Integers:
+        before, after, values = self.before, self.after, self._values(self.after, frame)
+        if getattr(before.method, "revises_verdicts", False):
+            return after.classes(after.identify(values))
+        if verdict is None or self.quality.intervened:
+            verdict = before.identify(values)
+        ids = self.successors[before.classes(verdict)]
+        unknown = ids == UNKNOWN
+        placed = after.classes(after.identify(values[unknown]))
+        ids[unknown] = np.where(np.isin(placed, self.new_ids), placed, UNKNOWN)
+        return ids
+
+    def novelty(self, frame: Frame) -> Floats:
+        return self.before.identify(self._values(self.before, frame)).novelty
+
+    def _values(self, identifier: Identifier, frame: Frame) -> Floats:
+        values = read_values(identifier.schema, frame)[0]
+        return self.quality.imputer(values) if self.quality.imputer else values

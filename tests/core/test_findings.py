@@ -1,0 +1,48 @@
+import shlex
+
+import pytest
+from planted import known, planted
+
+from everselect import GBNRS, ContinualFeatureSelector, EverselectWarning
+from everselect.knowledge.findings import Advice
+
+
+def told(record):
+    return [(finding.kind, finding.classes, finding.columns) for finding in record.findings]
+
+
+def test_news_are_findings_and_no_warnings(leaking):
+    first, second = leaking.history_
+    assert told(second) == [("new_class", ["new-1"], ["n0"]), ("new_feature", ["idle", "new-1"], ["n0"])]
+    assert first.findings == second.warnings == []
+    leaking.partial_fit(*planted(known(leak=30), seed=2))
+    assert told(leaking.history_[2]) == [("labels", ["leak"], [])]
+
+
+def test_warnings_are_the_other_findings(fitted):
+    with pytest.warns(EverselectWarning) as caught:
+        record = fitted.partial_fit(planted(known(), seed=1)[0].assign(n1=50.0, shift=1)).history_[1]
+    assert told(record) == [("schema", [], ["shift"]), ("sensor", [], ["n1"])]
+    assert [str(warning.message) for warning in caught] == record.warnings == [f.text for f in record.findings]
+    assert "--accept" not in record.warnings[1]
+    assert record.findings[1].worded("a.kb", "week 1.csv").endswith("everselect update a.kb 'week 1.csv' --accept n1")
+
+
+@pytest.mark.parametrize("name", ['Bob\'s "p" $HOME', "-2", "`keep`"])
+def test_advice_is_quoted_for_its_reader(name):
+    advice = Advice("To go on", "rename_column", (name, "b"), {"partial": True})
+    assert advice.worded() == f"selector.rename_column({name!r}, 'b', partial=True)"
+    words = ["--partial", "--", "my.kb", name, "b"] if name == "-2" else ["my.kb", name, "b", "--partial"]
+    assert shlex.split(advice.worded("my.kb")) == ["everselect", "rename-column", *words]
+
+
+def test_a_period_builds_its_balls_once():
+    class Counting(GBNRS):
+        def cover(self, members, previous, context):
+            periods.append(context.period)
+            return super().cover(members, previous, context)
+
+    periods = []
+    selector = ContinualFeatureSelector(Counting()).fit(*planted())
+    selector.partial_fit(planted(known(leak=60), seed=1)[0]).partial_fit(*planted(known(leak=30), seed=2))
+    assert periods == [0, 1, 2]
