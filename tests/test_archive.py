@@ -79,7 +79,7 @@ def test_an_earlier_state_holds_only_what_differs(path, selector):
     before_renaming = json.loads(_members(path)[DOCUMENT])["earlier"][0]
     assert before_renaming.keys() == {"step", "n_sample", "patched", "classes", "history"}
     assert before_renaming["history"] == [None] * 3
-    assert np.load(io.BytesIO(_members(path)["earlier/2/dropped/values.npy"])).size == 0
+    assert np.load(io.BytesIO(_members(path)["earlier/2/dropped/values.planes.npy"])).size == 0
     assert load(path).undo().history_ == selector.history_
 
 
@@ -188,11 +188,11 @@ def test_an_oversized_file_is_neither_read_nor_written(path, selector, monkeypat
         ("sample/periods", lambda a: a.astype(str)),
         ("sample/sources", lambda a: a + 9),
         ("sample/unmeasured", lambda a: a[:, 1:]),
-        ("earlier/1/balls/centers", lambda a: a[:, 1:]),
+        ("earlier/1/balls/centers.planes", lambda a: a[..., 1:]),
         ("earlier/1/balls/labels", lambda a: a + 50),
         ("earlier/1/places", lambda a: a + 1000),
         ("earlier/0/places", lambda a: a * 0),
-        ("earlier/0/dropped/values", lambda a: a[:, 1:]),
+        ("earlier/0/dropped/values.planes", lambda a: a[..., 1:]),
         ("pool/priorities", lambda a: np.ones(3)),
     ],
 )

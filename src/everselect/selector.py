@@ -21,7 +21,7 @@ from everselect import archive, arguments
 from everselect.arguments import as_list, as_name
 from everselect.batches.frames import Frame
 from everselect.batches.identify import Identifier
-from everselect.batches.sources import look_up, open_batch, select_columns
+from everselect.batches.opening import look_up, open_batch, select_columns
 from everselect.edits import classes as class_edits
 from everselect.edits import columns as column_edits
 from everselect.errors import EverselectWarning, InputError
@@ -346,9 +346,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         diagram: Callable[[], str] = super()._repr_html_  # Raises AttributeError under `set_config(display="text")`.
         if not self.__sklearn_is_fitted__():
             return diagram
-        from everselect.report.page import render_fragment  # Lazy, since the report builds on this module.
+        from everselect.report.page import render_fragment  # Lazy, since matplotlib is slow to import.
 
-        return partial(render_fragment, self)
+        return partial(render_fragment, self.knowledge_, type(self).__name__)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self)} | ({"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {})

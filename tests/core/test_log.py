@@ -1,5 +1,6 @@
 """The log, the way back through it, and what a class was called."""
 
+import io
 import json
 import pickle
 
@@ -9,6 +10,7 @@ from filelock import FileLock, Timeout
 from planted import animals, known, planted
 
 from everselect import ContinualFeatureSelector, InputError, editing, load
+from everselect.archive.container import unpack
 from everselect.knowledge.row_changes import RowChanges
 from everselect.knowledge.rows import Rows
 
@@ -79,10 +81,14 @@ def test_a_transaction_of_any_length_is_undone_at_once_and_fails_as_a_whole(tmp_
 
 
 def test_rejected_rows_stay_in_the_file_until_the_earlier_states_are_dropped(leaking, content):
+    def copies(selector):
+        arrays = unpack(io.BytesIO(content(selector)))[1]
+        return sum(np.count_nonzero(array == reading) for name, array in arrays.items() if name.endswith("values"))
+
     sample = leaking.knowledge_.sample
-    row = sample.values[sample.labels == 3][0].tobytes()
-    assert content(leaking.rename("new-1", "leak").reject("leak").prune()).count(row) == 1
-    assert row not in content(leaking.drop_undo())
+    reading = sample.values[sample.labels == 3][0, 0]
+    assert copies(leaking.rename("new-1", "leak").reject("leak").prune()) == 1
+    assert copies(leaking.drop_undo()) == 0
     assert len(leaking.log_) == 5
 
 

@@ -23,6 +23,7 @@ FORMAT = 2
 MAX_DOCUMENT_BYTES = 256 << 20
 
 _DOCUMENT = "everselect.json"
+_PLANES = ".planes"
 _SEAL_BYTES = 8
 _BLOCK_BYTES = 1 << 20
 
@@ -30,14 +31,18 @@ _BLOCK_BYTES = 1 << 20
 def pack(file: IO[bytes], document: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     text = json.dumps({"format": FORMAT, **document}, allow_nan=False, separators=(",", ":"))
     _check_size(len(text), sum(array.nbytes for array in arrays.values()))
-    with zipfile.ZipFile(file, "w") as packed:
+    with zipfile.ZipFile(file, "w", compresslevel=1) as packed:
         packed.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
-            entry = zipfile.ZipInfo(f"{name}.npy")
-            if np.ndim(array) < 2 or np.asarray(array).dtype.kind != "f":  # Measurements take long and gain little.
-                entry.compress_type = zipfile.ZIP_DEFLATED
-            with packed.open(entry, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array), version=(1, 0), allow_pickle=False)
+            array = np.asarray(array)
+            is_table = array.ndim == 2 and array.dtype.kind == "f"
+            if is_table and name.startswith("earlier/"):
+                # Laid out byte by byte, the like signs and exponents of measurements come together and shrink.
+                planes = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))[..., None].view(np.uint8)
+                name, array, is_table = name + _PLANES, np.ascontiguousarray(np.moveaxis(planes, -1, 0)), False
+            packed.compression = zipfile.ZIP_STORED if is_table else zipfile.ZIP_DEFLATED
+            with packed.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
         packed.comment = bytes(_SEAL_BYTES)
     file.write(_seal(file))
 
@@ -57,7 +62,11 @@ def unpack(file: IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
             )
         if _seal(file) != file.read():
             raise ValueError("its checksum is wrong")
-        return document, {member.filename.removesuffix(".npy"): _read_array(packed, member) for member in members}
+        arrays = {member.filename.removesuffix(".npy"): _read_array(packed, member) for member in members}
+    for name in [name for name in arrays if name.startswith("earlier/") and name.endswith(_PLANES)]:
+        planes = np.ascontiguousarray(np.moveaxis(arrays.pop(name), 0, -1))
+        arrays[name.removesuffix(_PLANES)] = planes.view(f"<f{planes.shape[-1]}")[..., 0]
+    return document, arrays
 
 
 def _seal(file: IO[bytes]) -> bytes:

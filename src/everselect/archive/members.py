@@ -22,8 +22,8 @@ class Members(NamedTuple):
     texts: dict[str, Any]
 
     def put_cover(self, folder: str, cover: Cover) -> None:
-        self.arrays.update({f"{folder}balls/{name}": array for name, array in cover.balls._asdict().items()})
-        self.arrays.update({f"{folder}method/{name}": array for name, array in cover.state.items()})
+        for group, arrays in (("balls", cover.balls._asdict()), ("method", cover.state)):
+            self.arrays.update({f"{folder}{group}/{name}": array for name, array in arrays.items()})
 
     def cover(self, folder: str, state: Iterable[str]) -> Cover:
         balls = Balls._make(self.arrays[f"{folder}balls/{name}"] for name in Balls._fields)

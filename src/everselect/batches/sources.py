@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from everselect.batches.frames import Frame, as_frame
 from everselect.batches.labelling import Labeller
-from everselect.batches.reading import Chunk, Labels, locate, read_labels
+from everselect.batches.reading import Chunk, Labels, read_labels
 from everselect.batches.summary import Summariser, Summary
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Integers
 from everselect.geometry.compute import map_blocks, n_threads
-from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Verdict
 
 Result = TypeVar("Result")
@@ -214,29 +212,3 @@ class LocalBatch:
 def is_lazy(thing: object) -> bool:
     """Tell a Dask collection without importing Dask."""
     return hasattr(type(thing), "__dask_graph__")
-
-
-def open_batch(X: Any, y: Any = None) -> Batch:
-    if isinstance(X, Opened):
-        return X.batch
-    if is_lazy(X):
-        from everselect.batches.partitions import open_collection
-
-        return open_collection(X, y)
-    return LocalBatch(X, y.compute() if is_lazy(y) else y)
-
-
-def select_columns(X: Any, schema: Schema, columns: Sequence[int]) -> Any:
-    """Return these columns of the schema from the user's table, as the same kind of table."""
-    if is_lazy(X):
-        from everselect.batches.partitions import select_lazily
-
-        return select_lazily(X, schema, columns)
-    frame = as_frame(X)
-    return frame.select(locate(schema, frame, columns))
-
-
-def look_up(table: Array, indices: Any) -> Array:
-    """Return `table[indices]`, lazily if the indices are lazy."""
-    found: Array = indices.map_blocks(partial(np.take, table), meta=table[:0]) if is_lazy(indices) else table[indices]
-    return found

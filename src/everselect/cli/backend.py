@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from everselect.cli.inputs import Move, as_chunks, fingerprint
-from everselect.errors import InputError
 from everselect.tables import Table
 
 if TYPE_CHECKING:
@@ -38,15 +36,3 @@ class Backend:
     def hold(self, *results: Array) -> tuple[Array, ...]:
         """Make a period's results per row cheap to read a slice at a time."""
         return results
-
-
-def open_backend(scheduler: str | None) -> AbstractContextManager[Backend]:
-    if scheduler is None:
-        return nullcontext(Backend())
-    try:
-        from everselect.cli.cluster import connect
-    except ImportError as error:
-        raise InputError(
-            f'--scheduler needs Dask ({error}). Install it with: pip install ".[dask]", in a clone of everselect.'
-        ) from None
-    return connect(scheduler)

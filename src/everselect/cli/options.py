@@ -120,7 +120,7 @@ def scheduler_option(command: Command) -> Command:
     @click.option("--scheduler", metavar="ADDRESS", help="Let this Dask cluster read a folder of Parquet files.")
     @wraps(command)
     def with_backend(scheduler: str | None, **arguments: Any) -> None:
-        from everselect.cli.backend import open_backend
+        from everselect.cli.scheduler import open_backend
 
         with open_backend(scheduler) as backend:
             command(**arguments, backend=backend)

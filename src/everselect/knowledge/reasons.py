@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import Name
+from everselect.knowledge.classes import Class, Classes, Name
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
 
@@ -99,31 +98,45 @@ class Contrasts:
         self.ids = [int(id) for id in np.unique(sample.labels)]
 
     @cached_property
-    def _moments(self) -> dict[int, tuple[Floats, Floats]]:
-        moments = {}
-        for id in self.ids:
-            own = self._sample.labels == id
-            points, unmeasured = self._schema.encode(self._sample.values[own]), self._sample.unmeasured[own]
-            means, variances = _trimmed_moments(points)
-            for axis in np.flatnonzero(unmeasured.any(axis=0)[self._schema.source]):
-                measured = points[~unmeasured[:, self._schema.source[axis]], axis]
-                means[axis], variances[axis] = _trimmed_moments(measured) if len(measured) else (np.nan, np.nan)
-            moments[id] = means, variances
-        return moments
+    def _moments(self) -> tuple[Floats, Floats]:
+        """The means and the variances, by class in the order of `ids` and by axis; NaN where nothing was measured."""
+        sample, source = self._sample, self._schema.source
+        points, lacking = self._schema.encode(sample.values), np.asarray(sample.unmeasured.any(axis=0))[source]
+        means, variances = np.empty((2, len(self.ids), len(source)))
+        for i, id in enumerate(self.ids):
+            own = sample.labels == id
+            means[i], variances[i] = _trimmed_moments(points[own])
+            for axis in np.flatnonzero(lacking):
+                measured = points[own & ~sample.unmeasured[:, source[axis]], axis]
+                means[i, axis], variances[i, axis] = _trimmed_moments(measured) if len(measured) else (np.nan, np.nan)
+        return means, variances
 
-    def effects(self, first: int, second: int) -> Floats:
-        """Return, per column, the distance between the two classes' means over their pooled spread; 0 if unmeasured."""
-        (mean_a, variance_a), (mean_b, variance_b) = self._moments[first], self._moments[second]
+    def effects(self, id: int, others: list[int]) -> Floats:
+        """Return, per other class and column, the distance of the means over the pooled spread; 0 if unmeasured."""
+        (means, variances), own, rows = self._moments, self.ids.index(id), np.searchsorted(self.ids, others)
+        n_columns = len(self._schema.columns)
+        cells = (np.arange(len(rows))[:, None] * n_columns + self._schema.source).ravel()
         squares, spread = (
-            np.bincount(self._schema.source, per_axis, len(self._schema.columns))
-            for per_axis in ((mean_a - mean_b) ** 2, (variance_a + variance_b) / 2)
+            np.bincount(cells, per_axis.ravel(), len(rows) * n_columns).reshape(len(rows), n_columns)
+            for per_axis in ((means[own] - means[rows]) ** 2, (variances[own] + variances[rows]) / 2)
         )
-        return np.asarray(np.sqrt(np.nan_to_num(squares / (spread + _LEAST_SPREAD**2))))
+        return np.asarray(np.sqrt(np.fmax(squares / (spread + _LEAST_SPREAD**2), 0)))
+
+    def against_nearest(self, item: Class, classes: Classes) -> tuple[Class | None, dict[int, float]]:
+        """Return the most similar of the older classes, or else of all, and the largest effects by column."""
+        others = [other.id for other in classes.items if other.period < item.period]
+        if not (others := others or [other.id for other in classes.items if other.id != item.id]):
+            return None, {}
+        table = self.effects(item.id, others)
+        nearest = int(np.argmin(np.linalg.norm(table, axis=1)))
+        effects, least = table[nearest], min(1.0, table[nearest].max())
+        largest = np.argsort(-effects, kind="stable")[:_MOST_DIFFERENCES].tolist()
+        return classes[others[nearest]], {j: float(effects[j]) for j in largest if 0 < effects[j] >= least}
 
     def separated_pairs(self, column: int, involving: list[int]) -> tuple[tuple[int, int], ...]:
         """Return the pairs of classes, one of them among `involving`, that the column alone sets furthest apart."""
         axes = self._schema.source == column
-        means, variances = (np.array([self._moments[id][part][axes] for id in self.ids]) for part in (0, 1))
+        means, variances = (part[:, axes] for part in self._moments)
         norms, spread = (means**2).sum(axis=1), variances.sum(axis=1)
         squares = (norms[:, None] + norms - 2 * means @ means.T) / ((spread[:, None] + spread) / 2 + _LEAST_SPREAD**2)
         involved = np.isin(self.ids, involving)
@@ -163,22 +176,18 @@ def feature_reasons(kb: KnowledgeBase) -> list[FeatureReason]:
     ]
 
 
-def class_reasons(kb: KnowledgeBase, ids: Collection[int] | None = None) -> list[ClassReason]:
-    """Describe these classes from the sample; by default, the discovered ones."""
+def class_reasons(kb: KnowledgeBase) -> list[ClassReason]:
+    """Describe each discovered class from the sample."""
     contrasts = Contrasts(kb.schema, kb.sample)
     reasons = []
-    for item in (item for item in kb.classes.items if (item.discovered if ids is None else item.id in ids)):
-        others = [other for other in kb.classes.items if other.id != item.id]
-        others = [other for other in others if other.period < item.period] or others
-        if not others:
-            reasons.append(ClassReason(item.id, item.name, item.period, item.size, None, []))
-            continue
-        nearest = min(others, key=lambda other: float(np.linalg.norm(contrasts.effects(item.id, other.id))))
-        effects = contrasts.effects(item.id, nearest.id)
+    for item in (item for item in kb.classes.items if item.discovered):
+        nearest, effects = contrasts.against_nearest(item, kb.classes)
         differences = [
             Difference(kb.schema.names[j], contrasts.typical(item.id, j), contrasts.typical(nearest.id, j), effect)
-            for j in map(int, np.argsort(-effects, kind="stable")[:_MOST_DIFFERENCES])
-            if (effect := float(effects[j])) >= min(1.0, effects.max()) and effect > 0
+            for j, effect in effects.items()
+            if nearest
         ]
-        reasons.append(ClassReason(item.id, item.name, item.period, item.size, nearest.name, differences))
+        reasons.append(
+            ClassReason(item.id, item.name, item.period, item.size, nearest.name if nearest else None, differences)
+        )
     return reasons

@@ -109,7 +109,8 @@ def rank_in_group(groups: Array, *keys: Array) -> Integers:
     """Return each item's place in its group when sorted by the keys, of which the first decides first."""
     order = np.lexsort((*reversed(keys), groups))
     ranks = np.empty(len(groups), np.int64)
-    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    ordered, places = groups[order], np.arange(len(groups))
+    ranks[order] = places - np.maximum.accumulate(places * (ordered != np.roll(ordered, 1)))
     return ranks
 
 

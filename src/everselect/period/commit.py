@@ -13,7 +13,7 @@ from everselect.geometry.arrays import Array, Integers
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.reasons import class_reasons
+from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Feature, PeriodRecord
 from everselect.period.context import Period
 from everselect.wording import counted, listing
@@ -60,12 +60,13 @@ def commit(
 
 
 def _new_classes(kb: KnowledgeBase, new_ids: list[int]) -> Iterator[Finding]:
-    for reason in class_reasons(kb, new_ids):
-        columns = [difference.column for difference in reason.differences]
-        origin = "" if kb.classes[reason.id].discovered else ", from the labels"
-        apart = f" It differs from {reason.nearest!r} in {listing(columns)}." if columns else ""
-        message = f"New class {reason.name!r}{origin}: {counted(reason.size, 'row')}.{apart}"
-        yield Finding("new_class", message, [reason.name], columns)
+    contrasts = Contrasts(kb.schema, kb.sample)
+    for item in (kb.classes[id] for id in new_ids):
+        nearest, effects = contrasts.against_nearest(item, kb.classes)
+        columns, origin = [kb.schema.names[j] for j in effects], "" if item.discovered else ", from the labels"
+        apart = f" It differs from {nearest.name!r} in {listing(columns)}." if nearest and columns else ""
+        message = f"New class {item.name!r}{origin}: {counted(item.size, 'row')}.{apart}"
+        yield Finding("new_class", message, [item.name], columns)
 
 
 def _new_feature(kb: KnowledgeBase, feature: Feature) -> Finding:

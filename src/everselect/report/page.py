@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -21,7 +19,6 @@ from everselect.report.commands import suggested_commands
 from everselect.report.profiles import profiles
 from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
 from everselect.report.text import percent, warnings_of
-from everselect.selector import ContinualFeatureSelector
 from everselect.wording import counted, visible
 
 _MOST_CLASS_PLOTS = 50
@@ -48,30 +45,6 @@ class Trial(NamedTuple):
     truths: Mapping[int, str]
 
 
-def write_report(
-    selector: ContinualFeatureSelector,
-    path: str | os.PathLike[str],
-    *,
-    rows: bool = True,
-    kb_path: str | os.PathLike[str] | None = None,
-) -> None:
-    """Write one HTML file that explains a selector, and opens offline.
-
-    Parameters
-    ----------
-    selector : ContinualFeatureSelector
-        Fitted.
-    path : path
-    rows : bool, default=True
-        Whether to show real rows. If false, the page holds names, counts and shares, but no value from the table.
-    kb_path : path, optional
-        Where the selector is saved. If given, the page suggests shell commands on that file, and else Python calls.
-    """
-    saved = None if kb_path is None else os.fspath(kb_path)
-    title = Path(saved).name if saved else type(selector).__name__
-    Path(path).write_text(render_page(selector.knowledge_, title, rows=rows, kb_path=saved), encoding="utf-8")
-
-
 def render_page(
     kb: KnowledgeBase,
     title: str,
@@ -83,9 +56,9 @@ def render_page(
     return _render("page.html", kb, rows, kb_path, title=title, trial=trial)
 
 
-def render_fragment(selector: ContinualFeatureSelector) -> str:
+def render_fragment(kb: KnowledgeBase, title: str) -> str:
     """Return the summary for a notebook's cell: no ids, and no style that reaches outside it."""
-    return _render("summary.html", selector.knowledge_, True, None, title=type(selector).__name__, trial=None)
+    return _render("summary.html", kb, True, None, title=title, trial=None)
 
 
 def _render(template: str, kb: KnowledgeBase, rows: bool, kb_path: str | None, **more: Any) -> str:

@@ -72,7 +72,13 @@ def _typical_rows(kb: KnowledgeBase, reason: ClassReason) -> dict[str, list[str]
     differing = [schema.position(difference.column) for difference in reason.differences]
     selected = [feature.column for feature in kb.features if schema.columns[feature.column].is_read]
     columns = list(dict.fromkeys([*differing, *selected] or schema.read))[:_TYPICAL_COLUMNS]
-    values = kb.sample.values[kb.sample.labels == reason.id]
+    rows = kb.sample.take(kb.sample.labels == reason.id)
+    values = rows.values
     points = schema.encode_in(values, columns)
     central = np.argsort(np.abs(points - np.median(points, axis=0)).sum(axis=1), kind="stable")[:_TYPICAL_ROWS]
-    return {schema.names[j]: spelled([schema.columns[j].shown(value) for value in values[central, j]]) for j in columns}
+    return {
+        schema.names[j]: spelled(
+            ["not measured" if rows.unmeasured[i, j] else schema.columns[j].shown(values[i, j]) for i in central]
+        )
+        for j in columns
+    }

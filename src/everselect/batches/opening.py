@@ -1,0 +1,41 @@
+"""From the user's X to a batch, here or on Dask, which is imported only if X needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from everselect.batches.frames import as_frame
+from everselect.batches.reading import locate
+from everselect.batches.sources import Batch, LocalBatch, Opened, is_lazy
+from everselect.geometry.arrays import Array
+from everselect.knowledge.schema import Schema
+
+
+def open_batch(X: Any, y: Any = None) -> Batch:
+    if isinstance(X, Opened):
+        return X.batch
+    if is_lazy(X):
+        from everselect.batches.partitions import open_collection
+
+        return open_collection(X, y)
+    return LocalBatch(X, y.compute() if is_lazy(y) else y)
+
+
+def select_columns(X: Any, schema: Schema, columns: Sequence[int]) -> Any:
+    """Return these columns of the schema from the user's table, as the same kind of table."""
+    if is_lazy(X):
+        from everselect.batches.partitions import select_lazily
+
+        return select_lazily(X, schema, columns)
+    frame = as_frame(X)
+    return frame.select(locate(schema, frame, columns))
+
+
+def look_up(table: Array, indices: Any) -> Array:
+    """Return `table[indices]`, lazily if the indices are lazy."""
+    found: Array = indices.map_blocks(partial(np.take, table), meta=table[:0]) if is_lazy(indices) else table[indices]
+    return found

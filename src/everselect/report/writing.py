@@ -1,0 +1,33 @@
+"""Writing a selector's report to a file."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from everselect.report.page import render_page
+from everselect.selector import ContinualFeatureSelector
+
+
+def write_report(
+    selector: ContinualFeatureSelector,
+    path: str | os.PathLike[str],
+    *,
+    rows: bool = True,
+    kb_path: str | os.PathLike[str] | None = None,
+) -> None:
+    """Write one HTML file that explains a selector, and opens offline.
+
+    Parameters
+    ----------
+    selector : ContinualFeatureSelector
+        Fitted.
+    path : path
+    rows : bool, default=True
+        Whether to show real rows. If false, the page holds names, counts and shares, but no value from the table.
+    kb_path : path, optional
+        Where the selector is saved. If given, the page suggests shell commands on that file, and else Python calls.
+    """
+    saved = None if kb_path is None else os.fspath(kb_path)
+    title = Path(saved).name if saved else type(selector).__name__
+    Path(path).write_text(render_page(selector.knowledge_, title, rows=rows, kb_path=saved), encoding="utf-8")
