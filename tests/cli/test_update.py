@@ -1,3 +1,5 @@
+import html
+import shlex
 import shutil
 from pathlib import Path
 
@@ -202,3 +204,19 @@ def test_pendigits_goes_from_init_to_transform(run, ask, shared_data):
     assert len(last["new_classes"]) >= 3
     run("transform pen.kb 2.csv -o small.csv")
     assert plant.read("small.csv").equals(plant.read("2.csv").select(last["selected"]))
+
+
+def test_a_warnings_advice_is_a_command_in_the_json_and_on_the_page(run, ask):
+    odd = {"hum": "Bob's $HOME"}
+    run("init odd.kb --label state --keep", odd["hum"], plant.save(plant.rows("idle run", 0).rename(odd), "odd.csv"))
+    stuck = plant.batch("idle run " * 10 + "leak", 1, each=20).with_columns(hum=777.0).rename(odd)
+    sensor = ask("update odd.kb", plant.save(stuck, "week 1.csv"))["periods"][0]["findings"][0]
+    retire, accept = (shlex.split(advice["command"])[1:] for advice in sensor["advice"])
+    assert (sensor["kind"], retire) == ("sensor", ["retire", "odd.kb", odd["hum"]])
+
+    run("report odd.kb")
+    page = html.unescape(Path("report.html").read_text(encoding="utf-8"))
+    assert sensor["text"] in page
+    assert page.count("not measured") == 3
+    run("undo odd.kb")
+    assert ask(accept[0], *accept[1:])["warnings"] == []
