@@ -1,0 +1,43 @@
+"""The judges in benchmarks/quality, on planted data whose figures are known."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from planted import known, planted
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    from benchmarks.quality.__main__ import main
+
+    def run(*words):
+        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+        if result.exit_code:
+            return result.output
+        header, *_, mean = (line.strip("| ").split(" | ") for line in result.output.strip().splitlines())
+        return dict(zip(header[1:], map(float, mean[1:]), strict=True))
+
+    return run
+
+
+def test_a_stream_is_judged_against_its_truth(figures, tmp_path):
+    batches = [planted(sizes, seed=seed) for seed, sizes in enumerate([known(100), known(leak=60), known(leak=40)])]
+    table = pd.concat(X.assign(period=period, label=y) for period, (X, y) in enumerate(batches))
+    table.to_csv(tmp_path / "plant.csv.gz", index=False)
+
+    ours = figures("streams", "--data", tmp_path)
+    assert (ours["found"], ours["surplus"], ours["kept"]) == (1, 0, 0.6)
+    assert ours["right"] > 0.95 and ours["alarms"] < 0.05 and ours["alone"] < 0.05 and ours["vs_frozen"] > 10
+    forest = figures("streams", "--data", tmp_path, "--rival", "--dealt")
+    assert (forest["right"], forest["detect"], forest["found"], forest["vs_all"]) == (0.75, 0.5, 0, 0)
+
+
+def test_a_table_is_judged_and_absent_ones_are_refused(figures, tmp_path):
+    X, y = planted(known(100))
+    X.assign(**{"class": y}).to_csv(tmp_path / "plant.csv.gz", index=False)
+    quiet = figures("tables", "quiet", "--data", tmp_path, "--sets", "plant")
+    assert quiet["alarms"] < 0.05 and quiet["grew"] == quiet["minted"] == 0
+    assert "lacks isolet.csv.gz, mfeat.csv.gz, coil20.csv.gz" in figures("tables", "wide", "--data", tmp_path)
