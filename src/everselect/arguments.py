@@ -30,7 +30,16 @@ def settings(given: Mapping[str, Any], method: Method) -> Settings:
         raise InputError(f"tolerance must be a number from 0 to 1, but is {value!r}.")
     if not (isinstance(value := given["alarm_rate"], Real) and 0 < float(value) < 1):
         raise InputError(f"alarm_rate must be a share above 0 and below 1, but is {value!r}.")
+    _check_costs(given["costs"])
     return Settings(method, *(given[field.name] for field in fields(Settings)[1:]))
+
+
+def _check_costs(costs: object) -> None:
+    if not isinstance(costs, Mapping | None):
+        raise InputError(f"costs must be a dict from a column, or a tuple of columns, to a price, but is {costs!r}.")
+    for key, price in (costs or {}).items():
+        if isinstance(price, bool) or not (isinstance(price, Real) and 0 <= float(price) < np.inf):
+            raise InputError(f"`costs` gives {price!r} for {key!r}, but a price is a finite number from 0 up.")
 
 
 def column_choices(given: Mapping[str, Any]) -> ColumnChoices:
@@ -54,6 +63,7 @@ def to_json(given: dict[str, Any], method: Method) -> dict[str, Any]:
     plain = given | {
         "method": registry.describe(given["method"] if by_name else method),
         "ranges": given["ranges"] and list(given["ranges"].items()),
+        "costs": given["costs"] and list(given["costs"].items()),
         "random_state": given["random_state"] if isinstance(given["random_state"], Integral) else None,
     }
     return dict(json.loads(json.dumps(plain, default=lambda v: v.tolist() if hasattr(v, "tolist") else list(v))))
@@ -63,7 +73,12 @@ def from_json(saved: dict[str, Any], method: Method | None) -> dict[str, Any]:
     """Undo `to_json`. An argument that the file is too old to have keeps its default."""
     revived = registry.revive(saved["method"]) if method is None else method
     registry.check_suits(registry.resolve(revived), saved["method"])
-    return saved | {"method": revived, "ranges": saved["ranges"] and {k: tuple(v) for k, v in saved["ranges"]}}
+    ranges, costs = saved["ranges"], saved.get("costs")
+    return saved | {
+        "method": revived,
+        "ranges": ranges and {column: tuple(limits) for column, limits in ranges},
+        "costs": costs and {tuple(key) if isinstance(key, list) else key: price for key, price in costs},
+    }
 
 
 def as_list(items: Any) -> list[Any]:

@@ -64,6 +64,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         The share of the rows of known classes that `adaptive` may call unknown.
     min_class_size : int, optional
         A new group of fewer rows waits in the pending pool.
+    costs : dict of column or tuple of columns to float, optional
+        What columns cost to record, which `adaptive` weighs against their gain. A tuple is paid for once, and a column
+        that is not named costs 1.
     tolerance : float, default=0.009
         The share of the positive region that `adaptive` gives up to save a tenth of the columns.
     sample_size : int or None, default=4000
@@ -126,6 +129,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         row_id: ColumnKey | None = None,
         alarm_rate: float = 0.01,
         min_class_size: int | None = None,
+        costs: Mapping[Any, float] | None = None,
         tolerance: float = 0.009,
         sample_size: int | None = 4000,
         n_jobs: int | None = None,
@@ -141,6 +145,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self.row_id = row_id
         self.alarm_rate = alarm_rate
         self.min_class_size = min_class_size
+        self.costs = costs
         self.tolerance = tolerance
         self.sample_size = sample_size
         self.n_jobs = n_jobs

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _MOST_QUOTED_LETTERS = 100
 _ARGUMENT = re.compile(
-    r"`(keep|ignore|categorical|accept|sample_size|max_features|group|row_id)`|\b(max_features)=(?=\d)"
+    r"`(keep|ignore|categorical|accept|sample_size|max_features|group|row_id|add|partial)`|\b(max_features)=(?=\d)"
 )
 
 
@@ -44,7 +44,11 @@ def visible(name: object) -> str:
 def in_flags(message: str) -> str:
     """Reword a message of the library, which names Python's arguments, with the command's flags."""
     message = _ARGUMENT.sub(lambda found: f"--{found[1] or found[2] + ' '}".replace("_", "-"), message)
-    return message.replace("`ranges`", "--range").replace("`retire` it", "retire it with 'everselect retire'")
+    return (
+        message.replace("`ranges`", "--range")
+        .replace("`costs`", "--cost")
+        .replace("`retire` it", "retire it with 'everselect retire'")
+    )
 
 
 def shell_word(text: str) -> str:

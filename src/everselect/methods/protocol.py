@@ -14,9 +14,10 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.costs import Costs
 from everselect.knowledge.cover import Cover
 
-__all__ = ["UNKNOWN", "Choice", "Context", "Cover", "Members", "Method", "Verdict"]
+__all__ = ["UNKNOWN", "Choice", "Context", "Costs", "Cover", "Members", "Method", "Verdict"]
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class Context:
         The share of the rows of known classes that may be called unknown.
     min_class_size : int or None
         A new group that stands for fewer rows waits in the pool. The loop sees to that.
+    costs : Costs
+        What columns cost: `total(columns)`, and `extra(columns, paid)` on top of others.
     """
 
     source: Integers
@@ -89,6 +92,7 @@ class Context:
     selected: Sequence[int] = ()
     alarm_rate: float = 0.01
     min_class_size: int | None = None
+    costs: Costs = field(default_factory=Costs)
 
 
 class Verdict(NamedTuple):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from everselect.batches.identify import Identifier, encode_for
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.costs import Costs
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Rows, Source
@@ -28,6 +31,7 @@ class Settings:
     sample_size: int | None
     alarm_rate: float
     min_class_size: int | None
+    costs: Mapping[Any, float] | None
 
 
 class Period:
@@ -53,6 +57,7 @@ class Period:
             selected,
             settings.alarm_rate,
             settings.min_class_size,
+            Costs.of(schema, settings.costs),
         )
 
     def identifier(self, kb: KnowledgeBase) -> Identifier:

@@ -18,6 +18,7 @@ _RELEVANT = 2.5  # A normal score. A column below it must gain `_BEYOND_LUCK` st
 _BEYOND_LUCK = 3
 _FULL_PRICE_ROWS = 4000
 _MOST_INSURED = 16
+_FLAT_SHARE = 0.5  # Of a column's price, the part that does not follow its cost: a free column must be of use too.
 
 
 def select(members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context) -> list[Choice]:
@@ -45,6 +46,9 @@ class _Search:
         # `tolerance` is the price of a tenth of the columns. Few rows understate a gain, so they pay less.
         discount = min(1, len(region.labels) / _FULL_PRICE_ROWS) ** 0.35
         self._price: float = discount * 10 * context.tolerance / float(np.clip(len(region.axes), 10, 250))
+        self._costs = context.costs
+        read = np.unique(context.source).tolist()
+        self._mean_cost = context.costs.total(read) / len(read)
         self._unit_points = standardized(region.points)
         self._varies = self._unit_points.any(axis=0)
         self._twins: dict[int, set[int]] = {}
@@ -61,14 +65,14 @@ class _Search:
         """Add the best column again and again, look a little past the best subset, and go back to it."""
         best_length, best_value = len(self.choices), self._value() if self._subset else -np.inf
         shortlist: list[int] = []
-        while len(self.choices) < best_length + _LOOK_AHEAD and best_value + self._price * (len(self.choices) + 1) < 1:
+        while len(self.choices) < best_length + _LOOK_AHEAD and best_value + self._spent() + self._price < 1:
             remaining = self._remaining()
             shortlist = [j for j in shortlist if j in remaining]
             if len(remaining) <= 2 * _SHORTLIST:
                 shortlist = remaining
             elif len(shortlist) <= _SHORTLIST - _STEPS_PER_SHORTLIST or len(self._subset) < _STEPS_PER_SHORTLIST:
                 estimates = self.region.gains(remaining, max(120, 20_000 // len(remaining)))
-                shortlist = [remaining[i] for i in np.argsort(-estimates, kind="stable")[:_SHORTLIST]]
+                shortlist = [column for column, _ in self._ranked(remaining, estimates)[:_SHORTLIST]]
             column = self._best_of(shortlist)
             if column is None:
                 break
@@ -92,7 +96,7 @@ class _Search:
         if contrast.max() < 4 * np.sqrt(1 / len(sides[0]) + 1 / len(sides[1])):
             return False
         gain, error = self.region.gain(pair)
-        if gain <= max(2 * self._price, _BEYOND_LUCK * error):
+        if gain <= max(self._price * self._weight(pair), _BEYOND_LUCK * error):
             return False
         self._add(pair)
         return True
@@ -102,13 +106,23 @@ class _Search:
         n_before = len(self.choices) + 1
         while 1 < len(self.choices) < n_before:
             n_before = len(self.choices)
+            self._drop_bundles()
             columns = [choice.column for choice in self.choices]
             losses = -self.region.gains(columns, 4 * len(self.region.shares) if len(columns) < 4 else 1000, -1)
             for i in np.argsort(losses, kind="stable"):
-                in_doubt = losses[i] < 2 * self._price and len(self._subset) > 1
-                if in_doubt and -self.region.gain([columns[i]], -1)[0] < self._price:
-                    self.region.remove([columns[i]])
-                    self.choices = [choice for choice in self.choices if choice.column != columns[i]]
+                if losses[i] < 2 * self._price * self._weight([columns[i]]):
+                    self._drop_unless_worth([columns[i]])
+
+    def _drop_bundles(self) -> None:
+        """Only the last column of a bundle saves its cost, so its columns are also judged together."""
+        for bundle, _ in sorted(self._costs.bundles, key=lambda item: -item[1]):
+            if len(columns := [choice.column for choice in self.choices if choice.column in bundle]) > 1:
+                self._drop_unless_worth(columns)
+
+    def _drop_unless_worth(self, columns: list[int]) -> None:
+        if len(self._subset) > len(columns) and -self.region.gain(columns, -1)[0] < self._price * self._weight(columns):
+            self.region.remove(columns)
+            self.choices = [choice for choice in self.choices if choice.column not in columns]
 
     def insure(self) -> None:
         """So few rows cannot show what is needed. Top the subset up with the columns that carry most structure."""
@@ -121,18 +135,35 @@ class _Search:
         shared = np.sqrt(np.sort(links, axis=1)[:, -3:].mean(axis=1))
         structure = np.bincount(self._source, self.region.points.var(axis=0) * shared)
         wanted = min(_MOST_INSURED, np.ceil(0.9 * len(self.region.axes)))
-        while len(self._subset) < wanted and (remaining := self._remaining()):
+        while len(self._subset) < wanted and (remaining := [j for j in self._remaining() if self._weight([j]) < 1.01]):
             self._add([max(remaining, key=structure.__getitem__)])
 
     def _value(self) -> float:
-        return self.region.size - self._price * len(self.choices)
+        return self.region.size - self._spent()
+
+    def _spent(self) -> float:
+        return self._price * self._weight([choice.column for choice in self.choices])
+
+    def _weight(self, columns: list[int]) -> float:
+        """Return as how many average columns these count, beside the rest of the subset."""
+        if not self._costs.bundles or not self._mean_cost:
+            return len(columns)
+        extra = self._costs.extra(columns, set(self._subset).difference(columns))
+        return _FLAT_SHARE * len(columns) + (1 - _FLAT_SHARE) * extra / self._mean_cost
+
+    def _ranked(self, columns: list[int], gains: Floats) -> list[tuple[int, float]]:
+        """Put first the columns that pay for themselves, by gain for their price, and then those that lose least."""
+        weights = np.array([self._weight([j]) for j in columns])
+        surplus = gains - self._price * weights
+        order = np.argsort(-np.where(surplus > 0, gains / weights, surplus), kind="stable")
+        return [(columns[i], float(gains[i])) for i in order]
 
     def _best_of(self, columns: list[int]) -> int | None:
         gains: Floats = self.region.gains(columns, 800) if columns else np.empty(0)
-        for column, estimate in sorted(zip(columns, gains, strict=True), key=lambda pair: -pair[1]):
+        for column, estimate in self._ranked(columns, gains):
             if column in self._relevant or not self._subset:
                 return column
-            if estimate > self._price:
+            if estimate > self._price * self._weight([column]):
                 gain, error = self.region.gain([column])
                 if gain > _BEYOND_LUCK * error:
                     return column
