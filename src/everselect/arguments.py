@@ -31,6 +31,7 @@ def settings(given: Mapping[str, Any], method: Method) -> Settings:
     if not (isinstance(value := given["alarm_rate"], Real) and 0 < float(value) < 1):
         raise InputError(f"alarm_rate must be a share above 0 and below 1, but is {value!r}.")
     _check_costs(given["costs"])
+    given = {**given, "categorical": as_list(given["categorical"])}
     return Settings(method, *(given[field.name] for field in fields(Settings)[1:]))
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +22,7 @@ from everselect.arguments import as_list, as_name
 from everselect.batches.frames import Frame
 from everselect.batches.identify import Identifier
 from everselect.batches.opening import look_up, open_batch, select_columns
+from everselect.batches.sources import Batch
 from everselect.edits import classes as class_edits
 from everselect.edits import columns as column_edits
 from everselect.errors import EverselectWarning, InputError
@@ -39,6 +40,7 @@ from everselect.period.columns import ColumnKey
 from everselect.period.commit import Outcome, RowResults
 from everselect.period.context import Period
 from everselect.period.loop import initial_learning, open_learning
+from everselect.period.open_columns import Request, absent_columns
 
 Columns = Sequence[ColumnKey] | ColumnKey | None
 
@@ -160,7 +162,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self._method = method
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, *, accept: Columns = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, *, accept: Columns = None, add: Columns = None, partial: bool = False
+    ) -> Self:
         """Run one period. If the batch is refused, the selector stays as it was.
 
         Parameters
@@ -171,12 +175,16 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             None, NaN and `unknown_label_` mean no label.
         accept : list of column names or positions, optional
             Columns whose change in this batch is the new normal, and no broken sensor.
+        add : list of column names or positions, optional
+            Columns of X to read from now on.
+        partial : bool, default=False
+            X may lack columns that are not selected. It is judged by those that it has.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y)
-        period = self._period(len(self._kb.records))
+        period, request = self._period(len(self._kb.records)), Request(as_list(accept), as_list(add), partial)
         with threads(self.n_jobs):
-            self._store(open_learning(period, self._kb, open_batch(X, y), as_list(accept)), self._kb)
+            self._store(open_learning(period, self._kb, open_batch(X, y), request), self._kb)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -186,14 +194,21 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             selected.columns = self._kb.selected_names  # Taken by position, so named as `get_feature_names_out` says.
         return selected
 
-    def predict(self, X: Any) -> Array:
-        """Return each row's class, or `unknown_label_`. Nothing is learned, and each row is answered on its own."""
-        classes = self._kb.classes
-        return look_up(classes.names(classes.successors), self._answer(X, Identifier.predict))
+    def predict(self, X: Any, *, partial: bool = False) -> Array:
+        """Return each row's class, or `unknown_label_`. Nothing is learned, and each row is answered on its own.
 
-    def novelty_score(self, X: Any) -> Array:
-        """Return how new each row is, on its own. Above 1, `predict` calls it unknown."""
-        return self._answer(X, Identifier.novelty)
+        Parameters
+        ----------
+        X : table
+        partial : bool, default=False
+            X may lack columns that are not selected. It is judged by those that it has.
+        """
+        classes = self._kb.classes
+        return look_up(classes.names(classes.successors), self._answer(X, Identifier.predict, partial))
+
+    def novelty_score(self, X: Any, *, partial: bool = False) -> Array:
+        """Return how new each row is, on its own. Above 1, `predict` calls it unknown. `partial` is as there."""
+        return self._answer(X, Identifier.novelty, partial)
 
     def rename(self, old: Name, new: Name) -> Self:
         """Give a class another name."""
@@ -322,10 +337,22 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     def _period(self, number: int) -> Period:
         return Period(arguments.settings(self._arguments(), self._method), self._kb.seed, number)
 
-    def _answer(self, X: Any, answer: Callable[[Identifier, Frame], Array]) -> Array:
-        kb = self._kb
+    def _answer(self, X: Any, answer: Callable[[Identifier, Frame], Array], partial: bool) -> Array:
         with threads(self.n_jobs):
-            return open_batch(X).map_rows(partial(answer, Identifier(self._method, kb.schema, kb.cover)))
+            batch = open_batch(X)
+            return batch.map_rows(functools.partial(answer, self._watching(batch, partial)[1]))
+
+    def _watching(self, batch: Batch, partial: bool) -> tuple[KnowledgeBase, Identifier]:
+        """Return what is known in the batch's columns. The last answer is kept, since new balls take a while."""
+        kb = self._kb
+        absent = tuple(absent_columns(kb, batch.head(), partial)) if partial else ()
+        if absent not in kb.views:
+            period = self._period(len(kb.records) - 1)
+            watched = period.narrowed(kb, absent)
+            kb.views.clear()
+            kb.views[absent] = replace(watched), period.identifier(watched)  # A copy, or it would hold itself.
+        view: tuple[KnowledgeBase, Identifier] = kb.views[absent]
+        return view
 
     def _edit(self, edit: Callable[..., tuple[KnowledgeBase, str]], *given: object) -> Self:
         before = self._kb
@@ -353,7 +380,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             return diagram
         from everselect.report.page import render_fragment  # Lazy, since matplotlib is slow to import.
 
-        return partial(render_fragment, self.knowledge_, type(self).__name__)
+        return functools.partial(render_fragment, self.knowledge_, type(self).__name__)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self)} | ({"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {})

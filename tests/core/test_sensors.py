@@ -1,12 +1,9 @@
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
 from planted import KNOWN, known, planted
 
 from everselect import GBNRS, Chunks, ContinualFeatureSelector, EverselectWarning, InputError
-from everselect.quality.impute import Imputer
 
 FAULTS = {
     "stuck": (lambda values: 0 * values + 0.25, "is stuck at 0.25"),
@@ -71,7 +68,7 @@ def test_two_columns_can_break_at_once(fitted):
 def test_a_whole_group_of_columns_can_go_empty():
     selector = ContinualFeatureSelector().fit(*planted(noise=10))
     X = planted(known(), seed=1, noise=10)[0].assign(**{f"n{j}": np.nan for j in range(5)})
-    assert_reported(selector, X, *(f"'n{j}' has gone empty" for j in range(5)))
+    assert_reported(selector, X, "5 columns, 'n0', 'n1', 'n2', 'n3', 'n4', have gone empty")
 
 
 def test_zeros_do_not_hide_a_change_of_unit():
@@ -115,7 +112,7 @@ def test_a_doubtful_group_waits_until_the_sensor_is_mended():
             return np.zeros(len(points), int)
 
     selector = ContinualFeatureSelector(GBNRS(clusterer=Eager())).fit(*planted(known(20)))
-    assert_reported(selector, broken(planted(known(100), seed=1)[0], "n0", "empty"), "'n0'")
+    assert_reported(selector, broken(planted(known(100), seed=1)[0], "a", "empty"), "'a'")
     assert selector.unknown_.sum() > 2
 
 
@@ -236,10 +233,3 @@ def test_only_a_column_that_is_read_can_be_accepted(fitted):
         fitted.partial_fit(planted()[0], accept="z")
     with pytest.raises(InputError, match="'n0' is not read"):
         fitted.retire("n0").partial_fit(planted()[0], accept="n0")
-
-
-def test_an_imputer_travels_and_answers_each_row_on_its_own(fitted):
-    values = planted(known(5), seed=1)[0].to_numpy()
-    impute = pickle.loads(pickle.dumps(Imputer(fitted.knowledge_.schema, fitted.knowledge_.sample, [2])))
-    np.testing.assert_array_equal(impute(values), np.concatenate([impute(row[None]) for row in values]))
-    assert (impute(values) != values).any(axis=0).tolist() == [False, False, True, False, False]

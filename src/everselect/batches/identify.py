@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from everselect.knowledge.cover import Cover
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import UNKNOWN, Method, Verdict
 
+_FAR_OFF = 2
 _BLOCK_CELLS = 1 << 17
 _MOST_NOVEL = 1e9  # Outside a ball of radius 0, a ratio is infinite, which no JSON or workbook can hold.
 
@@ -25,13 +27,30 @@ def encode_for(method: Method, schema: Schema, values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Identifier:
-    """The part of a knowledge base that a worker needs for Eq. (10) and (11)."""
+    """The part of a knowledge base that a worker needs for Eq. (10) and (11).
+
+    `stand_in` imputes the columns in which a row's likely class has never been seen.
+    """
 
     method: Method
     schema: Schema
     cover: Cover
+    stand_in: Callable[[Floats], Floats] | None = None
 
     def identify(self, values: Floats) -> Verdict:
+        return self._place(self.as_judged(values))
+
+    def as_judged(self, values: Floats) -> Floats:
+        """Return the values by which rows are placed. A row that is far off even with stand-ins keeps its own."""
+        if self.stand_in is None or not len(values):
+            return values
+        imputed = self.stand_in(values)
+        rows = np.flatnonzero(((imputed != values) & ~(np.isnan(imputed) & np.isnan(values))).any(axis=1))
+        far = rows[self._place(imputed[rows]).novelty > _FAR_OFF]
+        imputed[far] = values[far]
+        return imputed
+
+    def _place(self, values: Floats) -> Verdict:
         balls, novelty = np.empty(len(values), np.int32), np.empty(len(values))
 
         def block(start: int, stop: int) -> None:

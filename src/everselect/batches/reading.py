@@ -11,6 +11,7 @@ from everselect.batches.frames import Frame, factorize
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.knowledge.classes import Name, as_text, check_class_count
+from everselect.knowledge.findings import Advice
 from everselect.knowledge.schema import Schema, code
 from everselect.wording import listing
 
@@ -64,10 +65,7 @@ def locate(schema: Schema, frame: Frame, needed: Sequence[int]) -> list[int]:
     if schema.named and frame.names:
         places = {name: j for j, name in enumerate(frame.names)}
         if missing := [schema.names[j] for j in needed if schema.names[j] not in places]:
-            raise InputError(
-                f"The table lacks the column{'s' * (len(missing) > 1)} {listing(missing)}. "
-                "If a column is gone for good, `retire` it."
-            )
+            raise InputError(f"The table {lack_of(missing, extra_columns(schema, frame))}")
         return [places[schema.names[j]] for j in needed]
     if frame.n_columns == len(schema.columns):
         return list(needed)
@@ -79,6 +77,17 @@ def locate(schema: Schema, frame: Frame, needed: Sequence[int]) -> list[int]:
         f"X has {frame.n_columns} features, but ContinualFeatureSelector is expecting {len(schema.columns)} features "
         "as input. If a column is gone for good, `retire` it."
     )
+
+
+def lack_of(missing: list[str], extra: list[str], needed: bool = True, kb_path: str | None = None) -> str:
+    """Say what a table lacks, and what to do. If no missing column is `needed`, the table would do as a partial one."""
+    remedies = ["If a column is gone for good, `retire` it."]
+    if len(missing) == len(extra) == 1:
+        call = Advice("", "rename_column", (missing[0], extra[0])).worded(kb_path)
+        remedies.insert(0, f"If {listing(extra)} is its new name: {call} ")
+    if not needed:
+        remedies.append("To send only some columns, pass `partial`.")
+    return f"lacks the column{'s' * (len(missing) > 1)} {listing(missing)}. {' '.join(remedies)}"
 
 
 def extra_columns(schema: Schema, frame: Frame) -> list[str]:

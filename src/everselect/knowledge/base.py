@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,6 +80,11 @@ class KnowledgeBase(Caching):
     def step(self) -> int:
         """The step that this state followed."""
         return len(self.log) - 1
+
+    @cached_property
+    def views(self) -> dict[tuple[int, ...], Any]:
+        """Room for what has been worked out from this state for tables without some columns."""
+        return {}
 
     @cached_property
     def read_only(self) -> KnowledgeBase:

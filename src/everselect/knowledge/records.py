@@ -38,6 +38,8 @@ class PeriodRecord:
     source, fingerprint : str or None
         The name of the file behind the batch, and a digest of its content.
     findings : list of Finding
+    settled_columns : list of str
+        The columns that were given for `accept` or `add`.
     """
 
     period: int
@@ -53,6 +55,7 @@ class PeriodRecord:
     source: str | None = None
     fingerprint: str | None = None
     findings: list[Finding] = field(default_factory=list)
+    settled_columns: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "warnings", [finding.text for finding in self.findings if not finding.news])

@@ -44,7 +44,7 @@ class Column(Caching):
 
     A `blank` column has been empty so far, and takes its kind from its first values. For a number, `low` and
     `span` give the scale (a span of 0 means constant so far) and `fill` stands in for missing values. `has_missing`
-    gives those an axis of their own.
+    gives those an axis of their own. Each of the `former_names` comes with the last period that used it.
     """
 
     name: str
@@ -54,10 +54,15 @@ class Column(Caching):
     fill: float = 0.0
     has_missing: bool = False
     categories: tuple[str, ...] = ()
+    former_names: tuple[tuple[str, int], ...] = ()
 
     @property
     def is_read(self) -> bool:
         return self.kind in READ_KINDS
+
+    def reset(self, kind: Kind) -> Column:
+        """Forget all that the values have taught."""
+        return Column(self.name, kind, former_names=self.former_names)
 
     def shown(self, value: float) -> float | str | None:
         """Return a stored value as the user gave it."""
@@ -177,10 +182,21 @@ class Schema(Caching):
             return self
         return replace(self, columns=tuple(changed.get(j, column) for j, column in enumerate(self.columns)))
 
-    def extended(self, values: Floats, texts: Mapping[int, Mapping[float, str]]) -> Schema:
-        """Take in the missing values, categories and first scales that these rows bring."""
+    def without(self, columns: Sequence[int], kind: Kind = "ignored") -> Schema:
+        """Return a schema that does not read these columns, for the while."""
+        return self.put({j: self.columns[j].reset(kind) for j in columns})
+
+    def current_name(self, name: str, period: int) -> str:
+        """Return today's name of the column that a period knew by this one."""
+        later = [(last, c.name) for c in self.columns for was, last in c.former_names if was == name and last >= period]
+        return min(later)[1] if later else name
+
+    def extended(
+        self, values: Floats, texts: Mapping[int, Mapping[float, str]], among: Sequence[int] | None = None
+    ) -> Schema:
+        """Take in the missing values, categories and first scales that these rows bring, in all columns or some."""
         missing = np.asarray(np.isnan(values).any(axis=0))
-        unsettled = (j for j in self.read if missing[j] or self.columns[j].span == 0)
+        unsettled = (j for j in (self.read if among is None else among) if missing[j] or self.columns[j].span == 0)
         return self.put({j: self.columns[j].extended(values[:, j], texts.get(j, {})) for j in unsettled})
 
     def encode(self, values: Floats, *, keep_missing: bool = False) -> Floats:

@@ -1,4 +1,4 @@
-"""Before anything is learned: take in the changes that the user accepts, and stand in for broken columns."""
+"""Before anything is learned: take in the changes that the user accepts, and set broken columns aside."""
 
 from __future__ import annotations
 
@@ -15,48 +15,55 @@ from everselect.period.columns import ColumnKey
 from everselect.period.context import Period
 from everselect.period.summarise import BatchSample
 from everselect.quality.faults import find_faults
-from everselect.quality.impute import Imputer, completed
+from everselect.quality.impute import StandIn, completed, never_measured
 from everselect.quality.recalibrate import recalibrate
 from everselect.wording import listing
 
 
 class Quality(NamedTuple):
-    """`imputer` stands in for the broken columns, if any. Of the `accepted` ones, the `lost` changed their meaning."""
+    """The period is judged without the columns that are `absent` from the batch or `broken` in it.
 
-    imputer: Imputer | None
+    Of the `accepted` ones, the `lost` changed their meaning.
+    """
+
+    absent: list[int]
+    broken: list[int]
     accepted: list[int]
     lost: list[int]
 
     @property
-    def broken(self) -> list[int]:
-        return self.imputer.columns if self.imputer else []
+    def unwatched(self) -> list[int]:
+        return [*self.absent, *self.broken]
 
     @property
     def intervened(self) -> bool:
         """The batch's values or the stored ones were changed, so the first pass's verdicts do not hold."""
-        return bool(self.imputer or self.accepted)
+        return bool(self.broken or self.accepted)
 
 
 def check_quality(
     period: Period, kb: KnowledgeBase, sample: BatchSample, accept: Sequence[ColumnKey]
 ) -> tuple[KnowledgeBase, BatchSample, Quality]:
-    """Return the knowledge base recalibrated, and the sample with its broken columns imputed and marked unmeasured."""
-    accepted = sorted({kb.schema.position(key) for key in accept})
-    if unread := [kb.schema.names[j] for j in accepted if j not in kb.schema.read]:
+    """Return the knowledge base recalibrated, and the sample with its broken columns marked unmeasured."""
+    accepted, absent = sorted({kb.schema.position(key) for key in accept}), sample.absent
+    if unread := [kb.schema.names[j] for j in accepted if j not in kb.schema.read or j in absent]:
         raise InputError(f"{listing(unread)} is not read, so there is no change to accept.")
-    rows, witnesses = sample.rows, _witnesses(kb, sample)
+    period.settled += [kb.schema.names[j] for j in accepted]
+    rows, witnesses, new = sample.rows, _witnesses(kb, sample), never_measured(kb)
     lost: list[int] = []
-    if accepted:
-        kb = replace(kb, schema=kb.schema.extended(rows.values, sample.texts))
-        kb, lost = recalibrate(kb, accepted, witnesses if len(witnesses) else rows.values)
+    if changed := [j for j in accepted if j not in new]:
+        kb = replace(kb, schema=kb.schema.extended(rows.values, sample.texts, changed))
+        kb, lost = recalibrate(kb, changed, witnesses if len(witnesses) else rows.values, absent)
+        new = never_measured(kb)
 
-    known = completed(kb, kb.sample)
-    broken, findings = find_faults(kb.schema, known, witnesses, accepted)
+    watched = replace(kb, schema=kb.schema.without([*absent, *new]))
+    if len(witnesses) and (stand_in := StandIn.of(watched)):
+        witnesses = stand_in(witnesses)
+    broken, findings = find_faults(watched.schema, completed(watched, kb.sample), witnesses, accepted)
     period.report(*findings)
-    imputer = Imputer(kb.schema, known, broken) if broken else None
-    if imputer:
-        sample = sample._replace(rows=rows.without(broken)._replace(values=imputer(rows.values)))
-    return kb, sample, Quality(imputer, accepted, lost)
+    # A new column that comes empty has not been measured yet. Its first values will be no change.
+    waiting = [j for j in new if np.isnan(rows.values[:, j]).all()]
+    return kb, sample._replace(rows=rows.without([*broken, *waiting])), Quality(absent, broken, accepted, lost)
 
 
 def _witnesses(kb: KnowledgeBase, sample: BatchSample) -> Floats:

@@ -54,6 +54,7 @@ def commit(
         [(int(id), int(gained[id])) for id in np.flatnonzero(gained)],
         *batch.origin(),
         [replace(f, class_ids=[c.id for c in map(kb.classes.find, f.classes) if c]) for f in period.findings],
+        period.settled,
     )
     unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
     return Outcome(replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Context, Members, Method
-from everselect.quality.impute import completed
+from everselect.quality.impute import StandIn, completed
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Settings:
     alarm_rate: float
     min_class_size: int | None
     costs: Mapping[Any, float] | None
+    categorical: Sequence[str | int]
 
 
 class Period:
@@ -40,13 +41,14 @@ class Period:
     def __init__(self, settings: Settings, seed: int, number: int) -> None:
         self.settings, self.method, self.seed, self.number = settings, settings.method, seed, number
         self.findings: list[Finding] = []
+        self.settled: list[str] = []  # The columns that the user accepted or added.
         self._rng = np.random.default_rng([seed, number])
 
     def report(self, *findings: Finding) -> None:
         self.findings += findings
 
     def context(self, kb: KnowledgeBase) -> Context:
-        selected = [j for j in kb.selected if kb.schema.columns[j].is_read]  # A kept id or time has no axis.
+        selected = [j for j in kb.selected if j in kb.schema.source]  # A kept id or a blank column has no axis.
         schema, settings = kb.schema, self.settings
         return Context(
             schema.source,
@@ -61,7 +63,14 @@ class Period:
         )
 
     def identifier(self, kb: KnowledgeBase) -> Identifier:
-        return Identifier(self.method, kb.schema, kb.cover)
+        return Identifier(self.method, kb.schema, kb.cover, StandIn.of(kb))
+
+    def narrowed(self, kb: KnowledgeBase, absent: Sequence[int], broken: Sequence[int] = ()) -> KnowledgeBase:
+        """Return what would be known without these columns, with balls of its own. It serves to judge, not to keep."""
+        if not absent and not broken:
+            return kb
+        schema = kb.schema.without(absent, "retired").without(broken)  # A table without names may skip retired ones.
+        return self.cover(replace(kb, schema=schema))
 
     def view(self, schema: Schema, rows: Rows, weights: Floats) -> Members:
         """Show rows as the method takes them."""
@@ -82,8 +91,16 @@ class Period:
         fresh: Mask | None = None,
     ) -> KnowledgeBase:
         """Cover the sample afresh, or add balls for its fresh rows to the previous cover."""
+        _require_axes(kb.schema)
         fresh = np.ones(kb.sample.n_rows, bool) if previous is None or fresh is None else fresh
         cover = self.method.cover(replace(members or self.members(kb), fresh=fresh), previous, self.context(kb))
         if not len(cover.balls.labels) or not np.isin(cover.balls.labels, kb.sample.labels).all():
             raise InputError(f"{type(self.method).__name__}.cover must return balls, labelled with the members' ids.")
         return replace(kb, cover=cover)
+
+
+def _require_axes(schema: Schema) -> None:
+    if not len(schema.source):
+        raise InputError(
+            "No column is left to judge the rows by: all that have had values are empty, absent or unread."
+        )

@@ -12,6 +12,8 @@ from everselect.knowledge.classes import UNKNOWN
 from everselect.period.check_quality import Quality
 from everselect.period.context import Period
 from everselect.period.identify import Identified
+from everselect.quality.impute import completed
+from everselect.quality.reference import Reference
 
 
 def discover(period: Period, kb: KnowledgeBase, identified: Identified, quality: Quality) -> Integers:
@@ -19,16 +21,19 @@ def discover(period: Period, kb: KnowledgeBase, identified: Identified, quality:
     rows, weights, (codes, names) = identified.rows, identified.weights, identified.given
     if (codes != NO_LABEL).all():
         return rows.labels
-    batch = period.view(kb.schema, rows, weights)
+    batch = period.view(kb.schema, rows._replace(values=identified.identifier.as_judged(rows.values)), weights)
     groups = np.array(period.method.discover(batch, period.members(kb), kb.cover, period.context(kb)))
     if groups.shape != batch.labels.shape or not np.isin(groups[groups >= 0], kb.sample.labels).all():
         raise InputError(f"{type(period.method).__name__}.discover must return a known id or a negative one per row.")
 
     newly_named = np.isin(codes, [code for code, name in names.items() if kb.classes.find(name) is None])
+    # Without a selected column, known classes run into each other, and a doubtful group waits for a sound batch.
+    reference = None
+    if set(quality.broken) & set(kb.selected):
+        reference = Reference(kb.schema, completed(kb, kb.sample), per_class=1000, most=4000)
     for group in np.unique(groups[groups < UNKNOWN]):
         own = groups == group
-        # Imputed values can tip a doubtful group into a class, so such a one waits for a sound batch.
-        if quality.imputer and not quality.imputer.stands_out(rows.values[own]):
+        if reference and not reference.stands_out(rows.values[own]):
             groups[own] = rows.labels[own]
         elif round(weights[own].sum()) < (period.settings.min_class_size or 0) and not newly_named[own].any():
             groups[own] = UNKNOWN

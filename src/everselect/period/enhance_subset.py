@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
 
 import numpy as np
 
 from everselect.errors import InputError
+from everselect.geometry.arrays import Mask
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.findings import Finding
+from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Feature
-from everselect.knowledge.rows import Rows
+from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.methods.protocol import Members
 from everselect.period.check_quality import Quality
 from everselect.period.context import Period
 from everselect.period.update_balls import Update
+from everselect.quality.impute import unseen
 from everselect.wording import listing
+
+_LEAST_PER_CLASS = 50
 
 
 def enhance_subset(
     period: Period, before: KnowledgeBase, kb: KnowledgeBase, update: Update, quality: Quality
 ) -> KnowledgeBase:
     """Select again only if the period gave a reason to."""
+    sound = [j for j in kb.schema.read if j not in quality.unwatched]
     if update.changed or set(quality.lost) & set(kb.selected) or _outgrew_first_guess(before.sample, kb.sample):
-        sound = [j for j in kb.schema.read if j not in quality.broken]
-        return add_columns(period, kb, update.members, sound, update.changed)
+        kb = add_columns(period, kb, update.members, sound, update.changed)
+    elif update.sighted:
+        kb = add_columns(period, kb, update.members, update.sighted)
+    period.report(*over_the_cap(kb, period.settings.max_features))
     return kb
+
+
+def over_the_cap(kb: KnowledgeBase, limit: int | None) -> Iterator[Finding]:
+    """A period never drops a column, since a model may be reading it."""
+    if limit is not None and len(kb.features) > limit:
+        message = f"{len(kb.features):,} columns are selected, more than max_features={limit} allows."
+        yield Finding("selection", message, columns=kb.selected_names, advice=[Advice("To cut them down", "prune")])
 
 
 def _outgrew_first_guess(before: Rows, after: Rows) -> bool:
@@ -36,15 +50,30 @@ def _outgrew_first_guess(before: Rows, after: Rows) -> bool:
     return bool(rarest < 10 and before.n_rows < 100 and after.n_rows >= 1.5 * before.n_rows)
 
 
+def _measured(sample: Rows, members: Members, strangers: Mask, columns: list[int]) -> Members:
+    """Leave out rows with imputed values, as far as their class can spare them: those would flatter any column."""
+    imputed = np.asarray((sample.unmeasured & ~strangers[sample.labels])[:, columns].any(axis=1))
+    if not imputed.any():
+        return members
+    kept = ~imputed | (rank_in_group(sample.labels, imputed, sample.priorities) < _LEAST_PER_CLASS)
+    own = Members(**{field.name: getattr(members, field.name)[kept] for field in fields(members)})
+    before, now = (np.bincount(part.labels, part.weights)[own.labels] for part in (members, own))
+    return replace(own, weights=own.weights * before / now)
+
+
 def add_columns(
     period: Period, kb: KnowledgeBase, members: Members, among: Sequence[int], involving: Sequence[int] = ()
 ) -> KnowledgeBase:
     """Add those `among` the columns that the method asks for. `involving` are the classes that called for them."""
+    strangers = unseen(kb)
+    n_seen = (~strangers[np.unique(kb.sample.labels)]).sum(axis=0)
+    among = [j for j in among if n_seen[j] >= 2 or not strangers[:, j].any()]
     varies = np.fmax.reduce(members.points) > np.fmin.reduce(members.points)
     candidates = sorted(set(kb.schema.source[varies].tolist()).intersection(among).difference(kb.selected))
     if not candidates:
         return kb
     context = period.context(kb)
+    members = _measured(kb.sample, members, strangers, [*context.selected, *candidates])
     choices = list(period.method.select(members, context.selected, candidates, context))
     columns = [choice.column for choice in choices]
     if len(set(columns).intersection(candidates)) < len(columns):

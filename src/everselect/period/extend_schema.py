@@ -8,9 +8,20 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.period.check_quality import Quality
 from everselect.period.context import Period
 from everselect.period.summarise import BatchSample
+from everselect.quality.impute import never_measured
 
 
 def extend_schema(period: Period, kb: KnowledgeBase, sample: BatchSample, quality: Quality) -> KnowledgeBase:
     """Balls belong to their space. If that changes, here or by a recalibration, the old ones are made again in it."""
-    schema = kb.schema.extended(sample.rows.values, sample.texts)
+    watched = sorted(set(kb.schema.read).difference(quality.unwatched, never_measured(kb)))
+    schema = kb.schema.extended(sample.rows.values, sample.texts, watched)
     return kb if schema is kb.schema and not quality.accepted else period.cover(replace(kb, schema=schema))
+
+
+def watch(
+    period: Period, before: KnowledgeBase, kb: KnowledgeBase, sample: BatchSample, quality: Quality
+) -> KnowledgeBase:
+    """Return what is known in the batch's sound columns, by which its rows are identified and grouped."""
+    return (
+        sample.watched if kb is before and not quality.broken else period.narrowed(kb, quality.absent, quality.broken)
+    )

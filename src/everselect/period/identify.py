@@ -31,11 +31,9 @@ class Identified(NamedTuple):
     identifier: Identifier
 
 
-def identify(
-    period: Period, before: KnowledgeBase, kb: KnowledgeBase, sample: BatchSample, quality: Quality
-) -> Identified:
-    """Judge by the balls as they were `before`, so that a first category or missing value counts as new."""
-    identifier, pool = period.identifier(kb if quality.accepted else before), completed(kb, kb.pool)
+def identify(period: Period, kb: KnowledgeBase, sample: BatchSample, quality: Quality) -> Identified:
+    """Judge by the balls of the first pass, so that a first category or missing value counts as new."""
+    identifier, pool = period.identifier(kb if quality.intervened else sample.watched), completed(kb, kb.pool)
     own = identifier.identify(sample.rows.values) if quality.intervened else sample.verdict
     verdict = Verdict._make(map(np.concatenate, zip(own, identifier.identify(pool.values), strict=True)))
     return Identified(

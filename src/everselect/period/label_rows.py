@@ -11,7 +11,7 @@ from everselect.batches.identify import Identifier
 from everselect.batches.labelling import Labeller
 from everselect.batches.reading import read_values
 from everselect.batches.sources import Batch, Labelled
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Integers
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows
@@ -36,11 +36,12 @@ def label_rows(
 ) -> Labelled:
     """The identified rows keep their `ids`, labelled rows get the id for their label's code, and balls do the rest."""
     own, classes = identified.rows.periods == period.number, kb.classes
-    rest = _Unsampled(
-        identified.identifier, period.identifier(kb), classes.successors, classes.born_in(period.number), quality
-    )
+    after = identified.identifier  # Not asked, if every row was sampled.
+    if identified.weights.max() > 1:
+        after = period.identifier(period.narrowed(kb, quality.absent, quality.broken))
+    rest = _Unsampled(identified.identifier, after, classes.successors, classes.born_in(period.number), quality)
     labelled = batch.label(Labeller(identified.rows.positions[own], ids[own], by_code, classes.next_id, rest))
-    return labelled._replace(novelty=batch.map_rows(rest.novelty)) if quality.intervened else labelled
+    return labelled._replace(novelty=batch.map_rows(rest.before.novelty)) if quality.intervened else labelled
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class _Unsampled:
     quality: Quality
 
     def __call__(self, frame: Frame, verdict: Verdict | None) -> Integers:
-        before, after, values = self.before, self.after, self._values(self.after, frame)
+        before, after, values = self.before, self.after, read_values(self.after.schema, frame)[0]
         if getattr(before.method, "revises_verdicts", False):
             return after.classes(after.identify(values))
         if verdict is None or self.quality.intervened:
@@ -64,10 +65,3 @@ class _Unsampled:
         placed = after.classes(after.identify(values[unknown]))
         ids[unknown] = np.where(np.isin(placed, self.new_ids), placed, UNKNOWN)
         return ids
-
-    def novelty(self, frame: Frame) -> Floats:
-        return self.before.identify(self._values(self.before, frame)).novelty
-
-    def _values(self, identifier: Identifier, frame: Frame) -> Floats:
-        values = read_values(identifier.schema, frame)[0]
-        return self.quality.imputer(values) if self.quality.imputer else values

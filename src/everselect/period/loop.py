@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from everselect.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.period.assign_classes import assign_classes
 from everselect.period.check_quality import check_quality
-from everselect.period.columns import ColumnChoices, ColumnKey
+from everselect.period.columns import ColumnChoices
 from everselect.period.commit import Outcome, commit
 from everselect.period.context import Period
 from everselect.period.discover import discover
 from everselect.period.enhance_subset import add_columns, enhance_subset
-from everselect.period.extend_schema import extend_schema
+from everselect.period.extend_schema import extend_schema, watch
 from everselect.period.identify import identify
 from everselect.period.label_rows import label_first_rows, label_rows
+from everselect.period.open_columns import Request, open_columns
 from everselect.period.read_history import read_history
 from everselect.period.summarise import summarise
 from everselect.period.update_balls import admit, update_balls
@@ -31,15 +30,18 @@ def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Ou
     return commit(period, kb, batch, labelled)
 
 
-def open_learning(period: Period, before: KnowledgeBase, batch: Batch, accept: Sequence[ColumnKey] = ()) -> Outcome:
+def open_learning(period: Period, before: KnowledgeBase, batch: Batch, request: Request) -> Outcome:
     """Lines 10-26: identify the batch's rows, learn classes from the unknown ones, and enhance the subset."""
-    summary = summarise(period, before, batch)  # The first pass over the batch
-    kb, summary, quality = check_quality(period, before, summary, accept)
+    head = batch.head()
+    before, absent = open_columns(period, before, head, request)
+    summary = summarise(period, before, batch, head, absent)  # The first pass over the batch
+    kb, summary, quality = check_quality(period, before, summary, request.accept)
     kb = extend_schema(period, kb, summary, quality)
-    identified = identify(period, before, kb, summary, quality)  # Eq. (10) and (11)
-    groups = discover(period, kb, identified, quality)  # Line 14
+    watched = watch(period, before, kb, summary, quality)
+    identified = identify(period, watched, summary, quality)  # Eq. (10) and (11)
+    groups = discover(period, watched, identified, quality)  # Line 14
     kb, assigned = assign_classes(period, kb, identified, groups)
-    kb, update = update_balls(period, kb, identified, assigned)  # Eq. (12) and (13)
+    kb, update = update_balls(period, kb, identified, assigned, summary.texts, quality)  # Eq. (12) and (13)
     kb = enhance_subset(period, before, kb, update, quality)  # Eq. (14)
     labelled = label_rows(period, kb, batch, identified, update.ids, assigned.by_code, quality)  # The second pass
     return commit(period, kb, batch, labelled, update.left_pool)

@@ -11,10 +11,15 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows, Source, bound_pool, bound_sample, rank_in_group
+from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Members
 from everselect.period.assign_classes import Assigned
+from everselect.period.check_quality import Quality
 from everselect.period.context import Period
 from everselect.period.identify import Identified
+from everselect.quality.impute import never_measured, unseen
+
+Texts = dict[int, dict[float, str]]
 
 _LEAST_FOR_NEW_CLASS = 100
 _LEAST_POOL = 200
@@ -25,41 +30,70 @@ class Update(NamedTuple):
     """The new sample as the method saw it, and the classes that may need more columns.
 
     `ids` has the final class of each identified row, and `left_pool` that of each pending row that found one.
+    `sighted` has the columns in which some class has now been seen for the first time.
     """
 
     members: Members
     changed: list[int]
     ids: Integers
     left_pool: Integers
+    sighted: list[int]
 
 
 def update_balls(
-    period: Period, kb: KnowledgeBase, identified: Identified, assigned: Assigned
+    period: Period, kb: KnowledgeBase, identified: Identified, assigned: Assigned, texts: Texts, quality: Quality
 ) -> tuple[KnowledgeBase, Update]:
     rows, weights = identified.rows._replace(labels=assigned.ids, sources=assigned.sources), identified.weights
     ids, new_ids = assigned.ids.copy(), kb.classes.born_in(period.number)
     is_new, from_pool = np.isin(ids, new_ids), rows.periods < period.number
-    # With a broken sensor, a row of a known class is partly imputed, and teaches nothing.
-    trusted = from_pool | ~(rows.unmeasured & ~kb.schema.unread).any(axis=1)
-    joining = (ids != UNKNOWN) & (trusted | is_new)
-    held = joining & (ids == identified.rows.labels)
+    agreed, strangers = ids == identified.rows.labels, unseen(kb)
+    joining = (ids != UNKNOWN) & (is_new | from_pool | _teach(kb, rows, agreed, strangers))
+    held = joining & agreed
 
-    previous = None
-    if kb.cover is identified.identifier.cover and not assigned.merged:
+    previous, old = None, identified.identifier
+    schema = _with_first_values(kb, rows.take(joining), texts)
+    if kb.cover is old.cover and schema is kb.schema and not (assigned.merged or old.stand_in):
         previous = replace(kb.cover, balls=kb.cover.balls.absorb(identified.verdict.balls[held], weights[held]))
-    kb, members, fresh = admit(period, kb, rows._replace(labels=np.where(joining, ids, UNKNOWN)), weights, held)
-    kb = period.cover(kb, members, previous, fresh)
+    admitted = rows._replace(labels=np.where(joining, ids, UNKNOWN))
+    kb, members, fresh = admit(period, replace(kb, schema=schema), admitted, weights, held)
+    if joining.any() or assigned.merged or not quality.unwatched:
+        kb = period.cover(kb, members, previous, fresh)
 
     pending = ids == UNKNOWN
     if is_new.any() and pending.any():  # The new balls may hold rows that the clustering left over.
-        identifier = period.identifier(kb)
+        identifier = period.identifier(period.narrowed(kb, quality.absent, quality.broken))
         placed = identifier.classes(identifier.identify(rows.values[pending]))
         ids[pending] = np.where(np.isin(placed, new_ids), placed, UNKNOWN)
     size = period.settings.sample_size
     size = size and max(size // 4, _LEAST_POOL, 2 * (period.settings.min_class_size or 0))
-    pool = bound_pool(rows.take((ids == UNKNOWN) & trusted).measured(), size)
+    pool = bound_pool(rows.take(ids == UNKNOWN).measured(), size)
     changed = np.unique(ids[is_new | ((rows.sources == Source.GIVEN) & joining & ~held)]).tolist()
-    return replace(kb, pool=pool), Update(members, changed, ids, ids[from_pool & (ids != UNKNOWN)])
+    sighted = np.flatnonzero((strangers & ~unseen(kb)).any(axis=0)).tolist()
+    return replace(kb, pool=pool), Update(members, changed, ids, ids[from_pool & (ids != UNKNOWN)], sighted)
+
+
+def _teach(kb: KnowledgeBase, rows: Rows, agreed: Mask, strangers: Mask) -> Mask:
+    """A row that lacks some columns would push a whole one out of the sample, so it needs a reason to join.
+
+    That is a label that corrects its class, a column in which the class is yet to be seen, or a class that has few
+    rows and no whole ones.
+    """
+    lacking, unseen_here = rows.unmeasured & ~kb.sample.unmeasured.all(axis=0), strangers[rows.labels]
+    is_small = np.bincount(kb.sample.labels, minlength=len(strangers))[rows.labels] < _LEAST_FOR_NEW_CLASS
+    return np.asarray(
+        ~(lacking & ~(unseen_here & is_small[:, None])).any(axis=1)
+        | ((rows.sources == Source.GIVEN) & ~agreed)
+        | (unseen_here & ~rows.unmeasured).any(axis=1)
+    )
+
+
+def _with_first_values(kb: KnowledgeBase, rows: Rows, texts: Texts) -> Schema:
+    """A new column gets its axes only now that the rows have their classes, so it cannot have looked like news."""
+    schema = kb.schema
+    for j in never_measured(kb):
+        if (measured := ~rows.unmeasured[:, j] & (rows.periods == len(kb.records))).any():
+            schema = schema.put({j: schema.columns[j].extended(rows.values[measured, j], texts.get(j, {}))})
+    return schema
 
 
 def admit(

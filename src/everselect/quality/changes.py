@@ -32,7 +32,7 @@ class Comparison:
         self.suspects = list(suspects)
         self._reference, self._values, self._points = reference, values, points
         neighbors, distances = reference.donors(points, suspects, _NEIGHBORS)
-        self.donors = neighbors[:, 0]
+        self.neighbors, self.donors = neighbors, neighbors[:, 0]
         self._next_classes = reference.classes[neighbors[:, 1:8]]
         self.classes: Integers = reference.classes[self.donors]
         # Classes that differ in a suspect alone are all possible for a row, whichever gave the donor.

@@ -2,6 +2,7 @@
 
 A cheap screen names a few suspect columns. A suspect is broken if it has changed in nearly all rows of two known
 classes that the other columns recognise and tell apart. With fewer, a new class would look just the same.
+`gross` and `shuffled` find the faults that this test cannot.
 """
 
 from __future__ import annotations
@@ -17,17 +18,22 @@ from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.schema import Column, Schema
 from everselect.quality.changes import FIRM_CLASS, NEARLY_ALL, Comparison, densest
+from everselect.quality.gross import emptied, stuck_or_wild
 from everselect.quality.reference import Reference
+from everselect.quality.shuffled import shuffled
+from everselect.wording import listing
 
 _LEAST_BATCH = 30
 _MOST_ROWS = 300
 _MOST_CELLS = 100_000
 _MOST_SUSPECTS = 3
+_MOST_ROUNDS = 4
 _LEAST_SHARE = 0.15
 _FAR = 2.5
 _FLAT = 0.35
 
-_BROKEN = " in nearly all rows of several known classes. It looks like a broken sensor, so nothing was learned from it."
+_BROKEN = " It looks like a broken sensor, so nothing was learned from it."
+_SHUFFLED = "has its usual values, but they no longer go with the rest of their rows, as if shuffled."
 _DOUBTFUL = (
     ", and otherwise the batch looks like one known class. That is either a new class or a broken sensor, and the rows "
     "were taken as they are. If it is the sensor, undo this period first."
@@ -58,54 +64,79 @@ def find_faults(
     schema: Schema, known: Rows, values: Floats, accepted: Sequence[int]
 ) -> tuple[list[int], list[Finding]]:
     """Return the broken columns and the findings, given rows of a batch in random order."""
-    if len(values) < _LEAST_BATCH or known.n_rows < FIRM_CLASS or len(schema.read) < 2:
+    broken = [j for j in emptied(schema, known, values) if j not in accepted]
+    findings = [_gone_empty([schema.names[j] for j in broken])] if broken else []
+    # One fault may hide another, so the rest is examined again without it.
+    for _ in range(_MOST_ROUNDS):
+        more, described = _next_faults(schema.without(broken), known, values, accepted)
+        if not more:
+            return broken, findings or described
+        broken, findings = broken + more, findings + described
+    return broken, findings
+
+
+def _next_faults(
+    schema: Schema, known: Rows, values: Floats, accepted: Sequence[int]
+) -> tuple[list[int], list[Finding]]:
+    if len(values) < _LEAST_BATCH or known.n_rows < FIRM_CLASS or len(np.unique(schema.source)) < 2:
         return [], []
     n_rows = int(np.clip(_MOST_CELLS // len(schema.source), 100, _MOST_ROWS))
     reference = Reference(schema, known, per_class=100, most=3 * n_rows)
-    values = _without_copies(values[:n_rows], reference.values)
+    values = _without_copies(values[:n_rows], reference.values, schema.read)
     if len(values) < FIRM_CLASS:
         return [], []
     points = reference.encode(values)
-    explanations = _examine(reference, values, points, *_screen(reference, values, points, accepted))
 
-    def report(explanation: _Explanation, j: int, consequence: str) -> Finding:
-        old = reference.values[explanation.comparison.donors, j]
-        name, message = schema.names[j], _describe(schema.columns[j], old, values[:, j]) + consequence
-        return Finding("sensor", message, columns=[name], advice=_remedies(name))
+    def report(j: int, consequence: str, donors: Integers | slice = slice(None), what: str = "") -> Finding:
+        name, what = schema.names[j], what or _describe(schema.columns[j], reference.values[donors, j], values[:, j])
+        return Finding("sensor", f"Column {name!r} {what}{consequence}", columns=[name], advice=_remedies([name]))
+
+    if columns := stuck_or_wild(reference, known, values, points, accepted):
+        return columns, [report(j, " in nearly all rows, of whatever kind." + _BROKEN) for j in columns]
+    exempt = [*accepted, *np.flatnonzero(schema.unread).tolist()]
+    suspects, flat = _screen(reference, values, points, exempt)
+    if columns := shuffled(reference, values, points, suspects, exempt):
+        return columns, [report(j, _BROKEN, what=_SHUFFLED) for j in columns]
 
     # Of rival explanations, the best covers the most rows.
+    explanations = _examine(reference, values, points, suspects, flat)
     explanations.sort(key=lambda explanation: (-explanation.n_rows, len(explanation.hit)))
     if proven := [
         explanation for explanation in explanations if explanation.broken() == explanation.comparison.suspects
     ]:
-        best = proven[0]
-        best = max((f for f in proven if {*f.comparison.suspects} >= {*best.comparison.suspects}), key=_n_columns)
-        return best.comparison.suspects, [report(best, j, _BROKEN) for j in best.comparison.suspects]
+        first = {*proven[0].comparison.suspects}
+        best = max((f for f in proven if {*f.comparison.suspects} >= first), key=_n_columns).comparison
+        consequence = " in nearly all rows of several known classes." + _BROKEN
+        return best.suspects, [report(j, consequence, best.donors) for j in best.suspects]
     for explanation in explanations:
         if len(explanation.hit) == 1 and explanation.n_rows >= NEARLY_ALL * len(values):
-            return [], [report(explanation, explanation.comparison.suspects[0], _DOUBTFUL)]
+            return [], [report(explanation.comparison.suspects[0], _DOUBTFUL, explanation.comparison.donors)]
     return [], []
+
+
+def _gone_empty(names: list[str]) -> Finding:
+    subject = f"Column {names[0]!r} has" if len(names) == 1 else f"{len(names):,} columns, {listing(names, 20)}, have"
+    message = f"{subject} gone empty in nearly all rows.{_BROKEN}"
+    return Finding("sensor", message, columns=names, advice=_remedies(names))
 
 
 def _n_columns(explanation: _Explanation) -> int:
     return len(explanation.hit)
 
 
-def _without_copies(values: Floats, known: Floats) -> Floats:
+def _without_copies(values: Floats, known: Floats, read: Sequence[int]) -> Floats:
     """Keep as many copies of a row as are usual among the known ones: more are no further evidence."""
-    factors = np.random.default_rng(0).integers(2**62, size=values.shape[1]) * 2 + 1
+    factors = np.random.default_rng(0).integers(2**62, size=len(read)) * 2 + 1
 
     def digests(rows: Floats) -> Integers:
-        bits = np.ascontiguousarray(rows).view(np.int64)
+        bits = np.ascontiguousarray(rows[:, read]).view(np.int64)
         return (bits ^ (bits >> 32)) @ factors
 
     usual = np.median(np.unique(digests(known), return_counts=True)[1])
     return values[rank_in_group(digests(values)) < usual]
 
 
-def _screen(
-    reference: Reference, values: Floats, points: Floats, accepted: Sequence[int]
-) -> tuple[list[int], list[int]]:
+def _screen(reference: Reference, values: Floats, points: Floats, exempt: Sequence[int]) -> tuple[list[int], list[int]]:
     """Return the few likeliest suspects, and all columns that have gone flat or empty."""
     source, n_columns = reference.schema.source, values.shape[1]
     weights, clipped = reference.relevance / reference.total, reference.clipped(points)
@@ -118,8 +149,8 @@ def _screen(
     far = far[far.sum(axis=1) <= 4 + 0.06 * len(source)]
     scores = np.zeros(n_columns)
     np.maximum.at(scores, source, far.sum(axis=0) / len(values))
-    emptied = np.isnan(values).mean(axis=0) - np.isnan(reference.values).mean(axis=0)
-    scores = np.maximum(scores, np.abs(emptied))
+    emptier = np.isnan(values).mean(axis=0) - np.isnan(reference.values).mean(axis=0)
+    scores = np.maximum(scores, np.abs(emptier))
 
     spread = reference.spreads.mean(axis=0)
     by_class = reference.points[np.argsort(reference.classes, kind="stable")]
@@ -127,9 +158,9 @@ def _screen(
         np.bincount(source, np.minimum(np.abs(np.diff(rows, axis=0)) / spread, 1).mean(axis=0), n_columns)
         for rows in (clipped, by_class)
     )
-    flat = ((now < _FLAT * before) & (before > 0.3)) | (emptied > 0.5)
+    flat = ((now < _FLAT * before) & (before > 0.3)) | (emptier > 0.5)
     scores = np.where(flat, scores + 0.5, scores)
-    scores[list(accepted)], flat[list(accepted)] = 0, False
+    scores[list(exempt)], flat[list(exempt)] = 0, False
     # A constant column that starts to vary around its value is neither stuck nor shifted.
     woken = (reference.relevance == 0) & (np.minimum((points > 0).mean(axis=0), (points < 0).mean(axis=0)) > 0.1)
     scores[source[woken & reference.schema.numeric]] = 0
@@ -174,12 +205,11 @@ def _describe(column: Column, old: Floats, new: Floats) -> str:
     else:
         now, before = ("{:.4g} to {:.4g}".format(*np.nanquantile(part, [0.1, 0.9])) for part in (new, old))
         what = f"has shifted or changed its unit (mostly {now}, before {before})"
-    return f"Column {column.name!r} {what}"
+    return what
 
 
-def _remedies(name: str) -> list[Advice]:
-    accepting = "If the change is the new normal, undo this period and send the batch again"
+def _remedies(names: list[str]) -> list[Advice]:
     return [
-        Advice("If it cannot be mended", "retire", (name,)),
-        Advice(accepting, "partial_fit", options={"accept": [name]}),
+        Advice("If it cannot be mended", "retire", tuple(names)),
+        Advice("If the change is the new normal", "partial_fit", options={"accept": names}),
     ]

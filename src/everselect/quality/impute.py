@@ -2,52 +2,100 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from everselect.geometry.arrays import Floats
+from everselect.geometry.arrays import Floats, Mask
+from everselect.geometry.nearest import neighbors
 from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows
-from everselect.knowledge.schema import Schema
+from everselect.knowledge.schema import LARGEST
 from everselect.quality.reference import Reference
 
-_CLEARLY_FAR = 3.5  # In standard deviations of a class.
+_LEAST_SEEN = 10
+_DONORS = 10
 
 
-class Imputer:
-    """Gives each row, on its own, the `columns` of the donor that is most like it in the others."""
+def unseen(kb: KnowledgeBase) -> Mask:
+    """Per class id and read column, whether the class has too few measured values there to know what is usual.
 
-    def __init__(self, schema: Schema, donors: Rows, columns: Sequence[int]) -> None:
-        self._reference = Reference(schema, donors, per_class=1000, most=4000)
-        self.columns = list(columns)
+    A last line, which `UNKNOWN` indexes, is false.
+    """
+    labels, lacking = kb.sample.labels, kb.sample.unmeasured & ~kb.schema.unread
+    result = np.zeros((kb.classes.next_id + 1, lacking.shape[1]), bool)
+    for id in np.unique(labels[lacking.any(axis=1)]):
+        own = lacking[labels == id]
+        result[id] = (~own).sum(axis=0) < min(_LEAST_SEEN, len(own))
+    return result
 
-    def __call__(self, values: Floats) -> Floats:
-        reference = self._reference
-        donors = reference.donors(reference.encode(values), self.columns)[0][:, 0]
-        imputed = values.copy()
-        imputed[:, self.columns] = reference.values[:, self.columns][donors]
-        return imputed
 
-    def stands_out(self, values: Floats) -> bool:
-        """Tell whether a sound column sets this group of rows clearly apart from the classes most like them."""
-        reference = self._reference
-        points = reference.encode(values)
-        classes = reference.classes[reference.donors(points, self.columns)[0][:, 0]]
-        deviations = np.median(np.abs(points - reference.means[classes]) / reference.spreads[classes], axis=0)
-        return bool((deviations[reference.other_axes(self.columns)] > _CLEARLY_FAR).any())
+def never_measured(kb: KnowledgeBase) -> list[int]:
+    """Return the read columns in which no class has a value yet: those that were added, restored or forgotten."""
+    return np.flatnonzero(kb.sample.unmeasured.all(axis=0) & ~kb.schema.unread).tolist()
 
 
 def completed(kb: KnowledgeBase, rows: Rows) -> Rows:
-    """Impute the unmeasured cells of stored rows, where the sample has donors, so that they do not look missing."""
+    """Impute the unmeasured cells of stored rows, so that they do not look missing.
+
+    Each cell is drawn from the nearest rows that have one: those of the row's own class, once that has been seen there.
+    """
     lacking = rows.unmeasured & ~kb.schema.unread
     if not lacking.any():
         return rows
-    values = rows.values.copy()
-    for columns in {row.tobytes(): row for row in lacking if row.any()}.values():
-        donors, which = ~kb.sample.unmeasured[:, columns].any(axis=1), (lacking == columns).all(axis=1)
-        if donors.any():
-            values[which] = Imputer(
-                kb.schema, kb.sample.take(np.flatnonzero(donors)), np.flatnonzero(columns).tolist()
-            )(values[which])
+    lacking[:, never_measured(kb)] = False
+    together: dict[bytes, list[int]] = {}
+    for j in np.flatnonzero(lacking.any(axis=0)).tolist():
+        together.setdefault(lacking[:, j].tobytes() + kb.sample.unmeasured[:, j].tobytes(), []).append(j)
+
+    values, strangers, rng = rows.values.copy(), unseen(kb), np.random.default_rng(kb.seed)
+    for columns in together.values():
+        donors = kb.sample.take(~kb.sample.unmeasured[:, columns[0]])
+        reference = Reference(kb.schema, donors, per_class=1000, most=4000)
+        weights, needy = reference.weights(columns), np.flatnonzero(lacking[:, columns[0]])
+        points, labels = reference.clipped(reference.encode(values[needy])) * weights, rows.labels[needy]
+        kin = np.where(np.isin(labels, reference.ids) & ~strangers[labels, columns[0]], labels, UNKNOWN)
+        is_number = np.array([kb.schema.columns[j].kind == "number" for j in columns])
+        for id in np.unique(kin):
+            offered = np.flatnonzero((reference.ids[reference.classes] == id) | (id == UNKNOWN))
+            near = neighbors(points[kin == id], reference.points[offered] * weights, min(_DONORS, len(offered)))[0]
+            # A donor per cell, since whole copies would look like tight groups.
+            drawn = np.take_along_axis(near, rng.integers(near.shape[1], size=(len(near), len(columns))), axis=1)
+            blur = rng.normal(size=drawn.shape) * _bandwidths(reference.values[offered[:, None], columns]) * is_number
+            values[needy[kin == id, None], columns] = reference.values[offered[drawn], columns] + blur
     return rows._replace(values=values)
+
+
+def _bandwidths(values: Floats) -> Floats:
+    """Return per column how far to blur drawn values so that they fill the gaps between these: 0 for a few levels."""
+    ordered, step = np.sort(np.clip(values, -LARGEST, LARGEST), axis=0), int(np.ceil(np.sqrt(len(values)) / 2))
+    if len(values) <= step:
+        return np.zeros(values.shape[1])
+    gaps = np.nan_to_num(ordered[step:] - ordered[:-step])
+    return np.asarray(np.median(gaps, axis=0))
+
+
+class StandIn:
+    """A class that was never seen in some columns may hold anything there, which must not look like news.
+
+    So a row that is most like such a class in the other columns gets the values imputed for its nearest stored row.
+    Each row is answered on its own.
+    """
+
+    def __init__(self, kb: KnowledgeBase, strangers: Mask) -> None:
+        self._reference = Reference(kb.schema, completed(kb, kb.sample), per_class=1000, most=4000)
+        self._unseen = strangers[self._reference.ids]
+
+    @classmethod
+    def of(cls, kb: KnowledgeBase) -> StandIn | None:
+        strangers = unseen(kb) & np.isin(np.arange(len(kb.schema.columns)), kb.schema.source)
+        return cls(kb, strangers) if strangers.any() else None
+
+    def __call__(self, values: Floats) -> Floats:
+        reference, imputed = self._reference, values.copy()
+        points = reference.encode(values)
+        for pattern in np.unique(self._unseen[self._unseen.any(axis=1)], axis=0):
+            columns = np.flatnonzero(pattern)
+            donors = reference.donors(points, columns.tolist())[0][:, 0]
+            rows = np.flatnonzero((self._unseen == pattern).all(axis=1)[reference.classes[donors]])
+            imputed[rows[:, None], columns] = reference.values[donors[rows, None], columns]
+        return imputed

@@ -16,6 +16,7 @@ from everselect.knowledge.schema import LARGEST, Column, code
 from everselect.quality.changes import NEARLY_ALL, Comparison, densest, scaled_but_for_zeros
 from everselect.quality.impute import completed
 from everselect.quality.reference import Reference
+from everselect.quality.shuffled import is_shuffled
 
 _MOST_ROWS = 1000
 _STRAY = 4  # In standard deviations of a class, as is the next.
@@ -33,13 +34,16 @@ class _Line(NamedTuple):
 
 
 @np.errstate(all="ignore")  # A line that overflows suits no rows, and is dropped for that.
-def recalibrate(kb: KnowledgeBase, accepted: Sequence[int], values: Floats) -> tuple[KnowledgeBase, list[int]]:
+def recalibrate(
+    kb: KnowledgeBase, accepted: Sequence[int], values: Floats, absent: Sequence[int]
+) -> tuple[KnowledgeBase, list[int]]:
     """Rewrite the accepted columns of the sample and the pool to agree with these rows, which the schema can encode.
 
     Return the knowledge base, to be covered again, and the columns that no longer say what they said.
     """
-    reference = Reference(kb.schema, completed(kb, kb.sample), per_class=1000, most=4000)
+    reference = Reference(kb.schema.without(absent), completed(kb, kb.sample), per_class=1000, most=4000)
     values = values[:_MOST_ROWS]
+    shuffles = [j for j in accepted if is_shuffled(reference, values, reference.encode(values), j)]
     comparison = Comparison(reference, values, reference.encode(values), accepted)
     known = comparison.alike[comparison.classes]  # The rows of a new class do not show what became of the old ones.
     known |= known.mean() < 0.3
@@ -48,42 +52,24 @@ def recalibrate(kb: KnowledgeBase, accepted: Sequence[int], values: Floats) -> t
     classes = range(len(reference.means))
     distances = [nearest(points * weights, reference.points[reference.classes == c] * weights)[1] for c in classes]
 
-    stored = completed(kb, kb.stored).values.copy()
+    stored = kb.stored.values.copy()
     columns, lost = {}, []
     for j in accepted:
         column, new, old = kb.schema.columns[j], values[:, j], reference.values[donors, j]
         by_class = [reference.values[reference.classes == c, j] for c in classes]
         now, before = densest(new, ordered=False), densest(old, ordered=False)
-        if np.isnan(new).mean() >= NEARLY_ALL or (now and not before):
-            stored[:, j] = now[0] if now and np.isfinite(now[0]) else np.nan
-        elif column.kind == "category" and not np.isnan(old).all():
+        tells = not (j in shuffles or np.isnan(new).mean() >= NEARLY_ALL or (now and not before))
+        if tells and column.kind == "category" and not np.isnan(old).all():
             stored[:, j] = _recoded(column, stored[:, j], old, new)
-            continue
-        elif (now or not before) and (line := _fit_line(old, new, by_class, np.square(distances) / 2)):
+        elif tells and (now or not before) and (line := _fit_line(old, new, by_class, np.square(distances) / 2)):
             stored[:, j] = line(stored[:, j])
             low, high, fill = line(np.array([column.low, column.low + column.span, column.fill])).tolist()
             columns[j] = replace(column, low=min(low, high), span=abs(high - low), fill=fill)
-            continue
-        else:
-            # The old values say nothing about the new, so each stored row draws from the batch's rows of its kind.
-            like = nearest(reference.clipped(reference.encode(stored)) * weights, points * weights)[0]
-            kinds, rng = reference.classes[donors], np.random.default_rng([kb.seed, j])
-            for kind in np.unique(kinds[like]):
-                rows = kinds[like] == kind
-                stored[rows, j] = _draw(new[kinds == kind], int(rows.sum()), column, rng)
-        lost.append(j)
-        if column.kind == "number":
-            fresh = Column(column.name, "blank", has_missing=column.has_missing).extended(stored[:, j], {})
-            columns[j] = replace(fresh, span=max(fresh.span, column.span)) if fresh.span else fresh
-    return replace(kb, schema=kb.schema.put(columns)).with_stored(kb.stored._replace(values=stored).measured()), lost
-
-
-def _draw(values: Floats, n: int, column: Column, rng: np.random.Generator) -> Floats:
-    """Draw values like these. Measurements are drawn between them too, since ties would look like tight groups."""
-    drawn, present = rng.choice(values, n), values[~np.isnan(values)]
-    if column.kind == "number" and len(np.unique(present)) > NEARLY_ALL * len(present):
-        return np.where(np.isnan(drawn), np.nan, np.quantile(present, rng.random(n)))
-    return drawn
+        else:  # The old values say nothing about the new, so the column starts again, as an added one does.
+            columns[j] = column.reset("blank")
+            lost.append(j)
+    rows = kb.stored._replace(values=stored).without(lost)
+    return replace(kb, schema=kb.schema.put(columns)).with_stored(rows), lost
 
 
 def _recoded(column: Column, stored: Floats, old: Floats, new: Floats) -> Floats:

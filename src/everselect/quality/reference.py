@@ -12,6 +12,7 @@ from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.schema import Schema
 
 _LEAST_PER_CLASS = 15
+_CLEARLY_FAR = 3.5  # In standard deviations of a class.
 _LEAST_UNIT = 0.1  # Of an axis' whole spread, so that one axis that is constant within classes does not decide alone.
 _NOISE_WEIGHT = 0.05
 _PRIOR_ROWS = 2
@@ -28,6 +29,8 @@ class Reference:
     values, points : ndarray
         The rows, with the classes shuffled. Stray values are pulled in among the points.
     classes : ndarray of shape (n_rows,)
+    ids : ndarray of shape (n_classes,)
+        The class id behind each number.
     means, spreads : ndarray of shape (n_classes, n_axes)
     total : ndarray of shape (n_axes,)
         The standard deviation over all classes, or 1 where there is none.
@@ -46,7 +49,7 @@ class Reference:
         chosen = np.flatnonzero(ranks < share)
         chosen = chosen[np.argsort(ranks[chosen], kind="stable")]
         self.values = sample.values[order[chosen]]
-        self.classes: Integers = np.unique(labels[chosen], return_inverse=True)[1]
+        self.ids, self.classes = np.unique(labels[chosen], return_inverse=True)
 
         self.points = self.encode(self.values)
         trim = (len(chosen) + 90) // 100
@@ -79,6 +82,14 @@ class Reference:
     def weights(self, without: Sequence[int]) -> Floats:
         """Return factors that put the axes in units of the spread within classes, play noise down and drop columns."""
         return np.asarray(self.relevance / self._unit * self.other_axes(without))
+
+    def stands_out(self, values: Floats) -> bool:
+        """Tell whether some column sets this group of rows clearly apart from the classes most like them."""
+        points = self.encode(values)
+        classes = self.classes[self.donors(points, [])[0][:, 0]]
+        return bool(
+            (np.median(np.abs(points - self.means[classes]) / self.spreads[classes], axis=0) > _CLEARLY_FAR).any()
+        )
 
     def donors(self, points: Floats, without: Sequence[int], k: int = 1) -> tuple[Integers, Floats]:
         """Return each point's `k` nearest rows, and the distances to them, judged without the given columns."""
