@@ -34,6 +34,7 @@ def test_every_argument_has_a_flag(kb, run):
         "group": None,
         "row_id": None,
         "alarm_rate": 0.05,
+        "costs": None,
         "min_class_size": 20,
         "tolerance": 0.01,
         "sample_size": None,
