@@ -42,11 +42,12 @@ def test_exactly_the_imported_packages_are_declared():
                 imported.add(node.module.partition(".")[0])
     owners = packages_distributions()
     needed = {owners.get(module, [module])[0] for module in imported - sys.stdlib_module_names - {"everselect"}}
+    needed.add("chardet")  # declared only to keep out its releases under the LGPL
     assert set(map(canonicalize_name, needed)) == {canonicalize_name(requirement.name) for requirement in DECLARED}
 
 
 def test_nothing_that_an_install_brings_is_under_the_gpl():
-    waiting, licences = list(DECLARED), {}
+    waiting, licences = [*DECLARED, *map(Requirement, PROJECT["optional-dependencies"]["postgres"])], {}
     while waiting:
         wanted = waiting.pop()
         if (key := (wanted.name, *wanted.extras)) in licences:

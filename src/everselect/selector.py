@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
@@ -163,7 +164,14 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self
 
     def partial_fit(
-        self, X: Any, y: Any = None, *, accept: Columns = None, add: Columns = None, partial: bool = False
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        accept: Columns = None,
+        add: Columns = None,
+        partial: bool = False,
+        classes: Any = None,
     ) -> Self:
         """Run one period. If the batch is refused, the selector stays as it was.
 
@@ -179,6 +187,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             Columns of X to read from now on.
         partial : bool, default=False
             X may lack columns that are not selected. It is judged by those that it has.
+        classes : array-like, optional
+            Not used, since classes may appear at any time. scikit-learn's tools for streams pass it.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y)
@@ -193,6 +203,38 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         if not self._kb.schema.named and any(isinstance(name, str) for name in getattr(selected, "columns", ())):
             selected.columns = self._kb.selected_names  # Taken by position, so named as `get_feature_names_out` says.
         return selected
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Put the selected columns back in their places, with zeros in the others.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_selected)
+            As `transform` returns it, with any text and missing values.
+        """
+        if issparse(X):
+            return super().inverse_transform(X)
+        support, given = self.get_support(), np.asarray(X)
+        if given.ndim != 2 or given.shape[1] != support.sum():
+            raise InputError(
+                f"X has a different shape than during fitting: {given.shape}, for {support.sum()} selected."
+            )
+        restored = np.zeros((len(given), len(support)), given.dtype if given.dtype.kind in "biuf" else object)
+        restored[:, support] = given
+        return restored
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the names of the selected columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            Names for all columns. They must be the first table's, unless that had none or only numbers.
+        """
+        numbered = all(name.lstrip("-").isdecimal() for name in self._kb.schema.names)
+        if numbered and input_features is not None and len(input_features) == self.n_features_in_:
+            return np.compress(self.get_support(), np.asarray(input_features, object))  # scikit-learn made these up.
+        return np.asarray(super().get_feature_names_out(input_features))
 
     def predict(self, X: Any, *, partial: bool = False) -> Array:
         """Return each row's class, or `unknown_label_`. Nothing is learned, and each row is answered on its own.
@@ -391,7 +433,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 

@@ -103,7 +103,7 @@ def test_predict_changes_nothing_and_answers_each_row_on_its_own(method):
         (lambda X: (X.drop(columns="n1"), None), "lacks the column 'n1'.*retire"),
         (lambda X: (X.to_numpy()[:, 1:], None), "4 features.*expecting 5"),
         (lambda X: (X.assign(b=np.where(X.index == 7, np.inf, X.b)), None), "'b' holds an infinite"),
-        (lambda X: (X.assign(b=X.b.astype(object).mask(X.index == 7, "n/a")), None), "'b' holds numbers.*'n/a'"),
+        (lambda X: (X.assign(b=X.b.astype(object).mask(X.index == 7, "oops")), None), "'b' holds numbers.*'oops'"),
         (lambda X: (X[:0], None), "no rows"),
         (lambda X: (X, ["idle"] * 3), "3 labels for 180 rows"),
         (lambda X: (X, np.zeros((180, 2))), "1d array"),

@@ -173,7 +173,8 @@ def test_one_row_of_one_class_is_a_start(method):
 
 
 def test_a_table_without_any_value_selects_nothing(method):
-    selector = ContinualFeatureSelector(method).fit(np.full((40, 2), np.nan), [0, 1] * 20)
+    with pytest.warns(EverselectWarning, match="No column was selected"):
+        selector = ContinualFeatureSelector(method).fit(np.full((40, 2), np.nan), [0, 1] * 20)
     assert not selector.partial_fit(np.full((40, 2), np.nan)).get_support().any()
 
 

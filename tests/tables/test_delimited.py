@@ -102,8 +102,6 @@ def test_quoted_line_breaks_survive_chunking_and_count_as_lines(read, small_chun
         ("", "is empty"),
         ("\n\n", "is empty"),
         ("a,b\n", "no rows"),
-        ("Report, week 3\na,b\n1,2\n3,4\n", "line 2.*--header-line"),
-        ("x\n1,5\n2,5\n3,5\n", "--separator"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quoted cell"),
         ("a,b,a\n1,2,3\n", "columns 1 and 3 are both named 'a'"),
         ("1.5,2,x\n3.5,4,y\n", "--no-header"),

@@ -42,15 +42,14 @@ def write(path: PathLike, archive: Archive) -> None:
         raise InputError(f"{path} is a folder or a device. Give the name of a file.")
     draft = target.with_name(f".{target.name}.{secrets.token_hex(8)}.tmp")
     try:
-        with draft.open("x+b") as file:
-            try:
+        try:
+            with draft.open("x+b") as file:
                 if target.exists():
                     _inherit_access(target, draft)
                 _fill(file, path, archive)
-                file.close()
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+            draft.replace(target)
+        finally:  # Only once it is closed, or Windows would refuse.
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     _sync_folder(target.parent)

@@ -1,25 +1,29 @@
-"""One view of the tables that users hold in memory: NumPy arrays, pandas and polars frames."""
+"""One view of the tables that users hold in memory: arrays, sparse matrices, and data frames through narwhals."""
 
 from __future__ import annotations
 
-import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Floats, Integers
+from everselect.knowledge.column_types import Cell, kind_of, read_numbers, sort_cells
 from everselect.knowledge.limits import MAX_COLUMNS
 from everselect.wording import listing
 
-CellKind = Literal["number", "category", "time", "mixed"]
+CellKind = Literal["number", "category", "time", "mixed", "nested"]
+# What a column's type says. Only the cells tell what `levels` (a declared set of categories) and `objects` hold.
+_Stored = Literal["number", "category", "time", "nested", "levels", "objects"]
 
 
 def is_gap(cell: Any) -> bool:
@@ -27,31 +31,31 @@ def is_gap(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or (cell != cell) is True or (cell != cell) is np.True_
 
 
-def _is_a(thing: object, library: str, *names: str) -> bool:
-    """Test for a library's type without importing it: if it is not loaded, the thing cannot be one."""
-    return library in sys.modules and isinstance(thing, tuple(getattr(sys.modules[library], name) for name in names))
-
-
 def factorize(cells: Any) -> tuple[Integers, list[Any]]:
     """Return, for a column of any library, each cell's index among the distinct cells (-1 for a gap), and those."""
-    if _is_a(cells, "polars", "Series"):
-        cells = cells.cast(str) if cells.dtype.base_type().__name__ in ("Categorical", "Enum") else cells
-        if cells.dtype.base_type().__name__ == "String":
-            ranks = cells.rank("dense").cast(int).fill_null(0).to_numpy() - 1
-            return ranks, cells.drop_nulls().unique().sort().to_list()
-        cells = cells.to_list() if cells.null_count() else cells.to_numpy()
-    elif _is_a(cells, "pandas", "Series", "Index", "Categorical") and cells.dtype != object:
-        indices, distinct = cells.factorize()
-        distinct_indices, distinct = factorize(distinct.tolist())
-        return np.append(distinct_indices, -1)[indices], distinct
+    column = nw.from_native(cells, series_only=True, pass_through=True)
+    if isinstance(column, nw.Series):
+        if getattr(cells, "dtype", None) == object or column.dtype in (nw.Object, nw.Unknown):  # noqa: E721
+            cells = np.asarray(cells)
+        elif column.dtype in (nw.String, nw.Categorical, nw.Enum):
+            encoded = column.to_arrow().dictionary_encode()
+            encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
+            indices = np.asarray(encoded.indices.cast("int64").fill_null(-1))
+            used = np.flatnonzero(np.bincount(indices + 1, minlength=1)[1:])  # A declared level may not occur.
+            places = np.full(len(encoded.dictionary) + 1, -1)
+            places[used], levels = factorize(encoded.dictionary.take(used).to_pylist())
+            return places[indices], levels
+        else:
+            plain = column.dtype.is_integer() or column.dtype.is_float() or column.dtype == nw.Boolean
+            cells = column.to_numpy() if plain and not column.null_count() else column.to_list()
     if not isinstance(cells, list):
         cells = _as_array(cells)
         if cells.dtype.kind in "biufU":
             distinct, indices = np.unique(cells, return_inverse=True)
             return np.where(cells != cells, -1, indices), distinct[distinct == distinct].tolist()
     seen: dict[Any, int] = {}
-    plain = (None if is_gap(cell) else _plain(cell) for cell in cells)
-    return np.array([-1 if cell is None else seen.setdefault(cell, len(seen)) for cell in plain], np.int64), list(seen)
+    values = (None if is_gap(cell) else _plain(cell) for cell in cells)
+    return np.array([-1 if cell is None else seen.setdefault(cell, len(seen)) for cell in values], np.int64), list(seen)
 
 
 def _plain(cell: Any) -> Any:
@@ -77,8 +81,8 @@ def _as_array(cells: Any) -> Array:
 class Frame(ABC):
     """A table in memory. `names` is None if its columns have only positions."""
 
-    def __init__(self, table: Any, names: list[str] | None) -> None:
-        self.table, self.names = table, names
+    def __init__(self, table: Any, names: list[str] | None, stored: list[_Stored]) -> None:
+        self.table, self.names, self._stored = table, names, stored
         self.n_rows: int = table.shape[0]
         self.n_columns: int = table.shape[1]
 
@@ -86,7 +90,15 @@ class Frame(ABC):
         return self.names[j] if self.names else f"x{j}"
 
     def rows(self, start: int, stop: int) -> Frame:
-        return self if stop - start == self.n_rows else type(self)(self.table[start:stop], self.names)
+        if stop - start == self.n_rows:
+            return self
+        part = copy(self)
+        part._keep_rows(start, stop)
+        part.n_rows = part.table.shape[0]
+        return part
+
+    def _keep_rows(self, start: int, stop: int) -> None:
+        self.table = self.table[start:stop]
 
     @abstractmethod
     def select(self, positions: Sequence[int]) -> Any:
@@ -97,147 +109,187 @@ class Frame(ABC):
         """Return one column as its library holds it."""
 
     @abstractmethod
-    def _typed_kinds(self) -> list[CellKind | None]:
-        """Return what each column's type says about it; None for columns of objects."""
-
-    @abstractmethod
     def _floats(self, positions: Sequence[int]) -> Floats:
         """Convert columns of a number type, with NaN for gaps."""
 
-    def kinds(self, positions: Sequence[int]) -> list[CellKind]:
-        typed = self._typed_kinds()
-        return [typed[j] or self._kind_of_cells(j) for j in positions]
+    @property
+    def needs_cells(self) -> bool:
+        """Whether some column's kind shows only in its cells."""
+        return not {"levels", "objects"}.isdisjoint(self._stored)
 
-    def _kind_of_cells(self, j: int) -> CellKind:
-        cells = [cell for cell in self.column(j) if not is_gap(cell)]
-        if cells and all(isinstance(cell, date | time | np.datetime64) for cell in cells):
-            return "time"
-        n_numbers = sum(isinstance(cell, Real | Decimal | timedelta) and not isinstance(cell, bool) for cell in cells)
-        if n_numbers == len(cells):
-            return "number"
-        return "mixed" if 2 * n_numbers > len(cells) and any(isinstance(cell, str) for cell in cells) else "category"
+    def kinds(self, positions: Sequence[int]) -> list[CellKind]:
+        return [self._kind(j) for j in positions]
+
+    def _kind(self, j: int) -> CellKind:
+        stored = self._stored[j]
+        if stored != "levels" and stored != "objects":
+            return stored
+        indices, distinct = factorize(self.column(j))
+        if distinct and stored == "objects":
+            first = self.rows(row := int(np.argmax(indices >= 0)), row + 1).column(j)
+            if not (isinstance(np.asarray(first)[0], str) and all(isinstance(cell, str) for cell in distinct)):
+                return _kind_of_objects([cell for cell in np.asarray(self.column(j)) if not is_gap(cell)])
+        if not distinct:
+            return "category" if stored == "levels" else "number"
+        weights = np.bincount(indices[indices >= 0], minlength=len(distinct))
+        kind = kind_of(np.bincount(sort_cells(list(map(str, distinct))), weights, len(Cell)).astype(np.int64))
+        if kind == "time":
+            return kind
+        # A file with a stray word among numbers is refused. In a frame it is text by the user's own choice of type.
+        return (
+            "number" if kind == "number" and stored == "objects" and None not in read_numbers(distinct) else "category"
+        )
 
     def numbers(self, positions: Sequence[int]) -> Floats:
         """Return these columns as float64, with NaN for gaps. The result may be the user's own memory."""
-        typed = self._typed_kinds()
-        if all(typed[j] == "number" for j in positions):
+        typed = [i for i, j in enumerate(positions) if self._stored[j] == "number"]
+        if len(typed) == len(positions):
             return self._floats(positions)
-        return np.column_stack([self._floats([j]) if typed[j] == "number" else self._parse(j) for j in positions])
+        numbers = np.empty((self.n_rows, len(positions)))
+        if typed:
+            numbers[:, typed] = self._floats([positions[i] for i in typed])
+        for i in set(range(len(positions))).difference(typed):
+            numbers[:, i] = self._parse(positions[i])
+        return numbers
 
     def _parse(self, j: int) -> Floats:
         indices, distinct = factorize(self.column(j))
-        numbers = np.full(len(distinct) + 1, np.nan)
-        for i, cell in enumerate(distinct):
-            try:
-                numbers[i] = np.nan if cell == "" else float(cell)
-            except (TypeError, ValueError):
-                raise InputError(
-                    f"Column {self.name(j)!r} holds numbers, but has the value {cell!r}. "
-                    "Correct it, or name the column in `categorical` at the first fit."
-                ) from None
-        return numbers[indices]
+        texts = [cell for cell in distinct if isinstance(cell, str)]
+        spelled = dict(zip(texts, read_numbers(texts), strict=True))
+        if strays := [text for text in texts if spelled[text] is None]:
+            raise InputError(
+                f"Column {self.name(j)!r} holds numbers, but has the value {listing(strays[:1])}. "
+                "Correct it, or name the column in `categorical` at the first fit."
+            )
+        return np.array([*(spelled.get(cell, cell) for cell in distinct), np.nan], np.float64)[indices]
 
 
-def _kind_of_dtype(dtype: Any) -> CellKind | None:
+def _kind_of_objects(cells: list[Any]) -> CellKind:
+    if all(isinstance(cell, date | time | np.datetime64) for cell in cells):
+        return "time"
+    n_numbers = sum(isinstance(cell, Real | Decimal | timedelta) and not isinstance(cell, bool) for cell in cells)
+    if n_numbers == len(cells):
+        return "number"
+    return "mixed" if 2 * n_numbers > len(cells) and any(isinstance(cell, str) for cell in cells) else "category"
+
+
+def _stored_in_array(dtype: Any) -> _Stored:
     if dtype.kind == "c":
         raise InputError("Complex data not supported: give the real and the imaginary part a column each.")
     if dtype.kind in "iuf":
         return "number"
     if dtype.kind == "M" or str(dtype).startswith("period"):
         return "time"
-    return None if dtype == object or dtype.kind == "m" else "category"  # noqa: E721
+    return "objects" if dtype.kind in "OUTm" else "category"
 
 
-class _ArrayFrame(Frame):
-    def select(self, positions: Sequence[int]) -> Array:
+class _Array(Frame):
+    def __init__(self, table: Any) -> None:
+        super().__init__(table, None, [_stored_in_array(table.dtype)] * table.shape[1])
+
+    def select(self, positions: Sequence[int]) -> Any:
         return np.take(self.table, np.array(positions, np.int64), axis=1)
 
     def column(self, j: int) -> Any:
         return self.table[:, j]
-
-    def _typed_kinds(self) -> list[CellKind | None]:
-        return [None if self.table.dtype.kind in "UT" else _kind_of_dtype(self.table.dtype)] * self.n_columns
-
-    def _kind_of_cells(self, j: int) -> CellKind:
-        if self.table.dtype.kind not in "UT":
-            return super()._kind_of_cells(j)
-        try:  # NumPy turns the numbers of a mixed table into text.
-            self._parse(j)
-        except InputError:
-            return "category"
-        return "number"
 
     def _floats(self, positions: Sequence[int]) -> Floats:
         whole = list(positions) == list(range(self.n_columns))
         return np.asarray(self.table if whole else self.select(positions), np.float64)
 
 
-class _PandasFrame(Frame):
-    def rows(self, start: int, stop: int) -> Frame:
-        return self if stop - start == self.n_rows else _PandasFrame(self.table.iloc[start:stop], self.names)
+class _Sparse(_Array):
+    """Compressed rows, of which only a chunk is ever made dense."""
 
     def select(self, positions: Sequence[int]) -> Any:
-        return self.table.iloc[:, list(positions)]
+        return self.table[:, np.array(positions, np.int64)]
 
     def column(self, j: int) -> Any:
-        return self.table.iloc[:, j]
-
-    def _typed_kinds(self) -> list[CellKind | None]:
-        dtypes = self.table.dtypes.tolist()
-        kinds = {dtype: _kind_of_dtype(dtype) for dtype in set(dtypes)}
-        return [kinds[dtype] for dtype in dtypes]
+        return self.select([j]).toarray()[:, 0]
 
     def _floats(self, positions: Sequence[int]) -> Floats:
-        whole = list(positions) == list(range(self.n_columns))
-        return np.asarray((self.table if whole else self.select(positions)).to_numpy(np.float64, na_value=np.nan))
+        return np.asarray(self.select(positions).toarray(), np.float64)
 
 
-class _PolarsFrame(Frame):
+class _DataFrame(Frame):
+    def __init__(self, frame: nw.DataFrame[Any], text: _Stored) -> None:
+        self._frame, self._types = frame, frame.schema.dtypes()
+        labels: list[Any] = frame.columns
+        positional = set(labels) == set(range(len(labels)))  # as pandas' default labels are, in any order
+        stored = [self._stored_as(j, text) for j in range(len(labels))]
+        super().__init__(frame.to_native(), None if positional else list(map(str, labels)), stored)
+
+    def _stored_as(self, j: int, text: _Stored) -> _Stored:
+        dtype = self._types[j]
+        if dtype.is_numeric():
+            return "number"
+        if dtype in (nw.Date, nw.Datetime, nw.Time):
+            return "time"
+        if dtype.is_nested():
+            return "nested" if dtype == nw.Struct else "category"
+        if dtype == nw.Unknown and hasattr(native := getattr(self.column(j), "dtype", None), "kind"):
+            return _stored_in_array(native)  # pandas' periods, and its sparse and complex columns
+        if dtype in (nw.Categorical, nw.Enum):
+            return "levels"
+        return text if dtype == nw.String else "category" if dtype in (nw.Boolean, nw.Binary) else "objects"
+
+    def _keep_rows(self, start: int, stop: int) -> None:
+        self._frame = self._frame[start:stop]
+        self.table = self._frame.to_native()
+
     def select(self, positions: Sequence[int]) -> Any:
-        return self.table[:, list(positions)]
+        return (self._frame[:, list(positions)] if positions else self._frame.drop(self._frame.columns)).to_native()
 
     def column(self, j: int) -> Any:
-        return self.table.to_series(j)
-
-    def _typed_kinds(self) -> list[CellKind | None]:
-        kinds: dict[str, CellKind | None] = {"Date": "time", "Datetime": "time", "Time": "time"}
-        kinds |= {"Object": None, "Null": None, "Duration": None}
-        return [
-            "number" if dtype.is_numeric() else kinds.get(dtype.base_type().__name__, "category")
-            for dtype in self.table.dtypes
-        ]
+        return self._frame.get_column(self._frame.columns[j]).to_native()
 
     def _floats(self, positions: Sequence[int]) -> Floats:
-        return np.asarray(self.select(positions).cast(sys.modules["polars"].Float64).to_numpy())
+        frame = self._frame if list(positions) == list(range(self.n_columns)) else self._frame[:, list(positions)]
+        if not any(self._types[j].is_decimal() for j in positions):
+            numbers = np.asarray(frame.to_numpy())
+            if numbers.dtype.kind != "O":
+                return np.asarray(numbers, np.float64)
+        # Through text, since libraries round a decimal to a float in different ways.
+        columns = (cells.cast(nw.String) if cells.dtype.is_decimal() else cells for cells in frame.iter_columns())
+        return np.column_stack([np.asarray(cells.cast(nw.Float64).to_numpy(), np.float64) for cells in columns])
 
 
-def as_frame(table: Any) -> Frame:
-    """Wrap whatever the user gave as X, refusing what is no table."""
-    frame = _wrap(table)
+def as_frame(table: Any, *, typed: bool = False) -> Frame:
+    """Wrap whatever the user gave as X, refusing what is no table.
+
+    `typed` marks a chunk of a file. Its text holds no numbers, since all the file's rows have decided that.
+    """
+    if isinstance(table, Frame):
+        return table
+    frame = _wrap(table, typed)
     if frame.n_columns == 0:
         raise InputError(f"The table has 0 feature(s) (shape=({frame.n_rows}, 0)) while a minimum of 1 is required.")
     if frame.n_columns > MAX_COLUMNS:
         raise InputError(f"The table has {frame.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
     if frame.names and (repeated := [name for name, n in Counter(frame.names).items() if n > 1]):
-        raise InputError(f"More than one column is named {listing(repeated)}. Give each its own name.")
+        raise _repeated(repeated)
     return frame
 
 
-def _wrap(table: Any) -> Frame:
-    if _is_a(table, "polars", "DataFrame"):
-        return _PolarsFrame(table, table.columns)
-    if _is_a(table, "pandas", "DataFrame"):
-        names = table.columns.tolist()
-        if set(names) == set(range(len(names))):  # pandas' default labels are positions.
-            return _PandasFrame(table.sort_index(axis=1), None)
-        return _PandasFrame(table, [str(name) for name in names])
-    if issparse(table):
-        raise InputError("A sparse matrix is not supported. Convert it with `.toarray()`.")
-    if _is_a(table, "polars", "LazyFrame"):
-        raise InputError("A polars LazyFrame is not supported. Call `.collect()`, or pass its parts as `Chunks`.")
-    if _is_a(table, "pyarrow", "Table", "RecordBatch"):
-        raise InputError("An Arrow table is not supported. Convert it with `polars.from_arrow`.")
-    array = np.asarray(table, object) if isinstance(table, list | tuple) else _as_array(table)
+def _repeated(names: list[str]) -> InputError:
+    return InputError(f"More than one column is named {listing(names)}. Give each its own name.")
+
+
+def _wrap(table: Any, typed: bool) -> Frame:
+    try:
+        frame = nw.from_native(table, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        names = table.column_names if hasattr(table, "column_names") else table.columns
+        raise _repeated([str(name) for name, n in Counter(names).items() if n > 1]) from None
+    if isinstance(frame, nw.DataFrame):
+        return _DataFrame(frame, "levels" if typed else "objects")
+    if isinstance(frame, nw.LazyFrame):
+        raise InputError("A LazyFrame is not supported. Call `.collect()`, or pass its parts as `Chunks`.")
+    if hasattr(table, "to_struct_array"):
+        raise InputError("An Arrow record batch is not supported. Convert it with `pyarrow.table`.")
+    array: Any = (
+        table if issparse(table) else np.asarray(table, object) if isinstance(table, list | tuple) else _as_array(table)
+    )
     if isinstance(table, list | tuple) and all(isinstance(cell, Real) for cell in array.flat):
         array = np.asarray(table)
     if array.ndim != 2:
@@ -245,4 +297,4 @@ def _wrap(table: Any) -> Frame:
             f"Expected a table of rows and columns, but got {array.ndim} dimension(s), shape {array.shape}. "
             "Reshape your data with `.reshape(1, -1)` if it is one row, or `.reshape(-1, 1)` if it is one column."
         )
-    return _ArrayFrame(array, None)
+    return _Sparse(array.tocsr()) if issparse(array) else _Array(array)

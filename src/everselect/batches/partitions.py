@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -10,28 +12,32 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.base import compute
+from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 
 from everselect.batches.distributed import DaskBatch, share
 from everselect.batches.frames import Frame, as_frame
 from everselect.batches.reading import Labels, check_label_count, locate, read_labels
 from everselect.batches.sources import chunk_rows, is_lazy
-from everselect.errors import InputError
+from everselect.errors import EverselectWarning, InputError
 from everselect.knowledge.schema import Schema
+
+_UNORDERED = re.compile("(?:diskshuffle|p2pshuffle|hashjoinp2p)-")
+_PERSIST = "Persist the whole frame after a merge or a shuffle, and then take both X and y from that frame."
 
 
 class _Partitions:
     """A Dask collection, cut along its rows only."""
 
-    def __init__(self, collection: Any) -> None:
+    def __init__(self, collection: Any, shuffled: bool) -> None:
         if isinstance(collection, da.Array):
-            blocks = collection.to_delayed().reshape(collection.numblocks[0], -1)
+            blocks = collection.to_delayed(optimize_graph=not shuffled).reshape(collection.numblocks[0], -1)
             self.parts = [row[0] if len(row) == 1 else delayed(np.hstack)(list(row)) for row in blocks]
             self.sizes: Sequence[float] = collection.chunks[0]
         else:
             # The full optimiser would fuse small partitions, and results would no longer line up with the user's.
-            self.parts = collection.simplify().to_delayed(optimize_graph=False)
+            # Even `simplify` would give X and y a shuffle each, with only the columns that each one needs.
+            self.parts = (collection if shuffled else collection.simplify()).to_delayed(optimize_graph=False)
             self.sizes = [np.nan] * len(self.parts)
 
     @cached_property
@@ -53,11 +59,30 @@ class _Partitions:
 
 
 def open_collection(X: Any, y: Any) -> DaskBatch:
-    outline, rows = _outline(X), _Partitions(X)
-    parts = (
-        rows.parts if y is None else [delayed(_pair)(*pair) for pair in zip(rows.parts, _labels(y, rows), strict=True)]
-    )
+    outline, shuffles = _outline(X), _shuffles(X)
+    if is_lazy(y) and (not hasattr(y, "ndim") or isinstance(y, Delayed) or y.ndim not in (1, 2)):
+        raise InputError("y should be a Dask series, a Dask array or a vector, with one label per row.")
+    if is_lazy(y) and _shuffles(y) != shuffles:
+        raise InputError(f"X and y do not come out of the same shuffle, so their rows may not line up. {_PERSIST}")
+    if shuffles and y is not None and not is_lazy(y):
+        warnings.warn(f"X is shuffled anew when it is computed, so y may not line up. {_PERSIST}", EverselectWarning, 4)
+    rows = _Partitions(X, bool(shuffles))
+    given = _Partitions(y, bool(shuffles)) if is_lazy(y) else None
+    if shuffles:  # Each run of a shuffle has an order of its own, so both passes, and X and y, must share one run.
+        held = persist(*rows.parts, *(given.parts if given else ()), optimize_graph=False)
+        rows.parts, rest = list(held[: len(rows.parts)]), list(held[len(rows.parts) :])
+        if given:
+            given.parts = rest
+    parts = rows.parts
+    if y is not None:
+        parts = [delayed(_pair)(*pair) for pair in zip(parts, _labels(given or y, rows), strict=True)]
     return DaskBatch(parts, rows.sizes, lambda: rows.lengths, outline, lambda: _head(outline, rows))
+
+
+def _shuffles(collection: Any) -> set[str]:
+    """Name the steps behind a collection that emit rows in the order in which they happened to arrive."""
+    names = {key[0] if isinstance(key, tuple) else key for key in collection.__dask_graph__()}
+    return {name for name in names if _UNORDERED.match(str(name))}
 
 
 def select_lazily(X: Any, schema: Schema, columns: Sequence[int]) -> Any:
@@ -78,13 +103,11 @@ def _outline(X: Any) -> Frame:
 
 
 def _head(outline: Frame, rows: _Partitions) -> Frame:
-    """Objects, and an array's texts, show their kind only in their cells: fetch those that a local run looks at."""
-    is_array = isinstance(outline.table, np.ndarray)
-    types = [outline.table.dtype] if is_array else outline.table.dtypes
-    if not any(isinstance(dtype, np.dtype) and dtype.kind in "OSUT" for dtype in types):
+    """Text and objects show their kind only in their cells: fetch those that a local run looks at."""
+    if not outline.needs_cells:
         return outline
     tops = compute(*(delayed(_top)(part, stop) for part, _, stop in rows.spans(0, chunk_rows(outline.n_columns))))
-    if is_array:
+    if isinstance(outline.table, np.ndarray):
         return as_frame(np.concatenate([outline.table, *tops]))
     import pandas as pd
 
@@ -95,15 +118,12 @@ def _labels(y: Any, rows: _Partitions) -> list[Delayed]:
     """Deal the labels to the parts of the table, by position."""
     bounds = list(accumulate(rows.lengths, initial=0))
     ranges = list(pairwise(bounds))
-    if not is_lazy(y):
+    if not isinstance(y, _Partitions):
         labels = read_labels(y, bounds[-1])
         return [share(_slice(labels, start, stop)) for start, stop in ranges]
-    if not hasattr(y, "ndim") or isinstance(y, Delayed) or y.ndim not in (1, 2):
-        raise InputError("y should be a Dask series, a Dask array or a vector, with one label per row.")
-    given = _Partitions(y)
-    check_label_count(sum(given.lengths), bounds[-1])
-    given.parts = [delayed(read_labels)(*pair) for pair in zip(given.parts, given.lengths, strict=True)]
-    return [delayed(_join)([delayed(_slice)(*span) for span in given.spans(*bound)]) for bound in ranges]
+    check_label_count(sum(y.lengths), bounds[-1])
+    y.parts = [delayed(read_labels)(*pair) for pair in zip(y.parts, y.lengths, strict=True)]
+    return [delayed(_join)([delayed(_slice)(*span) for span in y.spans(*bound)]) for bound in ranges]
 
 
 def _top(table: Any, n_rows: int) -> Any:

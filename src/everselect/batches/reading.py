@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -67,6 +69,9 @@ def locate(schema: Schema, frame: Frame, needed: Sequence[int]) -> list[int]:
         if missing := [schema.names[j] for j in needed if schema.names[j] not in places]:
             raise InputError(f"The table {lack_of(missing, extra_columns(schema, frame))}")
         return [places[schema.names[j]] for j in needed]
+    if schema.named:
+        message = "X does not have valid feature names, but the selector was fitted with names. It goes by position."
+        warnings.warn(message, UserWarning, stacklevel=2)  # as scikit-learn does, so that the same filters apply
     if frame.n_columns == len(schema.columns):
         return list(needed)
     for absent in (["retired"], ["retired", "group"]):
@@ -114,8 +119,9 @@ def read_values(schema: Schema, frame: Frame) -> tuple[Floats, dict[int, dict[fl
     texts = {}
     for j in sorted(set(schema.read) - set(numeric)):
         indices, distinct = factorize(frame.column(places[j]))
-        spelled = [as_text(cell) for cell in distinct]
-        if (known := schema.columns[j].categories) and {"true", "false"}.issuperset(known):
+        known = set(schema.columns[j].categories)
+        spelled = [text if text in known else normalize("NFC", text.strip()) for text in map(as_text, distinct)]
+        if known and {"true", "false"}.issuperset(known):
             spelled = [_TRUTH.get(text.lower(), text) for text in spelled]
         elif known and {"0", "1"}.issuperset(known):
             spelled = [as_text(int(cell) if isinstance(cell, bool) else cell) for cell in distinct]

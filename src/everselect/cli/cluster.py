@@ -15,7 +15,7 @@ from dask.delayed import delayed
 from distributed import Client, KilledWorker
 
 from everselect.batches.distributed import DaskBatch, share
-from everselect.batches.frames import as_frame
+from everselect.batches.frames import Frame, as_frame
 from everselect.batches.sources import Chunks, Opened
 from everselect.cli.backend import Backend, Work
 from everselect.cli.console import note
@@ -73,7 +73,7 @@ class Cluster(Backend):
         pieces, source = self._pieces(table), (table.name, self.fingerprint(table, move))
         move(description=f"Learning from {table.name} on the cluster")
         shared, lengths = share(kb), [piece.estimated_rows for piece in pieces]
-        outline = as_frame(delayed(_outline)(share(pieces[0]), shared, tuple(ids)).compute())
+        outline = as_frame(delayed(_outline)(share(pieces[0]), shared, tuple(ids)).compute(), typed=True)
         parts = [delayed(_as_chunks)(share(piece), shared, tuple(ids)) for piece in pieces]
         return Opened(DaskBatch(parts, lengths, lambda: lengths, outline, lambda: outline, source))
 
@@ -112,7 +112,12 @@ class Cluster(Backend):
 
 
 def _as_chunks(piece: Table, kb: KnowledgeBase | None, ids: Collection[str]) -> Chunks:
-    return Chunks(lambda: (with_labels(chunk, piece.label, kb, ids) for chunk in piece.chunks()))
+    def read() -> Iterator[tuple[Frame, pl.Series | None]]:
+        for chunk in piece.chunks(times=kb is not None):
+            rows, labels = with_labels(chunk, piece.label, kb, ids)
+            yield as_frame(rows, typed=True), labels
+
+    return Chunks(read)
 
 
 def _outline(piece: Table, kb: KnowledgeBase | None, ids: Collection[str]) -> pl.DataFrame:

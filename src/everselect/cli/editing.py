@@ -97,7 +97,7 @@ def retire(selector: ContinualFeatureSelector, column: str) -> None:
 
     If it was selected, others take its place.
     """
-    from everselect.tables.header import fold
+    from everselect.tables.names import fold
 
     alike = [name for name in selector.knowledge_.schema.names if fold(name) == fold(column)]
     selector.retire(alike[0] if len(alike) == 1 else column)

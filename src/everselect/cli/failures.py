@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 import click
 
+from everselect.addresses import without_secrets
 from everselect.cli.console import note, warn
 from everselect.errors import EverselectWarning, InputError
 from everselect.wording import in_flags
@@ -34,6 +35,7 @@ class GuardedGroup(click.Group):
         extra |= {"standalone_mode": False, "obj": warned}
 
         def fail(message: str, status: int) -> int:
+            message = without_secrets(message)  # of a URL that was given in the wrong place
             note(f"Error: {message}", "red")
             try:
                 if "--json" in takewhile("--".__ne__, sys.argv[1:] if args is None else args):
@@ -79,7 +81,7 @@ class GuardedGroup(click.Group):
                 _abandon_output()
                 ctx.exit(BROKEN_PIPE)
             except EOFError as error:  # click would take it for Ctrl-D at a prompt.
-                raise InputError(f"A file ends too early ({error}). Check that it is complete.") from None
+                raise RuntimeError(repr(error)) from error
 
 
 def _abandon_output() -> None:

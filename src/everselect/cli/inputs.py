@@ -14,6 +14,7 @@ from everselect.tables import ReadOptions, Table, open_table
 from everselect.wording import listing
 
 if TYPE_CHECKING:
+    from everselect.batches.frames import Frame
     from everselect.batches.sources import Chunks
     from everselect.knowledge.base import KnowledgeBase
     from everselect.knowledge.schema import Schema
@@ -35,8 +36,11 @@ def first_table(
 ) -> Iterator[tuple[Table, dict[str, Any]]]:
     """Open a labelled table. Yield it with the selector's settings, their columns spelled as the table has them."""
     keys = {flag: settings[flag] for flag in ("group", "row_id") if flag in settings}
-    text = [*settings.get("categorical", ()), *settings.get("ignore", ()), *keys.values()]
-    with open_table(path, reading, label=label, text=text) as table, _reporting(table):
+    text = [*settings.get("categorical", ()), *keys.values()]
+    with (
+        open_table(path, reading, label=label, text=text, unread=settings.get("ignore", ())) as table,
+        _reporting(table),
+    ):
 
         def resolve(name: str) -> str:
             if table.resolve(name) == table.label:
@@ -121,21 +125,22 @@ def tracked(chunks: Iterator[pl.DataFrame], table: Table, move: Move, doing: str
 
 
 def fingerprint(table: Table, move: Move) -> str:
-    for _ in tracked(table.chunks(), table, move, "Checking"):
+    for _ in tracked(table.chunks(times=False), table, move, "Checking"):
         pass
     return table.fingerprint()
 
 
 def as_chunks(table: Table, move: Move, kb: KnowledgeBase | None = None, ids: Collection[str] = ()) -> Chunks:
     """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
+    from everselect.batches.frames import as_frame
     from everselect.batches.sources import Chunks
 
-    def read() -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
+    def read() -> Iterator[tuple[Frame, pl.Series | None]]:
         labelled = False
-        for chunk in tracked(table.chunks(), table, move, "Reading"):
+        for chunk in tracked(table.chunks(times=kb is not None), table, move, "Reading"):
             rows, labels = with_labels(chunk, table.label, kb, ids)
             labelled |= labels is not None and labels.null_count() < len(labels)
-            yield rows, labels
+            yield as_frame(rows, typed=True), labels
         if kb is None and not labelled:
             raise InputError(f"{table.name}: the label column {table.label!r} is empty. Name another with --label.")
         move(description=f"Learning from {table.name}")

@@ -14,7 +14,7 @@ import click
 from everselect.cli import options, store
 from everselect.cli.console import progress, warn
 from everselect.cli.failures import ALERT
-from everselect.cli.outputs import beside, check_output, class_column, open_output
+from everselect.cli.outputs import beside, check_output, check_table_output, class_column, open_output
 from everselect.cli.summaries import conclude, period_documents, period_lines, warn_of
 from everselect.errors import EverselectWarning, InputError
 from everselect.wording import counted, named
@@ -51,8 +51,8 @@ def init(
 ) -> None:
     """Make a knowledge base from a labelled table.
 
-    KB is the file to make. TABLE is a CSV, TSV, Parquet or Excel file, a folder of Parquet files, or - for standard
-    input.
+    KB is the file to make. TABLE is a file such as CSV, Parquet or Excel, a folder of Parquet files, a database's URL,
+    or - for standard input.
     """
     from everselect.cli.inputs import first_table, naming
     from everselect.selector import ContinualFeatureSelector
@@ -121,6 +121,7 @@ def update(
     from everselect.cli.inputs import later_table
 
     check_output(output, [kb, *tables], as_json=as_json)
+    check_table_output(output, ids)
     skipped: list[dict[str, Any]] = []
     lines: list[str] = []
     writer = None
@@ -142,6 +143,7 @@ def update(
                     lines.append(f"Skipped {table.name}: it was applied in period {same.period}. --force repeats it.")
                     continue
                 if output and not dry_run:
+                    store.check_writable(kb)
                     writer = writer or stack.enter_context(open_output(output))
                 _apply(selector, kb, table, carried, accept if selector.knowledge_ is before else (), backend, move)
                 lines += period_lines(selector.knowledge_)

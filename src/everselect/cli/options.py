@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from everselect.addresses import Address, is_url
+
 Command = Callable[..., None]
 
 knowledge_base_argument = click.argument("kb", type=click.Path(dir_okay=False, path_type=Path))
@@ -39,7 +41,10 @@ _READING = {
     "header": click.option("--no-header", "header", flag_value=False, default=True, help="The table has no header."),
     "header_line": click.option("--header-line", metavar="N", type=click.IntRange(1), help="Where the table starts."),
     "sheet": click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
-    "format": click.option("--format", metavar="NAME", help="Of the input: csv, tsv, parquet or excel."),
+    "format": click.option(
+        "--format", metavar="NAME", help="Of the input: csv, tsv, parquet, excel, jsonl, arrow or arff."
+    ),
+    "query": click.option("--query", metavar="SQL", help="The rows to read, if TABLE is a database's URL."),
 }
 
 _SELECTOR = {
@@ -97,7 +102,17 @@ def reading_options(command: Command) -> Command:
 
         return ReadOptions(**given)
 
-    return _bundled(command, "reading", _READING, bundle)
+    @wraps(command)
+    def without_passwords(**arguments: Any) -> None:
+        command(**{name: _as_addresses(value) for name, value in arguments.items()})
+
+    return _bundled(without_passwords, "reading", _READING, bundle)
+
+
+def _as_addresses(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(_as_addresses, value))
+    return Address(value) if is_url(value) else value
 
 
 def selector_options(command: Command) -> Command:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from everselect.cli.console import warn
 from everselect.errors import InputError
 from everselect.wording import visible
 
@@ -33,8 +34,18 @@ def check_output(output: str | Path | None, inputs: Iterable[str | Path], *, as_
     for given in (Path(path) for path in inputs if path != "-"):
         if given.is_file() and target.is_file() and given.samefile(target):
             raise InputError(f"Writing {output} would overwrite {given}, which this command reads. Give another name.")
-        if given.is_dir() and target.suffix == ".parquet" and target.is_relative_to(given.resolve()):
+        if given.is_dir() and target.suffix in (".parquet", ".pq") and target.is_relative_to(given.resolve()):
             raise InputError(f"{output} would become part of the table in {given}. Write it to another folder.")
+
+
+def check_table_output(output: str | None, ids: Collection[str] = ()) -> None:
+    """Refuse, before any work and in a dry run too, a table that could not be written."""
+    from everselect.tables.writing import output_format
+
+    if output is None and ids:
+        warn("--id copies a column to the output, but without -o none is written.")
+    if output is not None:
+        output_format(output)
 
 
 @contextmanager
@@ -51,6 +62,8 @@ def open_output(output: str) -> Iterator[TableWriter]:
             writer.write(rows.with_columns(texts).rename(visible))
 
         yield replace(writer, write=write_visible) if output == "-" and sys.stdout.isatty() else writer
+    for message in writer.warnings:
+        warn(message)
 
 
 def class_column(classes: Classes, ids: Integers) -> pl.Series:

@@ -69,6 +69,7 @@ def replay(
             raise InputError(f"{time!r} is the label column. Give --time a column of dates or numbers.")
         with progress(f"Opening {table}") as move:
             whole = pl.concat(tracked(opened.chunks(), opened, move, "Reading"), how="vertical_relaxed")
+        whole = whole.cast({pl.String: pl.Categorical})  # The file has said that these are no numbers.
         labels = whole.drop_in_place(str(opened.label))
         selector = ContinualFeatureSelector(**settings)
         seed = settings.get("random_state", 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -42,12 +43,20 @@ def changing(path: Path, *, dry_run: bool) -> Iterator[ContinualFeatureSelector]
             save(selector, path)
 
 
+def check_writable(path: Path) -> None:
+    """Refuse a write-protected file before anything else is written."""
+    if not all(os.access(place, os.W_OK) for place in (path, path.resolve().parent)):
+        raise InputError(
+            f"{path} cannot be written: it is write-protected. Nothing was changed. Check the permissions."
+        )
+
+
 def save(selector: ContinualFeatureSelector, path: Path) -> None:
     try:
         selector.save(path)
     except OSError as error:
         raise InputError(
-            f"{path} cannot be written: {error.strerror}. Nothing was changed. "
+            f"{path} cannot be written: {error.strerror}. Nothing was changed in it. "
             "Check the permissions and the free space, and run the command again."
         ) from None
 

@@ -6,13 +6,14 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 from joblib import effective_n_jobs
+from numba.core.caching import FunctionCache
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,12 +22,27 @@ Result = TypeVar("Result")
 _threads: ContextVar[int] = ContextVar("threads", default=1)
 
 
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache on disk, in which a damaged or unwritable file costs only a compilation."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # Bad bytes make pickle raise nearly anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):  # Saving reads the index too.
+            super().save_overload(*arguments)
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder is writable for the cache.
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # No folder is writable for the cache.
+        compiled._cache = _ForgivingCache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

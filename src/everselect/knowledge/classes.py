@@ -118,6 +118,11 @@ class Classes(Caching):
         return replace(self, n_minted=max(self.n_minted, self._serial(self[id].name)))
 
     def add(self, name: Name, period: int, *, discovered: bool = False) -> Classes:
+        if discovered and len(self.items) >= MAX_CLASSES:
+            raise InputError(
+                f"The classes discovered in this batch would make more than {MAX_CLASSES:,}, which is the limit. "
+                "Raise `min_class_size`, or merge or reject some classes."
+            )
         check_class_count(len(self.items) + 1)
         item = Class(self.next_id, name, period, discovered, named=not discovered)
         return replace(self, items=(*self.items, item), next_id=self.next_id + 1)

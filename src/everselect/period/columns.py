@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,7 +18,6 @@ ColumnKey = str | int
 
 _LEAST_RISING = 10  # Ten distinct numbers are in rising order by chance once in 3.6 million times.
 _LEAST_DISTINCT = 20
-_DATE = re.compile(r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:[T ]\d|$)")
 
 
 @dataclass(frozen=True)
@@ -46,10 +44,15 @@ def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
     changed |= _key_columns(schema, choices, keep)
     rest = [j for j in schema.read if j not in changed]
     for j, kind in zip(rest, head.kinds(rest), strict=True):
-        if kind == "time":
-            changed[j] = replace(schema.columns[j], kind="time")
-        elif j in categorical or kind == "category":
+        if kind == "nested":
+            raise InputError(
+                f"Column {schema.names[j]!r} holds records, and neither numbers, text nor times. "
+                "Give each field a column, or leave it out with `ignore`."
+            )
+        if j in categorical or kind == "category":
             changed[j] = replace(schema.columns[j], kind="category")
+        elif kind == "time":
+            changed[j] = replace(schema.columns[j], kind="time")
     return schema.put(changed)
 
 
@@ -67,14 +70,12 @@ def _key_columns(schema: Schema, choices: ColumnChoices, keep: Collection[int]) 
 
 
 def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Schema:
-    """Leave out ids and dates, fix the scales and list the categories."""
+    """Leave out ids, fix the scales and list the categories."""
     values = summary.rows.values
     keep, categorical = ({draft.position(key) for key in keys} for keys in (choices.keep, choices.categorical))
     # Text that never repeats tells no classes apart, so even when kept it is only passed through, as a time is.
     ids = [j for j in _id_columns(draft, summary) if j not in categorical and (j not in keep or j in summary.texts)]
-    # pandas and polars read a file's dates as text unless told otherwise, and each later day would look new.
-    dates = [j for j, texts in summary.texts.items() if j not in categorical and _are_dates(texts.values())]
-    unread = {j: Column(draft.names[j], "time" if j in dates else "id") for j in [*ids, *dates]}
+    unread = {j: Column(draft.names[j], "id") for j in ids}
     if len(unread) == len(draft.read):
         unread = {}  # They are all there is, so they must be what the user means.
     schema = draft.put(unread)
@@ -88,10 +89,6 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Sc
     if not schema.read:
         raise InputError("No column is left to select from: all are ignored, or are dates and times.")
     return schema
-
-
-def _are_dates(texts: Collection[str]) -> bool:
-    return bool(texts) and all(map(_DATE.match, texts))
 
 
 def _id_columns(schema: Schema, summary: Summary) -> list[int]:

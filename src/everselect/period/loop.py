@@ -15,7 +15,7 @@ from everselect.period.extend_schema import extend_schema, watch
 from everselect.period.identify import identify
 from everselect.period.label_rows import label_first_rows, label_rows
 from everselect.period.open_columns import Request, open_columns
-from everselect.period.read_history import read_history
+from everselect.period.read_history import read_history, report_empty_selection
 from everselect.period.summarise import summarise
 from everselect.period.update_balls import admit, update_balls
 
@@ -25,6 +25,7 @@ def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Ou
     kb, rows, weights, given = read_history(period, batch, choices)
     kb, members, _ = admit(period, kb, rows, weights)
     kb = add_columns(period, kb, members, kb.schema.read)  # Eq. (7) and (8)
+    report_empty_selection(period, kb)
     kb = period.cover(kb, members)  # Eq. (9)
     labelled = label_first_rows(kb, batch, rows, given)
     return commit(period, kb, batch, labelled)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import polars as pl
 
-from everselect.tables.header import fold
+from everselect.knowledge.column_types import BOOLEAN, CODE
+from everselect.tables.names import fold
 from everselect.tables.numbers import Notation
-from everselect.tables.text import BOOLEAN, CODE, as_text
+from everselect.tables.text import as_text
 
 
 class Fingerprint:

@@ -1,31 +1,16 @@
-"""Numbers that are stored as text: gaps, decimal marks and thousands."""
+"""Numbers that are stored as text: missing values, decimal marks and thousands."""
 
 from collections.abc import Mapping
 
 import polars as pl
 
 from everselect.errors import InputError
+from everselect.knowledge.column_types import AMBIGUOUS, INFINITE, MISSING_WORDS, NUMBER, plain_spelling
 from everselect.tables.source import Block
-
-GAP_WORDS = ["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"]
-
-_SPACERS = " '\u00a0\u202f\u2009\u2019"
-AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-
-
-def _pattern(mark: str) -> str:
-    group = "," if mark == "." else "."
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_SPACERS}][0-9]{{3}})+)"
-    return rf"^[+\-\u2212]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?$"
-
-
-_NUMBER = {mark: _pattern(mark) for mark in ".,"}
-# What a person would call a number, whether or not it can be read as one.
-NUMBER_LIKE = "|".join([*_NUMBER.values(), r"^-?[$€£] ?-?[0-9][0-9.,]*$", r"^-?[0-9][0-9.,]*\s?[%$€£]$"])
 
 
 def is_gap(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().str.to_lowercase().is_in(GAP_WORDS).fill_null(True)
+    return cells.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
 
 
 class Notation:
@@ -50,7 +35,7 @@ class Notation:
         cells = block.stack(list(columns))
         marked = cells.str.contains_any([".", ","]).arg_true()
         cells = cells.gather(marked).str.strip_chars()
-        point, comma = (cells.str.contains(_NUMBER[mark]) for mark in ".,")
+        point, comma = (cells.str.contains(NUMBER[mark]) for mark in ".,")
         if not self._points_may_group:
             comma &= ~(point & cells.str.contains(".", literal=True))
         points, commas = (point & ~comma).sum(), (comma & ~point).sum()
@@ -60,7 +45,7 @@ class Notation:
             first = (point & comma).arg_true()[0]
             column, row = divmod(marked[first], len(block.lines))
             raise InputError(
-                f"{block.place(row, list(columns.values())[column])}: {cells[first]!r} is ambiguous, since its mark "
+                f"{block.place(row, *list(columns.items())[column])}: {cells[first]!r} is ambiguous, since its mark "
                 "may set off decimals or thousands. Name the decimal mark with --decimal '.' or --decimal ','."
             )
 
@@ -68,14 +53,14 @@ class Notation:
         """Spell numbers with a decimal point and no thousands marks, and other cells as null."""
         mark = self.mark or "."
         cells = cells.str.strip_chars()
-        valid = cells.str.contains(_NUMBER[mark]) | cells.str.contains(r"(?i)^[+-]?inf(?:inity)?$")
+        valid = cells.str.contains(NUMBER[mark]) | cells.str.contains(INFINITE)
         if mark == "," and not self._points_may_group:
             valid &= ~(cells.str.contains(AMBIGUOUS) & cells.str.contains(".", literal=True))
-        spelling = dict.fromkeys(".," + _SPACERS, "") | {mark: ".", "\u2212": "-"}
+        spelling = plain_spelling(mark)
         return cells.str.replace_many(list(spelling), list(spelling.values())).set(~valid.fill_null(False), None)
 
     def parse(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """Return the cells as floats with null for a gap, and the indices of those that are neither."""
+        """Return the cells as floats with null for a missing value, and the indices of those that are neither."""
         # Polars casts the ordinary cells; only the rest meet a regular expression.
         ordinary = cells.str.replace_many([",", "."], [".", "!"]) if self.mark == "," else cells
         values = ordinary.cast(pl.Float64, strict=False).rechunk()

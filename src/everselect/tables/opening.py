@@ -1,50 +1,79 @@
-"""From a path, or standard input, to an open file of the right format."""
+"""From a path, a URL or standard input, to an open source of the right format."""
 
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from everselect.addresses import is_url
 from everselect.errors import InputError
+from everselect.tables.arrow import ArrowFile
+from everselect.tables.decoding import TextFile
 from everselect.tables.delimited import DelimitedFile
 from everselect.tables.options import ReadOptions, format_by_suffix
 from everselect.tables.parquet import ParquetFiles
-from everselect.tables.source import Source
-from everselect.tables.workbook import Worksheet
+from everselect.tables.records import read_arff, read_json_lines
+from everselect.tables.source import Expected, Source
 
-_SIGNATURES = {b"PAR1\x15": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel"}
+_SIGNATURES = {
+    rb"PAR1\x15": "parquet",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "excel",
+    rb"ARROW1\0|\xff\xff\xff\xff": "arrow",
+    rb"SQLite format 3\0": "sqlite",
+    rb'\{\s*"[^"\n]*"\s*:': "jsonl",
+    rb"(?i)(?:%[^\n]*\n|\s)*@relation\s": "arff",
+}
 
 
 @contextmanager
-def open_source(path: str | Path, name: str, options: ReadOptions, known: Collection[str]) -> Iterator[Source]:
-    """Open a file or a folder. What can be read only once, such as a pipe, is first copied to a temporary file."""
+def open_source(path: str, name: str, options: ReadOptions, expected: Expected) -> Iterator[Source]:
+    """Open a table. What can be read only once, such as a pipe, is first copied to a temporary file."""
     with ExitStack() as stack:
-        stored, piped = Path(path), str(path) == "-"
+
+        def scratch() -> Path:
+            return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="everselect-")))
+
+        stored, piped = Path(path), path == "-"
         if piped and sys.stdin.isatty():
             raise InputError("'-' stands for standard input, but nothing is piped in. Pipe a table, or name a file.")
         try:
-            if piped or not (stored.is_file() or stored.is_dir()):
+            if not is_url(path) and (piped or not (stored.is_file() or stored.is_dir())):
                 stream = sys.stdin.buffer if piped else stack.enter_context(stored.open("rb"))
-                stored = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="everselect-"))) / "input"
-                with stored.open("wb") as copy:
+                with (stored := scratch() / "input").open("wb") as copy:
                     shutil.copyfileobj(stream, copy)
-            format = _find_format(stored, name, options)
+            format = "url" if is_url(path) else _find_format(stored, name, options)
         except OSError as error:
             raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
-        if format == "parquet":
-            yield ParquetFiles(stored, name)
+
+        if format in ("url", "sqlite"):
+            from everselect.tables.database import read_query  # SQLAlchemy and openpyxl are slow to import.
+
+            yield read_query(getattr(path, "url", path) if format == "url" else stored, name, options.query, scratch())
+        elif options.query is not None:
+            raise InputError(f"--query needs a database, such as sqlite:///plant.db, but {name} is none.")
+        elif format == "excel":
+            from everselect.tables.workbook import Worksheet
+
+            yield Worksheet(stored, name, options, expected)
+        elif format in ("parquet", "arrow"):
+            yield (ParquetFiles if format == "parquet" else ArrowFile)(stored, name)
+        elif format in ("jsonl", "arff"):
+            yield (read_arff if format == "arff" else read_json_lines)(
+                TextFile(stored, name, options.encoding), scratch()
+            )
         else:
-            yield (Worksheet if format == "excel" else DelimitedFile)(stored, name, options, known)
+            yield DelimitedFile(TextFile(stored, name, options.encoding), options, expected)
 
 
 def _find_format(path: Path, name: str, options: ReadOptions) -> str | None:
     if path.is_dir():
         return "parquet"
     with path.open("rb") as file:
-        start = file.read(8)
+        start = file.read(1 << 14)
     if not start:
         raise InputError(f"{name} is empty. Check the export that made it.")
-    signed = next((format for signature, format in _SIGNATURES.items() if start.startswith(signature)), None)
+    signed = next((format for signature, format in _SIGNATURES.items() if re.match(signature, start)), None)
     return options.format or signed or format_by_suffix(path)

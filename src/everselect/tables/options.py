@@ -6,10 +6,12 @@ from pathlib import Path
 
 from everselect.errors import InputError
 
-FORMATS = ("csv", "tsv", "parquet", "excel")
+FORMATS = ("csv", "tsv", "parquet", "excel", "jsonl", "arrow", "arff")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
 
 _SUFFIXES = {".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "excel"}
+_SUFFIXES |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff"}
+_SUFFIXES |= dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], "arrow")
 _SEPARATOR_NAMES = {**SEPARATORS, "\\t": "\t", "space": " "}
 
 
@@ -31,8 +33,10 @@ class ReadOptions:
         The line on which the table starts, counted from 1. Lines above it are skipped.
     sheet : str, optional
         The name of a workbook's sheet, or its number counted from 1.
-    format : {"csv", "tsv", "parquet", "excel"}, optional
+    format : {"csv", "tsv", "parquet", "excel", "jsonl", "arrow", "arff"}, optional
         The kind of file.
+    query : str, optional
+        The SQL that gives the table, if it is in a database.
     """
 
     encoding: str | None = None
@@ -42,6 +46,7 @@ class ReadOptions:
     header_line: int | None = None
     sheet: str | None = None
     format: str | None = None
+    query: str | None = None
 
     def __post_init__(self) -> None:
         if self.encoding is not None:

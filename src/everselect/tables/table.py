@@ -1,7 +1,7 @@
 """A user's table, as typed chunks that can be read again and again."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -9,12 +9,14 @@ from pathlib import Path
 
 import polars as pl
 
+from everselect.addresses import shown
 from everselect.errors import InputError
-from everselect.tables import survey
+from everselect.knowledge.column_types import FRACTION
+from everselect.tables import inference
 from everselect.tables.columns import Column, Kind, convert
 from everselect.tables.delimited import DelimitedFile
 from everselect.tables.fingerprint import Fingerprint, combine
-from everselect.tables.header import (
+from everselect.tables.names import (
     default_name,
     distinct_names,
     fold,
@@ -26,8 +28,8 @@ from everselect.tables.numbers import Notation
 from everselect.tables.opening import open_source
 from everselect.tables.options import ReadOptions
 from everselect.tables.parquet import ParquetFiles
-from everselect.tables.source import Block, Source
-from everselect.tables.text import FRACTION, as_text, is_plain
+from everselect.tables.source import Block, Expected, Source, check_lengths
+from everselect.tables.text import as_text, is_plain
 from everselect.wording import listing
 
 Kinds = Mapping[str, Kind | None]
@@ -43,11 +45,12 @@ def open_table(
     kinds: Kinds | None = None,
     label: str | None = None,
     text: Collection[str] = (),
+    unread: Collection[str] = (),
     only: Collection[str] | None = None,
     orders: Sequence[Sequence[str]] = (),
     named: bool = True,
 ) -> Iterator["Table"]:
-    """Open a CSV, TSV, Parquet or Excel file, a folder of Parquet files, or ``-`` for standard input.
+    """Open a file, a folder of Parquet files, a database's URL, or ``-`` for standard input.
 
     Parameters
     ----------
@@ -57,11 +60,13 @@ def open_table(
         What the user said about the file.
     kinds : mapping of str to {"number", "category", "time", "infer", None}, optional
         For a later batch, the first table's columns in their order, with None for one that is not read and
-        "infer" for one that has held only gaps. Without it the table is a first one, and all kinds are inferred.
+        "infer" for one that has held no value. Without it the table is a first one, and all kinds are inferred.
     label : str, optional
         The column of class labels, which is read as text. It must be present.
     text : collection of str
         Columns to read as text, unless `kinds` has a kind for them. They must be present.
+    unread : collection of str
+        Columns of a first table that are passed on as they are stored, unchecked. They must be present.
     only : collection of str, optional
         The columns that the chunks need, besides `label` and `text`. Others are neither parsed nor checked.
     orders : sequence of sequences of str
@@ -74,9 +79,10 @@ def open_table(
     Table
     """
     options = options or ReadOptions()
-    name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
-    with open_source(os.fspath(path), name, options, kinds or ()) as source:
-        yield Table(name, source, options, kinds, label, text, only, orders, named)
+    name = "standard input" if os.fspath(path) == "-" else shown(os.fspath(path))
+    expected = Expected(kinds or (), [*text, *unread, *([] if label is None else [label])])
+    with open_source(os.fspath(path), name, options, expected) as source:
+        yield Table(name, source, options, kinds, label, text, unread, only, orders, named)
 
 
 class Table:
@@ -104,6 +110,7 @@ class Table:
         kinds: Kinds | None,
         label: str | None,
         text: Collection[str],
+        unread: Collection[str],
         only: Collection[str] | None,
         orders: Sequence[Sequence[str]],
         named: bool,
@@ -121,9 +128,12 @@ class Table:
         self._positions = {column.name: position for position, column in self._all.items()}
         self.label = None if label is None else self.resolve(label)
         as_categories = {self.resolve(column) for column in asked}
+        passed_on = {self.resolve(column) for column in unread}.difference(as_categories)
         needed = None if only is None else as_categories.union(only)
         self._read = {p: column for p, column in self._all.items() if needed is None or column.name in needed}
         for position, column in list(self._read.items()):
+            if column.name in passed_on:
+                continue
             if column.name == self.label or (column.kind in (None, "infer") and column.name in as_categories):
                 column.kind = "category"
             if column.kind is None and position in source.layout.index and column.name not in (kinds or ()):
@@ -133,7 +143,8 @@ class Table:
             elif kinds is None and column.kind is None:
                 column.kind = "infer"
         self.columns = [column.name for column in self._read.values()]
-        self._survey()
+        self._check_readable(position for position, column in self._read.items() if column.kind)
+        self._infer()
 
     def resolve(self, name: str) -> str:
         """Return the table's spelling of a column that the user named, or refuse a name that it lacks."""
@@ -147,9 +158,12 @@ class Table:
             )
         return alike[0]
 
-    def chunks(self) -> Iterator[pl.DataFrame]:
-        """Yield the rows from the start: numbers as Float64 or Int64, categories as String, and gaps as null."""
-        return self._pass(fingerprint=self._digests is None and self._whole)
+    def chunks(self, *, times: bool = True) -> Iterator[pl.DataFrame]:
+        """Yield the rows from the start: numbers as Float64 or Int64, categories as String, missing values as null.
+
+        Without `times`, timestamps that are stored as text are left empty, which saves parsing them.
+        """
+        return self._pass(self._digests is None and self._whole, times)
 
     def fingerprint(self) -> str:
         """Return a digest of the content. It costs a pass, unless `chunks` has made one over all columns."""
@@ -158,7 +172,7 @@ class Table:
     def column_digests(self) -> list[bytes]:
         """Return the parts of the fingerprint."""
         if self._digests is None:
-            for _ in self._pass(fingerprint=True):
+            for _ in self._pass(fingerprint=True, times=False):
                 pass
         assert self._digests is not None
         return self._digests
@@ -190,7 +204,7 @@ class Table:
         """Find, once for this table and the pieces split off later, the number types that `originals` gives to text."""
         spelled = self._stored_as_text({p: self._all[p] for p in (self._positions[self.resolve(c)] for c in columns)})
         if (key := frozenset(spelled)) not in self._exact_types:
-            self._exact_types[key] = survey.find_exact_types(self._source, spelled)
+            self._exact_types[key] = inference.find_exact_types(self._source, spelled)
         return self._exact_types[key]
 
     def originals(self, columns: Sequence[str], *, typed: bool) -> Iterator[pl.DataFrame]:
@@ -205,10 +219,11 @@ class Table:
             exactly becomes numbers, which takes one more pass. If not, numbers keep their digits.
         """
         chosen = {p: self._all[p] for p in (self._positions[self.resolve(column)] for column in columns)}
+        self._check_readable(chosen)
         spelled = self._stored_as_text(chosen)
         numbers = {position: column for position, column in spelled.items() if column.kind == "number"}
         types = dict.fromkeys(numbers, pl.Float64()) | self.exact_types(columns) if typed else {}
-        for block in self._blocks(list(chosen)):
+        for block in self._blocks(list(chosen), verbatim=True):
             convert(block, numbers, self._notation)  # refuses stray words
             cells = dict(block.cells)
             for position in numbers:
@@ -243,10 +258,14 @@ class Table:
         if kinds is None:
             self.warnings.append(f"{self.name}: {column.name!r} {reason}, so it is left out.")
 
+    def _check_readable(self, positions: Iterable[int]) -> None:
+        for position in filter(self._source.layout.faults.__contains__, positions):
+            raise InputError(f"{self.name}, column {self._all[position].name!r}{self._source.layout.faults[position]}")
+
     def _stored_as_text(self, columns: Mapping[int, Column]) -> dict[int, Column]:
         return {position: column for position, column in columns.items() if self._source.dtypes[position] == pl.String}
 
-    def _survey(self) -> None:
+    def _infer(self) -> None:
         """Settle all that must hold for a whole column before its first chunk is given out."""
         source, spelled = self._source, self._stored_as_text(self._read)
         for position, column in self._read.items():
@@ -260,52 +279,54 @@ class Table:
         def of_kind(kind: Kind) -> dict[int, Column]:
             return {position: column for position, column in spelled.items() if column.kind == kind}
 
-        survey.find_timestamps(source, of_kind("number"))
+        inference.find_timestamps(source, of_kind("number"))
         inferred = of_kind("infer")
-        self.warnings += survey.infer_kinds(self.name, source, inferred, self._notation)
-        retyped = [column.name for column in inferred.values() if column.kind == "number"]
-        if retyped and isinstance(source, ParquetFiles):
+        self.warnings += inference.infer_kinds(self.name, source, inferred, self._notation)
+        if retyped := [c.name for p, c in inferred.items() if c.kind == "number" and p in source.layout.declared_text]:
             self.warnings.append(
                 f"{self.name}: {listing(retyped)} is stored as text but holds numbers, and is read as numbers. "
                 "Pass --categorical to read it as text."
             )
-        survey.find_spellings(source, of_kind("category"))
-        self.warnings += survey.find_date_orders(self.name, source, of_kind("time"))
+        inference.find_spellings(source, of_kind("category"))
+        self.warnings += inference.find_date_orders(self.name, source, of_kind("time"))
 
     def _content(self) -> dict[int, str]:
         return {p: column.name for p, column in self._all.items() if p not in self._source.layout.index}
 
-    def _pass(self, fingerprint: bool) -> Iterator[pl.DataFrame]:
+    def _pass(self, fingerprint: bool, times: bool) -> Iterator[pl.DataFrame]:
         content = self._content() if fingerprint else {}
         digest = Fingerprint(content, self._notation)
         floats = {p for p, column in self._read.items() if column.kind == "number" and not column.integers}
         for block in self._blocks(list({**self._read, **content}), floats):
-            cells = convert(block, self._read, self._notation)
+            check_lengths(block, {p: column.name for p, column in self._read.items() if column.kind})
+            cells = convert(block, self._read, self._notation, times)
             digest.add(block.cells | {position: cells[position] for position in floats})
             self._note_respelled_labels(block, cells)
             yield pl.DataFrame({column.name: cells[position] for position, column in self._read.items()})
         if fingerprint:
             self._digests = digest.columns()
 
-    def _blocks(self, positions: list[int], floats: Collection[int] = ()) -> Iterator[Block]:
+    def _blocks(self, positions: list[int], floats: Collection[int] = (), verbatim: bool = False) -> Iterator[Block]:
         vacant, rows = self._source.layout.vacant, 0
         parsed = set(floats if self._notation.mark == "." else ())
-        for block in self._source.blocks(list(dict.fromkeys([*positions, *vacant, 0])), parsed):
-            for position in vacant:
+        for block in self._source.blocks(list(dict.fromkeys([*positions, *vacant, 0])), parsed, verbatim):
+            for position in (p for p in vacant if block.cells[p].null_count() < len(block.lines)):
                 for row in as_text(block.cells[position]).is_not_null().arg_true().head(1):
+                    line = int(block.lines[row])
+                    cell = block.address(line, position) if block.address else f"cell {position + 1}"
                     raise InputError(
-                        f"{block.file}, line {block.lines[row]}: cell {position + 1} has a value, "
+                        f"{block.file}, line {line}: {cell} has a value, "
                         "but its column has no name. Name the column, or empty the cell."
                     )
             rows += len(block.lines)
-            corner, line = block.cells[0][-1], block.lines[-1]
+            corner, line = block.cells[0].tail(1), int(block.lines[-1])
             yield replace(block, cells={position: block.cells[position] for position in positions})
             if self._notation.mark == ".":  # now that it is known, the source may parse the numbers itself
                 parsed.update(floats)
         if not rows:
             raise InputError(f"{self.name} has no rows. Check the export that made it.")
         self.estimated_rows = rows
-        if isinstance(corner, str) and fold(corner).rstrip(":") in _TOTALS:
+        if corner.dtype == pl.String and fold(corner[0] or "").rstrip(":") in _TOTALS:
             self._warn(f"{self.name}, line {line}: this looks like a row of totals. If it is one, remove it.")
 
     def _note_respelled_labels(self, block: Block, cells: Mapping[int, pl.Series]) -> None:

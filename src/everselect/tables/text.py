@@ -1,10 +1,11 @@
 """Cells as text: one spelling for a category or a label, whichever format stored it."""
 
+from collections.abc import Callable
+from decimal import Decimal
+
 import polars as pl
 
-BOOLEAN = r"(?i)^(?:true|false)$"
-CODE = r"^0[0-9]+$"
-FRACTION = r"^-?(?:0|[1-9][0-9]*)\.[0-9]+$"
+from everselect.knowledge.column_types import BOOLEAN, FRACTION
 
 
 def is_plain(dtype: pl.DataType) -> bool:
@@ -14,11 +15,14 @@ def is_plain(dtype: pl.DataType) -> bool:
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Spell cells of any type as the selector spells a category. Stray spaces go, and empty cells are null."""
-    if cells.dtype.is_float() or cells.dtype.is_decimal():
-        numbers = cells.cast(pl.Float64).fill_nan(None)
-        distinct = numbers.drop_nulls().unique()
-        spelled = pl.Series([str(int(x)) if x.is_integer() else str(x) for x in distinct], dtype=pl.String)
-        return numbers.replace_strict(distinct, spelled, default=None, return_dtype=pl.String).cast(pl.String)
+    if cells.dtype.is_decimal():
+        digits = cells.cast(pl.String)
+        return by_distinct(digits, lambda some: pl.Series([_spell_decimal(x) for x in some], dtype=pl.String))
+    if cells.dtype.is_float():
+        return by_distinct(
+            cells.cast(pl.Float64).fill_nan(None),
+            lambda some: pl.Series([str(int(x)) if x.is_integer() else str(x) for x in some], dtype=pl.String),
+        )
     if cells.dtype == pl.Duration:
         return cells.dt.to_string("iso")
     if cells.dtype == pl.Datetime:
@@ -26,6 +30,21 @@ def as_text(cells: pl.Series) -> pl.Series:
     if not is_plain(cells.dtype):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
     return cells.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
+
+
+def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Convert each distinct cell once."""
+    distinct = cells.drop_nulls().unique()
+    converted = convert(distinct)
+    return cells.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype).cast(converted.dtype)
+
+
+def _spell_decimal(digits: str) -> str:
+    """Spell it as its float, unless that would lose a digit."""
+    number = Decimal(digits)
+    if number == int(number):
+        return str(int(number))
+    return str(float(number)) if Decimal(str(float(number))) == number else digits.rstrip("0")
 
 
 def respell(cells: pl.Series, pattern: str | None) -> pl.Series:

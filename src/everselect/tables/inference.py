@@ -2,63 +2,59 @@
 
 from collections.abc import Mapping
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from everselect.errors import InputError
+from everselect.knowledge.column_types import BOOLEAN, FRACTION, TIMESTAMP, Cell, kind_of, sort_cells
 from everselect.tables.columns import Column, not_a_number
-from everselect.tables.numbers import NUMBER_LIKE, Notation, is_gap
-from everselect.tables.source import Block, Source
-from everselect.tables.text import BOOLEAN, CODE, FRACTION, as_text
-from everselect.tables.times import DAY_FIRST, EITHER_FIRST, MONTH_FIRST, TIMESTAMP
+from everselect.tables.numbers import Notation, is_gap
+from everselect.tables.source import Block, Source, check_lengths
+from everselect.tables.text import as_text, by_distinct
+from everselect.tables.times import DAY_FIRST, EITHER_FIRST, MONTH_FIRST
 from everselect.wording import listing
 
 
-class _Census:
-    """Counts of each sort of cell in text columns."""
+class _CellCounts:
+    """For each text column, its number of cells of each sort, and its first cell that is not a number."""
 
     def __init__(self, columns: Mapping[int, Column], notation: Notation) -> None:
         self._columns, self._notation = columns, notation
-        self.counts = np.zeros(
-            len(columns), [(sort, np.int64) for sort in ("numbers", "integers", "codes", "words", "times")]
-        )
+        self.counts = np.zeros((len(columns), len(Cell)), np.int64)
         self.first_stray: dict[int, str] = {}
         self._rows = 0
 
     def add(self, block: Block) -> None:
         positions, height = list(self._columns), len(block.lines)
-        cells = block.stack(positions).str.strip_chars().rechunk()
-        is_number = cells.cast(pl.Float64, strict=False).is_not_nan().fill_null(False).to_numpy(writable=True)
-        rest = np.flatnonzero(~is_number & cells.is_not_null().to_numpy())
-        rest = rest[~is_gap(cells.gather(rest)).to_numpy()]
-        is_number[rest] = cells.gather(rest).str.contains(NUMBER_LIKE).to_numpy()
-        words = rest[~is_number[rest]]
-        integers = cells.cast(pl.Int64, strict=False).is_not_null().to_numpy()
-        codes = np.flatnonzero(cells.str.starts_with("0").fill_null(False).to_numpy() & integers)
+        cells = block.stack(positions).rechunk()
+        # polars casts the ordinary numbers, so that only the other cells meet the patterns, and each of them once.
+        is_plain = cells.cast(pl.Float64, strict=False).is_not_nan().fill_null(False)
+        is_integer = cells.cast(pl.Int64, strict=False).is_not_null()
+        sorts = np.select([is_integer.to_numpy(), is_plain.to_numpy()], [Cell.INTEGER, Cell.NUMBER], Cell.MISSING)
+        may_be_code = cells.str.starts_with("0") & (cells.str.len_bytes() > 1) & ~cells.str.starts_with("0.")
+        rest = ((~is_plain | may_be_code) & cells.is_not_null()).arg_true().to_numpy()
+        if len(rest):
+            found = by_distinct(cells.gather(rest), lambda some: pl.Series(sort_cells(some.to_arrow())))
+            sorts[rest] = found.to_numpy()
+        counts = np.array([np.bincount(column, minlength=len(Cell)) for column in sorts.reshape(-1, height)])
+        self.counts += counts
 
-        def tally(indices: NDArray[Any]) -> NDArray[np.intp]:
-            return np.bincount(indices // height, minlength=len(positions))
-
-        numbers = is_number.reshape(-1, height).sum(axis=1)
-        self.counts["numbers"] += numbers
-        self.counts["integers"] += integers.reshape(-1, height).sum(axis=1)
-        self.counts["codes"] += tally(codes[cells.gather(codes).str.contains(CODE).to_numpy()])
-        self.counts["words"] += tally(words)
-        self.counts["times"] += tally(words[cells.gather(words).str.contains(TIMESTAMP).to_numpy()])
-
-        numeric = np.flatnonzero(numbers >= np.maximum(1, tally(words)))
+        numeric = [i for i, count in enumerate(counts) if kind_of(count) in ("number", "code")]
         self._notation.settle(block, {positions[i]: self._columns[positions[i]].name for i in numeric})
+        # Of a column's words only the first can be its first stray.
+        words = np.flatnonzero(sorts >= Cell.TIME)
         suspects = np.arange(len(cells)) if self._notation.mark == "," else rest
+        first_words = words[np.unique(words // height, return_index=True)[1]]
+        suspects = np.union1d(suspects[sorts[suspects] < Cell.TIME], first_words)
         strays = suspects[self._notation.parse(cells.gather(suspects))[1].to_numpy()]
         for i, first in zip(*np.unique(strays // height, return_index=True), strict=True):
-            row = strays[first] % height
-            message = not_a_number(block.place(row, self._columns[positions[i]].name), cells[int(strays[first])])
+            row, position = strays[first] % height, positions[i]
+            place = block.place(row, position, self._columns[position].name)
+            message = not_a_number(place, cells[int(strays[first])].strip())
             if self._rows + row == 0:
                 message += " If this line is the header, pass --header-line."
-            self.first_stray.setdefault(positions[i], message)
+            self.first_stray.setdefault(position, message)
         self._rows += height
 
 
@@ -66,27 +62,26 @@ def infer_kinds(file: str, source: Source, columns: Mapping[int, Column], notati
     """Set the kind of text columns from all of their cells, and return warnings."""
     if not columns:
         return []
-    census = _Census(columns, notation)
+    cells = _CellCounts(columns, notation)
     for block in source.blocks(list(columns)):
-        census.add(block)
+        check_lengths(block, {position: column.name for position, column in columns.items()})
+        cells.add(block)
     coded, mixed = [], []
-    for (position, column), count in zip(columns.items(), census.counts, strict=True):
-        whole = bool(count["integers"] == count["numbers"] > 0)
-        if 2 * count["times"] > count["numbers"] + count["words"]:
+    for (position, column), counts in zip(columns.items(), cells.counts, strict=True):
+        kind = kind_of(counts)
+        if kind == "time":
             column.kind, column.lenient = "time", True
-        elif count["words"] > count["numbers"]:
+        elif kind != "number":
             column.kind = "category"
-        elif count["codes"] and whole:
-            column.kind = "category"
-            coded.append(column.name)
-        elif position in census.first_stray:
+            coded += [column.name] * (kind == "code")
+        elif position in cells.first_stray:
             mixed.append(position)
         else:
-            column.kind, column.integers = "number", whole
+            column.kind, column.integers = "number", bool(counts[Cell.INTEGER] and not counts[Cell.NUMBER])
     if mixed:
         others = f" The same goes for {listing([columns[p].name for p in mixed[1:]])}." if mixed[1:] else ""
         raise InputError(
-            f"{census.first_stray[mixed[0]]} If the column holds categories, "
+            f"{cells.first_stray[mixed[0]]} If the column holds categories, "
             f"pass --categorical {columns[mixed[0]].name!r}.{others}"
         )
     return [f"{file}: numbers with leading zeros are codes, so {listing(coded)} is read as text."] if coded else []
@@ -156,6 +151,7 @@ def find_exact_types(source: Source, columns: Mapping[int, Column]) -> dict[int,
             if not whole.all():
                 integers.discard(position)
                 short = cells.str.len_bytes() <= 15  # a float keeps that many digits
-                if not (cells.str.contains(FRACTION) | (whole & short)).all():
+                kept = short | cells.cast(pl.Float64, strict=False).cast(pl.String).eq_missing(cells)
+                if not ((cells.str.contains(FRACTION) & kept) | (whole & short)).all():
                     floats.discard(position)
     return dict.fromkeys(floats, pl.Float64()) | dict.fromkeys(integers, pl.Int64())

@@ -1,0 +1,41 @@
+"""Small tables that a person fills in with a spreadsheet, and sends back."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+
+from everselect.tables.options import ReadOptions
+from everselect.tables.table import open_table
+from everselect.tables.text import as_text
+from everselect.tables.writing import is_formula, open_writer, output_format
+
+
+def write_form(path: str | os.PathLike[str], frame: pl.DataFrame) -> None:
+    """Write a table in which text stays text. In CSV, an apostrophe goes before what would run as a formula."""
+    if output_format(path) in ("csv", "tsv"):
+        names = _escaped(pl.Series(frame.columns, dtype=pl.String)).to_list()
+        if Path(path).suffix and not frame.write_csv().isascii():
+            names[0] = "\ufeff" + names[0]  # Without this mark, Excel takes UTF-8 for a Windows encoding.
+        columns = (cells.alias("") for cells in frame)
+        texts = (pl.String, pl.Categorical, pl.Enum)
+        frame = pl.DataFrame(dict(zip(names, (_escaped(c) if c.dtype in texts else c for c in columns), strict=True)))
+    with open_writer(path) as writer:
+        writer.write(frame)
+
+
+def read_form(path: str | os.PathLike[str], options: ReadOptions | None = None) -> pl.DataFrame:
+    """Read a whole table as trimmed text, with null for an empty cell and without the apostrophes of `write_form`."""
+    with open_table(path, options, kinds={}) as table:
+        frame = pl.concat(table.originals(table.columns, typed=False))
+    names = _unescaped(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame({name: _unescaped(as_text(cells.alias(""))) for name, cells in zip(names, frame, strict=True)})
+
+
+def _escaped(cells: pl.Series) -> pl.Series:
+    texts = cells.cast(pl.String)
+    return ("'" + texts).zip_with(is_formula(texts.str.strip_chars_start("'")), texts)
+
+
+def _unescaped(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_prefix("'").zip_with(is_formula(texts.str.strip_chars_start("'")), texts)
