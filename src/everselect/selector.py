@@ -10,7 +10,7 @@ from copy import deepcopy
 from dataclasses import replace
 from inspect import signature
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -22,10 +22,12 @@ from everselect import archive, arguments
 from everselect.arguments import as_list, as_name
 from everselect.batches.frames import Frame
 from everselect.batches.identify import Identifier
-from everselect.batches.opening import look_up, open_batch, select_columns
+from everselect.batches.opening import look_up, open_batch, open_labels, select_columns
 from everselect.batches.sources import Batch
 from everselect.edits import classes as class_edits
 from everselect.edits import columns as column_edits
+from everselect.edits.label import label
+from everselect.edits.split import split
 from everselect.errors import EverselectWarning, InputError
 from everselect.geometry.arrays import Array, Mask
 from everselect.geometry.compute import threads
@@ -42,6 +44,12 @@ from everselect.period.commit import Outcome, RowResults
 from everselect.period.context import Period
 from everselect.period.loop import initial_learning, open_learning
 from everselect.period.open_columns import Request, absent_columns
+from everselect.teaching.explanations import Explainer, Explanation
+from everselect.teaching.questions import Query, suggest
+from everselect.teaching.scoring import Evaluation, Probabilities, evaluate, score
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Columns = Sequence[ColumnKey] | ColumnKey | None
 
@@ -252,6 +260,110 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """Return how new each row is, on its own. Above 1, `predict` calls it unknown. `partial` is as there."""
         return self._answer(X, Identifier.novelty, partial)
 
+    def predict_proba(self, X: Any, *, partial: bool = False) -> Array:
+        """Return each row's probabilities over `classes_`, if it is of one of them. They agree with `predict`.
+
+        Parameters
+        ----------
+        X : table
+        partial : bool, default=False
+            As for `predict`.
+        """
+        with threads(self.n_jobs):
+            batch = open_batch(X)
+            return batch.map_rows(Probabilities(*self._watching(batch, partial)))["p"]
+
+    def explain(self, X: Any, *, partial: bool = False) -> list[Explanation]:
+        """Return each row's class, its novelty, the nearest other class and the columns that set the row apart.
+
+        Parameters
+        ----------
+        X : table
+            For a Dask collection, the result is a lazy array.
+        partial : bool, default=False
+            As for `predict`.
+        """
+        with threads(self.n_jobs):
+            batch = open_batch(X)
+            explanations: Any = batch.map_rows(Explainer(*self._watching(batch, partial)))
+        return list(explanations) if isinstance(explanations, np.ndarray) else explanations
+
+    def score(self, X: Any, y: Any = None, *, partial: bool = False) -> float:
+        """Return the accuracy of `predict`.
+
+        Parameters
+        ----------
+        X : table
+        y : array-like of shape (n_rows,)
+            Rows without a label are left out. `Chunks` bring their own labels.
+        partial : bool, default=False
+            As for `predict`.
+        """
+        with threads(self.n_jobs):
+            batch = open_batch(X, y)
+            return score(*self._watching(batch, partial), batch)
+
+    def evaluate(self, X: Any, y: Any = None, *, partial: bool = False) -> Evaluation:
+        """Return the accuracy by class, the confusions, and the accuracy of the selected columns beside that of all.
+
+        Parameters
+        ----------
+        X : table
+        y : array-like of shape (n_rows,)
+            As for `score`.
+        partial : bool, default=False
+            As for `predict`.
+        """
+        with threads(self.n_jobs):
+            batch = open_batch(X, y)
+            return evaluate(*self._watching(batch, partial), batch)
+
+    def suggest(self, n: int = 10) -> list[Query]:
+        """Return the stored rows whose labels would teach the most, the best first. Nothing changes.
+
+        Parameters
+        ----------
+        n : int, default=10
+            There are fewer only if no more different rows lack a label.
+        """
+        with threads(self.n_jobs):
+            return suggest(self._kb, n)
+
+    def label(self, X: Any, y: Any = None) -> Self:
+        """Learn from labels for rows that came earlier. It is an edit, and no period.
+
+        Parameters
+        ----------
+        X : dict or table
+            Labels by `Query.row` or by `row_id`; or whole rows.
+        y : array-like of shape (n_rows,), optional
+            The labels of whole rows. None, NaN and `unknown_label_` mean no label.
+        """
+        return self._edit(label, open_labels(X, y))
+
+    def split(self, name: Name, n_parts: int | None = None) -> Self:
+        """Part a class without labels. One part stays that class, and the others are discovered classes.
+
+        Parameters
+        ----------
+        name : str or number
+        n_parts : int, optional
+            By default, as many as the rows show.
+        """
+        return self._edit(split, as_name(name), n_parts)
+
+    def pending(self) -> pl.DataFrame:
+        """Return the rows that wait for a class, with their `row`, `period` and `position`, as a polars frame."""
+        from everselect.teaching.listings import pending  # Lazy, since polars is slow to import.
+
+        return pending(self._kb)
+
+    def export(self) -> pl.DataFrame:
+        """Return the classes' stored rows, each with its `label` now and that label's `source`, as a polars frame."""
+        from everselect.teaching.listings import training_set
+
+        return training_set(self._kb)
+
     def rename(self, old: Name, new: Name) -> Self:
         """Give a class another name."""
         return self._edit(class_edits.rename, as_name(old), as_name(new))
@@ -315,7 +427,12 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def labels_(self) -> Array:
-        return look_up(self._kb.classes.names(self._kb.classes.successors), self.class_ids_)
+        kb, ids = self._kb, self.class_ids_
+        if kb.log[-1].kind == "edit":  # It may have moved stored rows one by one.
+            own = (kb.sample.periods == len(kb.records) - 1) & (kb.sample.positions >= 0)
+            ids = ids.copy()
+            ids[kb.sample.positions[own]] = kb.sample.labels[own]
+        return look_up(kb.classes.names(kb.classes.successors), ids)
 
     @property
     def class_ids_(self) -> Array:
@@ -402,7 +519,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         with threads(self.n_jobs):
             kb, text = edit(period, before, *given)
         _warn(period.findings)
-        self._knowledge = log_step(kb, before, "edit", text, period.findings, self._joins(before))
+        if text:
+            self._knowledge = log_step(kb, before, "edit", text, period.findings, self._joins(before))
         return self
 
     def _store(self, outcome: Outcome, before: KnowledgeBase | None) -> None:

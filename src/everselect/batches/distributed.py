@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -61,6 +62,10 @@ class DaskBatch:
         dtype, shared = answer(self.outline.rows(0, 0)).dtype, share(answer)
         return _joined([delayed(_answer)(shared, part, dtype) for part in self.parts], self.sizes, dtype)
 
+    def count(self, tally: Callable[[Chunk], Counter[Any]]) -> Counter[Any]:
+        shared = share(tally)
+        return sum(delayed(list)([delayed(_count)(shared, part) for part in self.parts]).compute(), Counter[Any]())
+
     def origin(self) -> tuple[str | None, str | None]:
         return self.source
 
@@ -111,6 +116,10 @@ def _label(labeller: Labeller, part: Any, start: int, length: int) -> Integers:
 
 def _novelty(summariser: Summariser, part: Any, start: int, length: int) -> Array:
     return np.concatenate([[], *_each_chunk(lambda chunk: summariser(chunk)[1].novelty, part, start, length)])
+
+
+def _count(tally: Callable[[Chunk], Counter[Any]], part: Any) -> Counter[Any]:
+    return sum(_each_chunk(tally, part), Counter())
 
 
 def _answer(answer: Callable[[Frame], Array], part: Any, dtype: Any) -> Array:

@@ -32,6 +32,13 @@ def read_keys(schema: Schema, frame: Frame, rows: Integers) -> tuple[Floats, Arr
     return groups, ids
 
 
+def rows_with_ids(schema: Schema, frame: Frame, ids: frozenset[str]) -> dict[str, int]:
+    """Return the last row of the frame for each of these row ids that it has."""
+    if not ids or (place := key_place(schema, frame, "row_id")) is None:
+        return {}
+    return {id: row for row, id in enumerate(_texts(frame, place, np.arange(frame.n_rows))) if id and id in ids}
+
+
 def _texts(frame: Frame, place: int, rows: Integers) -> list[str | None]:
     indices, distinct = factorize(frame.column(place))
     return [None if index < 0 else as_text(distinct[index]) or None for index in indices[rows].tolist()]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from everselect.batches.frames import as_frame
 from everselect.batches.reading import locate
-from everselect.batches.sources import Batch, LocalBatch, Opened, is_lazy
+from everselect.batches.sources import Batch, Chunks, LocalBatch, Opened, is_lazy
+from everselect.errors import InputError
 from everselect.geometry.arrays import Array
 from everselect.knowledge.schema import Schema
 
@@ -23,6 +24,15 @@ def open_batch(X: Any, y: Any = None) -> Batch:
 
         return open_collection(X, y)
     return LocalBatch(X, y.compute() if is_lazy(y) else y)
+
+
+def open_labels(X: Any, y: Any) -> Mapping[Any, Any] | Batch:
+    """Take what `label` is given: labels by key, as a dict or a pandas series, or whole rows with their labels."""
+    if y is not None or isinstance(X, Chunks | Opened):
+        return open_batch(X, y)
+    if not hasattr(X, "items") or getattr(X, "ndim", 1) != 1:
+        raise InputError("Give a dict from rows to labels, or a table and its labels.")
+    return dict(X.items())
 
 
 def select_columns(X: Any, schema: Schema, columns: Sequence[int]) -> Any:

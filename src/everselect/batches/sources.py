@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -78,6 +79,9 @@ class Batch(Protocol):
 
     def map_rows(self, answer: Callable[[Frame], Array]) -> Array:
         """Return one value per row."""
+
+    def count(self, tally: Callable[[Chunk], Counter[Any]]) -> Counter[Any]:
+        """Add up the counts of all chunks."""
 
     def origin(self) -> tuple[str | None, str | None]:
         """Return the batch's name and fingerprint, if it has them."""
@@ -204,6 +208,9 @@ class LocalBatch:
     def map_rows(self, answer: Callable[[Frame], Array]) -> Array:
         runs = self._in_runs(lambda run: [answer(chunk.frame) for chunk in run])
         return np.concatenate([answers for run in runs for answers in run])
+
+    def count(self, tally: Callable[[Chunk], Counter[Any]]) -> Counter[Any]:
+        return sum(self._in_runs(lambda run: sum(map(tally, run), Counter[Any]())), Counter())
 
     def origin(self) -> tuple[str | None, str | None]:
         return self._source.name, self._source.fingerprint() if self._source.fingerprint else None

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from everselect.batches.digest import sum_of_hashes
 from everselect.batches.identify import Identifier
-from everselect.batches.keys import read_keys
+from everselect.batches.keys import read_keys, rows_with_ids
 from everselect.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.geometry.arrays import Array, Floats, Integers
 from everselect.knowledge.classes import Name, check_class_count
@@ -47,6 +48,7 @@ class Summary:
     """A sample of a batch, the size of each stratum, and the texts behind the codes of categories and labels.
 
     A column in `overflowing` has more categories than the limit, and `texts` holds those of the sample only.
+    `hashes` is the sum of all rows' hashes, and `resent` has the values of the rows whose ids were watched for.
     """
 
     rows: Sampled
@@ -54,6 +56,12 @@ class Summary:
     texts: dict[int, dict[float, str]]
     overflowing: frozenset[int]
     names: dict[int, Name]
+    hashes: int = 0
+    resent: dict[str, Floats] = field(default_factory=dict)
+
+    @property
+    def digest(self) -> str:
+        return f"{self.n_rows}:{self.hashes % 2**64:016x}"
 
     @property
     def n_rows(self) -> int:
@@ -95,6 +103,7 @@ class Summariser:
     seed: int
     period: int
     sample_size: int | None
+    watched: frozenset[str] = frozenset()
 
     def __call__(self, chunk: Chunk) -> tuple[Summary, Verdict]:
         """Return the chunk's summary, and the verdict on each of its rows."""
@@ -109,7 +118,8 @@ class Summariser:
             positions, priorities(self.seed, self.period, positions), strata, values, *verdict, unread, unread
         )
         counts = Counter(dict(zip(*(part.tolist() for part in np.unique(strata, return_counts=True)), strict=True)))
-        summary = self._thinned(Summary(rows, counts, texts, frozenset(), names))
+        resent = {id: values[row].copy() for id, row in rows_with_ids(self.schema, chunk.frame, self.watched).items()}
+        summary = self._thinned(Summary(rows, counts, texts, frozenset(), names, sum_of_hashes(values), resent))
         groups, ids = read_keys(self.schema, chunk.frame, summary.rows.positions - chunk.start)
         return replace(summary, rows=summary.rows._replace(groups=groups, ids=ids)), verdict
 
@@ -135,7 +145,9 @@ class Summariser:
         check_class_count(len(names) - 1)
         rows = Sampled(*(np.concatenate(parts) for parts in zip(*(s.rows for s in summaries), strict=True)))
         overflowing = frozenset().union(*(summary.overflowing for summary in summaries))
-        return self._thinned(Summary(rows, sum((s.counts for s in summaries), Counter()), texts, overflowing, names))
+        counts, hashes = sum((s.counts for s in summaries), Counter[int]()), sum(s.hashes for s in summaries)
+        resent = {id: values for summary in summaries for id, values in summary.resent.items()}
+        return self._thinned(Summary(rows, counts, texts, overflowing, names, hashes, resent))
 
     def _thinned(self, summary: Summary) -> Summary:
         rows = summary.rows.take(self._retained(summary))
@@ -144,7 +156,7 @@ class Summariser:
             j: {value: summary.texts[j][value] for value in rows.values[:, j].tolist() if value == value}
             for j in overflowing
         }
-        return Summary(rows, summary.counts, texts, overflowing, summary.names)
+        return replace(summary, rows=rows, texts=texts, overflowing=overflowing)
 
     def _retained(self, summary: Summary) -> Integers:
         """Keep the lowest priorities overall and in each stratum. Both limits only tighten as chunks are merged."""

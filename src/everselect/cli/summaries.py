@@ -13,7 +13,7 @@ from everselect.wording import counted, named
 if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
     from everselect.knowledge.findings import Finding
-    from everselect.knowledge.reasons import Cell, ClassReason
+    from everselect.knowledge.reasons import ClassReason
     from everselect.knowledge.records import PeriodRecord, Step
 
 
@@ -31,28 +31,16 @@ def selection(kb: KnowledgeBase) -> str:
 
 def class_lines(reason: ClassReason) -> Iterator[str]:
     """Say what a discovered class is, then how it differs from its nearest class."""
+    from everselect.knowledge.reasons import contrasted
+
     nearest = "" if reason.nearest is None else f", nearest to {reason.nearest}"
     yield f"{reason.name}: {counted(reason.size, 'row')}{nearest}"
     for difference in reason.differences:
-        value, other = _contrasted(difference.value, difference.nearest_value)
+        value, other = contrasted(difference.value, difference.nearest_value)
         if value == other:
             yield f"  {difference.column} is spread differently, though typically {value} in both"
         else:
             yield f"  {difference.column} is {value}, against {other}"
-
-
-def _contrasted(first: Cell, second: Cell) -> tuple[str, str]:
-    """Spell two values with as few digits as show how far apart they are."""
-    if isinstance(first, float) and isinstance(second, float):
-        for digits in range(4, 18):
-            a, b = (float(f"{value:.{digits}g}") for value in (first, second))
-            if abs((a - b) - (first - second)) <= 0.05 * abs(first - second):
-                break
-        first, second = a, b
-    one, other = (
-        "empty" if v is None else repr(v).removesuffix(".0") if isinstance(v, float) else v for v in (first, second)
-    )
-    return one, other
 
 
 def period_lines(kb: KnowledgeBase) -> Iterator[str]:

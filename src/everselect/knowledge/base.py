@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Array
+from everselect.geometry.arrays import Array, Floats
 from everselect.geometry.balls import Balls
 from everselect.knowledge.classes import Classes
 from everselect.knowledge.cover import Cover
-from everselect.knowledge.records import Feature, PeriodRecord, Step
+from everselect.knowledge.records import Disputed, Feature, PeriodRecord, Step
 from everselect.knowledge.row_changes import RowChanges
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
@@ -40,6 +40,7 @@ class KnowledgeBase(Caching):
     log : tuple of Step
     earlier : tuple of EarlierState
         What `undo` can return to, the latest first.
+    disputed : tuple of Disputed
     """
 
     schema: Schema
@@ -52,6 +53,7 @@ class KnowledgeBase(Caching):
     records: tuple[PeriodRecord, ...] = ()
     log: tuple[Step, ...] = ()
     earlier: tuple[EarlierState, ...] = ()
+    disputed: tuple[Disputed, ...] = ()
 
     @property
     def selected(self) -> list[int]:
@@ -71,6 +73,20 @@ class KnowledgeBase(Caching):
         """Put back what `stored` gave."""
         n_sample = self.sample.n_rows if n_sample is None else n_sample
         return replace(self, sample=rows.take(slice(n_sample)), pool=rows.take(slice(n_sample, None)))
+
+    def row_counts(self) -> Floats:
+        """Return how many rows of the stream each of `stored` stands for, by what its period gave its class."""
+        sample, counts = self.sample, np.ones(self.sample.n_rows)
+        for period in np.unique(sample.periods).tolist():
+            own = np.flatnonzero(sample.periods == period)
+            gained = np.zeros(self.classes.next_id)
+            for id, n in self.history[period].class_rows:
+                gained[id] = n
+            labels = sample.labels[own]
+            counts[own] = np.maximum(gained[labels] / np.bincount(labels)[labels], 1)
+        # Edits have moved rows since, and no class can give more than it has.
+        counts *= np.minimum(self.classes.sizes()[sample.labels] / np.bincount(sample.labels, counts)[sample.labels], 1)
+        return np.append(counts, np.ones(self.pool.n_rows))
 
     @cached_property
     def history(self) -> tuple[PeriodRecord, ...]:

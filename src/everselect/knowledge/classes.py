@@ -146,12 +146,12 @@ class Classes(Caching):
 
     def merge(self, id: int, into: int) -> Classes:
         item, target = self[id], self[into]
-        return self.put(replace(target, size=target.size + item.size, merged=target.merged + item.lineage))._drop(id)
+        return self.put(replace(target, size=target.size + item.size, merged=target.merged + item.lineage)).without(id)
 
     def reject(self, id: int) -> Classes:
-        return replace(self._drop(id), rejected=self.rejected + self[id].lineage)
+        return replace(self.without(id), rejected=self.rejected + self[id].lineage)
 
-    def _drop(self, id: int) -> Classes:
+    def without(self, id: int) -> Classes:
         return replace(self._releasing(id), items=tuple(item for item in self.items if item.id != id))
 
     def grow(self, counts: Array) -> Classes:

@@ -114,12 +114,19 @@ class Contrasts:
     def effects(self, id: int, others: list[int]) -> Floats:
         """Return, per other class and column, the distance of the means over the pooled spread; 0 if unmeasured."""
         (means, variances), own, rows = self._moments, self.ids.index(id), np.searchsorted(self.ids, others)
-        n_columns = len(self._schema.columns)
-        cells = (np.arange(len(rows))[:, None] * n_columns + self._schema.source).ravel()
-        squares, spread = (
-            np.bincount(cells, per_axis.ravel(), len(rows) * n_columns).reshape(len(rows), n_columns)
-            for per_axis in ((means[own] - means[rows]) ** 2, (variances[own] + variances[rows]) / 2)
-        )
+        return self._by_column((means[own] - means[rows]) ** 2, (variances[own] + variances[rows]) / 2)
+
+    def row_effects(self, points: Floats, id: int) -> Floats:
+        """Return, per point and column, the distance from the class's mean over its spread; 0 if unmeasured."""
+        means, variances = (part[self.ids.index(id)] for part in self._moments)
+        return self._by_column((points - means) ** 2, variances[None])
+
+    def _by_column(self, *by_axis: Floats) -> Floats:
+        n_columns, totals = len(self._schema.columns), []
+        for part in by_axis:
+            cells = (np.arange(len(part))[:, None] * n_columns + self._schema.source).ravel()
+            totals.append(np.bincount(cells, part.ravel(), len(part) * n_columns).reshape(len(part), n_columns))
+        squares, spread = totals
         return np.asarray(np.sqrt(np.fmax(squares / (spread + _LEAST_SPREAD**2), 0)))
 
     def against_nearest(self, item: Class, classes: Classes) -> tuple[Class | None, dict[int, float]]:
@@ -129,9 +136,7 @@ class Contrasts:
             return None, {}
         table = self.effects(item.id, others)
         nearest = int(np.argmin(np.linalg.norm(table, axis=1)))
-        effects, least = table[nearest], min(1.0, table[nearest].max())
-        largest = np.argsort(-effects, kind="stable")[:_MOST_DIFFERENCES].tolist()
-        return classes[others[nearest]], {j: float(effects[j]) for j in largest if 0 < effects[j] >= least}
+        return classes[others[nearest]], largest_effects(table[nearest])
 
     def separated_pairs(self, column: int, involving: list[int]) -> tuple[tuple[int, int], ...]:
         """Return the pairs of classes, one of them among `involving`, that the column alone sets furthest apart."""
@@ -153,6 +158,34 @@ class Contrasts:
             return float(np.median(present))
         codes, counts = np.unique(present, return_counts=True)
         return self._schema.columns[column].shown(codes[np.argmax(counts)])
+
+    def usual_range(self, id: int, column: int) -> tuple[float, float] | tuple[None, None]:
+        """Return the range of the middle nine tenths of a class's numbers."""
+        values = self._sample.values[self._sample.labels == id, column]
+        if self._schema.columns[column].kind != "number" or np.isnan(values).all():
+            return None, None
+        low, high = np.nanquantile(values, [0.05, 0.95], method="nearest").tolist()
+        return low, high
+
+
+def largest_effects(effects: Floats) -> dict[int, float]:
+    """Return the few columns that differ by a spread or more, or else the one that differs most."""
+    largest, least = np.argsort(-effects, kind="stable")[:_MOST_DIFFERENCES].tolist(), min(1.0, effects.max())
+    return {j: float(effects[j]) for j in largest if 0 < effects[j] >= least}
+
+
+def contrasted(first: Cell, second: Cell) -> tuple[str, str]:
+    """Spell two values with as few digits as show how far apart they are."""
+    if isinstance(first, float) and isinstance(second, float):
+        for digits in range(4, 18):
+            a, b = (float(f"{value:.{digits}g}") for value in (first, second))
+            if abs((a - b) - (first - second)) <= 0.05 * abs(first - second):
+                break
+        first, second = a, b
+    one, other = (
+        "empty" if v is None else repr(v).removesuffix(".0") if isinstance(v, float) else v for v in (first, second)
+    )
+    return one, other
 
 
 def _trimmed_moments(points: Floats) -> tuple[Floats, Floats]:

@@ -40,6 +40,8 @@ class PeriodRecord:
     findings : list of Finding
     settled_columns : list of str
         The columns that were given for `accept` or `add`.
+    digest : str or None
+        Of the values that were read, in any order of rows. None for a period from a file of format 1.
     """
 
     period: int
@@ -56,6 +58,7 @@ class PeriodRecord:
     fingerprint: str | None = None
     findings: list[Finding] = field(default_factory=list)
     settled_columns: list[str] = field(default_factory=list)
+    digest: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "warnings", [finding.text for finding in self.findings if not finding.news])
@@ -111,6 +114,14 @@ class Step:
     time: str | None = None
     joined: bool = False
     findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Disputed:
+    """A label that was held back as a likely slip, with the address of its row."""
+
+    row: str
+    label: Name
 
 
 @dataclass(frozen=True)

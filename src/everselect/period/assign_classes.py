@@ -57,6 +57,8 @@ def assign_classes(
     ids = np.where(told == UNKNOWN, successors[np.maximum(groups, UNKNOWN)], told)
     sources = np.where(told == UNKNOWN, Source.INFERRED, Source.GIVEN).astype(np.int8)
 
+    period.report(*_contradictions(kb, identified, told))
+
     for group in np.unique(groups[groups < UNKNOWN])[::-1]:
         rest = (groups == group) & (told == UNKNOWN)
         voters = (groups == group) & (told != UNKNOWN)
@@ -76,6 +78,24 @@ def lookalike_findings(classes: Classes, involving: Collection[int]) -> Iterator
         if any(classes.require(name).id in involving for name in names):
             message = f"The labels {listing(names)} look alike, but are different classes."
             yield Finding("labels", message, names, advice=[Advice("If they are one", "merge", tuple(names))])
+
+
+def _contradictions(kb: KnowledgeBase, identified: Identified, told: Integers) -> Iterator[Finding]:
+    """Find the labels whose rows mostly lie well inside another class, as when two names are swapped."""
+    placed, named = kb.classes.successors[identified.rows.labels], [c.id for c in kb.classes.items if c.named]
+    hosts: dict[int, tuple[int, int]] = {}
+    for id in np.intersect1d(told, named).tolist():
+        own = told == id
+        counts = np.bincount(placed[own & np.isin(placed, named)], minlength=1)
+        host, values = int(counts.argmax()), identified.rows.values[own & (placed == counts.argmax())]
+        if host != id and counts[host] >= max(_LEAST_VOTES, own.sum() / 2) and _lie_nearer(kb, values, host, id):
+            hosts[id] = host, round(identified.weights[own & (placed == host)].sum())
+    for id, (host, n_rows) in hosts.items():
+        names, swapped = [kb.classes[id].name, kb.classes[host].name], hosts.get(host, (UNKNOWN,))[0] == id
+        message = f"Most rows labelled {names[0]!r} ({n_rows:,}) look like {names[1]!r}"
+        message += ", and the other way round. The two names may be swapped." if swapped else "."
+        if not swapped or id < host:
+            yield Finding("labels", message, names, advice=[Advice("If the labels are wrong", "undo")])
 
 
 def _follow_labels(

@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
 
 
 def commit(
-    period: Period, kb: KnowledgeBase, batch: Batch, labelled: Labelled, left_pool: Integers | None = None
+    period: Period, kb: KnowledgeBase, batch: Batch, labelled: Labelled, digest: str, left_pool: Integers | None = None
 ) -> Outcome:
     gained = labelled.tally[:-1] + (0 if left_pool is None else np.bincount(left_pool, minlength=kb.classes.next_id))
     kb = replace(kb, classes=kb.classes.grow(gained))
@@ -55,6 +55,7 @@ def commit(
         *batch.origin(),
         [replace(f, class_ids=[c.id for c in map(kb.classes.find, f.classes) if c]) for f in period.findings],
         period.settled,
+        digest,
     )
     unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
     return Outcome(replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty))

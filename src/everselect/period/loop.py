@@ -16,19 +16,20 @@ from everselect.period.identify import identify
 from everselect.period.label_rows import label_first_rows, label_rows
 from everselect.period.open_columns import Request, open_columns
 from everselect.period.read_history import read_history, report_empty_selection
+from everselect.period.recognise import drop_replaced, recognise
 from everselect.period.summarise import summarise
 from everselect.period.update_balls import admit, update_balls
 
 
 def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Outcome:
     """Lines 2-8: select the first subset, and cover the labelled rows with balls."""
-    kb, rows, weights, given = read_history(period, batch, choices)
+    kb, rows, weights, given, digest = read_history(period, batch, choices)
     kb, members, _ = admit(period, kb, rows, weights)
     kb = add_columns(period, kb, members, kb.schema.read)  # Eq. (7) and (8)
     report_empty_selection(period, kb)
     kb = period.cover(kb, members)  # Eq. (9)
     labelled = label_first_rows(kb, batch, rows, given)
-    return commit(period, kb, batch, labelled)
+    return commit(period, kb, batch, labelled, digest)
 
 
 def open_learning(period: Period, before: KnowledgeBase, batch: Batch, request: Request) -> Outcome:
@@ -36,13 +37,15 @@ def open_learning(period: Period, before: KnowledgeBase, batch: Batch, request: 
     head = batch.head()
     before, absent = open_columns(period, before, head, request)
     summary = summarise(period, before, batch, head, absent)  # The first pass over the batch
-    kb, summary, quality = check_quality(period, before, summary, request.accept)
+    kb, summary, replaced = recognise(period, before, summary)
+    kb, summary, quality = check_quality(period, kb, summary, request.accept)
     kb = extend_schema(period, kb, summary, quality)
     watched = watch(period, before, kb, summary, quality)
     identified = identify(period, watched, summary, quality)  # Eq. (10) and (11)
     groups = discover(period, watched, identified, quality)  # Line 14
     kb, assigned = assign_classes(period, kb, identified, groups)
+    kb, assigned = drop_replaced(period, kb, identified, assigned, replaced)
     kb, update = update_balls(period, kb, identified, assigned, summary.texts, quality)  # Eq. (12) and (13)
     kb = enhance_subset(period, before, kb, update, quality)  # Eq. (14)
     labelled = label_rows(period, kb, batch, identified, update.ids, assigned.by_code, quality)  # The second pass
-    return commit(period, kb, batch, labelled, update.left_pool)
+    return commit(period, kb, batch, labelled, summary.digest, update.left_pool)

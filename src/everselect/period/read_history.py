@@ -24,8 +24,10 @@ from everselect.wording import counted, listing
 
 def read_history(
     period: Period, batch: Batch, choices: ColumnChoices
-) -> tuple[KnowledgeBase, Rows, Floats, dict[int, int]]:
-    """Return a knowledge base without rows or balls, the sampled rows, their weights, and each label code's id."""
+) -> tuple[KnowledgeBase, Rows, Floats, dict[int, int], str]:
+    """Return a knowledge base without rows or balls, the sampled rows, their weights, each label code's id, and
+    the table's digest.
+    """
     settings = period.settings
     draft = draft_schema(batch.head(), choices)
     summary = batch.summarise(Summariser(draft, None, period.seed, 0, settings.sample_size))
@@ -45,7 +47,8 @@ def read_history(
     none = Rows.none(len(schema.columns))
     no_balls = Cover(Balls(none.values, none.priorities, none.labels, none.priorities))
     features = tuple(Feature(j, 0, kept=True) for j in kept)
-    return KnowledgeBase(schema, classes, no_balls, features, none, none, period.seed), rows, summary.weights, by_code
+    kb = KnowledgeBase(schema, classes, no_balls, features, none, none, period.seed)
+    return kb, rows, summary.weights, by_code, summary.digest
 
 
 def report_empty_selection(period: Period, kb: KnowledgeBase) -> None:

@@ -25,6 +25,7 @@ class BatchSample(NamedTuple):
     """The sampled rows, how many each stands for, the user's labels, and where the known balls put them.
 
     `texts` spells the codes of categories, by column. `watched` is what is known without the `absent` columns.
+    `digest` and `resent` are as in `Summary`.
     """
 
     rows: Rows
@@ -34,6 +35,8 @@ class BatchSample(NamedTuple):
     texts: dict[int, dict[float, str]]
     absent: list[int]
     watched: KnowledgeBase
+    digest: str
+    resent: dict[str, Floats]
 
 
 def summarise(period: Period, kb: KnowledgeBase, batch: Batch, head: Frame, absent: list[int]) -> BatchSample:
@@ -43,8 +46,8 @@ def summarise(period: Period, kb: KnowledgeBase, batch: Batch, head: Frame, abse
         message = f"The column of row ids, {row_id.name!r}, is absent, so these rows are known by position alone."
         period.report(Finding("schema", message, columns=[row_id.name]))
 
-    size = period.settings.sample_size
-    summary = batch.summarise(Summariser(schema, period.identifier(watched), kb.seed, period.number, size))
+    size, stored_ids = period.settings.sample_size, frozenset(filter(None, [*kb.sample.ids, *kb.pool.ids]))
+    summary = batch.summarise(Summariser(schema, period.identifier(watched), kb.seed, period.number, size, stored_ids))
     for j in summary.overflowing:
         check_category_count(schema.names[j], MAX_CATEGORIES + 1)
     # A spent name comes from an older `labels_`. Those rows find their class again, whatever it is called now.
@@ -52,7 +55,9 @@ def summarise(period: Period, kb: KnowledgeBase, batch: Batch, head: Frame, abse
     given = Labels(np.where(np.isin(summary.label_codes, list(names)), summary.label_codes, NO_LABEL), names)
     verdict = Verdict(summary.rows.balls, summary.rows.novelty)
     rows = summary.as_rows(schema, period.number)
-    return BatchSample(rows, summary.weights, given, verdict, summary.texts, absent, watched)
+    return BatchSample(
+        rows, summary.weights, given, verdict, summary.texts, absent, watched, summary.digest, summary.resent
+    )
 
 
 def _with_declared_kinds(period: Period, schema: Schema) -> Schema:

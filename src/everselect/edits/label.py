@@ -1,0 +1,155 @@
+"""Labels that come after their batch. They do what they imply, and one that stands alone against many does nothing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from everselect.batches.sources import Batch
+from everselect.edits.relabel import relabel
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge import edits
+from everselect.knowledge.addresses import addresses
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN, Classes, name_order
+from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.records import Disputed
+from everselect.knowledge.rows import Source
+from everselect.period.context import Period
+from everselect.teaching.answers import Answers, by_key, by_values, near_misses, spelled_as_known
+from everselect.teaching.space import Space
+from everselect.teaching.spreading import contradicted, spread, weighted_points
+from everselect.wording import counted, listing
+
+_SLIPS = 0.05  # Up to this share of the answers on a class's rows, or one of them, may be slips.
+_FEW = 2  # So many rows may carry the same misspelling.
+_ANSWER_PRIORITY = 1e-6
+
+
+def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Batch) -> tuple[KnowledgeBase, str]:
+    before, n_added = kb, 0
+    if isinstance(given, Mapping):
+        answers = by_key(period, kb, given)
+    else:
+        kb, answers, n_added = by_values(period, kb, given)
+    answers = dict(sorted(spelled_as_known(period, kb.classes, answers).items()))
+    if not answers:
+        return before, ""
+    text = f"labelling {counted(len(answers), 'row')}"
+    counts = kb.row_counts()
+    counts[len(counts) - n_added :] = 0  # They were counted with their batch.
+
+    space = Space(kb)
+    names = addresses(kb, space.rows)
+    answers, kb = _weigh(period, kb, space, names, answers)
+    classes, places, ids = _with_classes(period, kb.classes, answers)
+    labels, reached = space.labels, np.zeros(len(names), bool)
+    if answers:
+        named = np.isin(space.labels, [item.id for item in classes.items if item.named])
+        labels, reached = spread(space, weighted_points(space, places, ids), places, ids, named)
+    sources = np.where(reached, Source.PROPAGATED, space.rows.sources).astype(np.int8)
+    priorities = space.rows.priorities.copy()
+    priorities[places] *= np.where(space.rows.positions[places] < 0, 1, _ANSWER_PRIORITY)
+    sources[places] = Source.GIVEN
+
+    kb, labels = _settle_classes(period, replace(kb, classes=classes), space.labels, labels, kb.classes.next_id)
+    rows = space.rows._replace(labels=labels, sources=sources, priorities=priorities)
+    _report_moves(period, kb, before.classes, rows.labels, counts)
+    kb = relabel(period, kb, rows, counts)
+    n_waiting = kb.pool.n_rows - int(np.sum(labels[len(labels) - n_added :] == UNKNOWN))
+    return replace(kb, pool=kb.pool.take(slice(n_waiting))), text
+
+
+def _with_classes(period: Period, classes: Classes, answers: Answers) -> tuple[Classes, Integers, Integers]:
+    """Add a class for each new name. Return the answers too, as places and class ids."""
+    for name in sorted({name for name in answers.values() if classes.find(name) is None}, key=name_order):
+        classes = classes.add(name, period.number)
+    ids = [classes.require(name).id for name in answers.values()]
+    return classes, np.array(list(answers), np.int64), np.array(ids, np.int64)
+
+
+def _weigh(
+    period: Period, kb: KnowledgeBase, space: Space, names: list[str], answers: Answers
+) -> tuple[Answers, KnowledgeBase]:
+    """Hold back the answers that look like slips, unless they are given a second time."""
+    classes, places, ids = _with_classes(period, kb.classes, answers)
+    old, homes = ids < kb.classes.next_id, space.labels[places]
+    against = contradicted(space, weighted_points(space, places, ids), places, ids, old)
+    n_alike, n_asked = Counter(zip(homes, ids, strict=True)), Counter(homes)
+    slips: dict[int, str] = {}
+    for place, home, id, other in zip(places.tolist(), homes, ids, against, strict=True):
+        if other != UNKNOWN and n_alike[home, id] <= max(1, _SLIPS * n_asked[home]):
+            slips[place] = f"it lies among rows labelled {classes[other].name!r}"
+    for id in np.unique(ids[~old]):
+        name, own = classes[id].name, ids == id
+        for meant in near_misses(name, [item.name for item in classes.items]):
+            theirs = ids == classes.require(meant).id
+            beside = np.isin(homes[own], [classes.require(meant).id, *homes[theirs]]).all()
+            if own.sum() <= _FEW and beside and (kb.classes.find(meant) or theirs.sum() > own.sum()):
+                slips |= dict.fromkeys(places[own].tolist(), f"that is no class, and looks like {meant!r}")
+            elif kb.classes.find(meant):
+                message = f"The label {name!r} is a class of its own, but looks like {meant!r}."
+                period.report(
+                    Finding(
+                        "labels", message, [name, meant], advice=[Advice("If they are one", "merge", (meant, name))]
+                    )
+                )
+
+    held = [Disputed(names[place], answers[place]) for place in slips]
+    slips = {place: why for (place, why), answer in zip(slips.items(), held, strict=True) if answer not in kb.disputed}
+    for place, why in slips.items():
+        row = space.rows.ids[place] or names[place]
+        message = f"The label {answers[place]!r} of row {row!r} was held back: {why}. To insist, give it again."
+        period.report(Finding("labels", message, [answers[place]]))
+    _report_contradictions(period, classes, ids, against, ~np.isin(places, list(slips)))
+    unanswered = set(names) - {names[place] for place in answers}
+    disputed = [answer for answer in kb.disputed if answer.row in unanswered]
+    disputed += [Disputed(names[place], answers[place]) for place in slips]
+    return {p: name for p, name in answers.items() if p not in slips}, replace(kb, disputed=tuple(disputed))
+
+
+def _report_contradictions(period: Period, classes: Classes, ids: Integers, against: Integers, taken: Mask) -> None:
+    which = taken & (against != UNKNOWN)
+    for (id, other), n in Counter(zip(ids[which].tolist(), against[which].tolist(), strict=True)).items():
+        if n > _FEW:
+            names = [classes[id].name, classes[other].name]
+            message = f"{counted(n, 'row')} labelled {names[0]!r} lie among rows labelled {names[1]!r}."
+            period.report(Finding("labels", message, names, advice=[Advice("If the labels are wrong", "undo")]))
+
+
+def _settle_classes(
+    period: Period, kb: KnowledgeBase, before: Integers, labels: Integers, first_new: int
+) -> tuple[KnowledgeBase, Integers]:
+    """A class that has lost all its rows becomes the one that took most: under its own id, if that one is new."""
+    labels = labels.copy()
+    for item in kb.classes.items:
+        if item.id >= first_new or (labels == item.id).any():
+            continue
+        heir = kb.classes[int(np.bincount(labels[before == item.id]).argmax())]
+        if heir.id >= first_new:
+            labels[labels == heir.id] = item.id
+            kb = edits.rename(replace(kb, classes=kb.classes.without(heir.id)), item.id, heir.name)
+            message = f"The labels renamed {item.name} to {heir.name}."
+        else:
+            kb, message = edits.merge(kb, item.id, heir.id), f"The labels merged {item.name} into {heir.name}."
+        period.report(Finding("labels", message, [heir.name], news=True))
+    return kb, labels
+
+
+def _report_moves(period: Period, kb: KnowledgeBase, earlier: Classes, labels: Integers, counts: Floats) -> None:
+    homes = np.append(kb.sample.labels, np.full(kb.pool.n_rows, UNKNOWN))
+    for id in np.unique(labels[labels != homes]).tolist():
+        moved, name = (labels == id) & (homes != id), kb.classes[id].name
+        origins = listing(kb.classes[home].name for home in np.unique(homes[moved]).tolist() if home != UNKNOWN)
+        origins = " and ".join(filter(None, [origins, "the pending or unstored rows" * (UNKNOWN in homes[moved])]))
+        rows = counted(round(np.maximum(counts[moved], 1).sum()), "row")
+        if id in earlier:
+            period.report(Finding("labels", f"The labels moved {rows} to {name!r}, from {origins}.", [name], news=True))
+        else:
+            period.report(
+                Finding("new_class", f"The labels started the class {name!r}: {rows}, from {origins}.", [name])
+            )

@@ -1,0 +1,33 @@
+"""What `label` and `split` both end in: stored rows change class, and the sizes, the balls and the subset follow."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN, Classes
+from everselect.knowledge.rows import Rows, bound_sample
+from everselect.period.context import Period
+from everselect.period.enhance_subset import add_columns
+
+
+def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats, select: bool = True) -> KnowledgeBase:
+    """Take `rows` for `kb.stored`. Each stands for `counts` rows of the stream, which change class with it."""
+    before = np.append(kb.sample.labels, np.full(kb.pool.n_rows, UNKNOWN))
+    moved, n_ids = rows.labels != before, kb.classes.next_id
+    gained, lost = (np.bincount(ids[moved] + 1, counts[moved], n_ids + 1)[1:] for ids in (rows.labels, before))
+    sample = rows.take(rows.labels != UNKNOWN)
+    sample = sample.take(bound_sample(sample, period.settings.sample_size))
+    classes = _at_least(kb.classes.grow(gained - lost), sample)
+    kb = replace(kb, classes=classes, sample=sample, pool=rows.take(rows.labels == UNKNOWN))
+    members = period.members(kb)
+    if select and moved.any():
+        kb = add_columns(period, kb, members, kb.schema.read, np.unique(rows.labels[moved]).tolist())
+    return period.cover(kb, members)
+
+
+def _at_least(classes: Classes, sample: Rows) -> Classes:
+    return classes.grow(np.maximum(np.bincount(sample.labels, minlength=classes.next_id) - classes.sizes(), 0))

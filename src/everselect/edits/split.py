@@ -1,0 +1,79 @@
+"""Parting a class without labels."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+
+from everselect.edits.relabel import relabel
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import Name
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.reasons import Contrasts, contrasted
+from everselect.knowledge.rows import Source
+from everselect.period.context import Period
+from everselect.teaching.space import Space
+from everselect.teaching.valleys import cuts
+from everselect.wording import counted
+
+_DIRECTIONS = 3
+
+
+def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) -> tuple[KnowledgeBase, str]:
+    """The part with the most given labels, or else the largest, stays the class. The others are discovered ones."""
+    item = kb.classes.require(name)
+    if n_parts is not None and (isinstance(n_parts, bool) or not isinstance(n_parts, Integral) or n_parts < 2):
+        raise InputError(f"The number of parts must be a whole number from 2 up, but is {n_parts!r}.")
+    space = Space(kb)
+    own = space.members[item.id]
+    parts = _parts(space.points[own], space.spread_without(item.id), n_parts)
+    if n_parts is None and len(parts) == 1:
+        raise InputError(f"The rows of {item.name!r} show no parts. To split it all the same, give their number.")
+    if len(parts) < (n_parts or 0):
+        raise InputError(f"{item.name!r} has too few different stored rows for {n_parts} parts.")
+    parts.sort(key=lambda part: (-space.given[own[part]].sum(), -len(part)))
+
+    counts, classes, labels, sources = kb.row_counts(), kb.classes, space.labels.copy(), space.rows.sources.copy()
+    for part in parts[1:]:
+        labels[own[part]], sources[own[part]], classes = classes.next_id, Source.INFERRED, classes.mint(period.number)
+    kb = relabel(period, replace(kb, classes=classes), space.rows._replace(labels=labels, sources=sources), counts)
+
+    contrasts = Contrasts(kb.schema, kb.sample)
+    for new in kb.classes.items[1 - len(parts) :]:
+        effects = contrasts.effects(new.id, [item.id])[0]
+        columns = [j for j in np.argsort(-effects, kind="stable")[:3].tolist() if effects[j] >= effects.max() / 2]
+        values = (contrasted(contrasts.typical(new.id, j), contrasts.typical(item.id, j)) for j in columns)
+        names = [kb.schema.names[j] for j in columns]
+        apart = "; ".join(f"{column!r} is {a}, against {b}" for column, (a, b) in zip(names, values, strict=True))
+        message = f"New class {new.name!r}: {counted(new.size, 'row')} of {item.name!r}. {apart}."
+        period.report(Finding("new_class", message, [new.name, item.name], names))
+    return kb, f"splitting {item.name!r} into {len(parts)} parts"
+
+
+def _parts(points: Floats, spreads: Floats, n_parts: int | None) -> list[Integers]:
+    """Halve the part with the best cut, until there are enough or, without a number, no valley is left."""
+    parts: list[Integers] = [np.arange(len(points))]
+    halvings = [_halving(points, spreads)]
+    while len(parts) < (n_parts or len(points)):
+        best = max(range(len(parts)), key=lambda i: halvings[i][:2])
+        real, _, upper = halvings[best]
+        if not (real or n_parts) or upper.all() or not upper.any():
+            break
+        halves = [parts[best][upper], parts[best][~upper]]
+        parts[best : best + 1], halvings[best : best + 1] = halves, [_halving(points[h], spreads) for h in halves]
+    return parts
+
+
+def _halving(points: Floats, spreads: Floats) -> tuple[bool, float, Mask]:
+    """Return whether the best cut, along an axis or a main direction, is a valley; what it explains; and one side."""
+    centered = points - points.mean(axis=0)
+    directions = np.linalg.svd(centered, full_matrices=False)[2][:_DIRECTIONS].T
+    along = np.hstack([centered, centered @ directions])
+    cut = cuts(along, np.append(spreads, np.sqrt(spreads**2 @ directions**2)))
+    explained = cut.shares * along.var(axis=0) * len(points)
+    best = np.lexsort((np.where(cut.real, cut.shares, explained), cut.real))[-1]
+    return bool(cut.real[best]), float(explained[best]), along[:, best] > cut.thresholds[best]

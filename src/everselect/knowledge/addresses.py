@@ -1,0 +1,36 @@
+"""Names for stored rows that a person can type, and that a spreadsheet takes for neither a number nor a date."""
+
+from __future__ import annotations
+
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.rows import Rows
+from everselect.knowledge.schema import code
+
+_LETTERS = "abcdefghjkmnpqrstuvwxyz"
+
+
+def addresses(kb: KnowledgeBase, rows: Rows) -> list[str]:
+    """Return names such as `p3r127-kx`: period 3, position 127.
+
+    The last letters depend on the batch, so a slip of the finger, or a name from a period that was undone since, is
+    not taken for another row. A row without a position is told by its priority.
+    """
+    names = []
+    for period, position, priority in zip(
+        *(a.tolist() for a in (rows.periods, rows.positions, rows.priorities)), strict=True
+    ):
+        name = f"p{period}r{position}" if position >= 0 else f"p{period}s{int(priority * 2**40):x}"
+        first, second = divmod(int(code(f"{name} {kb.records[period].digest}")), len(_LETTERS))
+        names.append(f"{name}-{_LETTERS[first % len(_LETTERS)]}{_LETTERS[second]}")
+    return names
+
+
+def row_index(kb: KnowledgeBase) -> dict[str, int]:
+    """Map each address and each of the user's ids to its place in `kb.stored`. An id means its latest row."""
+    rows = kb.stored
+    index = {name: place for place, name in enumerate(addresses(kb, rows))}
+    return index | {rows.ids[place]: place for place in rows.periods.argsort(kind="stable").tolist() if rows.ids[place]}
+
+
+def find_row(index: dict[str, int], key: str) -> int | None:
+    return index.get(key, index.get(key.strip().lower()))

@@ -1,0 +1,125 @@
+"""From what a person wrote to stored rows and classes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from everselect.batches.reading import NO_LABEL, read_labels
+from everselect.batches.sources import Batch
+from everselect.batches.summary import Summariser
+from everselect.errors import InputError
+from everselect.geometry.arrays import Integers
+from everselect.geometry.nearest import nearest
+from everselect.knowledge.addresses import find_row, row_index
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import Classes, Name, as_text, lookalikes
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.rows import Rows
+from everselect.knowledge.schema import code
+from everselect.period.context import Period
+from everselect.wording import counted, listing
+
+Answers = dict[int, Name]
+"""A label for some places in `kb.stored`."""
+
+_SAME = 1e-6  # Of a column's range: what a trip through a spreadsheet may change.
+
+
+def by_key(period: Period, kb: KnowledgeBase, labels: Mapping[Any, Any]) -> Answers:
+    """Find rows by their address or by the user's id."""
+    pairs, index = list(labels.items()), row_index(kb)
+    codes, names = read_labels([name for _, name in pairs], len(pairs))
+    given = [(as_text(key), names[c]) for (key, _), c in zip(pairs, codes.tolist(), strict=True) if c != NO_LABEL]
+    places = [find_row(index, key) for key, _ in given]
+    if absent := [key for (key, _), place in zip(given, places, strict=True) if place is None]:
+        message = (
+            f"Not stored, so left without a label: {counted(len(absent), 'row')}, {listing(absent, 20)}. "
+            "Check the spelling. A row that the sample does not hold can be given whole, with its values."
+        )
+        if len(absent) == len(given):
+            raise InputError(message)
+        period.report(Finding("labels", message))
+    answers: Answers = {}
+    for (key, name), place in zip(given, places, strict=True):
+        if place is not None and as_text(answers.setdefault(place, name)) != as_text(name):
+            raise InputError(f"The row {key!r} has two labels, {listing([answers[place], name])}. Keep one.")
+    return answers
+
+
+def by_values(period: Period, kb: KnowledgeBase, batch: Batch) -> tuple[KnowledgeBase, Answers, int]:
+    """Find whole rows by id or by their values. Those not stored are put at the pool's end; return their number too."""
+    summary = batch.summarise(Summariser(kb.schema, None, kb.seed, period.number, period.settings.sample_size))
+    labelled = summary.label_codes != NO_LABEL
+    rows = summary.as_rows(kb.schema, period.number).take(labelled)
+    names = [summary.names[c] for c in summary.label_codes[labelled].tolist()]
+    if not rows.n_rows:
+        return kb, {}, 0
+    kb = replace(kb, schema=kb.schema.extended(rows.values, summary.texts))
+    places, answering = _matches(kb, rows)
+    answers = {int(place): names[row] for place, row in zip(places, answering, strict=True)}
+
+    points = kb.schema.encode(rows.values)
+    firsts = np.unique(points, axis=0, return_index=True)[1]
+    absent = np.setdiff1d(firsts, answering)
+    if len(absent) and len(answering):  # Of several equal rows, a later one may be the one that was matched.
+        absent = absent[nearest(points[absent], points[answering])[1] > _SAME]
+    priorities = np.array([code(rows.values[row].tobytes().hex()) / 2**48 for row in absent])
+    added = rows.take(absent)._replace(positions=np.full(len(absent), -1), priorities=priorities)
+    answers |= {kb.sample.n_rows + kb.pool.n_rows + i: names[row] for i, row in enumerate(absent)}
+    return replace(kb, pool=kb.pool.join(added)), answers, len(absent)
+
+
+def _matches(kb: KnowledgeBase, rows: Rows) -> tuple[Integers, Integers]:
+    """Pair places in `kb.stored` with the rows that they are. Of equal stored rows, only the latest period's count."""
+    stored, index = kb.stored, row_index(kb)
+    found, distances = np.zeros(stored.n_rows, np.int64), np.full(stored.n_rows, np.inf)
+    for lacking in {row.tobytes(): row for row in stored.unmeasured}.values():
+        which = (stored.unmeasured == lacking).all(axis=1)
+        points = (kb.schema.encode(np.where(lacking, np.nan, values)) for values in (stored.values[which], rows.values))
+        found[which], distances[which] = nearest(*points)
+    same = (distances <= _SAME) & (np.equal(stored.ids, None) | np.equal(rows.ids[found], None))  # type: ignore[call-overload]
+    latest = np.zeros(rows.n_rows, np.int64)
+    np.maximum.at(latest, found[same], stored.periods[same])
+    same &= stored.periods == latest[found]
+    for row, id in enumerate(rows.ids):
+        if id in index:
+            same[index[id]], found[index[id]] = True, row
+    return np.flatnonzero(same), found[same]
+
+
+def spelled_as_known(period: Period, classes: Classes, answers: Answers) -> Answers:
+    """Read a label as the class from which only case, spaces or a number's spelling sets it apart."""
+    known: list[Name] = [item.name for item in classes.items]
+    spellings: dict[Name, Name] = {}
+    given = list(answers.values())
+    for name in sorted(dict.fromkeys(given), key=lambda name: -given.count(name)):
+        alike = [other for other in known if lookalikes([other, name])]
+        formerly = [
+            c.name for c in classes.items for f in c.lineage if as_text(name) in map(as_text, (f.name, *f.former_names))
+        ]
+        if (item := classes.find(name)) is not None:
+            spellings[name] = item.name
+        elif classes.is_spent(name) and formerly:
+            spellings[name] = formerly[0]
+        elif classes.means_unknown(name) or classes.is_spent(name) or not as_text(name).strip():
+            continue
+        elif len(alike) == 1:
+            spellings[name] = alike[0]
+            period.report(Finding("labels", f"The label {name!r} was read as {alike[0]!r}.", [alike[0]]))
+        else:
+            known.append(spellings.setdefault(name, name.strip() if isinstance(name, str) else name))
+    return {place: spellings[name] for place, name in answers.items() if name in spellings}
+
+
+def near_misses(name: Name, others: list[Name]) -> Iterator[Name]:
+    """Yield the names that this one may be a slip for. Names that differ in a number are meant to differ."""
+    texts = {as_text(other).casefold(): other for other in others if other != name}
+    for text in get_close_matches(own := as_text(name).casefold(), texts, cutoff=0.75):
+        if re.findall(r"\d+", text) == re.findall(r"\d+", own) and abs(len(text) - len(own)) <= 1:
+            yield texts[text]

@@ -1,0 +1,117 @@
+"""Why a row got its class, in the user's names and units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from everselect.batches.frames import Frame
+from everselect.batches.identify import Identifier
+from everselect.batches.reading import read_values
+from everselect.geometry.arrays import Array, Floats
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN, Name
+from everselect.knowledge.reasons import Cell, Contrasts, Difference, largest_effects
+
+
+@dataclass(frozen=True)
+class RowDifference(Difference):
+    """A column in which a row differs from a class.
+
+    Attributes
+    ----------
+    column : str
+    value, nearest_value : float, str or None
+        The row's value, and the class's median or commonest category. None is a missing value.
+    effect : float
+        How far the row is from the class in this column, in units of the class's spread.
+    low, high : float or None
+        The usual range: nine in ten rows of the class lie within it. None for a category.
+    """
+
+    low: float | None
+    high: float | None
+
+    @property
+    def text(self) -> str:
+        digits = 4
+        if self.low is not None and self.high is not None and self.high > self.low:
+            digits += max(0, int(np.log10(max(abs(self.low), abs(self.high)) / (self.high - self.low))) - 1)
+
+        def spelled(cell: Cell) -> str:
+            if isinstance(cell, float):
+                return repr(float(f"{cell:.{digits}g}")).removesuffix(".0")
+            return "empty" if cell is None else cell
+
+        is_range = self.low != self.high and self.nearest_value is not None
+        usual = f"{spelled(self.low)} to {spelled(self.high)}" if is_range else spelled(self.nearest_value)
+        return f"{self.column} is {spelled(self.value)}, against {usual}"
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why a row got its class.
+
+    Attributes
+    ----------
+    label : str or number
+        As `predict` gives it.
+    novelty : float
+    nearest : str, number or None
+        The most similar class besides its own. None if there is no other.
+    differences : list of RowDifference
+        The columns that set the row apart from that class, largest first.
+    """
+
+    label: Name
+    novelty: float
+    nearest: Name | None
+    differences: list[RowDifference]
+
+    @property
+    def reason(self) -> str:
+        """The main difference, in words."""
+        return f"{self.differences[0].text} in {self.nearest}" if self.differences else ""
+
+
+class Explainer:
+    """Explains each row of a frame on its own. Workers get a copy."""
+
+    def __init__(self, kb: KnowledgeBase, identifier: Identifier) -> None:
+        self._identifier, self._schema, self._classes = identifier, kb.schema, kb.classes
+        self._contrasts = Contrasts(kb.schema, kb.sample)
+        self._usual: dict[tuple[int, int], tuple[Cell, tuple[float | None, float | None]]] = {}
+
+    def __call__(self, frame: Frame) -> Array:
+        identifier = self._identifier
+        values, texts = read_values(identifier.schema, frame)
+        verdict = identifier.identify(values)
+        ids, points, known = identifier.classes(verdict), self._schema.encode(values), self._contrasts.ids
+        distances = np.array([np.linalg.norm(self._contrasts.row_effects(points, id), axis=1) for id in known])
+        distances[np.array(known)[:, None] == ids] = np.inf
+        nearest = np.where(
+            ids == UNKNOWN, identifier.cover.balls.labels[verdict.balls], np.take(known, distances.argmin(axis=0))
+        )
+
+        explanations, labels = np.empty(len(values), object), self._classes.names(ids).tolist()
+        for other in np.unique(nearest).tolist():
+            rows = np.flatnonzero(nearest == other)
+            for row, effects in zip(rows, self._contrasts.row_effects(points[rows], other), strict=True):
+                alone = other == ids[row]
+                differences = [] if alone else self._differences(values[row], texts, effects, other)
+                name = None if alone else self._classes[other].name
+                explanations[row] = Explanation(labels[row], float(verdict.novelty[row]), name, differences)
+        return explanations
+
+    def _differences(
+        self, values: Floats, texts: dict[int, dict[float, str]], effects: Floats, id: int
+    ) -> list[RowDifference]:
+        differences = []
+        for j, effect in largest_effects(effects).items():
+            if (id, j) not in self._usual:
+                self._usual[id, j] = self._contrasts.typical(id, j), self._contrasts.usual_range(id, j)
+            typical, (low, high) = self._usual[id, j]
+            value = None if np.isnan(values[j]) else texts[j][values[j]] if j in texts else float(values[j])
+            differences.append(RowDifference(self._schema.names[j], value, typical, effect, low, high))
+        return differences

@@ -1,0 +1,75 @@
+"""The stored rows as points among which near means alike, whichever method made the classes."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.rows import Source
+from everselect.quality.impute import completed
+from everselect.teaching.valleys import Cuts, cuts
+
+_LEAST_WEIGHT = 0.2  # An axis that parts no classes yet may part the next ones.
+_LEAST_SPREAD = 0.1  # Of an axis's spread over all classes.
+_MOST_CUT_ROWS = 400
+
+
+class Space:
+    """`points` are the rows of `kb.stored` on all axes, in units of the usual spread within a class."""
+
+    def __init__(self, kb: KnowledgeBase) -> None:
+        self.rows = rows = kb.stored
+        self.source = kb.schema.source
+        self.labels = np.append(kb.sample.labels, np.full(kb.pool.n_rows, UNKNOWN))
+        self.given: Mask = rows.sources == Source.GIVEN
+        self.members = {int(id): np.flatnonzero(self.labels == id) for id in np.unique(kb.sample.labels)}
+        points = _without_long_tails(kb.schema.encode(completed(kb, rows).values), kb.schema.numeric)
+        variances = np.array([points[own].var(axis=0) for own in self.members.values()])
+        self._sizes = np.array([len(own) for own in self.members.values()])
+        self._floor = _LEAST_SPREAD**2 * points.var(axis=0) + 1e-12
+        self._unit = self._usual_spread(variances, self._sizes)
+        self.points, self._variances = points / self._unit, variances
+
+    def _usual_spread(self, variances: Floats, sizes: Integers) -> Floats:
+        """The lower median, so that of two classes a mixed one does not set the unit."""
+        telling = variances[sizes >= min(10, sizes.max())]
+        return np.asarray(np.sqrt(np.quantile(telling, 0.5, axis=0, method="lower") + self._floor))
+
+    def spread_without(self, id: int) -> Floats:
+        """Return the spread that the other classes have on each axis; 0 if there are none."""
+        others = np.array(list(self.members)) != id
+        if not others.any():
+            return np.zeros(len(self.source))
+        return self._usual_spread(self._variances[others], self._sizes[others]) / self._unit
+
+    def cuts(self, id: int) -> Cuts:
+        own = self.members[id]
+        return cuts(self.points[own[:: 1 + len(own) // _MOST_CUT_ROWS]], self.spread_without(id))
+
+    @cached_property
+    def valleys(self) -> dict[int, Cuts]:
+        """The classes that look mixed. One whose rows a person labelled is as they meant it."""
+        found = {id: self.cuts(id) for id, own in self.members.items() if self.given[own].mean() < 0.5}
+        return {id: cut for id, cut in found.items() if cut.real.any()}
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Per axis, up to 1: how well it parts the classes, or the heaps of a mixed one."""
+        means = np.array([self.points[own].mean(axis=0) for own in self.members.values()])
+        telling = means[self._sizes >= min(10, self._sizes.max())]
+        between = np.ptp(telling, axis=0) ** 2 / 4
+        weights = np.sqrt(between / (between + 1))
+        for cut in self.valleys.values():
+            weights[cut.real] = 1
+        return np.asarray(np.maximum(weights, _LEAST_WEIGHT))
+
+
+def _without_long_tails(points: Floats, numeric: Mask) -> Floats:
+    """Keep the middle of each number axis as it is, and make it logarithmic far outside."""
+    low, middle, high = np.quantile(points[:: 1 + len(points) // 1000], [0.1, 0.5, 0.9], axis=0)
+    widths = np.where(high > low, high - low, 0.01)
+    return np.where(numeric, np.arcsinh((points - middle) / (2 * widths)), points)
