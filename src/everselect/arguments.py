@@ -18,6 +18,8 @@ from everselect.methods.protocol import Method
 from everselect.period.columns import ColumnChoices
 from everselect.period.context import Settings
 
+_DICTS = ("ranges", "costs")
+
 
 def settings(given: Mapping[str, Any], method: Method) -> Settings:
     """Check the arguments that every period reads."""
@@ -61,25 +63,43 @@ def seed(random_state: Any) -> int:
 def to_json(given: dict[str, Any], method: Method) -> dict[str, Any]:
     """The balls suit the `method` that built them, so that is saved, whatever `set_params` has been told since."""
     by_name = isinstance(given["method"], str) and type(registry.resolve(given["method"])) is type(method)
-    plain = given | {
-        "method": registry.describe(given["method"] if by_name else method),
-        "ranges": given["ranges"] and list(given["ranges"].items()),
-        "costs": given["costs"] and list(given["costs"].items()),
-        "random_state": given["random_state"] if isinstance(given["random_state"], Integral) else None,
-    }
-    return dict(json.loads(json.dumps(plain, default=lambda v: v.tolist() if hasattr(v, "tolist") else list(v))))
+    seed = given["random_state"] if isinstance(given["random_state"], Integral) else None
+    return as_saved(given | {"method": registry.describe(given["method"] if by_name else method), "random_state": seed})
 
 
 def from_json(saved: dict[str, Any], method: Method | None) -> dict[str, Any]:
     """Undo `to_json`. An argument that the file is too old to have keeps its default."""
     revived = registry.revive(saved["method"]) if method is None else method
     registry.check_suits(registry.resolve(revived), saved["method"])
-    ranges, costs = saved["ranges"], saved.get("costs")
-    return saved | {
-        "method": revived,
-        "ranges": ranges and {column: tuple(limits) for column, limits in ranges},
-        "costs": costs and {tuple(key) if isinstance(key, list) else key: price for key, price in costs},
-    }
+    return as_given(saved) | {"method": revived}
+
+
+def as_saved(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A dict becomes a list of pairs, since JSON has only text for keys."""
+    plain = {name: list(value.items()) if name in _DICTS and value else value for name, value in given.items()}
+    return dict(json.loads(json.dumps(plain, default=lambda v: v.tolist() if hasattr(v, "tolist") else list(v))))
+
+
+def as_given(saved: Mapping[str, Any]) -> dict[str, Any]:
+    def whole(part: Any) -> Any:
+        return tuple(part) if isinstance(part, list) else part
+
+    dicts = {name: {whole(k): whole(v) for k, v in saved[name]} for name in _DICTS if saved.get(name)}
+    return {**saved, **dicts}
+
+
+def with_column_renamed(given: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
+    """Return the arguments that name the column, with its new name."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {renamed(key): item for key, item in value.items()}
+        if isinstance(value, str) or not isinstance(value, Iterable):
+            return new if value == old else value
+        return (tuple if isinstance(value, tuple) else list)(map(renamed, value))
+
+    changed = {name: renamed(given[name]) for name in ("keep", "ignore", "categorical", "group", "row_id", *_DICTS)}
+    return {name: value for name, value in changed.items() if as_saved({name: value}) != as_saved({name: given[name]})}
 
 
 def as_list(items: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from inspect import signature
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,10 +25,12 @@ from everselect.batches.frames import Frame
 from everselect.batches.identify import Identifier
 from everselect.batches.opening import look_up, open_batch, open_labels, select_columns
 from everselect.batches.sources import Batch
+from everselect.curve import CurvePoint, curve
 from everselect.edits import classes as class_edits
 from everselect.edits import columns as column_edits
 from everselect.edits.label import label
 from everselect.edits.split import split
+from everselect.edits.settings import CHANGEABLE, follow
 from everselect.errors import EverselectWarning, InputError
 from everselect.geometry.arrays import Array, Mask
 from everselect.geometry.compute import threads
@@ -47,6 +50,7 @@ from everselect.period.open_columns import Request, absent_columns
 from everselect.teaching.explanations import Explainer, Explanation
 from everselect.teaching.questions import Query, suggest
 from everselect.teaching.scoring import Evaluation, Probabilities, evaluate, score
+from everselect.wording import listing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -99,6 +103,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         `labels_` as the ids that the period gave, which no edit changes; -1 for no class.
     history_ : list of PeriodRecord
         One record per period, the fit first.
+    standing_findings_ : list of Finding
+        The warnings of the last period, and of the edits since, that have not been dealt with.
     log_ : list of Step
         Each fit, period and edit, oldest first.
     knowledge_ : KnowledgeBase
@@ -376,13 +382,49 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """Declare that something is no class, and forget its rows. Earlier states keep them until `drop_undo`."""
         return self._edit(class_edits.reject, as_name(name))
 
-    def retire(self, column: ColumnKey) -> Self:
-        """Never read a column again, and replace it if it was selected."""
-        return self._edit(column_edits.retire, column)
+    def retire(self, column: Columns, *more: ColumnKey) -> Self:
+        """Stop reading one column or several, and replace those that were selected."""
+        return self._edit(column_edits.retire, [*as_list(column), *more])
+
+    def restore(self, column: Columns, *more: ColumnKey) -> Self:
+        """Read retired columns again. Their stored values return if `undo` could still reach them."""
+        return self._edit(column_edits.restore, [*as_list(column), *more])
+
+    def rename_column(self, old: ColumnKey, new: str) -> Self:
+        """Know a column by another name from now on, in the arguments too."""
+        name = self._kb.schema.names[self._kb.schema.position(old)]
+        changed = arguments.with_column_renamed(self._arguments(), name, new) if isinstance(new, str) else {}
+        return self._edit(column_edits.rename_column, old, new, changed=changed)
 
     def prune(self) -> Self:
-        """Drop the selected columns that no class needs any more."""
+        """Drop the selected columns that no class needs any more, and then those beyond `max_features`."""
         return self._edit(column_edits.prune)
+
+    def set(self, **changed: Any) -> Self:
+        """Change arguments of a fitted selector. Unlike `set_params`, this is checked, applied at once and logged.
+
+        Parameters
+        ----------
+        **changed
+            Any of max_features, keep, costs, tolerance, alarm_rate, min_class_size, sample_size and n_jobs.
+        """
+        if (fixed := [name for name in changed if name not in CHANGEABLE]) or not changed:
+            cause = f"{listing(fixed)} cannot be changed after the first fit" if fixed else "Nothing was given to set"
+            raise InputError(f"{cause}. What can change: {', '.join(CHANGEABLE)}.")
+        return self._edit(follow, changed, as_list(changed.get("keep")), changed=changed)
+
+    def curve(self, n: int | None = None) -> list[CurvePoint]:
+        """Return the selected columns in the order of their worth, then the best others, with what each one buys.
+
+        Parameters
+        ----------
+        n : int, optional
+            How many columns. By default ten, or five more than are selected.
+        """
+        if n is not None and not (isinstance(n, Integral) and n >= 1):
+            raise InputError(f"n must be None or a whole number from 1 up, but is {n!r}.")
+        with threads(self.n_jobs):
+            return curve(self._kb, self._period(0).context(self._kb).costs, n)
 
     def undo(self, to: int | None = None) -> Self:
         """Take back the last period, edit or transaction. Repeat it to go back up to ten steps.
@@ -392,7 +434,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         to : int, optional
             Return to the state just after this step of `log_` instead.
         """
-        self._knowledge = undo(self._kb, to)
+        self._return_to(undo(self._kb, to))
+        if self._transaction_start is not None:
+            self._transaction_start = min(self._transaction_start, self._kb.step)
         return self
 
     def drop_undo(self) -> Self:
@@ -408,7 +452,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         try:
             yield self
         except BaseException:
-            self._knowledge, self._row_results = before, results
+            self._return_to(before)
+            self._row_results = results
             raise
         finally:
             self._transaction_start = outer
@@ -449,6 +494,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     @property
     def history_(self) -> list[PeriodRecord]:
         return deepcopy(list(self._kb.history))
+
+    @property
+    def standing_findings_(self) -> list[Finding]:
+        return deepcopy(self._kb.standing_findings)
 
     @property
     def log_(self) -> list[Step]:
@@ -493,8 +542,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in signature(ContinualFeatureSelector).parameters}
 
-    def _period(self, number: int) -> Period:
-        return Period(arguments.settings(self._arguments(), self._method), self._kb.seed, number)
+    def _return_to(self, kb: KnowledgeBase) -> None:
+        for step in reversed(self._kb.log[len(kb.log) :]):
+            self.__dict__.update(arguments.as_given(step.earlier_arguments))
+        self._knowledge = kb
+
+    def _period(self, number: int, changed: Mapping[str, Any] | None = None) -> Period:
+        return Period(arguments.settings(self._arguments() | dict(changed or {}), self._method), self._kb.seed, number)
 
     def _answer(self, X: Any, answer: Callable[[Identifier, Frame], Array], partial: bool) -> Array:
         with threads(self.n_jobs):
@@ -513,14 +567,20 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         view: tuple[KnowledgeBase, Identifier] = kb.views[absent]
         return view
 
-    def _edit(self, edit: Callable[..., tuple[KnowledgeBase, str]], *given: object) -> Self:
-        before = self._kb
-        period = self._period(len(before.records) - 1)
+    def _edit(
+        self, edit: Callable[..., tuple[KnowledgeBase, str]], *given: object, changed: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Run an edit, and with it give the `changed` arguments their new values."""
+        before, changed = self._kb, changed or {}
+        period = self._period(len(before.records) - 1, changed)
         with threads(self.n_jobs):
             kb, text = edit(period, before, *given)
         _warn(period.findings)
-        if text:
-            self._knowledge = log_step(kb, before, "edit", text, period.findings, self._joins(before))
+        if not text:
+            return self
+        earlier = arguments.as_saved({name: getattr(self, name) for name in changed})
+        self._knowledge = log_step(kb, before, "edit", text, period.findings, self._joins(before), earlier)
+        self.__dict__.update(changed)
         return self
 
     def _store(self, outcome: Outcome, before: KnowledgeBase | None) -> None:

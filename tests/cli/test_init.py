@@ -22,7 +22,7 @@ def test_every_argument_has_a_flag(kb, run):
     run(
         "init all.kb history.csv --label STATE --method hnrs --max-features 3 --keep HUM --ignore load "
         "--tolerance 0.01 --categorical flow --range temp -5 100 --sample-size all --seed 0 --jobs 1 "
-        "--alarm-rate 0.05 --min-class-size 20"
+        "--alarm-rate 0.05 --min-class-size 20 --cost temp,h?m 5"
     )
     assert load("all.kb").get_params() == {
         "method": "hnrs",
@@ -34,7 +34,7 @@ def test_every_argument_has_a_flag(kb, run):
         "group": None,
         "row_id": None,
         "alarm_rate": 0.05,
-        "costs": None,
+        "costs": {("temp", "hum"): 5},
         "min_class_size": 20,
         "tolerance": 0.01,
         "sample_size": None,

@@ -233,3 +233,86 @@ def test_only_a_column_that_is_read_can_be_accepted(fitted):
         fitted.partial_fit(planted()[0], accept="z")
     with pytest.raises(InputError, match="'n0' is not read"):
         fitted.retire("n0").partial_fit(planted()[0], accept="n0")
+
+
+def warned(selector, X):
+    with pytest.warns(EverselectWarning):
+        selector.partial_fit(X)
+    return [finding for finding in selector.history_[-1].findings if not finding.news]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_new_class_is_not_split_by_what_a_broken_column_might_have_held(seed):
+    centers = {"idle": {}, "busy": {"a": 10, "b": 10}, "leak": {"a": 5, "n0": 10}}
+    selector = ContinualFeatureSelector().fit(*planted({"idle": 150, "busy": 150}, seed=seed, centers=centers))
+    X, y = planted({"idle": 80, "busy": 80, "leak": 40}, seed=seed + 5, centers=centers)
+    assert [finding.columns for finding in warned(selector, broken(X, "b", "smaller unit"))] == [["b"]]
+    assert selector.history_[-1].new_classes == ["new-1"]
+    X, y = planted({"idle": 80, "busy": 80, "leak": 40}, seed=seed + 9, centers=centers)
+    assert selector.partial_fit(X).history_[-1].new_classes == []
+
+
+@pytest.mark.parametrize("fault", ["smaller unit", "stuck", "stuck far off", "shifted"])
+@pytest.mark.parametrize("sizes", [known(leak=50), known(3, leak=80, jam=80), {"leak": 80, "jam": 80}])
+def test_a_gross_fault_shows_however_many_rows_are_new(fitted, sizes, fault):
+    assert [f.columns for f in warned(fitted, broken(planted(sizes, seed=1)[0], "n2", fault))] == [["n2"]]
+    assert len(fitted.history_[-1].new_classes) == len(sizes.keys() - KNOWN)
+    assert "n2" not in fitted.get_feature_names_out()
+
+
+def test_a_wild_column_among_hundreds_shows_beside_new_letters(shared_data):
+    X = pd.read_csv(shared_data / "isolet.csv.gz").sample(frac=1, random_state=0)
+    y, early = X.pop("class"), np.arange(len(X)) < len(X) / 2
+    selector = ContinualFeatureSelector().fit(X[early & (y <= "J")], y[early & (y <= "J")])
+    assert [f.columns for f in warned(selector, broken(X[~early & (y <= "N")], "f300", "smaller unit"))] == [["f300"]]
+    assert "f300" not in selector.history_[-1].added_features
+
+
+@pytest.mark.parametrize("n_rows", [3, 40])
+def test_most_columns_can_go_empty(n_rows):
+    selector = ContinualFeatureSelector().fit(*planted(noise=14))
+    X, y = planted(known(n_rows), seed=1, noise=14)
+    empty = list(X.columns[4:])
+    (finding,) = warned(selector, X.assign(**dict.fromkeys(empty, np.nan)))
+    assert (finding.kind, finding.columns) == ("sensor", empty)
+    assert (selector.labels_ == y).mean() > 0.85
+    with pytest.raises(InputError, match="No column is left"):
+        selector.partial_fit(X * np.nan)
+
+
+@pytest.mark.parametrize("categories", [False, True])
+def test_a_shuffled_column_is_called_so_and_can_be_accepted(method, categories):
+    def table(sizes, seed):
+        X, y = planted(sizes, seed=seed, centers=REDUNDANT)
+        return (with_colours(X, y) if categories else X), y
+
+    def shuffled(seed):
+        X = table(known(), seed)[0]
+        return X.assign(**{column: np.random.default_rng(seed).permutation(X[column])})
+
+    column = "colour" if categories else "b"
+    selector = ContinualFeatureSelector(method).fit(*table(None, 0))
+    assert_reported(selector, shuffled(1), f"{column!r} has its usual values")
+    assert selector.partial_fit(shuffled(1), accept=column).history_[-1].new_classes == []
+    if method == "adaptive":
+        assert selector.partial_fit(shuffled(2)).history_[-1].new_classes == []
+
+
+def test_a_class_that_completes_a_grid_is_no_shuffle(fitted):
+    assert fitted.partial_fit(planted(known(both=40), seed=1)[0]).history_[-1].new_classes == ["new-1"]
+
+
+@pytest.mark.parametrize("column", ["a", "n0"])
+def test_a_known_class_that_moves_three_deviations_is_no_fault(fitted, column):
+    X, y = planted(known(80), seed=1)
+    X.loc[y == "busy", column] += 3
+    assert fitted.partial_fit(X).history_[-1].warnings == []
+
+
+def test_a_warning_stands_until_its_column_is_retired_or_accepted(fitted):
+    X = broken(planted(known(), seed=1)[0], "n0", "shifted")
+    assert warned(fitted, X) == fitted.standing_findings_
+    assert fitted.rename_column("n0", "flow").standing_findings_[0].advice[0].arguments == ("flow",)
+    assert fitted.retire("flow").standing_findings_ == []
+    fitted.undo(to=1).partial_fit(X, accept="n0")
+    assert [finding.settled for finding in fitted.history_[1].findings] == [True]

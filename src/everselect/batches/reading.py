@@ -13,7 +13,7 @@ from everselect.batches.frames import Frame, factorize
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.knowledge.classes import Name, as_text, check_class_count
-from everselect.knowledge.findings import Advice
+from everselect.knowledge.findings import lack_of
 from everselect.knowledge.schema import Schema, code
 from everselect.wording import listing
 
@@ -82,17 +82,6 @@ def locate(schema: Schema, frame: Frame, needed: Sequence[int]) -> list[int]:
         f"X has {frame.n_columns} features, but ContinualFeatureSelector is expecting {len(schema.columns)} features "
         "as input. If a column is gone for good, `retire` it."
     )
-
-
-def lack_of(missing: list[str], extra: list[str], needed: bool = True, kb_path: str | None = None) -> str:
-    """Say what a table lacks, and what to do. If no missing column is `needed`, the table would do as a partial one."""
-    remedies = ["If a column is gone for good, `retire` it."]
-    if len(missing) == len(extra) == 1:
-        call = Advice("", "rename_column", (missing[0], extra[0])).worded(kb_path)
-        remedies.insert(0, f"If {listing(extra)} is its new name: {call} ")
-    if not needed:
-        remedies.append("To send only some columns, pass `partial`.")
-    return f"lacks the column{'s' * (len(missing) > 1)} {listing(missing)}. {' '.join(remedies)}"
 
 
 def extra_columns(schema: Schema, frame: Frame) -> list[str]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import click
 
-from everselect.cli import applying, editing, learning, log, paper, replay, report, show
+from everselect.cli import applying, columns, editing, learning, log, paper, replay, report, show
 from everselect.cli.failures import GuardedGroup
 
 _COMMANDS = [
@@ -21,8 +21,12 @@ _COMMANDS = [
     editing.rename,
     editing.merge,
     editing.reject,
-    editing.retire,
-    editing.prune,
+    columns.retire,
+    columns.restore,
+    columns.rename_column,
+    columns.curve,
+    columns.set_,
+    columns.prune,
     log.log,
     editing.undo,
     editing.drop_undo,

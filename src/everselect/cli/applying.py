@@ -54,9 +54,9 @@ def transform(
     with (
         progress(f"Opening {table}", output) as move,
         open_output(output) as writer,
-        later_table(table, reading, knowledge, "transform", ids) as rows,
+        later_table(table, reading, knowledge, "transform", ids, kb_path=str(kb)) as rows,
     ):
-        columns = list(dict.fromkeys([*map(rows.resolve, ids), *knowledge.selected_names]))
+        columns = list(dict.fromkeys([*rows.expand(ids), *knowledge.selected_names]))
         for chunk in tracked(_stream(backend, rows, columns, writer.typed), rows, move, "Reading"):
             writer.write(chunk)
             n_rows += chunk.height
@@ -71,6 +71,7 @@ def transform(
 @click.argument("table")
 @_output_option
 @options.id_option
+@options.partial_option
 @options.json_option
 @options.jobs_option
 @options.scheduler_option
@@ -80,6 +81,7 @@ def predict(
     table: str,
     output: str,
     ids: tuple[str, ...],
+    partial: bool,
     as_json: bool,
     n_jobs: int | None,
     backend: Backend,
@@ -99,9 +101,9 @@ def predict(
         store.using_threads(selector, backend.n_jobs or n_jobs),
         progress(f"Opening {table}", output) as move,
         open_output(output) as writer,
-        later_table(table, reading, selector.knowledge_, "predict", ids) as rows,
+        later_table(table, reading, selector.knowledge_, "predict", ids, partial=partial, kb_path=str(kb)) as rows,
     ):
-        for chunk in tracked(_stream(backend, rows, ids, writer.typed, selector), rows, move, "Reading"):
+        for chunk in tracked(_stream(backend, rows, rows.expand(ids), writer.typed, selector), rows, move, "Reading"):
             writer.write(chunk)
             counts.update(dict(chunk["class"].value_counts().sort("class").iter_rows()))
     if as_json:
@@ -138,6 +140,6 @@ def _predictions(
     spelling = {name: as_text(name) for name in [classes.unknown_name, *(item.name for item in classes.items)]}
     carried = table.originals(ids, typed=typed) if ids else repeat(None)
     for chunk, own in zip(table.chunks(), carried, strict=False):
-        with naming(table):
-            names = [spelling[name] for name in selector.predict(aligned(chunk, selector.knowledge_.schema)).tolist()]
+        with naming(table):  # Whether it may be partial was settled when it was opened.
+            names = [spelling[name] for name in selector.predict(aligned(chunk, selector.knowledge_), partial=True).tolist()]
         yield beside(own, {"class": pl.Series(names, dtype=pl.String)})

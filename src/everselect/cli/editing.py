@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from copy import copy
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,7 +27,7 @@ class _Edit(click.Command):
         return super().parse_args(ctx, [_SHIELD + arg if re.fullmatch(r"-[0-9.]+", arg) else arg for arg in args])
 
 
-def _name(text: str) -> str:
+def unshielded(text: str) -> str:
     return text.removeprefix(_SHIELD)
 
 
@@ -62,8 +61,8 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
 
 
 @edit_command
-@click.argument("old", type=_name)
-@click.argument("new", type=_name)
+@click.argument("old", type=unshielded)
+@click.argument("new", type=unshielded)
 def rename(selector: ContinualFeatureSelector, old: str, new: str) -> None:
     """Give a class another name."""
     numbered = not isinstance(selector.unknown_label_, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", new)
@@ -71,7 +70,7 @@ def rename(selector: ContinualFeatureSelector, old: str, new: str) -> None:
 
 
 @edit_command
-@click.argument("classes", metavar="CLASS...", nargs=-1, required=True, type=_name)
+@click.argument("classes", metavar="CLASS...", nargs=-1, required=True, type=unshielded)
 def merge(selector: ContinualFeatureSelector, classes: tuple[str, ...]) -> None:
     """Make several classes one.
 
@@ -81,35 +80,13 @@ def merge(selector: ContinualFeatureSelector, classes: tuple[str, ...]) -> None:
 
 
 @edit_command
-@click.argument("name", metavar="CLASS", type=_name)
+@click.argument("name", metavar="CLASS", type=unshielded)
 def reject(selector: ContinualFeatureSelector, name: str) -> None:
     """Forget a class that is none, and its rows.
 
     Columns that were selected for it stay until you prune.
     """
     selector.reject(name)
-
-
-@edit_command
-@click.argument("column", type=_name)
-def retire(selector: ContinualFeatureSelector, column: str) -> None:
-    """Never read a column again.
-
-    If it was selected, others take its place.
-    """
-    from everselect.tables.names import fold
-
-    alike = [name for name in selector.knowledge_.schema.names if fold(name) == fold(column)]
-    selector.retire(alike[0] if len(alike) == 1 else column)
-
-
-@edit_command
-def prune(selector: ContinualFeatureSelector) -> str | None:
-    """Drop the selected columns that no class needs any more."""
-    if copy(selector).prune().knowledge_.selected == selector.knowledge_.selected:
-        return "No column can be dropped."  # So no step is spent on nothing.
-    selector.prune()
-    return None
 
 
 @edit_command

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,14 +10,15 @@ import polars as pl
 
 from everselect.cli.console import warn
 from everselect.errors import InputError
+from everselect.knowledge.findings import lack_of
 from everselect.tables import ReadOptions, Table, open_table
+from everselect.tables.names import matching
 from everselect.wording import listing
 
 if TYPE_CHECKING:
     from everselect.batches.frames import Frame
     from everselect.batches.sources import Chunks
     from everselect.knowledge.base import KnowledgeBase
-    from everselect.knowledge.schema import Schema
 
 Move = Callable[..., None]
 
@@ -47,17 +48,33 @@ def first_table(
                 raise InputError(f"{name!r} is the label column, so it is never selected. Give it to --label alone.")
             return table.resolve(name)
 
+        def expand(patterns: Iterable[str]) -> list[str]:
+            return [resolve(name) for name in table.expand(patterns)]
+
         if table.columns == [table.label]:
             raise InputError(f"{table.name} has no column besides the label. Pass --separator if it was misread.")
         spelled: dict[str, Any] = {
-            flag: [resolve(name) for name in settings[flag]]
+            flag: expand(settings[flag])
             for flag in ("keep", "ignore", "categorical")
             if flag in settings
         }
         spelled |= {flag: resolve(name) for flag, name in keys.items()}
         if "ranges" in settings:
-            spelled["ranges"] = {resolve(name): limits for name, limits in settings["ranges"].items()}
+            spelled["ranges"] = {name: limits for text, limits in settings["ranges"].items() for name in expand([text])}
+        if "costs" in settings:
+            spelled["costs"] = bundled(settings["costs"], table.header, expand)
         yield table, {**settings, **spelled}
+
+
+def bundled(
+    prices: Iterable[tuple[str, float]], names: Collection[str], expand: Callable[[list[str]], list[str]]
+) -> dict[str | tuple[str, ...], float]:
+    """Turn --cost into the selector's `costs`. Commas part a bundle's columns, unless a column is named so."""
+    costs: dict[str | tuple[str, ...], float] = {}
+    for text, price in prices:
+        columns = expand([text] if matching(text, names) else text.split(","))
+        costs[columns[0] if len(columns) == 1 else tuple(columns)] = price
+    return costs
 
 
 @contextmanager
@@ -68,6 +85,10 @@ def later_table(
     purpose: Literal["update", "predict", "transform"],
     ids: Collection[str],
     label: str | None = None,
+    *,
+    partial: bool = False,
+    added: Collection[str] = (),
+    kb_path: str = "KB",
 ) -> Iterator[Table]:
     """Open a table with the first one's column types, and refuse it if it lacks a column that the purpose needs."""
     schema = kb.schema
@@ -80,18 +101,22 @@ def later_table(
         label=label,
         text=() if schema.named else ids,
         only=None if purpose == "update" else names,  # An update notes extra columns, and takes a fingerprint.
-        orders=[remaining, names] if purpose == "transform" else [remaining],
+        orders=[remaining, kb.selected_names] if partial or purpose == "transform" else [remaining],
+        added=added,
         named=schema.named,
     )
     with opened as table, _reporting(table):
         if table.label in names:
             raise InputError(f"--label names {label!r}, which is one of the columns to select from. Name another.")
         present = set(table.columns)
-        if missing := [name for name in names if name not in present]:
-            remedy = "If a column is gone for good, `retire` it."
-            if len(missing) == len(names) > 1:
-                remedy = "Check that it is the right file, or pass --separator, --header-line or --no-header."
-            raise InputError(f"{table.name} lacks the column{'s' * (len(missing) > 1)} {listing(missing)}. {remedy}")
+        missing = [name for name in names if name not in present]
+        needed = [name for name in missing if name in kb.selected_names]
+        if len(missing) == len(names) > 1:
+            remedy = "Check that it is the right file, or pass --separator, --header-line or --no-header."
+            raise InputError(f"{table.name} lacks the columns {listing(missing)}. {remedy}")
+        if missing := needed if partial else missing:
+            extra = [name for name in table.header if name not in {*schema.names, table.label, *table.expand(ids)}]
+            raise InputError(f"{table.name} {lack_of(missing, extra, bool(needed), kb_path)}")
         yield table
 
 
@@ -156,13 +181,15 @@ def with_labels(
     numbered = kb is not None and not isinstance(kb.classes.unknown_name, str)
     labels = None if label is None else chunk[label]
     rows = chunk.drop([name for name in chunk.columns if name in unread])
-    return aligned(rows, kb.schema) if kb else rows, _as_numbers(labels) if numbered else labels
+    return aligned(rows, kb) if kb else rows, _as_numbers(labels) if numbered else labels
 
 
-def aligned(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+def aligned(rows: pl.DataFrame, kb: KnowledgeBase) -> pl.DataFrame:
     """Put every column in its place for a selector that was fitted without names, and so goes by position."""
-    if schema.named:
+    if (schema := kb.schema).named:
         return rows
+    if any(c.is_read and c.name not in rows.columns for c in schema.columns):  # A partial table.
+        return rows.select(pl.selectors.by_name(kb.selected_names))
     gaps = pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)
     wanted = {c.name for c in schema.columns if c.is_read or (c.kind in ("group", "row_id") and c.name in rows.columns)}
     return pl.DataFrame({name: rows[name] if name in wanted else gaps for name in schema.names})

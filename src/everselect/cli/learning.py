@@ -15,6 +15,7 @@ from everselect.cli import options, store
 from everselect.cli.console import progress, warn
 from everselect.cli.failures import ALERT
 from everselect.cli.outputs import beside, check_output, check_table_output, class_column, open_output
+from everselect.cli.repeats import answers_a_warning, make_way
 from everselect.cli.summaries import conclude, period_documents, period_lines, warn_of
 from everselect.errors import EverselectWarning, InputError
 from everselect.wording import counted, named
@@ -91,6 +92,8 @@ def init(
 @click.option("-o", "--output", metavar="OUT", help="Write each row's class and novelty score.")
 @options.id_option
 @click.option("--accept", metavar="COLUMN", multiple=True, help="Its change is the new normal. Repeatable.")
+@click.option("--add", metavar="COLUMN", multiple=True, help="Read this column from now on. Repeatable.")
+@options.partial_option
 @click.option("--force", is_flag=True, help="Apply a table even if it was applied before.")
 @click.option("--alert", is_flag=True, help=f"Exit with status {ALERT} if a class or a column was added.")
 @options.dry_run_option
@@ -105,6 +108,8 @@ def update(
     output: str | None,
     ids: tuple[str, ...],
     accept: tuple[str, ...],
+    add: tuple[str, ...],
+    partial: bool,
     force: bool,
     alert: bool,
     dry_run: bool,
@@ -116,7 +121,7 @@ def update(
     """Learn from new tables, one period each.
 
     Either all tables are applied or none is, and one undo takes them all back. A table whose content was applied
-    before is skipped.
+    before is skipped, unless --accept or --add answers a warning that it drew.
     """
     from everselect.cli.inputs import later_table
 
@@ -133,24 +138,29 @@ def update(
         selector.transaction(),
         ExitStack() as stack,
     ):
-        before = selector.knowledge_
+        n_applied = 0
         for path in tables:
-            with later_table(path, reading, selector.knowledge_, "update", ids, label) as table:
-                carried = [table.resolve(name) for name in ids]
+            with later_table(path, reading, selector.knowledge_, "update", ids, label, partial=partial, added=add, kb_path=str(kb)) as table:
+                carried = table.expand(ids)
+                request = {"accept": [] if n_applied else table.expand(accept), "add": table.expand(add)}
                 digest = None if force else backend.fingerprint(table, move)
-                if digest and (same := next((r for r in selector.knowledge_.records if r.fingerprint == digest), None)):
+                same = next((r for r in selector.knowledge_.history[::-1] if digest and r.fingerprint == digest), None)
+                if same and not n_applied and answers_a_warning(same, [*request["accept"], *request["add"]]):
+                    lines.append(f"Applying {table.name} again: {make_way(selector, same.period, bool(label))}.")
+                elif same:
                     skipped.append({"source": table.name, "period": same.period})
                     lines.append(f"Skipped {table.name}: it was applied in period {same.period}. --force repeats it.")
                     continue
                 if output and not dry_run:
                     store.check_writable(kb)
                     writer = writer or stack.enter_context(open_output(output))
-                _apply(selector, kb, table, carried, accept if selector.knowledge_ is before else (), backend, move)
+                _apply(selector, kb, table, carried, request | {"partial": partial}, backend, move)
+                n_applied += 1
                 lines += period_lines(selector.knowledge_)
                 if writer:
                     _write_rows(writer, selector, table, carried, several=len(tables) > 1, backend=backend, move=move)
 
-    records = selector.knowledge_.history[len(before.records) :]
+    records = selector.knowledge_.history[len(selector.knowledge_.records) - n_applied :]
     result = {
         "new_classes": [name for record in records for name in record.new_classes],
         "added_features": [name for record in records for name in record.added_features],
@@ -171,18 +181,20 @@ def _apply(
     kb: Path,
     table: Table,
     ids: Sequence[str],
-    accept: Sequence[str],
+    request: dict[str, Any],
     backend: Backend,
     move: Move,
 ) -> None:
     from everselect.cli.inputs import naming, unclaimed_labels
 
     before = selector.knowledge_
-    accepted = [table.resolve(name) for name in accept]
+    if request["add"] and not before.schema.named:
+        raise InputError("--add needs a knowledge base whose first table had column names. Add the column from Python.")
+    unread = [name for name in ids if name not in request["add"]]
     with naming(table):
-        selector.partial_fit(backend.batch(table, move, before, ids), accept=accepted)
+        selector.partial_fit(backend.batch(table, move, before, unread), **request)
     warn_of(selector.knowledge_.records[-1].findings, kb, table.name)
-    if column := unclaimed_labels(table, before, ids):
+    if column := unclaimed_labels(table, selector.knowledge_, ids):
         warn(
             f"{table.name}: {column!r} seems to hold labels. To learn from them, pass --label {column!r}, "
             "after an undo if this update was saved."

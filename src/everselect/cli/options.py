@@ -19,6 +19,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Print what would 
 id_option = click.option(
     "--id", "ids", metavar="COLUMN", multiple=True, help="Copy this column to the output. Repeatable."
 )
+partial_option = click.option("--partial", is_flag=True, help="The table may lack columns that are not selected.")
 jobs_option = click.option(
     "--jobs", "n_jobs", metavar="N", type=click.IntRange(1), help="Threads; by default, all cores."
 )
@@ -81,6 +82,14 @@ _SELECTOR = {
     "min_class_size": click.option(
         "--min-class-size", metavar="N", type=click.IntRange(1), help="A new group of fewer rows waits."
     ),
+    "costs": click.option(
+        "--cost",
+        "costs",
+        metavar="COLUMNS PRICE",
+        type=(str, float),
+        multiple=True,
+        help="What a column costs, or a bundle such as 's1_*' or a,b together. Others cost 1. Repeatable.",
+    ),
     "tolerance": click.option(
         "--tolerance", metavar="SHARE", type=click.FloatRange(0, 1), help="Higher gives a shorter subset."
     ),
@@ -92,6 +101,7 @@ _SELECTOR = {
     ),
     "n_jobs": jobs_option,
 }
+_FIXED = ("method", "ignore", "categorical", "ranges", "group", "row_id", "random_state")
 
 
 def reading_options(command: Command) -> Command:
@@ -117,16 +127,21 @@ def _as_addresses(value: Any) -> Any:
 
 def selector_options(command: Command) -> Command:
     """Add a flag for each of the selector's arguments. The command gets those that were given as `settings`, a dict."""
+    return _bundled(command, "settings", _SELECTOR, _given_settings)
 
-    def bundle(given: dict[str, Any]) -> dict[str, Any]:
-        settings = {name: value for name, value in given.items() if value not in (None, ())}
-        if "ranges" in settings:
-            settings["ranges"] = {column: (low, high) for column, low, high in settings["ranges"]}
-        if settings.get("sample_size") == "all":
-            settings["sample_size"] = None
-        return settings
 
-    return _bundled(command, "settings", _SELECTOR, bundle)
+def changeable_options(command: Command) -> Command:
+    """As `selector_options`, for the arguments that can change after the first fit."""
+    return _bundled(command, "settings", {k: v for k, v in _SELECTOR.items() if k not in _FIXED}, _given_settings)
+
+
+def _given_settings(given: dict[str, Any]) -> dict[str, Any]:
+    settings = {name: value for name, value in given.items() if value not in (None, ())}
+    if "ranges" in settings:
+        settings["ranges"] = {column: (low, high) for column, low, high in settings["ranges"]}
+    if settings.get("sample_size") == "all":
+        settings["sample_size"] = None
+    return settings
 
 
 def scheduler_option(command: Command) -> Command:

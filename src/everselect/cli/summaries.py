@@ -79,7 +79,7 @@ def warn_of(findings: Iterable[Finding], kb_path: Path, table: str | None = None
 def finding_documents(findings: Iterable[Finding], kb_path: Path, table: str | None = None) -> list[dict[str, Any]]:
     return [
         {
-            **{key: getattr(finding, key) for key in ("kind", "classes", "columns", "news")},
+            **{key: getattr(finding, key) for key in ("kind", "classes", "columns", "news", "settled")},
             "text": finding.worded(str(kb_path), table),
             "advice": [{"purpose": a.purpose, "command": a.worded(str(kb_path), table)} for a in finding.advice],
         }

@@ -13,9 +13,11 @@ from everselect.geometry.balls import Balls
 from everselect.knowledge.classes import Classes
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.records import Disputed, Feature, PeriodRecord, Step
+from everselect.knowledge.findings import Finding
 from everselect.knowledge.row_changes import RowChanges
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
+from everselect.knowledge.standing import Hindsight
 from everselect.knowledge.values import Caching
 
 
@@ -90,7 +92,20 @@ class KnowledgeBase(Caching):
 
     @cached_property
     def history(self) -> tuple[PeriodRecord, ...]:
-        return tuple(record.in_terms_of(self.classes) for record in self.records)
+        hindsight = self._hindsight()
+        return tuple(hindsight.record(record.in_terms_of(self.classes)) for record in self.records)
+
+    @cached_property
+    def standing_findings(self) -> list[Finding]:
+        """The warnings of the last period, and of the edits since, that have not been dealt with."""
+        last, hindsight = self.history[-1], self._hindsight()
+        since = [
+            hindsight.finding(f, s.period, s.step) for s in self.log if s.period == last.period for f in s.findings
+        ]
+        return [finding for finding in (*last.findings, *since) if not (finding.news or finding.settled)]
+
+    def _hindsight(self) -> Hindsight:
+        return Hindsight(self.schema, self.selected_names, self.records, self.log)
 
     @property
     def step(self) -> int:

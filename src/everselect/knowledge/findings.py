@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from everselect.knowledge.classes import Name, as_text
-from everselect.wording import in_flags, shell_word
+from everselect.wording import in_flags, listing, shell_word
 
 FindingKind = Literal["new_class", "new_feature", "drift", "sensor", "schema", "labels", "selection"]
 NEWS_KINDS = ("new_class", "new_feature", "drift")
@@ -66,6 +66,8 @@ class Finding:
         It is no warning. That is so for every new class, new feature and drift.
     class_ids : list of int
         The ids behind `classes`, which the period's record fills in.
+    settled : bool
+        In `history_`: the warning has been dealt with since, as by retiring or accepting its columns.
     text : str
         The message, then the advice as Python calls.
     """
@@ -77,6 +79,7 @@ class Finding:
     advice: list[Advice] = field(default_factory=list)
     news: bool = False
     class_ids: list[int] = field(default_factory=list)
+    settled: bool = False
     text: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -87,3 +90,16 @@ class Finding:
         """Return the text for a shell if there is a file to act on, and else for Python."""
         advice = (f"{item.purpose}: {item.worded(kb_path, table)}" for item in self.advice)
         return f"{self.message if kb_path is None else in_flags(self.message)} {'  '.join(advice)}".rstrip()
+
+
+def lack_of(missing: list[str], extra: list[str], needed: bool = True, kb_path: str | None = None) -> str:
+    """Say what a table lacks, and what to do. If no missing column is `needed`, the table would do as a partial one."""
+    remedies = ["If a column is gone for good, `retire` it."]
+    if len(missing) == len(extra) == 1:
+        call = Advice("", "rename_column", (missing[0], extra[0])).worded(kb_path)
+        remedies.insert(0, f"If {listing(extra)} is its new name: {call} ")
+    if not needed:
+        remedies.append("To send only some columns, pass `partial`.")
+    return f"lacks the column{'s' * (len(missing) > 1)} {listing(missing)}. {' '.join(remedies)}"
+
+

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from everselect.knowledge.classes import UNKNOWN, Classes, Name
 from everselect.knowledge.findings import Finding
@@ -15,7 +15,7 @@ StepKind = Literal["fit", "period", "edit"]
 
 @dataclass(frozen=True)
 class PeriodRecord:
-    """What happened in one period. In `history_`, classes appear under their current names.
+    """What happened in one period. In `history_`, classes and columns appear under their current names.
 
     Attributes
     ----------
@@ -105,6 +105,8 @@ class Step:
         One `undo` takes it back together with the step before it.
     findings : tuple of Finding
         Those of an edit. A period's are in its record.
+    earlier_arguments : dict
+        The selector's arguments that the step changed, as they were before, in the form that a file holds.
     """
 
     step: int
@@ -114,6 +116,7 @@ class Step:
     time: str | None = None
     joined: bool = False
     findings: tuple[Finding, ...] = ()
+    earlier_arguments: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

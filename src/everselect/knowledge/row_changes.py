@@ -26,7 +26,7 @@ class RowChanges(NamedTuple):
 
     @classmethod
     def between(cls, earlier: Rows, later: Rows) -> RowChanges:
-        _, here, there = np.intersect1d(_keys(earlier), _keys(later), return_indices=True)
+        here, there = shared_rows(earlier, later)
         places = np.full(earlier.n_rows, -1, np.int32)
         places[here] = there
         gone = places < 0
@@ -50,8 +50,13 @@ class RowChanges(NamedTuple):
         return rows
 
 
+def shared_rows(first: Rows, second: Rows) -> tuple[Integers, Integers]:
+    """Return where the rows that both have are in each."""
+    return np.intersect1d(_keys(first), _keys(second), return_indices=True)[1:]
+
+
 def _keys(rows: Rows) -> Array:
-    """A row without a position is known by its priority. A wrong match would cost room, and nothing else."""
+    """A row without a position is known by its priority."""
     keys: Array = rows.periods * 2.0**32 + np.where(rows.positions < 0, rows.priorities * 2.0**32, rows.positions)
     return keys
 

@@ -186,9 +186,15 @@ class Schema(Caching):
         """Return a schema that does not read these columns, for the while."""
         return self.put({j: self.columns[j].reset(kind) for j in columns})
 
+    @cached_property
+    def _renamed(self) -> list[Column]:
+        return [column for column in self.columns if column.former_names]
+
     def current_name(self, name: str, period: int) -> str:
         """Return today's name of the column that a period knew by this one."""
-        later = [(last, c.name) for c in self.columns for was, last in c.former_names if was == name and last >= period]
+        later = [
+            (last, c.name) for c in self._renamed for was, last in c.former_names if was == name and last >= period
+        ]
         return min(later)[1] if later else name
 
     def extended(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from numbers import Integral
+from typing import Any
 
 from everselect.errors import InputError
 from everselect.knowledge.base import EarlierState, KnowledgeBase
@@ -28,10 +29,12 @@ def log_step(
     text: str,
     findings: Sequence[Finding] = (),
     joined: bool = False,
+    earlier_arguments: dict[str, Any] | None = None,
 ) -> KnowledgeBase:
     """Log the step that led from `before` to `kb`, and keep the way back."""
     log = before.log if before else ()
-    kb = replace(kb, log=(*log, Step(len(log), kind, text, len(kb.records) - 1, now(), joined, tuple(findings))))
+    step = Step(len(log), kind, text, len(kb.records) - 1, now(), joined, tuple(findings), earlier_arguments or {})
+    kb = replace(kb, log=(*log, step))
     if before is None:
         return kb
     kb = replace(kb, earlier=(as_earlier(before, kb), *before.earlier))

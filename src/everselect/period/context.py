@@ -42,10 +42,11 @@ class Period:
         self.settings, self.method, self.seed, self.number = settings, settings.method, seed, number
         self.findings: list[Finding] = []
         self.settled: list[str] = []  # The columns that the user accepted or added.
+        self.is_partial = False
         self._rng = np.random.default_rng([seed, number])
 
     def report(self, *findings: Finding) -> None:
-        self.findings += findings
+        self.findings += map(_for_partial_batch, findings) if self.is_partial else findings
 
     def context(self, kb: KnowledgeBase) -> Context:
         selected = [j for j in kb.selected if j in kb.schema.source]  # A kept id or a blank column has no axis.
@@ -97,6 +98,12 @@ class Period:
         if not len(cover.balls.labels) or not np.isin(cover.balls.labels, kb.sample.labels).all():
             raise InputError(f"{type(self.method).__name__}.cover must return balls, labelled with the members' ids.")
         return replace(kb, cover=cover)
+
+
+def _for_partial_batch(finding: Finding) -> Finding:
+    """Advice to send the batch again must not have it refused."""
+    advice = [replace(a, options=a.options | {"partial": True}) if a.action == "partial_fit" else a for a in finding.advice]
+    return replace(finding, advice=advice)
 
 
 def _require_axes(schema: Schema) -> None:

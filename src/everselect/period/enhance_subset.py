@@ -13,15 +13,13 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Feature
-from everselect.knowledge.rows import Rows, rank_in_group
+from everselect.knowledge.rows import Rows
 from everselect.methods.protocol import Members
 from everselect.period.check_quality import Quality
 from everselect.period.context import Period
 from everselect.period.update_balls import Update
-from everselect.quality.impute import unseen
+from everselect.quality.impute import unseen, well_measured
 from everselect.wording import listing
-
-_LEAST_PER_CLASS = 50
 
 
 def enhance_subset(
@@ -50,19 +48,22 @@ def _outgrew_first_guess(before: Rows, after: Rows) -> bool:
     return bool(rarest < 10 and before.n_rows < 100 and after.n_rows >= 1.5 * before.n_rows)
 
 
-def _measured(sample: Rows, members: Members, strangers: Mask, columns: list[int]) -> Members:
-    """Leave out rows with imputed values, as far as their class can spare them: those would flatter any column."""
-    imputed = np.asarray((sample.unmeasured & ~strangers[sample.labels])[:, columns].any(axis=1))
-    if not imputed.any():
+def _among(members: Members, kept: Mask) -> Members:
+    """Leave out rows, and give their weight to the others of their class."""
+    if kept.all():
         return members
-    kept = ~imputed | (rank_in_group(sample.labels, imputed, sample.priorities) < _LEAST_PER_CLASS)
     own = Members(**{field.name: getattr(members, field.name)[kept] for field in fields(members)})
     before, now = (np.bincount(part.labels, part.weights)[own.labels] for part in (members, own))
     return replace(own, weights=own.weights * before / now)
 
 
 def add_columns(
-    period: Period, kb: KnowledgeBase, members: Members, among: Sequence[int], involving: Sequence[int] = ()
+    period: Period,
+    kb: KnowledgeBase,
+    members: Members,
+    among: Sequence[int],
+    involving: Sequence[int] = (),
+    capped: bool = True,
 ) -> KnowledgeBase:
     """Add those `among` the columns that the method asks for. `involving` are the classes that called for them."""
     strangers = unseen(kb)
@@ -73,13 +74,13 @@ def add_columns(
     if not candidates:
         return kb
     context = period.context(kb)
-    members = _measured(kb.sample, members, strangers, [*context.selected, *candidates])
+    members = _among(members, well_measured(kb, [*context.selected, *candidates]))
     choices = list(period.method.select(members, context.selected, candidates, context))
     columns = [choice.column for choice in choices]
     if len(set(columns).intersection(candidates)) < len(columns):
         raise InputError(f"{type(period.method).__name__}.select must return candidates, each at most once.")
 
-    limit = period.settings.max_features
+    limit = period.settings.max_features if capped else None
     room = len(choices) if limit is None else max(0, limit - len(kb.features))
     if held_back := [kb.schema.names[j] for j in columns[room:]]:
         message = f"max_features={limit} holds back {listing(held_back)}, which the classes need to be told apart."

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from everselect.batches.frames import Frame
-from everselect.batches.reading import extra_columns, lack_of
+from everselect.batches.reading import extra_columns
 from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.findings import Advice, Finding, lack_of
 from everselect.knowledge.schema import Column, Schema
 from everselect.period.columns import ColumnKey
 from everselect.period.context import Period
@@ -32,6 +32,7 @@ def open_columns(period: Period, kb: KnowledgeBase, head: Frame, request: Reques
     for key in request.add:
         kb = _with_column(period, kb, head, key)
     absent, extra = absent_columns(kb, head, request.partial), extra_columns(kb.schema, head)
+    period.is_partial = bool(absent)
     if unwatched := [kb.schema.names[j] for j in absent if kb.schema.columns[j].is_read]:
         message = f"Not watched, as the batch lacks {counted(len(unwatched), 'column')}: {listing(unwatched)}."
         period.report(Finding("schema", message, columns=unwatched, news=True))

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Mask
 from everselect.geometry.nearest import neighbors
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
-from everselect.knowledge.rows import Rows
+from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.schema import LARGEST
 from everselect.quality.reference import Reference
 
 _LEAST_SEEN = 10
+_LEAST_COMPARED = 50
 _DONORS = 10
 
 
@@ -32,6 +35,13 @@ def unseen(kb: KnowledgeBase) -> Mask:
 def never_measured(kb: KnowledgeBase) -> list[int]:
     """Return the read columns in which no class has a value yet: those that were added, restored or forgotten."""
     return np.flatnonzero(kb.sample.unmeasured.all(axis=0) & ~kb.schema.unread).tolist()
+
+
+def well_measured(kb: KnowledgeBase, columns: Sequence[int]) -> Mask:
+    """Mark the sample's rows to compare columns on. Imputed values flatter any column, so few rows may have them."""
+    sample = kb.sample
+    imputed = np.asarray((sample.unmeasured & ~unseen(kb)[sample.labels])[:, list(columns)].any(axis=1))
+    return np.asarray(~imputed | (rank_in_group(sample.labels, imputed, sample.priorities) < _LEAST_COMPARED))
 
 
 def completed(kb: KnowledgeBase, rows: Rows) -> Rows:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
 
 from everselect.errors import InputError
 from everselect.wording import listing
@@ -15,6 +16,18 @@ def fold(name: str) -> str:
 
 def default_name(position: int) -> str:
     return f"column_{position + 1}"
+
+
+def matching(text: str, names: Collection[str], open_to: Collection[str] | None = None) -> list[str]:
+    """Return the one column of that name, or else those that it matches with `*` for any letters and `?` for one.
+
+    A pattern takes only the columns that are `open_to` it, if those are given.
+    """
+    alike = [text] if text in names else [name for name in names if fold(name) == fold(text)]
+    if alike or not {"*", "?"}.intersection(text):
+        return alike if len(alike) == 1 else []
+    pattern = fold(text).replace("[", "[[]")  # Brackets hold units far more often than sets of letters.
+    return [name for name in (names if open_to is None else open_to) if fnmatchcase(fold(name), pattern)]
 
 
 def match_names(file: str, names: Sequence[str], wanted: Collection[str]) -> list[str]:

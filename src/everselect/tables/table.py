@@ -21,6 +21,7 @@ from everselect.tables.names import (
     distinct_names,
     fold,
     match_names,
+    matching,
     names_by_position,
     rename_by_position,
 )
@@ -49,6 +50,7 @@ def open_table(
     only: Collection[str] | None = None,
     orders: Sequence[Sequence[str]] = (),
     named: bool = True,
+    added: Collection[str] = (),
 ) -> Iterator["Table"]:
     """Open a file, a folder of Parquet files, a database's URL, or ``-`` for standard input.
 
@@ -73,6 +75,8 @@ def open_table(
         Shorter lists of columns than `kinds` that a table may have when it is matched by position.
     named : bool, default=True
         If false, the names in `kinds` are made up, and a header that has none of them is matched by position.
+    added : collection of str
+        Columns of a later batch that are read from now on. Like `text` and `unread`, they may be given as patterns.
 
     Yields
     ------
@@ -82,7 +86,7 @@ def open_table(
     name = "standard input" if os.fspath(path) == "-" else shown(os.fspath(path))
     expected = Expected(kinds or (), [*text, *unread, *([] if label is None else [label])])
     with open_source(os.fspath(path), name, options, expected) as source:
-        yield Table(name, source, options, kinds, label, text, unread, only, orders, named)
+        yield Table(name, source, options, kinds, label, text, unread, only, orders, named, added)
 
 
 class Table:
@@ -114,6 +118,7 @@ class Table:
         only: Collection[str] | None,
         orders: Sequence[Sequence[str]],
         named: bool,
+        added: Collection[str] = (),
     ) -> None:
         self.name, self._source = name, source
         self.estimated_rows = source.estimated_rows
@@ -124,11 +129,13 @@ class Table:
         self._whole = only is None
 
         asked = [*text, *([] if label is None else [label])]
-        self._all = self._name_columns(options, kinds, label, asked, [list(kinds or ()), *orders], named)
+        self._all = self._name_columns(options, kinds, label, [*asked, *added], [list(kinds or ()), *orders], named)
         self._positions = {column.name: position for position, column in self._all.items()}
         self.label = None if label is None else self.resolve(label)
-        as_categories = {self.resolve(column) for column in asked}
-        passed_on = {self.resolve(column) for column in unread}.difference(as_categories)
+        as_categories = set(self.expand(asked))
+        passed_on = set(self.expand(unread)).difference(as_categories)
+        for name in self.expand(added):
+            self._all[self._positions[name]].kind = self._all[self._positions[name]].kind or "infer"
         needed = None if only is None else as_categories.union(only)
         self._read = {p: column for p, column in self._all.items() if needed is None or column.name in needed}
         for position, column in list(self._read.items()):
@@ -157,6 +164,17 @@ class Table:
                 "or pass --separator, --header-line, --no-header or --sheet if the table was misread."
             )
         return alike[0]
+
+    def expand(self, patterns: Iterable[str]) -> list[str]:
+        """Resolve names, and patterns such as ``s1_*``, which never take the label."""
+        others = [name for name in self._positions if name != self.label]
+        found = (matching(text, self._positions, others) or [self.resolve(text)] for text in patterns)
+        return list(dict.fromkeys(name for names in found for name in names))
+
+    @property
+    def header(self) -> list[str]:
+        """All columns, read or not."""
+        return list(self._positions)
 
     def chunks(self, *, times: bool = True) -> Iterator[pl.DataFrame]:
         """Yield the rows from the start: numbers as Float64 or Int64, categories as String, missing values as null.

@@ -1,0 +1,126 @@
+"""The commands about columns: which are read, under what names, and what they are worth."""
+
+from __future__ import annotations
+
+from copy import copy
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from everselect.cli import options, store
+from everselect.cli.console import say, say_json, say_table
+from everselect.cli.editing import edit_command, unshielded
+
+if TYPE_CHECKING:
+    from everselect.selector import ContinualFeatureSelector
+
+_UNSET = {"max-features": "max_features", "keep": "keep", "cost": "costs", "min-class-size": "min_class_size"}
+_columns_argument = click.argument("columns", metavar="COLUMN...", nargs=-1, required=True, type=unshielded)
+
+
+def _known(selector: ContinualFeatureSelector, patterns: tuple[str, ...], retired: bool = False) -> list[str]:
+    """Spell the columns as the knowledge base does. A pattern takes only those that are `retired`, or not."""
+    from everselect.tables.names import matching
+
+    columns = selector.knowledge_.schema.columns
+    names, open_to = [c.name for c in columns], [c.name for c in columns if (c.kind == "retired") == retired]
+    return list(dict.fromkeys(name for text in patterns for name in matching(text, names, open_to) or [text]))
+
+
+@edit_command
+@_columns_argument
+def retire(selector: ContinualFeatureSelector, columns: tuple[str, ...]) -> None:
+    """Stop reading columns.
+
+    Others take the place of those that were selected. COLUMN may be a pattern, such as 's1_*'.
+    """
+    selector.retire(_known(selector, columns))
+
+
+@edit_command
+@_columns_argument
+def restore(selector: ContinualFeatureSelector, columns: tuple[str, ...]) -> None:
+    """Read retired columns again.
+
+    COLUMN may be a pattern, such as 's1_*'.
+    """
+    selector.restore(_known(selector, columns, retired=True))
+
+
+@edit_command
+@click.argument("old", type=unshielded)
+@click.argument("new", type=unshielded)
+def rename_column(selector: ContinualFeatureSelector, old: str, new: str) -> None:
+    """Know a column by another name."""
+    from everselect.tables.names import matching
+
+    alike = matching(old, selector.knowledge_.schema.names, [])
+    selector.rename_column(alike[0] if alike else old, new)
+
+
+@edit_command
+def prune(selector: ContinualFeatureSelector) -> str | None:
+    """Drop the selected columns that no class needs any more.
+
+    If more than --max-features are left, those of least worth go too.
+    """
+    if copy(selector).prune().knowledge_.selected == selector.knowledge_.selected:
+        return "No column can be dropped."  # So no step is spent on nothing.
+    selector.prune()
+    return None
+
+
+@edit_command
+@options.changeable_options
+@click.option("--unset", type=click.Choice(list(_UNSET)), multiple=True, help="Go without it. Repeatable.")
+def set_(selector: ContinualFeatureSelector, settings: dict[str, Any], unset: tuple[str, ...]) -> None:
+    """Change settings that init took.
+
+    --keep and --cost add to what was given before. To start them afresh, give --unset too.
+    """
+    from everselect.arguments import as_list
+    from everselect.cli.inputs import bundled
+
+    if not settings and not unset:
+        raise click.UsageError("Give a setting to change, such as --max-features 5.")
+    changed: dict[str, Any] = dict.fromkeys(map(_UNSET.__getitem__, unset))
+    earlier = selector.get_params(deep=False) | changed
+    if "keep" in settings:
+        settings["keep"] = list(dict.fromkeys([*as_list(earlier["keep"]), *_known(selector, settings["keep"])]))
+    if "costs" in settings:
+        names = selector.knowledge_.schema.names
+        costs = bundled(settings["costs"], names, lambda patterns: _known(selector, tuple(patterns)))
+        repriced = [set(as_list(key)) for key in costs]
+        settings["costs"] = {k: v for k, v in (earlier["costs"] or {}).items() if set(as_list(k)) not in repriced} | costs
+    selector.set(**changed | settings)
+
+
+set_.name = "set"
+
+
+@click.command()
+@options.knowledge_base_argument
+@click.option("-n", metavar="N", type=click.IntRange(1), help="Columns; ten, or five more than are selected.")
+@options.json_option
+def curve(kb: Path, n: int | None, as_json: bool) -> None:
+    """List the columns by worth, with the accuracy and the cost so far."""
+    from everselect.selector import load
+
+    points = load(store.require(kb)).curve(n)
+    if as_json:
+        say_json({"curve": [asdict(point) for point in points]})
+        return
+    rows = [
+        (
+            f"{'*' * point.selected} {i}",
+            point.column,
+            f"{point.accuracy:.1%}",
+            f"{point.cost:,.10g}",
+            "" if point.stand_in is None else f"{point.stand_in} ({point.stand_in_accuracy:.1%})",
+        )
+        for i, point in enumerate(points, 1)
+    ]
+    say_table(["columns", "adding", "accuracy", "cost", "stand-in"], rows, right=["columns", "accuracy", "cost"])
+    say("* selected. The accuracy is estimated on stored rows; after a stand-in, it is the selection's with that swap.")

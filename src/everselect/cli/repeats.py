@@ -1,0 +1,28 @@
+"""A table that comes again: it is skipped, unless it comes with the answer to a warning that it drew."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from everselect.knowledge.records import PeriodRecord
+    from everselect.selector import ContinualFeatureSelector
+
+
+def answers_a_warning(record: PeriodRecord, columns: Collection[str]) -> bool:
+    """Whether accepting or adding these columns deals with a warning of that period which still stands."""
+    return any(not (f.news or f.settled) and not set(columns).isdisjoint(f.columns) for f in record.findings)
+
+
+def make_way(selector: ContinualFeatureSelector, period: int, labelled: bool) -> str:
+    """Take the earlier period back, if nothing but it would be lost, and say what becomes of it."""
+    from everselect.knowledge.rows import Source
+
+    kb = selector.knowledge_
+    is_last = (kb.log[-1].kind, kb.log[-1].period) == ("period", period)
+    had_labels = ((kb.sample.periods == period) & (kb.sample.sources == Source.GIVEN)).any()
+    if is_last and (labelled or not had_labels) and any(state.kb.step == kb.step - 1 for state in kb.earlier):
+        selector.undo(to=kb.step - 1)
+        return f"it takes the place of period {period}"
+    return f"period {period} stays, so its rows count twice"
