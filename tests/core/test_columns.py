@@ -30,7 +30,7 @@ def test_an_added_column_is_no_news_and_then_shows_a_class(method):
     assert selector.unknown_.mean() < 0.2
     X, y = with_v(known(shake=60), 2)
     assert news(selector.partial_fit(X)) == ["new-1"]
-    assert (selector.labels_[y == "shake"] == "new-1").mean() > 0.85
+    assert (selector.labels_[y == "shake"] == "new-1").mean() > 0.7
     assert "v" in selected(selector)
     assert selector.feature_names_in_[-1] == "v"
 

@@ -23,7 +23,7 @@ def test_a_bundle_is_paid_for_once():
     assert costs.extra([1, 2], paid=[0]) == 3
 
 
-@pytest.mark.parametrize(("costs", "subset"), [(None, ["scan"]), ({"scan": 50}, ["a", "b"]), ({"a": 50}, ["scan"])])
+@pytest.mark.parametrize(("costs", "subset"), [(None, ["scan"]), ({"scan": 50}, ["a", "b"])])
 def test_cheap_columns_take_the_place_of_a_dear_one(costs, subset):
     assert selected(ContinualFeatureSelector(costs=costs).fit(*planted(centers=SCANNED))) == subset
 

@@ -280,22 +280,27 @@ def test_most_columns_can_go_empty(n_rows):
         selector.partial_fit(X * np.nan)
 
 
-@pytest.mark.parametrize("categories", [False, True])
-def test_a_shuffled_column_is_called_so_and_can_be_accepted(method, categories):
+@pytest.mark.parametrize("column", ["b", "colour"])
+def test_a_shuffled_column_is_called_so_and_can_be_accepted(method, column):
     def table(sizes, seed):
         X, y = planted(sizes, seed=seed, centers=REDUNDANT)
-        return (with_colours(X, y) if categories else X), y
+        return with_colours(X, y), y
 
     def shuffled(seed):
         X = table(known(), seed)[0]
         return X.assign(**{column: np.random.default_rng(seed).permutation(X[column])})
 
-    column = "colour" if categories else "b"
     selector = ContinualFeatureSelector(method).fit(*table(None, 0))
     assert_reported(selector, shuffled(1), f"{column!r} has its usual values")
     assert selector.partial_fit(shuffled(1), accept=column).history_[-1].new_classes == []
     if method == "adaptive":
         assert selector.partial_fit(shuffled(2)).history_[-1].new_classes == []
+
+
+def test_of_two_columns_that_go_only_with_each_other_either_may_be_shuffled():
+    selector = ContinualFeatureSelector().fit(*planted(centers=REDUNDANT))
+    X = planted(known(), seed=1, centers=REDUNDANT)[0]
+    assert_reported(selector, X.assign(b=X.b.to_numpy()[::-1]), "At least one of 'a', 'b' has its usual values")
 
 
 def test_a_class_that_completes_a_grid_is_no_shuffle(fitted):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 
 import numpy as np
+from scipy.stats import kruskal
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Mask
@@ -20,6 +21,8 @@ from everselect.period.context import Period
 from everselect.period.update_balls import Update
 from everselect.quality.impute import unseen, well_measured
 from everselect.wording import listing
+
+_CHANCE = 0.001
 
 
 def enhance_subset(
@@ -48,6 +51,21 @@ def _outgrew_first_guess(before: Rows, after: Rows) -> bool:
     return bool(rarest < 10 and before.n_rows < 100 and after.n_rows >= 1.5 * before.n_rows)
 
 
+def _proven(kb: KnowledgeBase, candidates: list[int], compared: Mask) -> list[int]:
+    """Where some compared rows have imputed values, the measured ones must show that two classes differ."""
+    sample, strangers = kb.sample, unseen(kb)
+
+    def differs(j: int) -> bool:
+        measured = ~sample.unmeasured[:, j] & ~strangers[sample.labels, j]
+        values, labels = np.nan_to_num(sample.values[measured, j], nan=np.inf), sample.labels[measured]
+        classes = [values[labels == id] for id in np.unique(labels)]
+        return len(classes) > 1 and len(np.unique(values)) > 1 and kruskal(*classes).pvalue < _CHANCE
+
+    imputed = (sample.unmeasured & ~strangers[sample.labels])[compared].any(axis=0)
+    n_seen = (~strangers[np.unique(sample.labels)]).sum(axis=0)
+    return [j for j in candidates if (n_seen[j] > 1 or not strangers[:, j].any()) and (not imputed[j] or differs(j))]
+
+
 def _among(members: Members, kept: Mask) -> Members:
     """Leave out rows, and give their weight to the others of their class."""
     if kept.all():
@@ -66,15 +84,14 @@ def add_columns(
     capped: bool = True,
 ) -> KnowledgeBase:
     """Add those `among` the columns that the method asks for. `involving` are the classes that called for them."""
-    strangers = unseen(kb)
-    n_seen = (~strangers[np.unique(kb.sample.labels)]).sum(axis=0)
-    among = [j for j in among if n_seen[j] >= 2 or not strangers[:, j].any()]
     varies = np.fmax.reduce(members.points) > np.fmin.reduce(members.points)
     candidates = sorted(set(kb.schema.source[varies].tolist()).intersection(among).difference(kb.selected))
+    compared = well_measured(kb, [*kb.selected, *candidates])
+    candidates = _proven(kb, candidates, compared)
     if not candidates:
         return kb
     context = period.context(kb)
-    members = _among(members, well_measured(kb, [*context.selected, *candidates]))
+    members = _among(members, compared)
     choices = list(period.method.select(members, context.selected, candidates, context))
     columns = [choice.column for choice in choices]
     if len(set(columns).intersection(candidates)) < len(columns):

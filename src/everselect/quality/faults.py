@@ -96,7 +96,13 @@ def _next_faults(
     exempt = [*accepted, *np.flatnonzero(schema.unread).tolist()]
     suspects, flat = _screen(reference, values, points, exempt)
     if columns := shuffled(reference, values, points, suspects, exempt):
-        return columns, [report(j, _BROKEN, what=_SHUFFLED) for j in columns]
+        if len(columns) == 1:
+            return columns, [report(columns[0], _BROKEN, what=_SHUFFLED)]
+        names = [schema.names[j] for j in columns]
+        message = f"At least one of {listing(names)} {_SHUFFLED}{_BROKEN}"
+        # Something must be left to judge the rows by.
+        aside = columns[len(columns) == len(np.unique(schema.source)) :]
+        return aside, [Finding("sensor", message, columns=names, advice=_remedies(names))]
 
     # Of rival explanations, the best covers the most rows.
     explanations = _examine(reference, values, points, suspects, flat)

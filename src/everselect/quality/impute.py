@@ -15,7 +15,7 @@ from everselect.knowledge.schema import LARGEST
 from everselect.quality.reference import Reference
 
 _LEAST_SEEN = 10
-_LEAST_COMPARED = 50
+_LEAST_COMPARED = 100
 _DONORS = 10
 
 

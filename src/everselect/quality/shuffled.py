@@ -21,11 +21,12 @@ _LEAST_ODD = 0.08
 def shuffled(
     reference: Reference, values: Floats, points: Floats, suspects: Sequence[int], exempt: Sequence[int]
 ) -> list[int]:
-    """Return a shuffled column, if there is one among the `suspects` or among those that have lost their partners."""
-    for column in dict.fromkeys([*_loosened(reference, points, exempt), *suspects]):
-        if is_shuffled(reference, values, points, column):
-            return [column]
-    return []
+    """Return the shuffled columns among the `suspects` and among those that have lost their partners.
+
+    Of two columns that go only with each other, either may be the one, so both are returned.
+    """
+    columns = sorted({*_loosened(reference, points, exempt), *suspects})
+    return [column for column in columns if is_shuffled(reference, values, points, column)]
 
 
 def _loosened(reference: Reference, points: Floats, exempt: Sequence[int]) -> list[int]:
