@@ -29,8 +29,8 @@ from everselect.curve import CurvePoint, curve
 from everselect.edits import classes as class_edits
 from everselect.edits import columns as column_edits
 from everselect.edits.label import label
-from everselect.edits.split import split
 from everselect.edits.settings import CHANGEABLE, follow
+from everselect.edits.split import split
 from everselect.errors import EverselectWarning, InputError
 from everselect.geometry.arrays import Array, Mask
 from everselect.geometry.compute import threads

@@ -245,10 +245,10 @@ def warned(selector, X):
 def test_a_new_class_is_not_split_by_what_a_broken_column_might_have_held(seed):
     centers = {"idle": {}, "busy": {"a": 10, "b": 10}, "leak": {"a": 5, "n0": 10}}
     selector = ContinualFeatureSelector().fit(*planted({"idle": 150, "busy": 150}, seed=seed, centers=centers))
-    X, y = planted({"idle": 80, "busy": 80, "leak": 40}, seed=seed + 5, centers=centers)
+    X, _ = planted({"idle": 80, "busy": 80, "leak": 40}, seed=seed + 5, centers=centers)
     assert [finding.columns for finding in warned(selector, broken(X, "b", "smaller unit"))] == [["b"]]
     assert selector.history_[-1].new_classes == ["new-1"]
-    X, y = planted({"idle": 80, "busy": 80, "leak": 40}, seed=seed + 9, centers=centers)
+    X, _ = planted({"idle": 80, "busy": 80, "leak": 40}, seed=seed + 9, centers=centers)
     assert selector.partial_fit(X).history_[-1].new_classes == []
 
 

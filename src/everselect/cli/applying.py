@@ -141,5 +141,7 @@ def _predictions(
     carried = table.originals(ids, typed=typed) if ids else repeat(None)
     for chunk, own in zip(table.chunks(), carried, strict=False):
         with naming(table):  # Whether it may be partial was settled when it was opened.
-            names = [spelling[name] for name in selector.predict(aligned(chunk, selector.knowledge_), partial=True).tolist()]
+            names = [
+                spelling[name] for name in selector.predict(aligned(chunk, selector.knowledge_), partial=True).tolist()
+            ]
         yield beside(own, {"class": pl.Series(names, dtype=pl.String)})

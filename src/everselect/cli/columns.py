@@ -93,7 +93,9 @@ def set_(selector: ContinualFeatureSelector, settings: dict[str, Any], unset: tu
         names = selector.knowledge_.schema.names
         costs = bundled(settings["costs"], names, lambda patterns: _known(selector, tuple(patterns)))
         repriced = [set(as_list(key)) for key in costs]
-        settings["costs"] = {k: v for k, v in (earlier["costs"] or {}).items() if set(as_list(k)) not in repriced} | costs
+        settings["costs"] = {
+            k: v for k, v in (earlier["costs"] or {}).items() if set(as_list(k)) not in repriced
+        } | costs
     selector.set(**changed | settings)
 
 

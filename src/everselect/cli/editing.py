@@ -41,7 +41,7 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
     def command(kb: Path, dry_run: bool, as_json: bool, **arguments: Any) -> None:
         with store.changing(kb, dry_run=dry_run) as selector:
             before = selector.knowledge_
-            said = apply(selector, **arguments)
+            said = apply(selector=selector, **arguments)
         after = selector.knowledge_
         steps = after.log[len(before.log) :]
         change = None if after is before else said or steps[-1].text

@@ -140,7 +140,9 @@ def update(
     ):
         n_applied = 0
         for path in tables:
-            with later_table(path, reading, selector.knowledge_, "update", ids, label, partial=partial, added=add, kb_path=str(kb)) as table:
+            with later_table(
+                path, reading, selector.knowledge_, "update", ids, label, partial=partial, added=add, kb_path=str(kb)
+            ) as table:
                 carried = table.expand(ids)
                 request = {"accept": [] if n_applied else table.expand(accept), "add": table.expand(add)}
                 digest = None if force else backend.fingerprint(table, move)

@@ -132,7 +132,9 @@ def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
     headers = ["period", "source", "rows", "unknown", "new classes", "added columns"]
     say_table(headers, rows, right=["period", "rows", "unknown"])
     standing = ((r, f) for r in records for f in r.findings if not (f.news or f.settled))
-    if warnings := [f"Period {record.period}: {finding.worded(str(path), record.source)}" for record, finding in standing]:
+    if warnings := [
+        f"Period {record.period}: {finding.worded(str(path), record.source)}" for record, finding in standing
+    ]:
         for line in _latest("Warnings", warnings, 5, everything):
             say(line)
     if change := undoable(kb):

@@ -12,8 +12,8 @@ from everselect.geometry.arrays import Array, Floats
 from everselect.geometry.balls import Balls
 from everselect.knowledge.classes import Classes
 from everselect.knowledge.cover import Cover
-from everselect.knowledge.records import Disputed, Feature, PeriodRecord, Step
 from everselect.knowledge.findings import Finding
+from everselect.knowledge.records import Disputed, Feature, PeriodRecord, Step
 from everselect.knowledge.row_changes import RowChanges
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema

@@ -101,5 +101,3 @@ def lack_of(missing: list[str], extra: list[str], needed: bool = True, kb_path: 
     if not needed:
         remedies.append("To send only some columns, pass `partial`.")
     return f"lacks the column{'s' * (len(missing) > 1)} {listing(missing)}. {' '.join(remedies)}"
-
-

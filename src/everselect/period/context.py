@@ -102,7 +102,9 @@ class Period:
 
 def _for_partial_batch(finding: Finding) -> Finding:
     """Advice to send the batch again must not have it refused."""
-    advice = [replace(a, options=a.options | {"partial": True}) if a.action == "partial_fit" else a for a in finding.advice]
+    advice = [
+        replace(a, options=a.options | {"partial": True}) if a.action == "partial_fit" else a for a in finding.advice
+    ]
     return replace(finding, advice=advice)
 
 

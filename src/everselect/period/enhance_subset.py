@@ -61,7 +61,7 @@ def _proven(kb: KnowledgeBase, candidates: list[int], compared: Mask) -> list[in
         classes = [values[labels == id] for id in np.unique(labels)]
         return len(classes) > 1 and len(np.unique(values)) > 1 and kruskal(*classes).pvalue < _CHANCE
 
-    imputed = (sample.unmeasured & ~strangers[sample.labels])[compared].any(axis=0)
+    imputed = np.asarray((sample.unmeasured & ~strangers[sample.labels])[compared].any(axis=0))
     n_seen = (~strangers[np.unique(sample.labels)]).sum(axis=0)
     return [j for j in candidates if (n_seen[j] > 1 or not strangers[:, j].any()) and (not imputed[j] or differs(j))]
 
