@@ -2,6 +2,7 @@
 
 `history.csv` has a pump's sensors in three labelled states. The weeks have no labels: `week-01.csv` brings a leak,
 which shows only in `flow`, `week-02.csv` nothing new, and `week-03.csv` a rattle, which shows only in `vibration`.
+Each week has a twin such as `week-01-checked.csv`, with the states that an inspection would find.
 """
 
 import csv
@@ -28,13 +29,19 @@ rng = random.Random(0)
 
 def write(name, states, first_day, n_days, labelled=False):
     rng.shuffle(states)
+    rows = [["day", *SENSORS, "state"]]
+    for row, state in enumerate(states):
+        day = first_day + timedelta(row * n_days // len(states))
+        values = [rng.gauss(STATES[state].get(sensor, mean), spread) for sensor, (mean, spread) in SENSORS.items()]
+        rows.append([day, *(f"{value:.2f}" for value in values), state])
+    if not labelled:
+        save(name, [row[:-1] for row in rows])
+    save(name if labelled else name.replace(".csv", "-checked.csv"), rows)
+
+
+def save(name, rows):
     with Path(name).open("w", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["day", *SENSORS] + ["state"] * labelled)
-        for row, state in enumerate(states):
-            day = first_day + timedelta(row * n_days // len(states))
-            values = [rng.gauss(STATES[state].get(sensor, mean), spread) for sensor, (mean, spread) in SENSORS.items()]
-            table.writerow([day, *(f"{value:.2f}" for value in values)] + [state] * labelled)
+        csv.writer(file).writerows(rows)
     print(name)
 
 

@@ -118,6 +118,12 @@ def test_the_weekly_job_mails_only_news_and_failures(tmp_path):
     news = mail_after("week-03.csv")
     assert all(words in news for words in ("Something new", "new-2", "vibration"))
     assert "everselect rename plant.kb new-2" in Path("report.html").read_text(encoding="utf-8")
+    sheet, checked = pl.read_csv("ask.csv"), pl.read_csv("week-03-checked.csv")["state"]
+    sheet.filter(period=3).with_columns(label=checked[sheet.filter(period=3)["position"]]).write_csv("ask.csv")
+    (last,) = (code for language, code in blocks("docs/weekly-job.md") if language == "console")
+    labelled, scored = map(run_command, last.splitlines())
+    assert "renamed new-2 to rattle" in labelled
+    assert "Accuracy on 190 labelled rows" in scored
     Path("week-04.csv").write_text("load,heat\n1,2\n")
     assert "update failed" in mail_after("week-04.csv")
     assert [period.n_rows for period in load("plant.kb").history_] == [600, 220, 190, 220]

@@ -61,13 +61,17 @@ def test_the_formats_agree(save, read, small_chunks, name, kinds):
 @pytest.mark.parametrize("name", FILES)
 def test_the_fingerprint_is_of_the_content_alone_and_never_changes(save, small_chunks, name):
     # Knowledge bases store the digest, so a new value here would let old batches in again.
-    digest = "515b1fddd43538faffc16e9b69bf9446f20d29f7de8f7525a4910bfc77855557"
+    digest = "20:98061a115e9bfd2a"
+    with open_table(save(TABLE, name), label="label") as table:
+        assert table.format_1_fingerprint() == "515b1fddd43538faffc16e9b69bf9446f20d29f7de8f7525a4910bfc77855557"
+    assert fingerprint(save(TABLE.reverse(), name)) == digest
     assert fingerprint(save(TABLE, name), label="label") == digest
     assert fingerprint(save(TABLE.select(TABLE.columns[::-1]), name), kinds=KINDS, only=["n"]) == digest
 
 
 def test_different_content_has_a_different_fingerprint(save):
     rows = ["1,x\n2,y", "1,x\n3,y", "1,x\n2,z", "1,xy\n2,", "1,\n2,xy", "1,007\n2,7", "1,7\n2,7", "1,x\n2,y\n2,y"]
+    rows += ["2,x\n1,y", "1,yx\n2,", "1,2\n3,4", "2,1\n4,3", "-1,-2\n3,4"]
     assert len({fingerprint(save(f"a,b\n{body}\n")) for body in rows}) == len(rows)
 
 

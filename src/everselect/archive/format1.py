@@ -14,7 +14,8 @@ from everselect.archive.values import from_json
 from everselect.geometry.arrays import Array
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Classes
-from everselect.knowledge.findings import Finding, FindingKind
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.kinds import FindingKind
 from everselect.knowledge.records import Feature, PeriodRecord, Step
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema

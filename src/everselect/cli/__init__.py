@@ -7,19 +7,26 @@ from __future__ import annotations
 
 import click
 
-from everselect.cli import applying, columns, editing, learning, log, paper, replay, report, show
+from everselect.cli import applying, columns, editing, learning, log, paper, replay, report, show, teaching, trust
 from everselect.cli.failures import GuardedGroup
 
 _COMMANDS = [
     replay.demo,
     learning.init,
     learning.update,
+    teaching.suggest,
+    teaching.label,
+    trust.score,
     show.show,
     report.report,
     applying.transform,
     applying.predict,
+    trust.explain,
+    teaching.pending,
+    teaching.export,
     editing.rename,
     editing.merge,
+    teaching.split,
     editing.reject,
     columns.retire,
     columns.restore,

@@ -22,16 +22,13 @@ if TYPE_CHECKING:
     from everselect.cli.backend import Backend
     from everselect.selector import ContinualFeatureSelector
     from everselect.tables import ReadOptions, Table
-
-_output_option = click.option(
-    "-o", "--output", metavar="OUT", default="-", help="A .csv, .tsv, .parquet or .xlsx file; else standard output."
-)
+    from everselect.teaching.explanations import Explanation
 
 
 @click.command()
 @options.knowledge_base_argument
 @click.argument("table")
-@_output_option
+@options.output_option
 @options.id_option
 @options.json_option
 @options.scheduler_option
@@ -69,8 +66,9 @@ def transform(
 @click.command()
 @options.knowledge_base_argument
 @click.argument("table")
-@_output_option
+@options.output_option
 @options.id_option
+@options.reason_option
 @options.partial_option
 @options.json_option
 @options.jobs_option
@@ -81,6 +79,7 @@ def predict(
     table: str,
     output: str,
     ids: tuple[str, ...],
+    reason: bool,
     partial: bool,
     as_json: bool,
     n_jobs: int | None,
@@ -103,7 +102,9 @@ def predict(
         open_output(output) as writer,
         later_table(table, reading, selector.knowledge_, "predict", ids, partial=partial, kb_path=str(kb)) as rows,
     ):
-        for chunk in tracked(_stream(backend, rows, rows.expand(ids), writer.typed, selector), rows, move, "Reading"):
+        for chunk in tracked(
+            _stream(backend, rows, rows.expand(ids), writer.typed, selector, reason), rows, move, "Reading"
+        ):
             writer.write(chunk)
             counts.update(dict(chunk["class"].value_counts().sort("class").iter_rows()))
     if as_json:
@@ -119,29 +120,45 @@ def _stream(
     columns: Sequence[str],
     typed: bool,
     selector: ContinualFeatureSelector | None = None,
+    reason: bool = False,
 ) -> Iterator[pl.DataFrame]:
     """Yield these columns with the user's own values, and beside them each row's class if a selector is given."""
     if typed:
         table.exact_types(columns)  # From all rows, before they are split.
     if selector is None:
         return backend.stream(lambda piece: piece.originals(columns, typed=typed), table)
-    return backend.stream(lambda piece: _predictions(selector, piece, columns, typed), table)
+    return backend.stream(lambda piece: _predictions(selector, piece, columns, typed, reason), table)
 
 
 def _predictions(
-    selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], typed: bool
+    selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], typed: bool, reason: bool
 ) -> Iterator[pl.DataFrame]:
     import polars as pl
 
-    from everselect.cli.inputs import aligned, naming
+    from everselect.cli.inputs import frames, naming
     from everselect.knowledge.classes import as_text
 
     classes = selector.knowledge_.classes
     spelling = {name: as_text(name) for name in [classes.unknown_name, *(item.name for item in classes.items)]}
     carried = table.originals(ids, typed=typed) if ids else repeat(None)
-    for chunk, own in zip(table.chunks(), carried, strict=False):
+    for frame, own in zip(frames(table, selector.knowledge_), carried, strict=False):
         with naming(table):  # Whether it may be partial was settled when it was opened.
-            names = [
-                spelling[name] for name in selector.predict(aligned(chunk, selector.knowledge_), partial=True).tolist()
-            ]
-        yield beside(own, {"class": pl.Series(names, dtype=pl.String)})
+            names = [spelling[name] for name in selector.predict(frame, partial=True).tolist()]
+        results = {"class": pl.Series(names, dtype=pl.String)}
+        yield beside(
+            own, results | ({"reason": reason_column(selector.explain(frame, partial=True))} if reason else {})
+        )
+
+
+def explanations(selector: ContinualFeatureSelector, table: Table) -> Iterator[list[Explanation]]:
+    """Explain a table, a chunk at a time."""
+    from everselect.cli.inputs import frames, naming
+
+    with naming(table):
+        yield from (selector.explain(frame, partial=True) for frame in frames(table, selector.knowledge_))
+
+
+def reason_column(rows: Sequence[Explanation]) -> pl.Series:
+    import polars as pl
+
+    return pl.Series([row.reason for row in rows], dtype=pl.String)

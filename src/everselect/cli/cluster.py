@@ -78,12 +78,11 @@ class Cluster(Backend):
         return Opened(DaskBatch(parts, lengths, lambda: lengths, outline, lambda: outline, source))
 
     def fingerprint(self, table: Table, move: Move) -> str:
-        """A column's digest needs its cells in order, so here the workers share out the columns, not the rows."""
         if table not in self._fingerprints:
-            self._pieces(table)
+            pieces = self._pieces(table)
             move(description=f"Checking {table.name} on the cluster")
-            digests = [delayed(Table.column_digests)(share(part)) for part in table.split_columns(self._n_threads())]
-            self._fingerprints[table] = combine(delayed(sum)(digests, []).compute())
+            digests = [delayed(Table.fingerprint)(share(piece)) for piece in pieces]
+            self._fingerprints[table] = delayed(combine)(digests).compute()
         return self._fingerprints[table]
 
     def stream(self, work: Work, table: Table) -> Iterator[pl.DataFrame]:

@@ -44,7 +44,7 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
             said = apply(selector=selector, **arguments)
         after = selector.knowledge_
         steps = after.log[len(before.log) :]
-        change = None if after is before else said or steps[-1].text
+        change = None if after is before else said or ", then ".join(step.text for step in steps)
         findings = [finding for step in steps for finding in step.findings]
         warn_of(findings, kb)
         added = [after.schema.names[j] for j in after.selected if j not in before.selected]

@@ -80,7 +80,7 @@ def later_table(
     path: str,
     reading: ReadOptions,
     kb: KnowledgeBase,
-    purpose: Literal["update", "predict", "transform"],
+    purpose: Literal["update", "predict", "transform", "label"],
     ids: Collection[str],
     label: str | None = None,
     *,
@@ -98,7 +98,7 @@ def later_table(
         kinds={column.name: _KINDS.get(column.kind) for column in schema.columns},
         label=label,
         text=() if schema.named else ids,
-        only=None if purpose == "update" else names,  # An update notes extra columns, and takes a fingerprint.
+        only=names if purpose in ("predict", "transform") else None,  # The others have a use for extra columns.
         orders=[remaining, kb.selected_names] if partial or purpose == "transform" else [remaining],
         added=added,
         named=schema.named,
@@ -107,7 +107,7 @@ def later_table(
         if table.label in names:
             raise InputError(f"--label names {label!r}, which is one of the columns to select from. Name another.")
         present = set(table.columns)
-        missing = [name for name in names if name not in present]
+        missing = [name for name in names if name not in present and purpose != "label"]
         needed = [name for name in missing if name in kb.selected_names]
         if len(missing) == len(names) > 1:
             remedy = "Check that it is the right file, or pass --separator, --header-line or --no-header."
@@ -169,6 +169,13 @@ def as_chunks(table: Table, move: Move, kb: KnowledgeBase | None = None, ids: Co
         move(description=f"Learning from {table.name}")
 
     return Chunks(read, table.name, table.fingerprint)
+
+
+def frames(table: Table, kb: KnowledgeBase) -> Iterator[Frame]:
+    """Yield the chunks of a table without labels, as the selector takes them."""
+    from everselect.batches.frames import as_frame
+
+    return (as_frame(aligned(chunk, kb), typed=True) for chunk in table.chunks())
 
 
 def with_labels(

@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, redirect_stdout
+from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from everselect.cli import options, store
+from everselect.cli.applying import explanations, reason_column
 from everselect.cli.console import progress, warn
 from everselect.cli.failures import ALERT
 from everselect.cli.outputs import beside, check_output, check_table_output, class_column, open_output
-from everselect.cli.repeats import answers_a_warning, make_way
+from everselect.cli.repeats import answers_a_warning, applied_before, make_way
 from everselect.cli.summaries import conclude, period_documents, period_lines, warn_of
 from everselect.errors import EverselectWarning, InputError
+from everselect.knowledge.kinds import FindingKind
 from everselect.wording import counted, named
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from everselect.cli.backend import Backend
     from everselect.cli.inputs import Move
     from everselect.selector import ContinualFeatureSelector
@@ -91,11 +96,18 @@ def init(
 @click.option("--label", metavar="COLUMN", help="A column with the class of some or all rows.")
 @click.option("-o", "--output", metavar="OUT", help="Write each row's class and novelty score.")
 @options.id_option
+@options.reason_option
 @click.option("--accept", metavar="COLUMN", multiple=True, help="Its change is the new normal. Repeatable.")
 @click.option("--add", metavar="COLUMN", multiple=True, help="Read this column from now on. Repeatable.")
 @options.partial_option
 @click.option("--force", is_flag=True, help="Apply a table even if it was applied before.")
 @click.option("--alert", is_flag=True, help=f"Exit with status {ALERT} if a class or a column was added.")
+@click.option(
+    "--alert-on",
+    type=click.Choice(get_args(FindingKind)),
+    multiple=True,
+    help=f"Exit with status {ALERT} if there is a finding of this kind. Repeatable.",
+)
 @options.dry_run_option
 @options.json_option
 @options.jobs_option
@@ -107,11 +119,13 @@ def update(
     label: str | None,
     output: str | None,
     ids: tuple[str, ...],
+    reason: bool,
     accept: tuple[str, ...],
     add: tuple[str, ...],
     partial: bool,
     force: bool,
     alert: bool,
+    alert_on: tuple[str, ...],
     dry_run: bool,
     as_json: bool,
     n_jobs: int | None,
@@ -127,6 +141,8 @@ def update(
 
     check_output(output, [kb, *tables], as_json=as_json)
     check_table_output(output, ids)
+    if reason and not output:
+        raise click.UsageError("--reason adds a column to the output. Give -o too.")
     skipped: list[dict[str, Any]] = []
     lines: list[str] = []
     writer = None
@@ -145,8 +161,7 @@ def update(
             ) as table:
                 carried = table.expand(ids)
                 request = {"accept": [] if n_applied else table.expand(accept), "add": table.expand(add)}
-                digest = None if force else backend.fingerprint(table, move)
-                same = next((r for r in selector.knowledge_.history[::-1] if digest and r.fingerprint == digest), None)
+                same = None if force else applied_before(selector.knowledge_, table, backend.fingerprint(table, move))
                 if same and not n_applied and answers_a_warning(same, [*request["accept"], *request["add"]]):
                     lines.append(f"Applying {table.name} again: {make_way(selector, same.period, bool(label))}.")
                 elif same:
@@ -156,11 +171,12 @@ def update(
                 if output and not dry_run:
                     store.check_writable(kb)
                     writer = writer or stack.enter_context(open_output(output))
+                reasons = map(reason_column, explanations(copy(selector), table)) if reason else None
                 _apply(selector, kb, table, carried, request | {"partial": partial}, backend, move)
                 n_applied += 1
                 lines += period_lines(selector.knowledge_)
                 if writer:
-                    _write_rows(writer, selector, table, carried, several=len(tables) > 1, backend=backend, move=move)
+                    _write_rows(writer, selector, table, carried, reasons, len(tables) > 1, backend, move)
 
     records = selector.knowledge_.history[len(selector.knowledge_.records) - n_applied :]
     result = {
@@ -174,7 +190,8 @@ def update(
         lines.append(f"No table was applied, so {output} was not written.")
     with redirect_stdout(sys.stderr if output == "-" else sys.stdout):
         conclude(selector.knowledge_, lines, result, dry_run=dry_run, as_json=as_json)
-    if alert and (result["new_classes"] or result["added_features"]):
+    kinds = {finding.kind for record in records for finding in record.findings}
+    if kinds.intersection(alert_on) or (alert and (result["new_classes"] or result["added_features"])):
         click.get_current_context().exit(ALERT)
 
 
@@ -208,6 +225,7 @@ def _write_rows(
     selector: ContinualFeatureSelector,
     table: Table,
     ids: Sequence[str],
+    reasons: Iterator[pl.Series] | None,
     several: bool,
     backend: Backend,
     move: Move,
@@ -221,11 +239,13 @@ def _write_rows(
     parts = table.originals(ids, typed=writer.typed and not several) if ids else None
     while start < n_rows:
         carried = next(parts) if parts else None
-        stop = min(n_rows, start + (_ROWS_PER_WRITE if carried is None else carried.height))
+        worded = {"reason": next(reasons)} if reasons else {}
+        lengths = [len(part) for part in (carried, *worded.values()) if part is not None]
+        stop = min(n_rows, start + min(lengths, default=_ROWS_PER_WRITE))
         results = {
             "class": class_column(selector.knowledge_.classes, np.asarray(classes[start:stop])),
             "novelty": pl.Series(np.asarray(novelty[start:stop])),
-        }
+        } | worded
         if several:  # The same id column may have another type in the next table.
             carried = None if carried is None else carried.cast(pl.String)
             results["source"] = pl.repeat(table.name, stop - start, eager=True)

@@ -19,6 +19,10 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Print what would 
 id_option = click.option(
     "--id", "ids", metavar="COLUMN", multiple=True, help="Copy this column to the output. Repeatable."
 )
+output_option = click.option(
+    "-o", "--output", metavar="OUT", default="-", help="A .csv, .tsv, .parquet or .xlsx file; else standard output."
+)
+reason_option = click.option("--reason", is_flag=True, help="Add each row's main reason to the output.")
 partial_option = click.option("--partial", is_flag=True, help="The table may lack columns that are not selected.")
 jobs_option = click.option(
     "--jobs", "n_jobs", metavar="N", type=click.IntRange(1), help="Threads; by default, all cores."

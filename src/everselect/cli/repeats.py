@@ -6,8 +6,20 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from everselect.knowledge.base import KnowledgeBase
     from everselect.knowledge.records import PeriodRecord
     from everselect.selector import ContinualFeatureSelector
+    from everselect.tables import Table
+
+
+def applied_before(kb: KnowledgeBase, table: Table, fingerprint: str) -> PeriodRecord | None:
+    """Return the last period that had this table. One from a file of format 1 has a digest of another kind."""
+    from everselect.tables.fingerprint import row_count
+
+    known, n_rows = {fingerprint}, row_count(fingerprint)
+    if any(record.fingerprint and record.digest is None and record.n_rows == n_rows for record in kb.records):
+        known.add(table.format_1_fingerprint())
+    return next((record for record in kb.history[::-1] if record.fingerprint in known), None)
 
 
 def answers_a_warning(record: PeriodRecord, columns: Collection[str]) -> bool:

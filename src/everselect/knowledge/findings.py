@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from everselect.knowledge.classes import Name, as_text
+from everselect.knowledge.kinds import FindingKind
 from everselect.wording import in_flags, listing, shell_word
 
-FindingKind = Literal["new_class", "new_feature", "drift", "sensor", "schema", "labels", "selection"]
 NEWS_KINDS = ("new_class", "new_feature", "drift")
 
 

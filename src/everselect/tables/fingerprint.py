@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from everselect.geometry.arrays import Array, Floats, Integers
 from everselect.knowledge.column_types import BOOLEAN, CODE
 from everselect.tables.names import fold
 from everselect.tables.numbers import Notation
@@ -13,10 +15,32 @@ from everselect.tables.text import as_text
 
 
 class Fingerprint:
-    """SHA-256 of each column's numbers and of its words, so neither chunks nor the columns' order matter.
+    """The sum of the rows' hashes, so that the order of neither rows nor columns matters, and pieces add up."""
 
-    A cell counts as a number wherever it reads as one, whatever kind its column was given.
-    """
+    def __init__(self, names: Mapping[int, str], notation: Notation) -> None:
+        digests = {position: hashlib.sha256(fold(name).encode()).digest() for position, name in names.items()}
+        self._keys = {position: np.uint64(int.from_bytes(digest[:8])) for position, digest in digests.items()}
+        self._notation, self._n_rows, self._total = notation, 0, 0
+
+    def add(self, columns: Mapping[int, pl.Series]) -> None:
+        rows = np.zeros(len(next(iter(columns.values()))), np.uint64)
+        for position, key in self._keys.items():
+            numbers, spelled, words, lengths = _content(columns[position], self._notation)
+            cells = numbers.view(np.uint64)
+            if len(spelled):
+                starts = np.cumsum(lengths) - lengths
+                letters = np.frombuffer(words, np.uint8) + 256 * (np.arange(len(words)) - np.repeat(starts, lengths))
+                cells[spelled] = np.add.reduceat(_mixed(letters.view(np.uint64) + key), starts)
+            rows += _mixed(cells + key)
+        self._n_rows += len(rows)
+        self._total += int(_mixed(rows).sum())
+
+    def text(self) -> str:
+        return combine([f"{self._n_rows}:{self._total:x}"])
+
+
+class Format1Fingerprint:
+    """What files of format 1 hold: SHA-256 of each column's numbers and of its words, in the order of the rows."""
 
     def __init__(self, names: Mapping[int, str], notation: Notation) -> None:
         self._names, self._notation = names, notation
@@ -24,28 +48,59 @@ class Fingerprint:
 
     def add(self, columns: Mapping[int, pl.Series]) -> None:
         for position, (numbers, words) in self._digests.items():
-            cells = columns[position]
-            if cells.dtype.is_numeric():
-                values = cells.cast(pl.Float64).to_numpy() + 0.0  # the sum turns -0.0 into 0.0
-            else:
-                cells = as_text(cells)
-                parsed, strays = self._notation.parse(cells)
-                values = parsed.to_numpy() + 0.0
-                spelled = np.union1d(strays.to_numpy(), cells.str.contains(CODE).arg_true().to_numpy())
-                values[spelled] = np.inf
-                text = cells.gather(spelled)
-                text = text.str.to_lowercase().zip_with(text.str.contains(BOOLEAN), text)
-                words.update((text + "\0").str.join("").item().encode())
-            values[np.isnan(values)] = np.nan  # NaN has many bit patterns
-            numbers.update(values.astype("<f8", copy=False).data)
+            content = _content(columns[position], self._notation)
+            words.update(content.words)
+            numbers.update(content.numbers.astype("<f8", copy=False).data)
 
-    def columns(self) -> list[bytes]:
-        return [
+    def text(self) -> str:
+        columns = (
             hashlib.sha256(fold(self._names[position]).encode() + numbers.digest() + words.digest()).digest()
             for position, (numbers, words) in self._digests.items()
-        ]
+        )
+        return hashlib.sha256(b"".join(sorted(columns))).hexdigest()
 
 
-def combine(columns: Iterable[bytes]) -> str:
-    """Return a table's fingerprint from the digests of its columns."""
-    return hashlib.sha256(b"".join(sorted(columns))).hexdigest()
+def combine(pieces: Iterable[str]) -> str:
+    """Return a table's fingerprint from those of its pieces."""
+    counts, totals = zip(*(piece.split(":") for piece in pieces), strict=True)
+    return f"{sum(map(int, counts))}:{sum(int(total, 16) for total in totals) % 2**64:016x}"
+
+
+def row_count(fingerprint: str) -> int:
+    return int(fingerprint.partition(":")[0])
+
+
+class _Content(NamedTuple):
+    """A column's numbers, which are infinite in the rows that are `spelled`, and those rows' words, each ended by 0."""
+
+    numbers: Floats
+    spelled: Integers
+    words: bytes
+    lengths: Integers
+
+
+def _content(cells: pl.Series, notation: Notation) -> _Content:
+    """A cell counts as a number wherever it reads as one, whatever kind its column was given."""
+    spelled, words, lengths = np.empty(0, np.int64), b"", np.empty(0, np.int64)
+    if cells.dtype.is_numeric():
+        numbers = cells.cast(pl.Float64).to_numpy() + 0.0  # the sum turns -0.0 into 0.0
+    else:
+        cells = as_text(cells)
+        parsed, strays = notation.parse(cells)
+        numbers = parsed.to_numpy() + 0.0
+        spelled = np.union1d(strays.to_numpy(), cells.str.contains(CODE).arg_true().to_numpy())
+        numbers[spelled] = np.inf
+        text = cells.gather(spelled)
+        text = text.str.to_lowercase().zip_with(text.str.contains(BOOLEAN), text) + "\0"
+        words, lengths = text.str.join("").item().encode(), text.str.len_bytes().cast(pl.Int64).to_numpy()
+    numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns
+    return _Content(numbers, spelled, words, lengths)
+
+
+def _mixed(bits: Array) -> Array:
+    """Scramble 64-bit words in place, so that sums of them do not cancel."""
+    for _ in range(2):
+        bits ^= bits >> np.uint64(32)
+        bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits ^= bits >> np.uint64(32)
+    return bits

@@ -28,8 +28,8 @@ def read_form(path: str | os.PathLike[str], options: ReadOptions | None = None) 
     """Read a whole table as trimmed text, with null for an empty cell and without the apostrophes of `write_form`."""
     with open_table(path, options, kinds={}) as table:
         frame = pl.concat(table.originals(table.columns, typed=False))
-    names = _unescaped(pl.Series(frame.columns, dtype=pl.String))
-    return pl.DataFrame({name: _unescaped(as_text(cells.alias(""))) for name, cells in zip(names, frame, strict=True)})
+    names = unescaped(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame({name: unescaped(as_text(cells.alias(""))) for name, cells in zip(names, frame, strict=True)})
 
 
 def _escaped(cells: pl.Series) -> pl.Series:
@@ -37,5 +37,5 @@ def _escaped(cells: pl.Series) -> pl.Series:
     return ("'" + texts).zip_with(is_formula(texts.str.strip_chars_start("'")), texts)
 
 
-def _unescaped(texts: pl.Series) -> pl.Series:
+def unescaped(texts: pl.Series) -> pl.Series:
     return texts.str.strip_prefix("'").zip_with(is_formula(texts.str.strip_chars_start("'")), texts)

@@ -15,7 +15,7 @@ from everselect.knowledge.column_types import FRACTION
 from everselect.tables import inference
 from everselect.tables.columns import Column, Kind, convert
 from everselect.tables.delimited import DelimitedFile
-from everselect.tables.fingerprint import Fingerprint, combine
+from everselect.tables.fingerprint import Fingerprint, Format1Fingerprint
 from everselect.tables.names import (
     default_name,
     distinct_names,
@@ -124,7 +124,7 @@ class Table:
         self.estimated_rows = source.estimated_rows
         self.warnings = list(source.layout.warnings)
         self._notation = Notation(options.decimal, isinstance(source, DelimitedFile) and source.separator == ";")
-        self._digests: list[bytes] | None = None
+        self._fingerprint: str | None = None
         self._exact_types: dict[frozenset[int], dict[int, pl.DataType]] = {}
         self._whole = only is None
 
@@ -181,19 +181,22 @@ class Table:
 
         Without `times`, timestamps that are stored as text are left empty, which saves parsing them.
         """
-        return self._pass(self._digests is None and self._whole, times)
+        return self._pass(Fingerprint if self._fingerprint is None and self._whole else None, times)
 
     def fingerprint(self) -> str:
         """Return a digest of the content. It costs a pass, unless `chunks` has made one over all columns."""
-        return combine(self.column_digests())
-
-    def column_digests(self) -> list[bytes]:
-        """Return the parts of the fingerprint."""
-        if self._digests is None:
-            for _ in self._pass(fingerprint=True, times=False):
+        if self._fingerprint is None:
+            for _ in self._pass(Fingerprint, times=False):
                 pass
-        assert self._digests is not None
-        return self._digests
+        assert self._fingerprint is not None
+        return self._fingerprint
+
+    def format_1_fingerprint(self) -> str:
+        """Return the digest that a knowledge base of format 1 holds. It costs a pass."""
+        twin = copy(self)
+        for _ in twin._pass(Format1Fingerprint, times=False):
+            pass
+        return str(twin._fingerprint)
 
     @property
     def is_splittable(self) -> bool:
@@ -207,16 +210,8 @@ class Table:
         for source in self._source.split():
             pieces.append(piece := copy(self))
             piece._source, piece.estimated_rows, piece._whole = source, source.estimated_rows, False
+            piece._fingerprint = None
         return pieces
-
-    def split_columns(self, most: int) -> list["Table"]:
-        """Deal the columns out to tables whose `column_digests` make up this one's."""
-        positions, parts = list(self._content()), []
-        for first in range(min(most, len(positions))):
-            parts.append(part := copy(self))
-            part._all = {position: self._all[position] for position in positions[first::most]}
-            part._read, part.label = {p: column for p, column in self._read.items() if p in part._all}, None
-        return parts
 
     def exact_types(self, columns: Sequence[str]) -> dict[int, pl.DataType]:
         """Find, once for this table and the pieces split off later, the number types that `originals` gives to text."""
@@ -311,18 +306,19 @@ class Table:
     def _content(self) -> dict[int, str]:
         return {p: column.name for p, column in self._all.items() if p not in self._source.layout.index}
 
-    def _pass(self, fingerprint: bool, times: bool) -> Iterator[pl.DataFrame]:
+    def _pass(self, fingerprint: type[Fingerprint | Format1Fingerprint] | None, times: bool) -> Iterator[pl.DataFrame]:
         content = self._content() if fingerprint else {}
-        digest = Fingerprint(content, self._notation)
+        digest = fingerprint(content, self._notation) if fingerprint else None
         floats = {p for p, column in self._read.items() if column.kind == "number" and not column.integers}
         for block in self._blocks(list({**self._read, **content}), floats):
             check_lengths(block, {p: column.name for p, column in self._read.items() if column.kind})
             cells = convert(block, self._read, self._notation, times)
-            digest.add(block.cells | {position: cells[position] for position in floats})
+            if digest:
+                digest.add(block.cells | {position: cells[position] for position in floats})
             self._note_respelled_labels(block, cells)
             yield pl.DataFrame({column.name: cells[position] for position, column in self._read.items()})
-        if fingerprint:
-            self._digests = digest.columns()
+        if digest:
+            self._fingerprint = digest.text()
 
     def _blocks(self, positions: list[int], floats: Collection[int] = (), verbatim: bool = False) -> Iterator[Block]:
         vacant, rows = self._source.layout.vacant, 0

@@ -44,13 +44,18 @@ def sheet(kb: KnowledgeBase, queries: Sequence[Query]) -> pl.DataFrame:
     index = row_index(kb)
     rows = kb.stored.take(np.array([index[query.row] for query in queries], np.int64))
     own = {
-        "label": pl.Series([None] * len(queries), dtype=pl.String),
         "guess": pl.Series([as_text(query.guess) for query in queries], dtype=pl.String),
         "reason": pl.Series([query.reason for query in queries], dtype=pl.String),
         "period": pl.Series(rows.periods),
         "position": pl.Series(rows.positions),
     }
-    return _table(kb, rows, own)
+    return with_empty_label(kb.schema, _table(kb, rows, own))
+
+
+def with_empty_label(schema: Schema, rows: pl.DataFrame) -> pl.DataFrame:
+    """Make a sheet of a table, with the column to fill in beside the rows' names."""
+    empty = pl.Series(heading(schema, "label"), [None] * rows.height, dtype=pl.String)
+    return rows.clone().insert_column(1 + bool(schema.key("row_id")), empty)
 
 
 def _in_order(rows: Rows) -> Rows:

@@ -1,0 +1,229 @@
+"""The commands with which a person teaches: `suggest`, `label`, `split`, and the lists `pending` and `export`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from everselect.cli import options, store
+from everselect.cli.console import say, say_json, say_table, warn
+from everselect.cli.editing import edit_command, unshielded
+from everselect.cli.outputs import check_output, check_table_output, open_output
+from everselect.errors import InputError
+from everselect.wording import counted, listing, shell_word
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from everselect.knowledge.base import KnowledgeBase
+    from everselect.selector import ContinualFeatureSelector
+    from everselect.tables import ReadOptions, Table
+
+_MOST_LISTED = 20
+_MOST_COLUMNS = 8
+_sheet_option = click.option("-o", "--output", metavar="OUT", help="Write a sheet to fill in: .csv, .tsv or .xlsx.")
+
+
+def _knowledge(kb: Path, output: str | None, as_json: bool) -> KnowledgeBase:
+    """These commands need no method, so they serve a knowledge base with one of the user's own too."""
+    from everselect import archive
+
+    check_output(output, [kb], as_json=as_json)
+    check_table_output(output)
+    return archive.read(store.require(kb)).kb
+
+
+@click.command()
+@options.knowledge_base_argument
+@click.option("-n", "n_rows", metavar="N", type=click.IntRange(1), default=10, help="How many rows; 10 by default.")
+@_sheet_option
+@click.option("--force", is_flag=True, help="Replace OUT even if it holds labels that were never taken in.")
+@options.json_option
+def suggest(kb: Path, n_rows: int, output: str | None, force: bool, as_json: bool) -> None:
+    """Name the rows whose labels would teach the most.
+
+    With -o, fill in the sheet's label column and give it to 'everselect label'.
+    """
+    from everselect.teaching import listings, questions
+
+    knowledge = _knowledge(kb, output, as_json)
+    queries = questions.suggest(knowledge, n_rows)
+    if output:
+        if not force:
+            _keep_answers(knowledge, kb, output)
+        _write_sheet(output, listings.sheet(knowledge, queries))
+    if as_json:
+        say_json({"output": output, "queries": [asdict(query) for query in queries]})
+    elif output != "-":
+        places = ("" if q.position < 0 else f"row {q.position + 1:,} of " for q in queries)
+        sources = (knowledge.records[q.period].source or f"period {q.period}" for q in queries)
+        rows = [
+            (q.row, q.id or at + source, q.guess, q.reason)
+            for q, at, source in zip(queries, places, sources, strict=True)
+        ]
+        say_table(["row", "which", "guess", "reason"], rows)
+        if not queries:
+            say("There is nothing to ask: every stored row has a label from a person.")
+        elif output:
+            say(
+                f"Fill in the labels in {output}, then run: everselect label {shell_word(str(kb))} {shell_word(output)}"
+            )
+
+
+def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
+    """A weekly job writes the same file each time, and must not wipe what a person has typed into it."""
+    from everselect.knowledge.addresses import find_row, row_index
+    from everselect.knowledge.rows import Source
+    from everselect.tables import read_form
+    from everselect.teaching.listings import heading
+
+    try:
+        names = [heading(knowledge.schema, name) for name in ("row", "label")]
+        old = read_form(output) if Path(output).is_file() else None
+    except InputError:
+        return
+    if old is None or not set(names) <= set(old.columns):
+        return
+    index, sources = row_index(knowledge), knowledge.stored.sources
+    places = (
+        find_row(index, row) for row in old.drop_nulls(names)[names[0]] if all(row != d.row for d in knowledge.disputed)
+    )
+    if any(place is not None and sources[place] != Source.GIVEN for place in places):
+        raise InputError(
+            f"{output} holds labels that were never taken in. Run 'everselect label {shell_word(str(kb))} "
+            f"{shell_word(output)}' first, or replace them with --force."
+        )
+
+
+def _write_sheet(output: str, rows: pl.DataFrame) -> None:
+    from everselect.tables import write_form
+
+    if output == "-":
+        with open_output(output) as writer:
+            writer.write(rows)
+    else:
+        write_form(output, rows)
+
+
+@edit_command
+@click.argument("table")
+@click.option("--label", "column", metavar="COLUMN", help="The column with the labels; 'label' by default.")
+@options.reading_options
+def label(selector: ContinualFeatureSelector, table: str, column: str | None, reading: ReadOptions) -> None:
+    """Learn from labels for rows that came earlier.
+
+    TABLE is the sheet of 'everselect suggest' filled in, or row ids with labels, or whole rows with labels. Rows whose
+    label is empty are left out. It is an edit, and counts no row twice.
+    """
+    from everselect.cli.inputs import as_chunks, later_table, naming
+    from everselect.teaching.listings import heading
+
+    before = selector.knowledge_
+    schema = before.schema
+    with later_table(table, reading, before, "label", (), column or heading(schema, "label")) as opened, naming(opened):
+        keys = [heading(schema, "row"), *(column.name for column in schema.columns if column.kind == "row_id")]
+        present = [name for name in keys if name in opened.columns]
+        lacking = [schema.names[j] for j in schema.read if schema.names[j] not in opened.columns]
+        if lacking and not present:
+            raise InputError(
+                f"To tell the rows, it needs a column {' or '.join(map(repr, keys))}, or else {listing(lacking)}."
+            )
+        if present:
+            _label_by_keys(selector, opened, present, whole=not lacking)
+        else:
+            selector.label(as_chunks(opened, lambda **_: None, before))
+    if selector.knowledge_ is before:
+        warn(f"{opened.name}: the column {opened.label!r} holds no label.")
+
+
+def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[str], whole: bool) -> None:
+    """A row that has left the sample since it was asked about is taken by its values, if the table has them."""
+    import polars as pl
+
+    from everselect.batches.frames import as_frame
+    from everselect.cli.inputs import with_labels
+    from everselect.knowledge.addresses import find_row, row_index
+    from everselect.knowledge.classes import as_text
+    from everselect.tables.forms import unescaped
+
+    kb = selector.knowledge_
+    rows = pl.concat((chunk.drop_nulls(table.label) for chunk in table.chunks()), how="vertical_relaxed")
+    rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
+    values, labels = with_labels(rows, table.label, kb, ())
+    assert labels is not None
+    index, answers, absent = row_index(kb), dict[str, Any](), dict[int, str]()
+    for row, (cells, name) in enumerate(zip(rows.select(keys).iter_rows(), labels, strict=True)):
+        texts = [as_text(cell) for cell in cells if cell is not None] or [""]
+        key = next((text for text in texts if find_row(index, text) is not None), None)
+        if key is None and whole:
+            absent[row] = texts[-1]
+        elif answers.setdefault(key or texts[-1], name) != name:
+            raise InputError(f"The row {key or texts[-1]!r} has two labels. Keep one.")
+    with selector.transaction():
+        if not absent:
+            selector.label(answers)
+            return
+        warn(f"{table.name}: not stored, so taken by their values: {listing(absent.values(), 20)}.")
+        selector.label(answers).label(as_frame(values[list(absent)], typed=True), labels[list(absent)])
+
+
+@edit_command
+@click.argument("name", metavar="CLASS", type=unshielded)
+@click.option("-n", "n_parts", metavar="N", type=click.IntRange(2), help="By default, as many as the rows show.")
+def split(selector: ContinualFeatureSelector, name: str, n_parts: int | None) -> None:
+    """Part a class without labels, and say what sets the parts apart."""
+    selector.split(name, n_parts)
+
+
+@click.command()
+@options.knowledge_base_argument
+@_sheet_option
+@options.json_option
+def pending(kb: Path, output: str | None, as_json: bool) -> None:
+    """List the rows that wait for a class."""
+    from everselect.teaching import listings
+
+    knowledge = _knowledge(kb, output, as_json)
+    rows = listings.pending(knowledge)
+    if output:
+        _write_sheet(output, listings.with_empty_label(knowledge.schema, rows))
+    if as_json:
+        say_json({"output": output, "n_rows": rows.height, "rows": rows.to_dicts()})
+    elif output is None:
+        unselected = {
+            knowledge.schema.names[j] for j in knowledge.schema.read if j not in knowledge.selected[:_MOST_COLUMNS]
+        }
+        shown = rows.select(rows[name] for name in rows.columns if name not in unselected).tail(_MOST_LISTED)
+        say_table(
+            shown.columns,
+            ([f"{c:.6g}" if isinstance(c, float) else "" if c is None else c for c in row] for row in shown.rows()),
+        )
+        say(f"Pending: {counted(rows.height, 'row')}." + " -o writes all of them, in all columns." * bool(rows.height))
+    elif output != "-":
+        say(f"Wrote {counted(rows.height, 'pending row')} to {output}.")
+
+
+@click.command()
+@options.knowledge_base_argument
+@options.output_option
+@options.json_option
+def export(kb: Path, output: str, as_json: bool) -> None:
+    """Write the stored rows as a training set.
+
+    Each has its label now, and that label's source: given, propagated or inferred.
+    """
+    from everselect.teaching import listings
+
+    knowledge = _knowledge(kb, output, as_json)
+    rows = listings.training_set(knowledge)
+    with open_output(output) as writer:
+        writer.write(rows)
+    sources = dict(sorted(rows[listings.heading(knowledge.schema, "source")].value_counts().rows()))
+    if as_json:
+        say_json({"output": output, "n_rows": rows.height, "sources": sources})
+    elif output != "-":
+        tally = ", ".join(f"{n:,} {source}" for source, n in sources.items())
+        say(f"Wrote {counted(rows.height, 'row')} to {output}. Labels: {tally}.")

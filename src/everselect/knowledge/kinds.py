@@ -1,0 +1,5 @@
+"""The kinds of findings. They stand apart from NumPy, so that the command can list them in its help at once."""
+
+from typing import Literal
+
+FindingKind = Literal["new_class", "new_feature", "drift", "sensor", "schema", "labels", "selection"]
