@@ -23,6 +23,9 @@ FORMS = {
     "spaced.csv": lambda frame: frame.write_csv().replace("\n", "\n\n").encode(),
     "packed.tsv.gz": lambda frame: gzip.compress(frame.write_csv(separator="\t").encode()),
     "gaps.csv": lambda frame: frame.write_csv(null_value="?").encode(),
+    "table.jsonl": lambda frame: frame.write_ndjson().encode(),
+    "table.arrow": lambda frame: frame.write_ipc(None).getvalue(),
+    "r.txt": lambda frame: frame.write_csv(separator=" ", quote_style="non_numeric", null_value="NA").encode(),
     "table.parquet": None,
     "table.xlsx": None,
 }
@@ -134,3 +137,30 @@ def test_boolean_labels_are_spelled_alike_by_every_command(run):
     later = plant.save(plant.batch("idle run", 1).with_columns(on=pl.Series([False, True] * 60)), "later.csv")
     for line in ("predict on.kb", "update on.kb --label on -o -"):
         assert plant.read(run(line, later).stdout_bytes)["class"][:2].to_list() == ["false", "true"]
+
+
+def test_text_that_a_spreadsheet_would_run_draws_a_warning(kb, run, ask):
+    run("rename plant.kb run -- -2")
+    assert not ask("predict plant.kb quiet.csv -o out.csv")["warnings"]
+    run("rename plant.kb idle =1+1")
+    for command in ("predict", "update"):
+        (warning,) = ask(f"{command} plant.kb quiet.csv -o out.csv")["warnings"]
+        assert "'=1+1', which a spreadsheet would run as a formula. For a spreadsheet, write an .xlsx" in warning
+    assert pl.read_csv("out.csv")["class"][0] == "=1+1"
+
+
+def test_the_output_is_checked_before_any_work(kb, ask, refused, monkeypatch):
+    assert "to choose a format" in refused("update plant.kb leak.csv --dry-run -o out.doc")
+    assert "without -o" in ask("update plant.kb quiet.csv --dry-run --id temp")["warnings"][0]
+    monkeypatch.setattr("os.access", lambda path, mode: Path(path).name != "plant.kb")  # root may write anything
+    assert "write-protected. Nothing was changed" in refused("update plant.kb leak.csv -o out.csv")
+
+
+def test_the_shared_forms_give_the_clean_result(run, ask):
+    forms = Path(__file__).parents[3] / "shared" / "inputs" / "forms"
+    if not forms.is_dir():
+        pytest.skip("The sample files are absent.")
+    run("init clean.kb --label state", forms / "clean.csv")
+    for path in forms.iterdir():
+        run("init other.kb --force --label state", path)
+        assert _result(ask, "other.kb") == _result(ask, "clean.kb")

@@ -192,3 +192,29 @@ def test_a_local_run_does_not_import_dask():
         "sys.exit('dask' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def merged():
+    X, y = planted()
+    left, right = X.assign(key=X.index), pd.DataFrame({"key": X.index, "y": y})[::-1].reset_index(drop=True)
+    return dd.from_pandas(left, npartitions=6).merge(dd.from_pandas(right, npartitions=5)).drop(columns="key")
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "client"])
+@pytest.mark.parametrize("held", [False, True])
+def test_rows_keep_their_labels_after_a_merge(request, scheduler, held):
+    if scheduler == "client":
+        request.getfixturevalue("client")
+    table = merged().persist() if held else merged()
+    selector = ContinualFeatureSelector().fit(table.drop(columns="y"), table["y"])
+    sample = selector.knowledge_.sample
+    stored = dict(zip(sample.values[:, 0], selector.classes_[sample.labels], strict=True))
+    assert stored == dict(zip(planted()[0]["a"], planted()[1], strict=True))
+
+
+def test_labels_from_another_run_of_a_shuffle_are_not_trusted():
+    table = merged()
+    with pytest.raises(InputError, match="Persist the whole frame"):
+        ContinualFeatureSelector().fit(table.drop(columns="y").persist(), table["y"])
+    with pytest.warns(UserWarning, match="may not line up"):
+        ContinualFeatureSelector().fit(table.drop(columns="y"), table["y"].compute())

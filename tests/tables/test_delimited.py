@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 import sys
 
 import polars as pl
@@ -175,3 +176,66 @@ def test_a_nul_in_a_cell_is_text(read):
 
 def test_utf8_that_would_pass_for_windows_1252_is_utf8(read):
     assert read("Œuvre\r\nŒuvre\r\n€\r\nŒuvre\r\nŒuvre\r\n").columns == ["Œuvre"]
+
+
+UNITS = CLEAN.replace("label\n", "label\n°C,m3/h,,\n")
+R_TABLE = '"temp" "count" "site" "label"\n' + "".join(
+    f'"{row}" {"NA" if temp is None else temp} {count} "{site}" "{label}"\n'
+    for row, (temp, count, site, label) in enumerate(EXPECTED.rows(), 1)
+)
+LOGGED_AS = {
+    "units": UNITS,
+    "units under a title": "Plant report, week 3\n" + UNITS,
+    "units and averages": CLEAN.replace("label\n", "label\n[°C],[-],,\nAvg,Smp,Smp,Smp\n"),
+    "R": R_TABLE,
+    "R with tabs": R_TABLE.replace('" ', '"\t').replace(' "', '\t"').replace("5 ", "5\t").replace("NA ", "NA\t"),
+    "R with decimal commas": R_TABLE.replace(".", ","),
+    "R without row names": re.sub(r'(?m)^"\d" ', "", R_TABLE),
+}
+
+
+@pytest.mark.parametrize("kinds", [None, KINDS])
+@pytest.mark.parametrize("form", LOGGED_AS)
+def test_files_of_loggers_and_of_r(read, form, kinds):
+    assert_frame_equal(read(LOGGED_AS[form], kinds=kinds, label="label"), EXPECTED, check_dtypes=False)
+    assert ("is taken for units" in read.warnings) == ("units" in form)
+
+
+@pytest.mark.parametrize("first", ["ERR,ERR,Oslo,good", "ERR,3,Rome,odd"])
+def test_a_first_row_with_stray_words_is_not_taken_for_units(read, first):
+    with pytest.raises(InputError, match="line 2: 'ERR' is not a number"):
+        read(CLEAN.replace("label\n", f"label\n{first}\n"))
+
+
+@pytest.mark.parametrize("content", ["a,b\n1,5,x\n2,5,y\n", "a\tb\n1\t5\t\n2\t6\t\n"])
+def test_longer_rows_are_not_shifted_as_if_they_had_names(read, content):
+    with pytest.raises(InputError, match="--separator"):
+        read(content)
+
+
+@pytest.mark.parametrize(("title", "label"), [("Report, week 3", None), ("Report,week 3", "b")])
+def test_a_title_as_wide_as_the_table(read, title, label):
+    assert read(f"{title}\na,b\n1,x\n3,y\n", label=label).to_dict(as_series=False) == {"a": [1, 3], "b": ["x", "y"]}
+
+
+@pytest.mark.parametrize("title", ["", "Report, week 3\n"])
+def test_a_single_column_of_decimal_commas(read, title):
+    assert read(title + "x\n1,5\n2\nNA\n-3,25\n")["x"].to_list() == [1.5, 2, None, -3.25]
+
+
+def test_a_long_cell_is_read_up_to_the_limit(read):
+    assert len(read(f'a,b\n1,"{"x" * 200_000}"\n2,y\n')["b"][0]) == 200_000
+    for before in (1, 300):
+        with pytest.raises(InputError, match=f"line {before + 2}: a cell has more than 1,000,000 characters"):
+            read("a,b\n" + "1,y\n" * before + f"2,{'x' * 1_000_001}\n")
+
+
+def test_a_quoted_line_end_is_copied_as_it_is_and_read_as_in_any_file(save):
+    with open_table(save('a,b\r\n1,"x\r\ny"\r\n2,"z\rz"\r\n')) as table:
+        assert next(table.originals(["b"], typed=False))["b"].to_list() == ["x\r\ny", "z\rz"]
+        assert next(table.chunks())["b"].to_list() == ["x\ny", "z\nz"]
+
+
+def test_a_long_decimal_is_copied_with_every_digit(save):
+    with open_table(save("id,short\n0.12345678901234567891,0.30000000000000004\n"), kinds={}) as table:
+        assert next(table.originals(["id", "short"], typed=True)).row(0) == ("0.12345678901234567891", 0.1 + 0.2)

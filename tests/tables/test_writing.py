@@ -1,5 +1,7 @@
 import gzip
-from datetime import date
+from datetime import date, datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import openpyxl
 import polars as pl
@@ -7,10 +9,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from everselect.errors import InputError
-from everselect.tables import open_writer, writing
+from everselect.tables import open_writer, read_form, write_form, writing
 
 FRAME = pl.DataFrame({"x": [1.5, None, 1e-12], "n": [1, 2, 3], "text": ['a,"b"', "tab\there", "two\nlines"]})
-NAMES = ["o.csv", "o.tsv", "o.csv.gz", "o.TSV.gz", "o.parquet", "o.xlsx"]
+NAMES = ["o.csv", "o.tsv", "o.csv.gz", "o.TSV.gz", "o.parquet", "o.xlsx", "o.jsonl", "o.jsonl.gz", "o.arrow"]
 
 
 def write(path, *frames):
@@ -76,3 +78,28 @@ def test_names_that_polars_takes_for_patterns(tmp_path, read, name):
     frame = pl.DataFrame({"^a.*$": ["x", "y"], "*": [1.5, 2.5], "ab": [1, 2]})
     write(tmp_path / name, frame)
     assert read(tmp_path / name).to_dict(as_series=False) == frame.to_dict(as_series=False)
+
+
+def test_a_workbook_changes_no_value(tmp_path):
+    row = {
+        "float": 0.1 + 0.2,
+        "short": Decimal("1.50"),
+        "long": Decimal("0.12345678901234567891"),
+        "zoned": datetime(2024, 1, 31, 8, tzinfo=ZoneInfo("Asia/Kolkata")),
+        "early": date(1850, 1, 1),
+        "fine": datetime(2024, 1, 31, microsecond=7),
+    }
+    write(tmp_path / "o.xlsx", pl.DataFrame([pl.Series(name, [value]) for name, value in row.items()]))
+    texts = [str(row["long"]), "2024-01-31 08:00:00.000000+05:30", "1850-01-01", "2024-01-31 00:00:00.000007"]
+    assert [cell.value for cell in openpyxl.load_workbook(tmp_path / "o.xlsx").active[2]] == [0.1 + 0.2, 1.5, *texts]
+
+
+@pytest.mark.parametrize("name", ["ask.csv", "ask.tsv", "ask.xlsx"])
+def test_a_form_comes_back_as_it_was_written_and_runs_nothing(tmp_path, name):
+    texts = ["=1+1", "@a", "-b", "'=c", "'d", "-2", "007", "é"]
+    frame = pl.DataFrame({"=row": texts, "n": range(8), "label": pl.Series([None] * 8, dtype=pl.String)})
+    write_form(tmp_path / name, frame)
+    assert_frame_equal(read_form(tmp_path / name), frame.cast(pl.String))
+    if name == "ask.csv":
+        cells = [line.split(",")[0] for line in (tmp_path / name).read_text("utf-8").splitlines()]
+        assert cells == ["\ufeff'=row", "'=1+1", "'@a", "'-b", "''=c", "'d", "-2", "007", "é"]

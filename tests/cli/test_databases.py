@@ -1,0 +1,144 @@
+"""Tables in SQLite, and in a PostgreSQL server that the tests start for themselves."""
+
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import tempfile
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import pytest
+import sqlalchemy as sa
+
+PASSWORD = "s3cr@t/word"
+ESCAPED = "s3cr%40t%2Fword"
+ALL = "select * from history order by n"
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    """The address of a server on the loopback interface, without a user."""
+    pytest.importorskip("pg8000")
+    initdb = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
+    if not initdb:
+        pytest.skip("PostgreSQL is not installed.")
+    user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+        probe.close()
+        Path(folder, "password").write_text(PASSWORD)
+        for path in (folder, f"{folder}/password") if user else ():
+            shutil.chown(path, user)
+
+        def call(program, *arguments):
+            command = [Path(initdb).resolve().with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        call("initdb", "-U", "plant", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
+        call("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
+        try:
+            yield f"127.0.0.1:{port}/postgres"
+        finally:
+            call("pg_ctl", "stop", "-m", "immediate")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request, kb):
+    """A database that holds history.csv and leak.csv, each with its row numbers in `n`."""
+    url = "sqlite:///plant.db"
+    if request.param == "postgres":
+        url = f"postgresql://plant:{ESCAPED}@{request.getfixturevalue('postgres')}"
+    with sa.create_engine(url.replace("postgresql", "postgresql+pg8000"), poolclass=sa.NullPool).begin() as connection:
+        for name in ("history", "leak"):
+            rows = pl.read_csv(f"{name}.csv").with_row_index("n")
+            columns = (sa.Column(c.name, sa.Text if c.dtype == pl.String else sa.Double) for c in rows)
+            table = sa.Table(name, sa.MetaData(), *columns)
+            table.drop(connection, checkfirst=True)
+            table.create(connection)
+            connection.execute(table.insert().values(rows.to_dicts()))
+    return url
+
+
+def test_a_query_gives_what_the_file_gives(run, ask, url, monkeypatch):
+    monkeypatch.setattr("everselect.tables.source.CHUNK_ROWS", 200)
+    columns = "temp, speed, load, flow, hum"
+    query = f"select {columns}, state from history where state not like '%:x%' order by n"
+    made = run("init db.kb --label state --json", url, "--query", query)
+    updated = run("update db.kb --json", url, "--query", f"select {columns} from leak order by n")
+    assert ask("update plant.kb leak.csv")["new_classes"] == ["new-1"]
+    assert ask("update db.kb leak.csv")["skipped"]
+    assert (
+        run("predict db.kb", url, "--query", "select * from leak order by n").stdout
+        == run("predict plant.kb leak.csv").stdout
+    )
+    with zipfile.ZipFile("db.kb") as saved:
+        assert not any(b"s3cr" in saved.read(name) for name in saved.namelist())
+    assert "s3cr" not in made.output + updated.output + run("show db.kb --json").output
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("", "--query 'select"),
+        ("select * from absent", "absent"),
+        ("select * from history where n < 0", "no rows"),
+        ("select temp, temp from history", "both named 'temp'"),
+        ("drop table history", "cannot be queried"),
+        ("delete from history returning *", "cannot be queried"),
+    ],
+)
+def test_a_bad_query_is_refused_and_changes_nothing(run, refused, url, query, message):
+    said = refused("predict plant.kb", url, "--query", query)
+    assert message in said
+    assert "s3cr" not in said
+    assert run("predict plant.kb", url, "--query", ALL).stdout.count("\n") == 301
+
+
+def test_postgres_types_are_copied_as_they_are(kb, run, postgres, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    cells = {
+        "key": ("'00000000-0000-0000-0000-000000000007'::uuid", "00000000-0000-0000-0000-000000000007"),
+        "serial": ("1000000000000000000001::numeric", "1000000000000000000001"),
+        "seen": ("'2024-01-31 08:00+05:30'::timestamptz", "2024-01-31T02:30:00.000000+0000"),
+        "tags": ("array[1, 2]", "[1, 2]"),
+    }
+    measured = [f"1.25::numeric as {name}" for name in ("temp", "speed", "load", "flow", "hum")]
+    query = "select " + ", ".join([*measured, *(f"{value} as {name}" for name, (value, _) in cells.items())])
+    written = run(
+        "predict plant.kb", f"postgres://plant@{postgres}", "--query", query, *(f"--id={name}" for name in cells)
+    )
+    assert pl.read_csv(written.stdout_bytes, infer_schema=False).row(0)[:-1] == tuple(
+        text for _, text in cells.values()
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict plant.kb postgresql://plant:s3cr-wrong@{}",
+        "predict plant.kb postgresql://plant:a@s3cr/s3cr@{}",
+        "predict plant.kb postgresql://plant@{}?password=s3cr",
+        "predict plant.kb postgrez://plant:s3cr@{}",
+        "predict plant.kb leak.csv postgresql://plant:s3cr@{}",
+        "predict postgresql://plant:s3cr@{} leak.csv",
+    ],
+)
+def test_no_failure_shows_the_password(kb, run, postgres, line):
+    result = run(line.format(postgres), "--query", ALL, "-o", "o.csv", "--json", status=2 if "csv post" in line else 1)
+    assert postgres in result.stdout
+    assert "s3cr" not in result.output
+
+
+def test_sqlite_files(kb, run, refused):
+    assert "no such file" in refused("predict plant.kb sqlite:///absent.db --query", ALL)
+    assert "needs a database" in refused("predict plant.kb leak.csv --query", ALL)
+    with closing(sqlite3.connect("loose #1.db")) as database, database:
+        database.execute("create table t (a, y)")
+        database.executemany("insert into t values (?, ?)", [(1, "x"), ("", "x"), ("9.5", "z"), (9.25, "z")] * 10)
+    run("init loose.kb --label y", "loose #1.db", "--query", "select * from t")
+    written = run("transform loose.kb", "loose #1.db", "--query", "select * from t limit 4")
+    assert written.stdout.split() == ["a", "1", '""', "9.5", "9.25"]

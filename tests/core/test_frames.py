@@ -1,0 +1,87 @@
+"""Less usual tables in memory, and what scikit-learn expects around them."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from planted import known, planted
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+
+from everselect import ContinualFeatureSelector, InputError
+from everselect.batches import sources
+from everselect.knowledge import classes
+
+
+def test_arrow_backed_decimals_are_numbers():
+    X, y = planted()
+    decimals = pa.table({name: [Decimal(f"{value:.3f}") for value in X[name]] for name in X})
+    expected = ContinualFeatureSelector().fit(X.map(lambda value: float(f"{value:.3f}")), y).knowledge_
+    for table in (decimals, decimals.to_pandas(types_mapper=pd.ArrowDtype), pl.DataFrame(decimals)):
+        found = ContinualFeatureSelector().fit(table, y).knowledge_
+        assert (found.schema, found.selected) == (expected.schema, expected.selected)
+
+
+@pytest.mark.parametrize("labels", [[2, 0, 1], [7, 3, 5]])
+def test_integer_labels_keep_their_order(labels):
+    X, y = planted()
+    X = X[["a", "n0", "b"]].set_axis(labels, axis=1)
+    assert ContinualFeatureSelector().fit(X, y).get_support().tolist() == [True, False, True]
+    columns = ColumnTransformer([("kept", ContinualFeatureSelector(), [0, 1, 2])]).set_output(transform="pandas")
+    np.testing.assert_array_equal(columns.fit_transform(X, y), X.iloc[:, [0, 2]])
+    assert columns.get_feature_names_out().tolist() == ["kept__x0", "kept__x2"]
+
+
+def test_a_table_that_lost_its_names_draws_a_warning(fitted):
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        fitted.predict(planted()[0].to_numpy())
+
+
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.coo_array])
+def test_a_sparse_matrix_is_made_dense_a_block_at_a_time(form, monkeypatch):
+    (X, y), batch = planted(), planted(known(leak=50), seed=1)[0]
+    X, batch = (np.where(abs(table) > 1, table, 0) for table in (X, batch))
+    expected = ContinualFeatureSelector().fit(X, y).partial_fit(batch)
+    heights, make_dense = [], (rows := type(form(X).tocsr())).toarray
+    monkeypatch.setattr(rows, "toarray", lambda self: heights.append(self.shape[0]) or make_dense(self))
+    monkeypatch.setattr(sources, "_CHUNK_CELLS", 40 * X.shape[1])
+    selector = ContinualFeatureSelector().fit(form(X), y).partial_fit(form(batch))
+    assert max(heights) == 40
+    np.testing.assert_array_equal(selector.labels_, expected.labels_)
+    np.testing.assert_array_equal(selector.transform(form(X)).toarray(), expected.transform(X))
+
+
+def test_pandas_own_types():
+    X, y = planted()
+    odd = X.astype({"a": pd.SparseDtype(float, 0)}).assign(month=pd.Period("2024-01"), band=pd.cut(X.n0, 2))
+    selector = ContinualFeatureSelector(keep="month").fit(odd, y)
+    assert [column.kind for column in selector.knowledge_.schema.columns] == [*["number"] * 5, "time", "category"]
+    assert selector.get_feature_names_out().tolist() == ["a", "b", "month"]
+
+
+def test_a_column_of_records_is_named():
+    X, y = planted()
+    table = pl.from_pandas(X).with_columns(place=pl.struct("n0", "n1"))
+    with pytest.raises(InputError, match="'place' holds records"):
+        ContinualFeatureSelector().fit(table, y)
+    assert ContinualFeatureSelector(ignore="place").fit(table, y).get_feature_names_out().tolist() == ["a", "b"]
+
+
+def test_the_list_of_classes_may_be_passed_as_to_a_classifier():
+    X, y = planted()
+    selector = ContinualFeatureSelector().partial_fit(X, y, classes=[*set(y), "later"])
+    assert set(selector.partial_fit(X, classes=None).classes_) == set(y)
+
+
+@pytest.mark.parametrize("cells", [[np.nan, 2.5], [None, "open"]])
+def test_the_inverse_keeps_missing_values_and_text(fitted, cells):
+    np.testing.assert_equal(fitted.inverse_transform(np.array([cells])).tolist(), [[*cells, 0, 0, 0]])
+
+
+def test_too_many_discovered_classes_are_not_blamed_on_the_labels(fitted, monkeypatch):
+    monkeypatch.setattr(classes, "MAX_CLASSES", len(fitted.classes_))
+    with pytest.raises(InputError, match="classes discovered in this batch.*`min_class_size`"):
+        fitted.partial_fit(planted(known(leak=50), seed=1)[0])

@@ -1,0 +1,54 @@
+"""JSON Lines and ARFF."""
+
+import gzip
+
+import pytest
+
+from everselect.errors import InputError
+
+ARFF = """% a comment
+@RELATION plant
+@attribute 'flow rate' integer
+@attribute grade {1, 2}
+@attribute at date "yyyy-MM-dd"
+@attribute y {'a, b', Zürich}
+@data
+1.5,1,2024-01-31,'a, b'
+% another
+?,2,?,Zürich
+{0 3, 2 2024-02-01, 3 Zürich}
+"""
+
+
+def test_json_lines_may_lack_keys_and_mix_types(save, read, small_chunks):
+    lines = (
+        '{"x": 1, "y": 1000000000000000000001, "deep": {"a": 1}}\n\n' * 5
+        + '{"x": NaN}\n{"late": true, "x": "NA"}\n{"x": 2.5}\n'
+    )
+    frame = read(save(gzip.compress(lines.encode()), "t.jsonl.gz"), label="y")
+    assert frame.rows()[4:] == [(1, str(10**21 + 1), None), (None, None, None), (None, None, "true"), (2.5, None, None)]
+    assert "'deep' holds neither" in read.warnings
+
+
+def test_arff_keeps_decimals_categories_and_sparse_rows(save, read):
+    frame = read(save(ARFF, "weka.txt"), label="y")
+    assert frame.drop("at").rows() == [(1.5, "1", "a, b"), (None, "2", "Zürich"), (3, "1", "Zürich")]
+    assert frame["at"].dt.day().to_list() == [31, None, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.jsonl", '{"x": 1}\n\n{"x": ', "line 3: this is no JSON object"),
+        ("t.jsonl", '[{"x": 1}]', "line 1: this is no JSON object"),
+        ("t.jsonl", '{"x": 1}\n{"x": 2}\n{"x": "oops"}', "column 'x', line 3: 'oops' is not a number"),
+        ("t.jsonl", "\n", "no rows"),
+        ("t.arff", ARFF + "1,3,?,Zürich\n", "as ARFF.*line 12"),
+        ("t.arff", ARFF + "1,5%\n", "as ARFF.*line 12"),
+        ("t.arff", "a,b\n1,2\n", "as ARFF"),
+    ],
+    ids=range(7),
+)
+def test_refusals_name_the_line(save, read, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(save(content, name))
