@@ -1,6 +1,7 @@
 """Files as people save them give the result of the clean file, through the whole command."""
 
 import gzip
+import os
 from pathlib import Path
 
 import openpyxl
@@ -152,7 +153,7 @@ def test_text_that_a_spreadsheet_would_run_draws_a_warning(kb, run, ask):
 def test_the_output_is_checked_before_any_work(kb, ask, refused, monkeypatch):
     assert "to choose a format" in refused("update plant.kb leak.csv --dry-run -o out.doc")
     assert "without -o" in ask("update plant.kb quiet.csv --dry-run --id temp")["warnings"][0]
-    monkeypatch.setattr("os.access", lambda path, mode: Path(path).name != "plant.kb")  # root may write anything
+    monkeypatch.setattr("os.access", lambda path, mode: mode != os.W_OK)  # root may write anything
     assert "write-protected. Nothing was changed" in refused("update plant.kb leak.csv -o out.csv")
 
 

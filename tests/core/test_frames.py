@@ -45,13 +45,14 @@ def test_a_sparse_matrix_is_made_dense_a_block_at_a_time(form, monkeypatch):
     (X, y), batch = planted(), planted(known(leak=50), seed=1)[0]
     X, batch = (np.where(abs(table) > 1, table, 0) for table in (X, batch))
     expected = ContinualFeatureSelector().fit(X, y).partial_fit(batch)
-    heights, make_dense = [], (rows := type(form(X).tocsr())).toarray
+    X, batch = form(X), form(batch)
+    heights, make_dense = [], (rows := type(X.tocsr())).toarray
     monkeypatch.setattr(rows, "toarray", lambda self: heights.append(self.shape[0]) or make_dense(self))
     monkeypatch.setattr(sources, "_CHUNK_CELLS", 40 * X.shape[1])
-    selector = ContinualFeatureSelector().fit(form(X), y).partial_fit(form(batch))
+    selector = ContinualFeatureSelector().fit(X, y).partial_fit(batch)
     assert max(heights) == 40
     np.testing.assert_array_equal(selector.labels_, expected.labels_)
-    np.testing.assert_array_equal(selector.transform(form(X)).toarray(), expected.transform(X))
+    np.testing.assert_array_equal(selector.transform(X).toarray(), expected.transform(X.toarray()))
 
 
 def test_pandas_own_types():

@@ -1,5 +1,6 @@
 """Dask frames and arrays give what a local run gives. These tests use Dask's own threads, not a cluster."""
 
+import gc
 import pickle
 import subprocess
 import sys
@@ -207,6 +208,8 @@ def test_rows_keep_their_labels_after_a_merge(request, scheduler, held):
         request.getfixturevalue("client")
     table = merged().persist() if held else merged()
     selector = ContinualFeatureSelector().fit(table.drop(columns="y"), table["y"])
+    gc.collect()
+    assert sorted(selector.labels_.compute()) == sorted(planted()[1])
     sample = selector.knowledge_.sample
     stored = dict(zip(sample.values[:, 0], selector.classes_[sample.labels], strict=True))
     assert stored == dict(zip(planted()[0]["a"], planted()[1], strict=True))

@@ -69,7 +69,8 @@ def open_collection(X: Any, y: Any) -> DaskBatch:
     rows = _Partitions(X, bool(shuffles))
     given = _Partitions(y, bool(shuffles)) if is_lazy(y) else None
     if shuffles:  # Each run of a shuffle has an order of its own, so both passes, and X and y, must share one run.
-        held = persist(*rows.parts, *(given.parts if given else ()), optimize_graph=False)
+        # Parts that are persisted as they are would share a layer's name, and hide each other.
+        held = persist(*map(delayed(_same), [*rows.parts, *(given.parts if given else ())]), optimize_graph=False)
         rows.parts, rest = list(held[: len(rows.parts)]), list(held[len(rows.parts) :])
         if given:
             given.parts = rest
@@ -124,6 +125,10 @@ def _labels(y: Any, rows: _Partitions) -> list[Delayed]:
     check_label_count(sum(y.lengths), bounds[-1])
     y.parts = [delayed(read_labels)(*pair) for pair in zip(y.parts, y.lengths, strict=True)]
     return [delayed(_join)([delayed(_slice)(*span) for span in y.spans(*bound)]) for bound in ranges]
+
+
+def _same(part: Any) -> Any:
+    return part
 
 
 def _top(table: Any, n_rows: int) -> Any:

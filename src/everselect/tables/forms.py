@@ -28,8 +28,9 @@ def read_form(path: str | os.PathLike[str], options: ReadOptions | None = None) 
     """Read a whole table as trimmed text, with null for an empty cell and without the apostrophes of `write_form`."""
     with open_table(path, options, kinds={}) as table:
         frame = pl.concat(table.originals(table.columns, typed=False))
-    names = unescaped(pl.Series(frame.columns, dtype=pl.String))
-    return pl.DataFrame({name: unescaped(as_text(cells.alias(""))) for name, cells in zip(names, frame, strict=True)})
+    restore = unescaped if table.is_delimited else pl.Series.clone
+    names = restore(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame({name: restore(as_text(cells.alias(""))) for name, cells in zip(names, frame, strict=True)})
 
 
 def _escaped(cells: pl.Series) -> pl.Series:

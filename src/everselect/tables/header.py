@@ -107,6 +107,7 @@ def _find_header(file: str, head: list[Record], expected: Expected) -> int:
     def merit(i: int) -> tuple[int, bool]:
         cells = head[i].cells
         fits = len(cells) == len(head[-1].cells) and not any(cell.startswith(" ") for cell in cells[1:])
+        fits &= ", " not in cells[0] or len(cells) > 1
         return count_expected(cells, expected), fits
 
     start = max(range(start, start + 1 + len(_captions(head[start + 1 :]))), key=merit)

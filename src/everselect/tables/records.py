@@ -57,5 +57,8 @@ def read_arff(file: TextFile, folder: Path) -> Snapshot:
         rows = ((number, dict(zip(names, cells, strict=True))) for cells in content["data"])
         return Snapshot(rows, folder, file.name, "line", nominal)
     except arff.ArffException as error:
-        error.line = number
-        raise InputError(f"{file.name} cannot be read as ARFF ({error}) Mend that line, or pass --format.") from None
+        # Its own message fails on a line that has a percent sign.
+        cause = re.sub("(?<!^)(?=[A-Z])", " ", type(error).__name__).lower()
+        raise InputError(
+            f"{file.name} cannot be read as ARFF: {cause} in line {number}. Mend that line, or pass --format."
+        ) from None

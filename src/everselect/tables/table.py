@@ -199,6 +199,10 @@ class Table:
         return str(twin._fingerprint)
 
     @property
+    def is_delimited(self) -> bool:
+        return isinstance(self._source, DelimitedFile)
+
+    @property
     def is_splittable(self) -> bool:
         """Whether other processes can read pieces of the table, as they can of Parquet files that stay on disk."""
         return isinstance(self._source, ParquetFiles) and (Path(self.name).is_dir() or Path(self.name).is_file())

@@ -25,11 +25,24 @@ def as_text(cells: pl.Series) -> pl.Series:
         )
     if cells.dtype == pl.Duration:
         return cells.dt.to_string("iso")
-    if cells.dtype == pl.Datetime:
-        return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    if cells.dtype in (pl.Date, pl.Datetime):
+        # polars panics over a time without a year, such as PostgreSQL's infinity. It is spelled as its number.
+        known = cells.dt.year().is_not_null()
+        spelled = cells.set(~known, None).dt.to_string("%Y-%m-%d %H:%M:%S%.f" if cells.dtype == pl.Datetime else "%F")
+        return spelled.str.strip_suffix(" 00:00:00").zip_with(known, cells.to_physical().cast(pl.String))
     if not is_plain(cells.dtype):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
-    return cells.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
+    texts = cells.cast(pl.String)
+    return by_distinct(texts, _tidy) if is_long(texts) else _tidy(texts)
+
+
+def is_long(texts: pl.Series) -> bool:
+    """Whether finding the repeated cells is cheap beside any other work on them."""
+    return bool(texts.str.len_bytes().sum() > 200 * len(texts))
+
+
+def _tidy(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars().str.normalize("NFC").replace("", None)
 
 
 def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
