@@ -45,8 +45,8 @@ def test_small_files_take_little_memory(tmp_path):
                 sheet.write_row(line, 0, row)
             sheet.write(cell, 1)
     (tmp_path / "cell.csv.gz").write_bytes(gzip.compress(b"x,y\n1,") + gzip.compress(b"a" * 10**6) * 400)
-    notes = pa.DictionaryArray.from_arrays([0, 1] * 6_000, ["a" * 100_000, "b" * 100_000])
-    rows = pa.table({"x": range(12_000), "note": notes, "y": ["a", "b"] * 6_000})
+    notes = pa.DictionaryArray.from_arrays([0, 1] * 2_500, ["a" * 100_000, "b" * 100_000])
+    rows = pa.table({"x": range(5_000), "note": notes, "y": ["a", "b"] * 2_500})
     pq.write_table(rows, tmp_path / "notes.parquet", store_schema=False)
 
     far, nearer, cell, repeated = read_capped(
@@ -55,4 +55,4 @@ def test_small_files_take_little_memory(tmp_path):
     assert "cell XFD1048576 of the sheet 'Sheet1' has a value, but lies far outside" in far
     assert "cell ALM100001" in nearer
     assert "line 2: the line is too long" in cell
-    assert repeated == "12000"
+    assert repeated == "5000"

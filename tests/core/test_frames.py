@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 
 from everselect import ContinualFeatureSelector, InputError
-from everselect.batches import sources
+from everselect.batches import sources, summary
 from everselect.knowledge import classes
 
 
@@ -46,8 +46,8 @@ def test_a_sparse_matrix_is_made_dense_a_block_at_a_time(form, monkeypatch):
     X, batch = (np.where(abs(table) > 1, table, 0) for table in (X, batch))
     expected = ContinualFeatureSelector().fit(X, y).partial_fit(batch)
     X, batch = form(X), form(batch)
-    heights, make_dense = [], (rows := type(X.tocsr())).toarray
-    monkeypatch.setattr(rows, "toarray", lambda self: heights.append(self.shape[0]) or make_dense(self))
+    heights, read = [], summary.read_values
+    monkeypatch.setattr(summary, "read_values", lambda kb, frame: heights.append(frame.n_rows) or read(kb, frame))
     monkeypatch.setattr(sources, "_CHUNK_CELLS", 40 * X.shape[1])
     selector = ContinualFeatureSelector().fit(X, y).partial_fit(batch)
     assert max(heights) == 40
@@ -84,5 +84,5 @@ def test_the_inverse_keeps_missing_values_and_text(fitted, cells):
 
 def test_too_many_discovered_classes_are_not_blamed_on_the_labels(fitted, monkeypatch):
     monkeypatch.setattr(classes, "MAX_CLASSES", len(fitted.classes_))
-    with pytest.raises(InputError, match="classes discovered in this batch.*`min_class_size`"):
+    with pytest.raises(InputError, match=r"classes discovered in this batch.*`min_class_size`"):
         fitted.partial_fit(planted(known(leak=50), seed=1)[0])

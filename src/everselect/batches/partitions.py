@@ -69,8 +69,7 @@ def open_collection(X: Any, y: Any) -> DaskBatch:
     rows = _Partitions(X, bool(shuffles))
     given = _Partitions(y, bool(shuffles)) if is_lazy(y) else None
     if shuffles:  # Each run of a shuffle has an order of its own, so both passes, and X and y, must share one run.
-        # Parts that are persisted as they are would share a layer's name, and hide each other.
-        held = persist(*map(delayed(_same), [*rows.parts, *(given.parts if given else ())]), optimize_graph=False)
+        held = persist(*rows.parts, *(given.parts if given else ()), optimize_graph=False)
         rows.parts, rest = list(held[: len(rows.parts)]), list(held[len(rows.parts) :])
         if given:
             given.parts = rest
@@ -124,11 +123,8 @@ def _labels(y: Any, rows: _Partitions) -> list[Delayed]:
         return [share(_slice(labels, start, stop)) for start, stop in ranges]
     check_label_count(sum(y.lengths), bounds[-1])
     y.parts = [delayed(read_labels)(*pair) for pair in zip(y.parts, y.lengths, strict=True)]
-    return [delayed(_join)([delayed(_slice)(*span) for span in y.spans(*bound)]) for bound in ranges]
-
-
-def _same(part: Any) -> Any:
-    return part
+    # Not as a list, in which Dask lets go of persisted parts.
+    return [delayed(_join)(*(delayed(_slice)(*span) for span in y.spans(*bound))) for bound in ranges]
 
 
 def _top(table: Any, n_rows: int) -> Any:
@@ -139,7 +135,7 @@ def _slice(labels: Labels, start: int, stop: int) -> Labels:
     return labels._replace(codes=labels.codes[start:stop])
 
 
-def _join(pieces: list[Labels]) -> Labels:
+def _join(*pieces: Labels) -> Labels:
     names = {code: name for piece in reversed(pieces) for code, name in piece.names.items()}
     return Labels(np.concatenate([np.empty(0, np.int64), *(piece.codes for piece in pieces)]), names)
 

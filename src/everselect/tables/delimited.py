@@ -83,8 +83,10 @@ class DelimitedFile:
     def _count_cells(self, data: bytes, starts: NDArray[np.int64]) -> NDArray[np.int64] | None:
         """Count each line's cells, since polars pads short rows. None unless every line is one well-quoted row."""
         if b'"' not in data:
-            separators = np.frombuffer(data, np.uint8) == ord(self.separator)
-            return np.add.reduceat(separators.view(np.uint8), starts, dtype=np.uint32).astype(np.int64) + 1
+            bits = np.packbits(np.frombuffer(data, np.uint8) == ord(self.separator))  # eight times less to add up
+            through = np.cumsum(np.bitwise_count(bits), dtype=np.int64)
+            before = through[starts // 8] - np.bitwise_count(bits[starts // 8] & (0xFF >> starts % 8))
+            return np.diff(before, append=through[-1]) + 1
         separator = f"\\x{ord(self.separator):02x}"
         cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
         rows = pl.Series(data[:-1].decode().split("\n"))

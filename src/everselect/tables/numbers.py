@@ -7,6 +7,9 @@ import polars as pl
 from everselect.errors import InputError
 from everselect.knowledge.column_types import AMBIGUOUS, INFINITE, MISSING_WORDS, NUMBER, plain_spelling
 from everselect.tables.source import Block
+from everselect.tables.text import by_distinct
+
+_LONGEST = 1000  # bytes in which a number may be spelled, with its padding
 
 
 def is_gap(cells: pl.Series) -> pl.Series:
@@ -67,7 +70,10 @@ class Notation:
         rest = (values.is_null() & cells.is_not_null()).arg_true()
         if len(rest):
             unusual = cells.gather(rest)
-            mended = self.plain(unusual).cast(pl.Float64)
+            mended = by_distinct(unusual.set(unusual.str.len_bytes() > _LONGEST, None), self._mend)
             values = values.scatter(rest, mended)
-            rest = rest.filter(mended.is_null() & ~is_gap(unusual))
+            rest = rest.filter(mended.is_null())
         return values.fill_nan(None), rest
+
+    def _mend(self, cells: pl.Series) -> pl.Series:
+        return self.plain(cells).cast(pl.Float64).set(is_gap(cells), float("nan"))

@@ -33,10 +33,10 @@ def as_text(cells: pl.Series) -> pl.Series:
     if not is_plain(cells.dtype):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
     texts = cells.cast(pl.String)
-    return by_distinct(texts, _tidy) if is_long(texts) else _tidy(texts)
+    return by_distinct(texts, _tidy) if _is_long(texts) else _tidy(texts)
 
 
-def is_long(texts: pl.Series) -> bool:
+def _is_long(texts: pl.Series) -> bool:
     """Whether finding the repeated cells is cheap beside any other work on them."""
     return bool(texts.str.len_bytes().sum() > 200 * len(texts))
 
