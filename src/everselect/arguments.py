@@ -50,7 +50,8 @@ def column_choices(given: Mapping[str, Any]) -> ColumnChoices:
     if not isinstance(given["ranges"], Mapping | None):
         raise InputError(f"ranges must be a dict from column to (low, high), but is {given['ranges']!r}.")
     keep, ignore, categorical = (as_list(given[name]) for name in ("keep", "ignore", "categorical"))
-    return ColumnChoices(keep, ignore, categorical, dict(given["ranges"] or {}), given["group"], given["row_id"])
+    ranges, verbatim = dict(given["ranges"] or {}), as_list(given["verbatim"])
+    return ColumnChoices(keep, ignore, categorical, ranges, given["group"], given["row_id"], verbatim)
 
 
 def seed(random_state: Any) -> int:
@@ -98,7 +99,9 @@ def with_column_renamed(given: Mapping[str, Any], old: str, new: str) -> dict[st
             return new if value == old else value
         return (tuple if isinstance(value, tuple) else list)(map(renamed, value))
 
-    changed = {name: renamed(given[name]) for name in ("keep", "ignore", "categorical", "group", "row_id", *_DICTS)}
+    changed = {
+        name: renamed(given[name]) for name in ("keep", "ignore", "categorical", "verbatim", "group", "row_id", *_DICTS)
+    }
     return {name: value for name, value in changed.items() if as_saved({name: value}) != as_saved({name: given[name]})}
 
 

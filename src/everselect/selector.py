@@ -28,6 +28,7 @@ from everselect.batches.sources import Batch
 from everselect.curve import CurvePoint, curve
 from everselect.edits import classes as class_edits
 from everselect.edits import columns as column_edits
+from everselect.edits import values as value_edits
 from everselect.edits.label import label
 from everselect.edits.settings import CHANGEABLE, follow
 from everselect.edits.split import split
@@ -69,6 +70,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         The most columns to select. A warning names any needed column that this holds back.
     keep, ignore, categorical : list of column names or positions, optional
         Columns to select always, to read never, and to treat as categories although they hold numbers.
+    verbatim : list of column names or positions, optional
+        Columns whose values are all real: none is taken for a code such as -999, for rounding dust or for a clock.
     ranges : dict of column to (low, high), optional
         Known limits of number columns, used for scaling in place of the first table's.
     group : column name or position, optional
@@ -141,6 +144,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         keep: Columns = None,
         ignore: Columns = None,
         categorical: Columns = None,
+        verbatim: Columns = None,
         ranges: Mapping[Any, tuple[float, float]] | None = None,
         group: ColumnKey | None = None,
         row_id: ColumnKey | None = None,
@@ -157,6 +161,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self.keep = keep
         self.ignore = ignore
         self.categorical = categorical
+        self.verbatim = verbatim
         self.ranges = ranges
         self.group = group
         self.row_id = row_id
@@ -395,6 +400,15 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         name = self._kb.schema.names[self._kb.schema.position(old)]
         changed = arguments.with_column_renamed(self._arguments(), name, new) if isinstance(new, str) else {}
         return self._edit(column_edits.rename_column, old, new, changed=changed)
+
+    def take_verbatim(self, columns: Columns) -> Self:
+        """From now on, read columns as if they had been named in `verbatim`.
+
+        Parameters
+        ----------
+        columns : column name or position, or a list of them
+        """
+        return self._edit(value_edits.take_verbatim, as_list(columns))
 
     def prune(self) -> Self:
         """Drop the selected columns that no class needs any more, and then those beyond `max_features`."""

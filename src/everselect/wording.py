@@ -8,7 +8,7 @@ from collections.abc import Iterable
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _MOST_QUOTED_LETTERS = 100
 _ARGUMENT = re.compile(
-    r"`(keep|ignore|categorical|accept|sample_size|max_features|group|row_id|add|partial)`|\b(max_features)=(?=\d)"
+    r"`(keep|ignore|categorical|verbatim|accept|sample_size|max_features|group|row_id|add|partial)`|\b(max_features)=(?=\d)"
 )
 
 

@@ -290,7 +290,7 @@ def test_a_shuffled_column_is_called_so_and_can_be_accepted(method, column):
         X = table(known(), seed)[0]
         return X.assign(**{column: np.random.default_rng(seed).permutation(X[column])})
 
-    selector = ContinualFeatureSelector(method).fit(*table(None, 0))
+    selector = ContinualFeatureSelector(method, keep="colour").fit(*table(None, 0))
     assert_reported(selector, shuffled(1), f"{column!r} has its usual values")
     assert selector.partial_fit(shuffled(1), accept=column).history_[-1].new_classes == []
     if method == "adaptive":

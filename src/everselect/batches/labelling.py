@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,12 @@ class Labeller:
     given: dict[int, int]
     n_ids: int
     classify: Callable[[Frame, Verdict | None], Integers] | None = None
+
+    def leaving_out(self, positions: Sequence[int]) -> Labeller:
+        """Give the rows at these positions no class."""
+        joined = np.append(self.positions, np.array(positions, np.int64))
+        order, decided = np.argsort(joined), np.append(self.decided, np.full(len(positions), UNKNOWN))
+        return replace(self, positions=joined[order], decided=decided[order])
 
     def __call__(self, chunk: Chunk, verdict: Verdict | None = None) -> Integers:
         """Return each row's class id or `UNKNOWN`. Pass the first pass's verdict, if at hand, to save its cost."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from everselect.batches.frames import Frame, factorize
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.classes import Name, as_text, check_class_count
 from everselect.knowledge.findings import lack_of
 from everselect.knowledge.schema import Schema, code
@@ -28,6 +28,11 @@ class Labels(NamedTuple):
 
     codes: Integers
     names: dict[int, Name]
+
+    def take(self, which: Mask) -> Labels:
+        """Keep these rows, and drop the labels that only the others have."""
+        gone = set(self.codes[~which].tolist()).difference(self.codes[which].tolist())
+        return Labels(self.codes[which], {code: name for code, name in self.names.items() if code not in gone})
 
 
 class Chunk(NamedTuple):
@@ -101,7 +106,7 @@ def read_values(schema: Schema, frame: Frame) -> tuple[Floats, dict[int, dict[fl
         names = (schema.names[numeric[j]] for j in np.flatnonzero(np.isinf(numbers).any(axis=0)))
         raise InputError(f"Column {listing(names)} holds an infinite value. Replace it with a number or a gap.")
     if len(numeric) == len(schema.columns):
-        return numbers, {}
+        return schema.without_codes(numbers), {}
 
     values = np.full((frame.n_rows, len(schema.columns)), np.nan)
     values[:, numeric] = numbers
@@ -116,4 +121,4 @@ def read_values(schema: Schema, frame: Frame) -> tuple[Floats, dict[int, dict[fl
             spelled = [as_text(int(cell) if isinstance(cell, bool) else cell) for cell in distinct]
         values[:, j] = np.array([*(code(text) if text else np.nan for text in spelled), np.nan])[indices]
         texts[j] = {code(text): text for text in spelled if text}
-    return values, texts
+    return schema.without_codes(values), texts

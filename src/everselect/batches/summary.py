@@ -13,7 +13,7 @@ from everselect.batches.digest import sum_of_hashes
 from everselect.batches.identify import Identifier
 from everselect.batches.keys import read_keys, rows_with_ids
 from everselect.batches.reading import NO_LABEL, Chunk, read_values
-from everselect.geometry.arrays import Array, Floats, Integers
+from everselect.geometry.arrays import Array, Floats, Integers, Mask
 from everselect.knowledge.classes import Name, check_class_count
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.rows import Rows, rank_in_group
@@ -76,6 +76,15 @@ class Summary:
         """How many rows of the batch each sampled row stands for."""
         strata, indices, sampled = np.unique(self.rows.strata, return_inverse=True, return_counts=True)
         return np.take(np.array([self.counts[int(stratum)] for stratum in strata]) / sampled, indices)
+
+    def without(self, which: Mask) -> Summary:
+        """Take out rows, and the labels that no other row has."""
+        if not which.any():
+            return self
+        rest = replace(
+            self, rows=self.rows.take(~which), counts=self.counts - Counter(self.rows.strata[which].tolist())
+        )
+        return replace(rest, names={code: name for code, name in self.names.items() if code in rest.label_codes})
 
     def as_rows(self, schema: Schema, period: int) -> Rows:
         own = self.rows

@@ -31,6 +31,7 @@ _COMMANDS = [
     columns.retire,
     columns.restore,
     columns.rename_column,
+    columns.take_verbatim,
     columns.curve,
     columns.set_,
     columns.prune,

@@ -50,6 +50,16 @@ def restore(selector: ContinualFeatureSelector, columns: tuple[str, ...]) -> Non
 
 
 @edit_command
+@_columns_argument
+def take_verbatim(selector: ContinualFeatureSelector, columns: tuple[str, ...]) -> None:
+    """Take all values of columns as real from now on.
+
+    None is then read as a code for a missing value, as rounding dust or as a harmless category.
+    """
+    selector.take_verbatim(_known(selector, columns))
+
+
+@edit_command
 @click.argument("old", type=unshielded)
 @click.argument("new", type=unshielded)
 def rename_column(selector: ContinualFeatureSelector, old: str, new: str) -> None:

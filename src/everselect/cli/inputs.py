@@ -54,7 +54,7 @@ def first_table(
         if table.columns == [table.label]:
             raise InputError(f"{table.name} has no column besides the label. Pass --separator if it was misread.")
         spelled: dict[str, Any] = {
-            flag: expand(settings[flag]) for flag in ("keep", "ignore", "categorical") if flag in settings
+            flag: expand(settings[flag]) for flag in ("keep", "ignore", "categorical", "verbatim") if flag in settings
         }
         spelled |= {flag: resolve(name) for flag, name in keys.items()}
         if "ranges" in settings:

@@ -67,6 +67,9 @@ _SELECTOR = {
     "categorical": click.option(
         "--categorical", metavar="COLUMN", multiple=True, help="Read its numbers as categories. Repeatable."
     ),
+    "verbatim": click.option(
+        "--verbatim", metavar="COLUMN", multiple=True, help="All its values are real, even -999. Repeatable."
+    ),
     "ranges": click.option(
         "--range",
         "ranges",
@@ -105,7 +108,7 @@ _SELECTOR = {
     ),
     "n_jobs": jobs_option,
 }
-_FIXED = ("method", "ignore", "categorical", "ranges", "group", "row_id", "random_state")
+_FIXED = ("method", "ignore", "categorical", "verbatim", "ranges", "group", "row_id", "random_state")
 
 
 def reading_options(command: Command) -> Command:

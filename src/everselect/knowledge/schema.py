@@ -10,12 +10,14 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge.dust import find_levels, is_dust
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.values import Caching
 from everselect.wording import listing
@@ -45,6 +47,9 @@ class Column(Caching):
     A `blank` column has been empty so far, and takes its kind from its first values. For a number, `low` and
     `span` give the scale (a span of 0 means constant so far) and `fill` stands in for missing values. `has_missing`
     gives those an axis of their own. Each of the `former_names` comes with the last period that used it.
+
+    `missing_codes` are numbers that are read as missing, and `levels` those from which rounding dust is wiped. The
+    `harmless` categories, by their codes, are no sign of a new class. A `verbatim` column has none of the three.
     """
 
     name: str
@@ -55,6 +60,10 @@ class Column(Caching):
     has_missing: bool = False
     categories: tuple[str, ...] = ()
     former_names: tuple[tuple[str, int], ...] = ()
+    missing_codes: tuple[float, ...] = ()
+    levels: tuple[float, ...] = ()
+    harmless: tuple[float, ...] = ()
+    verbatim: bool = False
 
     @property
     def is_read(self) -> bool:
@@ -62,7 +71,7 @@ class Column(Caching):
 
     def reset(self, kind: Kind) -> Column:
         """Forget all that the values have taught."""
-        return Column(self.name, kind, former_names=self.former_names)
+        return Column(self.name, kind, verbatim=self.verbatim, former_names=self.former_names)
 
     def shown(self, value: float) -> float | str | None:
         """Return a stored value as the user gave it."""
@@ -73,6 +82,11 @@ class Column(Caching):
     @cached_property
     def _texts(self) -> dict[float, str]:
         return {code(text): text for text in self.categories}
+
+    @property
+    def dustless(self) -> tuple[float, ...]:
+        """The `levels`, which a constant column has whether or not they were looked for."""
+        return () if self.verbatim else self.levels if self.span else (self.low,)
 
     def extended(self, values: Floats, texts: Mapping[float, str]) -> Column:
         """Take in what these values bring: missing ones, categories, or the first scale. `texts` spells their codes."""
@@ -91,10 +105,11 @@ class Column(Caching):
             check_category_count(self.name, len(self.categories) + len(new))
             return replace(column, kind="category", categories=(*self.categories, *(text for _, text in new)))
         if self.kind == "blank":
-            low, high = _range(present)
-            return replace(column, kind="number", low=low, span=high - low, fill=float(np.median(present)))
+            levels, present = ((), present) if self.verbatim else find_levels(present)
+            (low, high), fill = _range(present), float(np.median(present))
+            return replace(column, kind="number", low=low, span=high - low, fill=fill, levels=levels)
         if self.span == 0:
-            low, high = _range(present)
+            low, high = _range(present if self.verbatim else np.where(is_dust(present, self.low), self.low, present))
             low, high = min(low, self.low), max(high, self.low)
             return replace(column, low=low, span=high - low)
         return column
@@ -129,6 +144,7 @@ class _Layout(NamedTuple):
     flags: Integers
     blocks: list[tuple[int, Floats, Integers, int]]  # column, its sorted codes, their axes in the block, its width
     source: Integers
+    levels: list[tuple[Integers, Floats]]  # The axes that have a first level, with those levels; then the second...
 
 
 @dataclass(frozen=True)
@@ -205,6 +221,15 @@ class Schema(Caching):
         unsettled = (j for j in (self.read if among is None else among) if missing[j] or self.columns[j].span == 0)
         return self.put({j: self.columns[j].extended(values[:, j], texts.get(j, {})) for j in unsettled})
 
+    def without_codes(self, values: Floats) -> Floats:
+        """Return the values with NaN for each code of a missing value, also as float32 spells it."""
+        coded = [(j, np.array(self.columns[j].missing_codes)) for j in self.read if self.columns[j].missing_codes]
+        values = values.copy() if coded else values
+        for j, codes in coded:
+            with np.errstate(over="ignore"):
+                values[np.isin(values[:, j], np.append(codes, codes.astype(np.float32))), j] = np.nan
+        return values
+
     def encode(self, values: Floats, *, keep_missing: bool = False) -> Floats:
         """Return the points for these rows. A missing number becomes the column's fill, or NaN with `keep_missing`."""
         layout = self._layout
@@ -215,6 +240,10 @@ class Schema(Caching):
         with np.errstate(over="ignore"):
             np.subtract(values if at == values.shape[1] else values[:, layout.numbers], layout.low, out=numbers)
             numbers /= np.where(constant, 1, layout.span)
+        for axes, levels in layout.levels:
+            if (dust := is_dust(values[:, layout.numbers[axes]], levels)).any():
+                exact = (levels - layout.low[axes]) / np.where(constant, 1, layout.span)[axes]
+                numbers[:, axes] = np.where(dust, exact, numbers[:, axes])
         np.clip(numbers, -_FARTHEST, _FARTHEST, out=numbers)
         if constant.any():
             # Without a scale, any other value is a whole range away, in whatever unit.
@@ -236,6 +265,7 @@ class Schema(Caching):
     def _layout(self) -> _Layout:
         numbers = [j for j in self.read if self.columns[j].kind == "number"]
         flags = [j for j in self.read if self.columns[j].kind != "category" and self.columns[j].has_missing]
+        flags = [j for j in flags if not self.columns[j].missing_codes]  # There, gaps are known to hit any class.
         low, span, fill = (np.array([getattr(self.columns[j], f) for j in numbers]) for f in ("low", "span", "fill"))
         blocks: list[tuple[int, Floats, Integers, int]] = []
         for j, column in enumerate(self.columns):
@@ -245,7 +275,9 @@ class Schema(Caching):
                 blocks.append((j, np.sort(codes), np.argsort(codes), len(codes) + spare))
         source = np.array(numbers + flags + [j for j, _, _, width in blocks for _ in range(width)], np.int64)
         fill = (fill - low) / np.where(span == 0, 1, span)
-        return _Layout(np.array(numbers, np.int64), low, span, fill, np.array(flags, np.int64), blocks, source)
+        ranked = np.array(list(zip_longest(*(self.columns[j].dustless for j in numbers), fillvalue=np.nan)))
+        levels = [(np.flatnonzero(~np.isnan(row)), row[~np.isnan(row)]) for row in ranked]
+        return _Layout(np.array(numbers, np.int64), low, span, fill, np.array(flags, np.int64), blocks, source, levels)
 
 
 def _encode_categories(values: Floats, codes: Floats, axes: Integers, block: Floats) -> None:

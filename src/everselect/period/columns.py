@@ -12,6 +12,7 @@ from everselect.batches.summary import Summary
 from everselect.errors import InputError
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.schema import Column, KeyKind, Schema, check_category_count
+from everselect.quality.clocks import find_clocks
 from everselect.wording import listing
 
 ColumnKey = str | int
@@ -30,6 +31,7 @@ class ColumnChoices:
     ranges: Mapping[ColumnKey, tuple[float, float]] = field(default_factory=dict)
     group: ColumnKey | None = None
     row_id: ColumnKey | None = None
+    verbatim: Sequence[ColumnKey] = ()
 
 
 def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
@@ -40,6 +42,7 @@ def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
     )
     if keep & ignore:
         raise InputError(f"{listing(schema.names[j] for j in sorted(keep & ignore))} is in both `keep` and `ignore`.")
+    schema = schema.put({j: replace(schema.columns[j], verbatim=True) for j in map(schema.position, choices.verbatim)})
     changed = {j: replace(schema.columns[j], kind="ignored") for j in ignore}
     changed |= _key_columns(schema, choices, keep)
     rest = [j for j in schema.read if j not in changed]
@@ -92,7 +95,7 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Sc
 
 
 def _id_columns(schema: Schema, summary: Summary) -> list[int]:
-    """Find strictly rising integers, and text in which no value repeats."""
+    """Find strictly rising integers, other counters and clocks, and text in which no value repeats."""
     values = summary.rows.values
     if len(values) < _LEAST_RISING:
         return []
@@ -107,7 +110,9 @@ def _id_columns(schema: Schema, summary: Summary) -> list[int]:
             rising = (np.diff(column) >= np.diff(summary.rows.positions)).all()
             if rising and (column == np.round(column)).all():
                 found.append(j)
-    return found
+    numbers = [j for j in schema.read if j not in summary.texts]
+    clocks = (j for j in find_clocks(values, summary.label_codes, numbers) if j not in found)
+    return [j for j in (*found, *clocks) if j in summary.texts or not schema.columns[j].verbatim]
 
 
 def _with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> Column:

@@ -45,8 +45,14 @@ class Period:
         self.is_partial = False
         self._rng = np.random.default_rng([seed, number])
 
+    @property
+    def is_adaptive(self) -> bool:
+        """The method judges a batch as a whole. The paper's methods do not, and get their rows as the paper has it."""
+        return getattr(self.method, "revises_verdicts", False)
+
     def report(self, *findings: Finding) -> None:
-        self.findings += map(_for_partial_batch, findings) if self.is_partial else findings
+        for finding in map(_for_partial_batch, findings) if self.is_partial else findings:
+            self.findings += [finding] * (finding not in self.findings)  # The first pass may be made twice.
 
     def context(self, kb: KnowledgeBase) -> Context:
         selected = [j for j in kb.selected if j in kb.schema.source]  # A kept id or a blank column has no axis.

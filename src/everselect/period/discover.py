@@ -12,6 +12,7 @@ from everselect.knowledge.classes import UNKNOWN
 from everselect.period.check_quality import Quality
 from everselect.period.context import Period
 from everselect.period.identify import Identified
+from everselect.period.screen_values import with_usual_categories
 from everselect.quality.impute import completed
 from everselect.quality.reference import Reference
 
@@ -21,7 +22,8 @@ def discover(period: Period, kb: KnowledgeBase, identified: Identified, quality:
     rows, weights, (codes, names) = identified.rows, identified.weights, identified.given
     if (codes != NO_LABEL).all():
         return rows.labels
-    batch = period.view(kb.schema, rows._replace(values=identified.identifier.as_judged(rows.values)), weights)
+    values = with_usual_categories(kb, identified.identifier.as_judged(rows.values))
+    batch = period.view(kb.schema, rows._replace(values=values), weights)
     groups = np.array(period.method.discover(batch, period.members(kb), kb.cover, period.context(kb)))
     if groups.shape != batch.labels.shape or not np.isin(groups[groups >= 0], kb.sample.labels).all():
         raise InputError(f"{type(period.method).__name__}.discover must return a known id or a negative one per row.")

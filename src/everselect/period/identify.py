@@ -22,6 +22,7 @@ class Identified(NamedTuple):
     """The rows that a period decides on: the batch's sample, then the pool.
 
     Their labels are the class ids that follow from the `verdict` of the `identifier`. `given` has the user's labels.
+    The batch's rows at the positions `left_out` are not among them, and get no class.
     """
 
     rows: Rows
@@ -29,6 +30,7 @@ class Identified(NamedTuple):
     given: Labels
     verdict: Verdict
     identifier: Identifier
+    left_out: tuple[int, ...]
 
 
 def identify(period: Period, kb: KnowledgeBase, sample: BatchSample, quality: Quality) -> Identified:
@@ -42,4 +44,5 @@ def identify(period: Period, kb: KnowledgeBase, sample: BatchSample, quality: Qu
         sample.given._replace(codes=np.append(sample.given.codes, np.full(pool.n_rows, NO_LABEL))),
         verdict,
         identifier,
+        sample.left_out,
     )

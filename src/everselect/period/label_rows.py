@@ -40,7 +40,8 @@ def label_rows(
     if identified.weights.max() > 1:
         after = period.identifier(period.narrowed(kb, quality.absent, quality.broken))
     rest = _Unsampled(identified.identifier, after, classes.successors, classes.born_in(period.number), quality)
-    labelled = batch.label(Labeller(identified.rows.positions[own], ids[own], by_code, classes.next_id, rest))
+    labeller = Labeller(identified.rows.positions[own], ids[own], by_code, classes.next_id, rest)
+    labelled = batch.label(labeller.leaving_out(identified.left_out))
     return labelled._replace(novelty=batch.map_rows(rest.before.novelty)) if quality.intervened else labelled
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from everselect.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.period.assign_classes import assign_classes
@@ -10,13 +12,15 @@ from everselect.period.columns import ColumnChoices
 from everselect.period.commit import Outcome, commit
 from everselect.period.context import Period
 from everselect.period.discover import discover
-from everselect.period.enhance_subset import add_columns, enhance_subset
+from everselect.period.enhance_subset import enhance_subset
 from everselect.period.extend_schema import extend_schema, watch
+from everselect.period.first_subset import first_subset
 from everselect.period.identify import identify
 from everselect.period.label_rows import label_first_rows, label_rows
 from everselect.period.open_columns import Request, open_columns
 from everselect.period.read_history import read_history, report_empty_selection
 from everselect.period.recognise import drop_replaced, recognise
+from everselect.period.screen_values import screen_values
 from everselect.period.summarise import summarise
 from everselect.period.update_balls import admit, update_balls
 
@@ -25,7 +29,7 @@ def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Ou
     """Lines 2-8: select the first subset, and cover the labelled rows with balls."""
     kb, rows, weights, given, digest = read_history(period, batch, choices)
     kb, members, _ = admit(period, kb, rows, weights)
-    kb = add_columns(period, kb, members, kb.schema.read)  # Eq. (7) and (8)
+    kb = first_subset(period, kb, members)  # Eq. (7) and (8)
     report_empty_selection(period, kb)
     kb = period.cover(kb, members)  # Eq. (9)
     labelled = label_first_rows(kb, batch, rows, given)
@@ -36,7 +40,8 @@ def open_learning(period: Period, before: KnowledgeBase, batch: Batch, request: 
     """Lines 10-26: identify the batch's rows, learn classes from the unknown ones, and enhance the subset."""
     head = batch.head()
     before, absent = open_columns(period, before, head, request)
-    summary = summarise(period, before, batch, head, absent)  # The first pass over the batch
+    first_pass = partial(summarise, period, batch=batch, head=head, absent=absent)
+    before, summary = screen_values(period, before, first_pass)
     kb, summary, replaced = recognise(period, before, summary)
     kb, summary, quality = check_quality(period, kb, summary, request.accept)
     kb = extend_schema(period, kb, summary, quality)

@@ -19,6 +19,7 @@ from everselect.knowledge.schema import Schema
 from everselect.period.assign_classes import lookalike_findings
 from everselect.period.columns import ColumnChoices, draft_schema, settle_schema
 from everselect.period.context import Period
+from everselect.period.screen_values import screen_history
 from everselect.wording import counted, listing
 
 
@@ -31,6 +32,7 @@ def read_history(
     settings = period.settings
     draft = draft_schema(batch.head(), choices)
     summary = batch.summarise(Summariser(draft, None, period.seed, 0, settings.sample_size))
+    draft, summary = screen_history(period, draft, summary)
     if not summary.names:
         raise InputError("The first fit requires y to be passed, but the target y is None or has only gaps.")
     schema, classes = settle_schema(draft, summary, choices), Classes.first(list(summary.names.values()))

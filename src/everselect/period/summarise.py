@@ -11,7 +11,7 @@ from everselect.batches.keys import key_place
 from everselect.batches.reading import NO_LABEL, Labels
 from everselect.batches.sources import Batch
 from everselect.batches.summary import Summariser
-from everselect.geometry.arrays import Floats
+from everselect.geometry.arrays import Floats, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.limits import MAX_CATEGORIES
@@ -37,6 +37,18 @@ class BatchSample(NamedTuple):
     watched: KnowledgeBase
     digest: str
     resent: dict[str, Floats]
+    left_out: tuple[int, ...] = ()  # The positions of rows that get no class, and teach nothing.
+
+    def without(self, which: Mask) -> BatchSample:
+        if not which.any():
+            return self
+        return self._replace(
+            rows=self.rows.take(~which),
+            weights=self.weights[~which],
+            given=self.given.take(~which),
+            verdict=Verdict._make(part[~which] for part in self.verdict),
+            left_out=(*self.left_out, *self.rows.positions[which].tolist()),
+        )
 
 
 def summarise(period: Period, kb: KnowledgeBase, batch: Batch, head: Frame, absent: list[int]) -> BatchSample:
