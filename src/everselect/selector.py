@@ -384,7 +384,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self._edit(class_edits.merge, [as_name(name) for names in classes for name in as_list(names)])
 
     def reject(self, name: Name) -> Self:
-        """Declare that something is no class, and forget its rows. Earlier states keep them until `drop_undo`."""
+        """Declare that something is no class, and forget its rows. Earlier states keep them until `drop_undo`.
+
+        Its outline stays, so that such rows are left unknown when they come back, until some of them get a label.
+        """
         return self._edit(class_edits.reject, as_name(name))
 
     def retire(self, column: Columns, *more: ColumnKey) -> Self:

@@ -180,7 +180,7 @@ def with_colours(X, y, colours=("red", "green", "blue")):
 @pytest.mark.parametrize("colours", [["red"] * 3, ["pink"] * 3, [None] * 3, ["R", "G", "B"], ["green", "blue", "red"]])
 def test_a_category_column_can_break_and_be_accepted(colours):
     X, y = planted(centers=REDUNDANT)
-    selector = ContinualFeatureSelector().fit(with_colours(X, y), y)
+    selector = ContinualFeatureSelector(keep="colour").fit(with_colours(X, y), y)
     X, y = planted(known(), seed=1, centers=REDUNDANT)
     assert_reported(selector, with_colours(X, y, colours), "'colour'")
     assert selector.partial_fit(with_colours(X, y, colours), accept="colour").history_[-1].new_classes == []

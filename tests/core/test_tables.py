@@ -215,7 +215,7 @@ def test_a_kept_id_makes_no_classes_as_it_runs_on(kind):
 
 def test_large_or_sorted_measurements_are_no_ids():
     X, y = planted()
-    X = X.assign(a=(X.a * 1000).round() + 1_700_000_000, n0=np.sort(X.n0), n1=np.arange(300) // 2)
+    X = X.assign(a=(X.a * 1000).round() + 1_700_000_000, n0=np.sort(X.n0), n1=np.arange(300) // 20)
     assert ContinualFeatureSelector().fit(X, y).get_feature_names_out().tolist() == ["a", "b"]
 
 

@@ -84,7 +84,7 @@ def merge(selector: ContinualFeatureSelector, classes: tuple[str, ...]) -> None:
 def reject(selector: ContinualFeatureSelector, name: str) -> None:
     """Forget a class that is none, and its rows.
 
-    Columns that were selected for it stay until you prune.
+    Such rows are left unknown when they come back. Columns that were selected for it stay until you prune.
     """
     selector.reject(name)
 

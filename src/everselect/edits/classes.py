@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from everselect.errors import InputError
 from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
+from everselect.knowledge.outlines import Outline, outline_balls
 from everselect.period.assign_classes import lookalike_findings
 from everselect.period.context import Period
 from everselect.wording import listing
@@ -34,4 +36,7 @@ def merge(period: Period, kb: KnowledgeBase, names: Sequence[Name]) -> tuple[Kno
 
 def reject(period: Period, kb: KnowledgeBase, name: Name) -> tuple[KnowledgeBase, str]:
     item = kb.classes.require(name)
-    return period.cover(edits.reject(kb, item.id)), f"rejecting {item.name!r}"
+    outline = Outline(item.name, outline_balls(kb.schema, kb.sample, item.id), period.number, kb.classes.next_id)
+    return period.cover(
+        replace(edits.reject(kb, item.id), rejected=(*kb.rejected, outline))
+    ), f"rejecting {item.name!r}"

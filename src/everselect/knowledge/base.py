@@ -13,6 +13,7 @@ from everselect.geometry.balls import Balls
 from everselect.knowledge.classes import Classes
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
+from everselect.knowledge.outlines import Outline
 from everselect.knowledge.records import Disputed, Feature, PeriodRecord, Step
 from everselect.knowledge.row_changes import RowChanges
 from everselect.knowledge.rows import Rows
@@ -43,6 +44,7 @@ class KnowledgeBase(Caching):
     earlier : tuple of EarlierState
         What `undo` can return to, the latest first.
     disputed : tuple of Disputed
+    rejected : tuple of Outline
     """
 
     schema: Schema
@@ -56,6 +58,7 @@ class KnowledgeBase(Caching):
     log: tuple[Step, ...] = ()
     earlier: tuple[EarlierState, ...] = ()
     disputed: tuple[Disputed, ...] = ()
+    rejected: tuple[Outline, ...] = ()
 
     @property
     def selected(self) -> list[int]:

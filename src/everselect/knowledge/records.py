@@ -14,6 +14,24 @@ StepKind = Literal["fit", "period", "edit"]
 
 
 @dataclass(frozen=True)
+class Drift:
+    """How far a class stood, in one period, from where it began or was last reported to have moved to.
+
+    Attributes
+    ----------
+    class_id : int
+    column_id : int
+        The number column in which its mean has shifted most.
+    size : float
+        That shift, in the class's standard deviations.
+    """
+
+    class_id: int
+    column_id: int
+    size: float
+
+
+@dataclass(frozen=True)
 class PeriodRecord:
     """What happened in one period. In `history_`, classes and columns appear under their current names.
 
@@ -42,6 +60,8 @@ class PeriodRecord:
         The columns that were given for `accept` or `add`.
     digest : str or None
         Of the values that were read, in any order of rows. None for a period from a file of format 1.
+    drift : list of Drift
+        For each earlier class that received five rows or more.
     """
 
     period: int
@@ -59,6 +79,7 @@ class PeriodRecord:
     findings: list[Finding] = field(default_factory=list)
     settled_columns: list[str] = field(default_factory=list)
     digest: str | None = None
+    drift: list[Drift] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "warnings", [finding.text for finding in self.findings if not finding.news])
@@ -83,6 +104,7 @@ class PeriodRecord:
             self,
             new_classes=[item.name for item in classes.items if item.period == self.period],
             class_rows=sorted(rows.items()),
+            drift=[item for item in self.drift if item.class_id in classes],
             findings=[replace(f, classes=classes.current_names(f.class_ids) or f.classes) for f in self.findings],
         )
 

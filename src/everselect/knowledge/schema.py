@@ -144,7 +144,7 @@ class _Layout(NamedTuple):
     flags: Integers
     blocks: list[tuple[int, Floats, Integers, int]]  # column, its sorted codes, their axes in the block, its width
     source: Integers
-    levels: list[tuple[Integers, Floats]]  # The axes that have a first level, with those levels; then the second...
+    levels: Sequence[tuple[Integers, Floats]]  # The axes that have a first level, with those levels; then the second...
 
 
 @dataclass(frozen=True)

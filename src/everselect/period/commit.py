@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import Contrasts
-from everselect.knowledge.records import Feature, PeriodRecord
+from everselect.knowledge.records import Drift, Feature, PeriodRecord
 from everselect.period.context import Period
 from everselect.wording import counted, listing
 
@@ -33,7 +33,13 @@ class Outcome(NamedTuple):
 
 
 def commit(
-    period: Period, kb: KnowledgeBase, batch: Batch, labelled: Labelled, digest: str, left_pool: Integers | None = None
+    period: Period,
+    kb: KnowledgeBase,
+    batch: Batch,
+    labelled: Labelled,
+    digest: str,
+    left_pool: Integers | None = None,
+    drift: Sequence[Drift] = (),
 ) -> Outcome:
     gained = labelled.tally[:-1] + (0 if left_pool is None else np.bincount(left_pool, minlength=kb.classes.next_id))
     kb = replace(kb, classes=kb.classes.grow(gained))
@@ -56,6 +62,7 @@ def commit(
         [replace(f, class_ids=[c.id for c in map(kb.classes.find, f.classes) if c]) for f in period.findings],
         period.settled,
         digest,
+        list(drift),
     )
     unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
     return Outcome(replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty))

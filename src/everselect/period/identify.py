@@ -8,7 +8,7 @@ import numpy as np
 
 from everselect.batches.identify import Identifier
 from everselect.batches.reading import NO_LABEL, Labels
-from everselect.geometry.arrays import Floats
+from everselect.geometry.arrays import Floats, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.rows import Rows
 from everselect.methods.protocol import Verdict
@@ -31,6 +31,19 @@ class Identified(NamedTuple):
     verdict: Verdict
     identifier: Identifier
     left_out: tuple[int, ...]
+
+    def without(self, which: Mask, period: int) -> Identified:
+        """Leave out these rows. Those of earlier periods than this one thereby leave the pool."""
+        if not which.any():
+            return self
+        return Identified(
+            self.rows.take(~which),
+            self.weights[~which],
+            self.given.take(~which),
+            Verdict._make(part[~which] for part in self.verdict),
+            self.identifier,
+            (*self.left_out, *self.rows.positions[which & (self.rows.periods == period)].tolist()),
+        )
 
 
 def identify(period: Period, kb: KnowledgeBase, sample: BatchSample, quality: Quality) -> Identified:

@@ -37,7 +37,7 @@ def label_rows(
     """The identified rows keep their `ids`, labelled rows get the id for their label's code, and balls do the rest."""
     own, classes = identified.rows.periods == period.number, kb.classes
     after = identified.identifier  # Not asked, if every row was sampled.
-    if identified.weights.max() > 1:
+    if identified.weights.max(initial=1) > 1 or identified.left_out:
         after = period.identifier(period.narrowed(kb, quality.absent, quality.broken))
     rest = _Unsampled(identified.identifier, after, classes.successors, classes.born_in(period.number), quality)
     labeller = Labeller(identified.rows.positions[own], ids[own], by_code, classes.next_id, rest)

@@ -17,10 +17,12 @@ from everselect.period.extend_schema import extend_schema, watch
 from everselect.period.first_subset import first_subset
 from everselect.period.identify import identify
 from everselect.period.label_rows import label_first_rows, label_rows
+from everselect.period.measure_drift import measure_drift
 from everselect.period.open_columns import Request, open_columns
 from everselect.period.read_history import read_history, report_empty_selection
 from everselect.period.recognise import drop_replaced, recognise
 from everselect.period.screen_values import screen_values
+from everselect.period.set_aside import set_aside
 from everselect.period.summarise import summarise
 from everselect.period.update_balls import admit, update_balls
 
@@ -48,9 +50,11 @@ def open_learning(period: Period, before: KnowledgeBase, batch: Batch, request: 
     watched = watch(period, before, kb, summary, quality)
     identified = identify(period, watched, summary, quality)  # Eq. (10) and (11)
     groups = discover(period, watched, identified, quality)  # Line 14
+    kb, identified, groups = set_aside(period, kb, identified, groups)
     kb, assigned = assign_classes(period, kb, identified, groups)
+    drift = measure_drift(period, kb, identified, assigned.ids)
     kb, assigned = drop_replaced(period, kb, identified, assigned, replaced)
     kb, update = update_balls(period, kb, identified, assigned, summary.texts, quality)  # Eq. (12) and (13)
     kb = enhance_subset(period, before, kb, update, quality)  # Eq. (14)
     labelled = label_rows(period, kb, batch, identified, update.ids, assigned.by_code, quality)  # The second pass
-    return commit(period, kb, batch, labelled, summary.digest, update.left_pool)
+    return commit(period, kb, batch, labelled, summary.digest, update.left_pool, drift)

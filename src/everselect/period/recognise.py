@@ -76,7 +76,7 @@ def drop_replaced(
     """Take the earlier copies out of the sample and of the classes' sizes, and forget a class that was only they."""
     gone = np.array([id in replaced for id in kb.sample.ids], bool) if replaced else np.zeros(0, bool)
     # Rows that lack a column are seldom stored, so they replace none.
-    if not gone.any() or (identified.rows.unmeasured[0] & ~kb.sample.unmeasured[gone].all(axis=0)).any():
+    if not gone.any() or (identified.rows.unmeasured[:1] & ~kb.sample.unmeasured[gone].all(axis=0)).any():
         return kb, assigned
     lost = np.bincount(kb.sample.labels[gone], kb.row_counts()[: len(gone)][gone], kb.classes.next_id)
     kb = replace(kb, classes=kb.classes.grow(-lost), sample=kb.sample.take(~gone))

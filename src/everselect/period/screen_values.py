@@ -77,7 +77,7 @@ def _numbers(schema: Schema, texts: Collection[int]) -> list[int]:
 
 
 def _footers(period: Period, schema: Schema, values: Floats, positions: Integers, texts: Collection[int]) -> Mask:
-    is_number = np.array([j not in texts for j in schema.read])
+    is_number = np.array([j not in texts for j in schema.read], bool)
     footers = find_footers(values[:, schema.read], is_number)
     if footers.any():
         places = named(f"{position + 1:,}" for position in positions[footers])

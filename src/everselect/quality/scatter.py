@@ -17,17 +17,17 @@ class Scatter:
     """The known class that each row of a batch resembles without one column."""
 
     def __init__(self, reference: Reference, values: Floats, column: int) -> None:
-        own, distances = (part[:, -1] for part in reference.donors(reference.points, [column], 2))
+        own, distances = reference.donors(reference.points, [column], 2)  # The first is the row itself.
         n_classes = len(reference.means)
         confusion = np.zeros((n_classes, n_classes))
-        np.add.at(confusion, (reference.classes, reference.classes[own]), 1)
+        np.add.at(confusion, (reference.classes, reference.classes[own[:, -1]]), 1)
         confusion /= confusion.sum(axis=1, keepdims=True)
         self._apart = np.maximum(confusion, confusion.T) <= _CONFUSED
         np.fill_diagonal(self._apart, False)
 
-        donors, reached = (part[:, 0] for part in reference.donors(reference.encode(values), [column]))
-        self.usual = reached <= _USUAL * np.quantile(distances, 0.9)
-        self._classes = reference.classes[donors]
+        donors, reached = reference.donors(reference.encode(values), [column])
+        self.usual = reached[:, 0] <= _USUAL * np.quantile(distances[:, -1], 0.9)
+        self._classes = reference.classes[donors[:, 0]]
 
     def __call__(self, marked: Mask) -> bool | None:
         """Tell whether the marked rows are of classes that are told apart. None if the batch has no such classes."""
