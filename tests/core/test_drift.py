@@ -1,11 +1,13 @@
 """The `drift` finding. The batches have labels, so that nothing here depends on how a method places rows."""
 
+import warnings
+
 import numpy as np
 import pytest
 from planted import known, planted
 from scipy.signal import lfilter
 
-from everselect import ContinualFeatureSelector, load
+from everselect import ContinualFeatureSelector, EverselectWarning, load
 
 
 def drifts(selector):
@@ -67,6 +69,7 @@ def test_restless_noise_is_no_drift(memory, offset, most):
         noise = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(380, 6)), axis=0)[200:]
         return noise + 12 * np.eye(6)[y] + rng.normal(0, offset, 6)
 
+    warnings.simplefilter("ignore", EverselectWarning)  # The sensor check has tests of its own.
     selector = ContinualFeatureSelector().fit(batch(), y)
     assert sum(bool(drifts(selector.partial_fit(batch(), y))) for _ in range(12)) <= most
 

@@ -165,6 +165,6 @@ def test_a_label_never_renames_a_class_that_a_person_named(leaking):
 
 
 def test_names_are_not_used_twice(leaking):
-    leaking.reject("new-1").partial_fit(planted(known(leak=60), seed=3)[0])
+    leaking.reject("new-1").partial_fit(planted(known(jam=60), seed=3)[0])
     assert [(reason.id, reason.name) for reason in leaking.class_reasons_] == [(4, "new-2")]
     assert fit_animals("new-1", "bird").rename("new-1", "dog").partial_fit(BATCH).labels_[-1] == "new-2"

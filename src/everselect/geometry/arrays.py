@@ -14,3 +14,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 def totals(groups: Integers, weights: Floats) -> Floats:
     """Sum the weights by group. NumPy's annotations take every `bincount` for a count."""
     return np.asarray(np.bincount(groups, weights), np.float64)
+
+
+def median_present(values: Floats) -> Floats:
+    """Return the medians along the first axis, leaving out NaN; 0 where there is nothing else."""
+    return np.asarray(np.nanmedian(np.where(np.isnan(values).all(axis=0), 0, values), axis=0))

@@ -55,28 +55,37 @@ class Outline:
     period: int
     next_id: int
 
+    def holds(self, schema: Schema, values: Floats) -> Mask:
+        return np.asarray(np.min([ball.distances(schema, values) for ball in self.balls], axis=0) <= 1)
+
 
 def outline_balls(schema: Schema, sample: Rows, id: int) -> tuple[Ball, ...]:
     """No row can be read from them: a centre is rounded to a tenth of its spread, which is never 0."""
-    numbers = [j for j in schema.read if schema.columns[j].kind == "number"]
-    values, own = np.clip(sample.values, -LARGEST, LARGEST), sample.labels == id
-    spans = np.array([schema.columns[j].span or abs(schema.columns[j].low) or 1 for j in numbers])
-    shares = np.ma.masked_invalid(values[:, numbers] / spans).clip(-1e100, 1e100)
-    typical = np.ma.median(np.ma.array([shares[sample.labels == c].var(axis=0) for c in np.unique(sample.labels)]), 0)
-    usual = np.ma.filled(typical, 0) + _LEAST_SPREAD**2
+    numbers, points = schema.source[schema.numeric], schema.encode(sample.values, keep_missing=True)[:, schema.numeric]
+    lows, spans = (np.array([getattr(schema.columns[j], name) for j in numbers]) for name in ("low", "span"))
+    spans = np.where(spans > 0, spans, np.maximum(np.abs(lows), 1))
+    usual = np.median([_moments(points[sample.labels == other])[2] for other in np.unique(sample.labels)], axis=0)
+    usual += _LEAST_SPREAD**2
 
-    balls, rows = [], np.flatnonzero(own)
-    for part in _parts(np.ma.filled(shares[own] - shares[own].mean(axis=0), 0) / np.sqrt(usual), rows):
-        sizes = shares[part].count(axis=0)
-        variances = (sizes * np.ma.filled(shares[part].var(axis=0), 0) + _PRIOR_ROWS * usual) / (sizes + _PRIOR_ROWS)
-        spread = np.array([float(f"{value:.2g}") for value in np.sqrt(variances) * spans])
-        center = np.round(np.ma.filled(shares[part].mean(axis=0), 0) * spans / spread, 1) * spread
+    balls, rows = [], np.flatnonzero(sample.labels == id)
+    for part in _parts(np.nan_to_num(points[rows] - _moments(points[rows])[1]) / np.sqrt(usual), rows):
+        sizes, means, variances = _moments(points[part])
+        spread = np.sqrt((sizes * variances + _PRIOR_ROWS * usual) / (sizes + _PRIOR_ROWS)) * spans
+        spread = np.array([float(f"{value:.2g}") for value in spread.clip(1 / LARGEST, LARGEST)])
+        center = (np.round((lows + means * spans) / spread, 1) * spread).clip(-LARGEST, LARGEST)
         measured = [j for j in schema.read if not sample.unmeasured[part, j].any()]
-        seen = {j: np.unique(_as_codes(schema, j, values[part])).tolist() for j in measured}
+        seen = {j: np.unique(_as_codes(schema, j, sample.values[part])).tolist() for j in measured}
         allowed = tuple((j, tuple(codes)) for j, codes in seen.items() if _PRESENT not in codes)
-        columns, center, spread = (tuple(np.array(items)[sizes > 0].tolist()) for items in (numbers, center, spread))
-        balls.append(Ball(columns, center, spread, allowed))
+        columns, centers, spreads = (tuple(items[sizes > 0].tolist()) for items in (numbers, center, spread))
+        balls.append(Ball(columns, centers, spreads, allowed))
     return tuple(balls)
+
+
+def _moments(points: Floats) -> tuple[Integers, Floats, Floats]:
+    """Return per axis the number of values, their mean and their variance."""
+    sizes = np.count_nonzero(~np.isnan(points), axis=0)
+    means = np.nansum(points, axis=0) / np.maximum(sizes, 1)
+    return sizes, means, np.nansum((points - means) ** 2, axis=0) / np.maximum(sizes, 1)
 
 
 def _as_codes(schema: Schema, j: int, values: Floats) -> Floats:

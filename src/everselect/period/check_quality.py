@@ -14,6 +14,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.period.columns import ColumnKey
 from everselect.period.context import Period
 from everselect.period.summarise import BatchSample
+from everselect.quality.changes import NEARLY_ALL
 from everselect.quality.faults import find_faults
 from everselect.quality.impute import StandIn, completed, never_measured
 from everselect.quality.recalibrate import recalibrate
@@ -71,4 +72,6 @@ def _witnesses(kb: KnowledgeBase, sample: BatchSample) -> Floats:
     rows, (codes, names) = sample.rows, sample.given
     evidence = ~np.isin(codes, [code for code, name in names.items() if kb.classes.find(name) is None])
     evidence &= rows.priorities * sample.weights.max() <= 1
+    for outline in kb.rejected:  # A batch that is all of a rejected class has been looked into before.
+        evidence &= np.mean(outline.holds(sample.watched.schema, rows.values)) < NEARLY_ALL
     return rows.values[np.flatnonzero(evidence)[np.argsort(rows.priorities[evidence])]]

@@ -20,8 +20,8 @@ from everselect.wording import listing, named
 
 _LEAST_MOVE = 2.0  # In standard deviations, over the shifted columns together.
 _LEAST_SHIFT = 0.5
-_BASELINE_ROWS = 60
-_MOST_ROWS = 300
+_BASELINE_ROWS = 30
+_FEWEST_ROWS, _MOST_ROWS = 60, 300
 _MOST_CELLS = 20_000
 _LAST_PERIODS = 6
 _SAME_WAY = 0.7  # A cosine.
@@ -75,12 +75,12 @@ def _settled(kb: KnowledgeBase) -> Integers:
 def _earliest(rows: Rows, among: Mask) -> Mask:
     """Keep the first periods, as many as it takes to have enough rows."""
     periods = np.sort(rows.periods[among])[:_BASELINE_ROWS]
-    return among & (rows.periods <= periods.max(initial=0))
+    return among & (rows.periods <= int(periods.max(initial=0)))
 
 
 def _run(kb: KnowledgeBase, rows: Rows, among: Mask) -> Run:
     which = np.flatnonzero(among)
-    most = int(np.clip(_MOST_CELLS // len(kb.schema.source), _BASELINE_ROWS, _MOST_ROWS))
+    most = int(np.clip(_MOST_CELLS // len(kb.schema.source), _FEWEST_ROWS, _MOST_ROWS))
     which = which[np.argsort(rows.priorities[which], kind="stable")[:most]]
     values = rows.values[which[np.lexsort((which, rows.positions[which], rows.periods[which]))]]
     return Run.of(kb.schema.encode(values, keep_missing=True)[:, kb.schema.numeric])

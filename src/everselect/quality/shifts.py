@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from everselect.geometry.arrays import Floats, Mask
+from everselect.geometry.arrays import Floats, Mask, median_present
 
 FALSE_ALARMS = 0.01  # The chance that some column of some class counts as shifted in a period in which none has.
 LEAST_ROWS = 5
@@ -22,6 +22,7 @@ _MEDIAN_SQUARE = 0.455  # Of a standard normal.
 _LEAST_SPREAD = 1e-6  # Of the column's range.
 _LEAST_STEPS, _LEAST_STEPS_ALONE = 3, 5
 _FIRST_WANDER = 0.7
+_LASTING = 0.6
 
 
 class Run(NamedTuple):
@@ -63,12 +64,15 @@ class Shift(NamedTuple):
     def between(cls, old: Run, new: Run) -> Shift:
         shares = old.sizes / (old.sizes + new.sizes), new.sizes / (old.sizes + new.sizes)
         memory = shares[0] * old.memory + shares[1] * new.memory
+        # A short run that happens to stay put shows too little of both memory and spread, so others vouch for it.
+        lasting = memory > _LASTING
+        own, memory = memory, np.maximum(memory, lasting * median_present(np.where(lasting, memory, np.nan)))
         of_old, of_new = old.mean_variance(memory), new.mean_variance(memory)
         # A run that remembers shows only a part of its variance.
         shown = sum(
             s * (1 - v) / (1 - 1 / r.sizes) for s, v, r in zip(shares, (of_old, of_new), (old, new), strict=True)
         )
-        spread = np.sqrt((shares[0] * old.variances + shares[1] * new.variances) / shown)
+        spread = np.sqrt((shares[0] * old.variances + shares[1] * new.variances) / shown * (1 - own) / (1 - memory))
         freedom = np.maximum((old.sizes + new.sizes) * (1 - memory**2) / (1 + memory**2) - 2, LEAST_ROWS)
         return cls((new.means - old.means) / np.maximum(spread, _LEAST_SPREAD), of_old + of_new, freedom)
 
@@ -86,9 +90,8 @@ def wander(steps: Sequence[Sequence[Shift]]) -> Floats:
     """
     flat = [step for own in steps for step in own]
     squares = np.array([step.sizes**2 for step in flat]) / _MEDIAN_SQUARE - [step.variances for step in flat]
-    squares = np.ma.masked_invalid(np.where([step.sizes != 0 for step in flat], squares, np.nan))
-    n_steps, overall = max(map(len, steps)), float(np.ma.filled(np.ma.median(squares), 0))
+    squares[np.array([step.sizes == 0 for step in flat])] = np.nan  # A constant column says nothing about the others.
+    n_steps, overall = max(map(len, steps)), max(0, float(median_present(squares.ravel())))
     if n_steps < _LEAST_STEPS:
         overall = min(overall, _FIRST_WANDER**2)
-    own = np.ma.filled(np.ma.median(squares, axis=0), 0) * (n_steps >= _LEAST_STEPS_ALONE)
-    return np.asarray(np.maximum(own, max(overall, 0)))
+    return np.maximum(median_present(squares) * (n_steps >= _LEAST_STEPS_ALONE), overall)
