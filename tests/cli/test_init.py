@@ -30,6 +30,7 @@ def test_every_argument_has_a_flag(kb, run):
         "keep": ["hum"],
         "ignore": ["load"],
         "categorical": ["flow"],
+        "verbatim": None,
         "ranges": {"temp": (-5, 100)},
         "group": None,
         "row_id": None,
