@@ -141,6 +141,44 @@ def test_by_time_periods_follow_each_other_and_the_latest_rows_are_held_out():
         assert times[own & ~plan.held_out].max() <= times[own & plan.held_out].min()
 
 
+@pytest.mark.parametrize("options", [{"time": "when"}, {"group": "run"}, {"time": "when", "group": "run"}])
+def test_rows_keep_their_order_and_groups_stay_whole(options):
+    batches = []
+
+    class Spy(ContinualFeatureSelector):
+        def fit(self, X, y=None):
+            batches.extend([] if batches else [X])  # The later fits are refits.
+            return super().fit(X, y)
+
+        def partial_fit(self, X, y=None):
+            batches.append(X)
+            return super().partial_fit(X, y)
+
+    X, y = corners(n_rows=120)
+    runs = np.arange(480) % 120 // 20 * 4 + np.arange(480) // 120 + 8 * (y == "d")  # Six a class, and d comes late.
+    when = np.argsort(np.argsort(runs, kind="stable"))
+    rows = np.random.default_rng(0).permutation(480) if "time" in options else np.argsort(when)
+    X = X.with_columns(when=when, run=np.char.mod("run %d", runs))
+    result = replay_table(X[rows], y[rows], Spy("gbnrs", ignore=["run", "when"]), periods=3, **options)
+    assert len(batches) == 4 and pl.concat(batches)["when"].is_sorted()
+    assert result.discovery.n_found == result.discovery.n_hidden == 1
+    if "group" in options:
+        assert {size for batch in batches for size in batch["run"].value_counts()["count"]} == {20}
+        assert result.periods[-1].n_scored == 480 - sum(map(len, batches)) == 160
+
+
+def test_false_alarms_and_surplus_classes_are_counted(tmp_path):
+    X, y = corners()
+    odd = (y == "a") & (np.arange(320) % 80 >= 60)  # In the last period, a known class turns up far away.
+    X = X.with_columns(when=np.arange(320) % 80, c2=pl.col("c2") + 3 * odd)
+    result = replay_table(X.filter(y < "c"), y[y < "c"], time="when", periods=3, initial=0.9)
+    document = result.to_dict()
+    assert document["discovery"]["n_found"] == 1 and 0.15 < document["discovery"]["alarms"] < 0.3
+    assert [period["n_surplus"] for period in document["periods"]] == [0, 0, 0, 1]
+    result.write_report(tmp_path / "trial.html")
+    assert "Surplus classes: 1. False alarms: " in (tmp_path / "trial.html").read_text()
+
+
 def test_by_time_classes_are_hidden_if_none_would_appear_later():
     classes = np.arange(401) % 4
     classes[-1] = 4  # One stray row is nothing to find.
@@ -161,6 +199,7 @@ def test_by_time_classes_are_hidden_if_none_would_appear_later():
         (None, {"time": "when"}, "no column 'when'"),
         (None, {"time": "month"}, "no order in time"),
         (None, {"time": "same"}, "same time"),
+        (None, {"group": "same"}, "too few groups"),
         (None, {"time": "c0", "periods": 300}, "too few rows"),
     ],
 )

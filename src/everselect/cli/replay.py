@@ -29,7 +29,7 @@ _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight
     "--initial",
     metavar="SHARE",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="Of the classes, labelled at first. By default half, or with --time those of the first period.",
+    help="Of the classes, labelled at first. By default half, or with --time or --group those of the first period.",
 )
 @click.option(
     "--periods", metavar="N", type=click.IntRange(1), default=5, help="The most unlabelled ones; 5 by default."
@@ -54,7 +54,8 @@ def replay(
     """Try everselect on a labelled table.
 
     Hides classes, streams them back without labels, and shows per period what was found and how the selected columns
-    do on a quarter of the rows that was held out.
+    do on a quarter of the rows that was held out. With --time or --group the rows keep their order, and a group is
+    never split.
     """
     for output in outputs:
         check_destination(output, table, (".html", ".htm", ".json"))

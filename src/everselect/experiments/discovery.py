@@ -17,7 +17,7 @@ class Discovery:
     caught : float or None
         The same for the rows of classes in their first period.
     n_hidden, n_found : int
-        The classes that had no labels, and those of them that were the commonest in some discovered class.
+        The classes that had no labels, and those of them that some discovered class mostly was.
     n_surplus : int
         The discovered classes beyond those: false ones and splinters, each of which a person must review.
     """

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from everselect.batches.frames import is_gap
 from everselect.errors import InputError
@@ -27,13 +28,15 @@ _RETURNING = 0.4
 class Plan(NamedTuple):
     """Per row, its period or `LEFT_OUT`, and whether it is held out. A held-out row is scored from its period on.
 
-    `starts` has the first time of each period, if there are times.
+    `starts` has the first time of each period, if there are times. `order` sorts the rows as they are streamed, if
+    that is not the table's order.
     """
 
     periods: Integers
     held_out: Mask
     notes: list[str]
     starts: Sequence[str] = ()
+    order: Integers | None = None
 
 
 def shuffled_plan(classes: Integers, initial: float | None, n_periods: int, rng: np.random.Generator) -> Plan:
@@ -97,7 +100,40 @@ def timed_plan(classes: Integers, times: Array, initial: float | None, n_periods
             "and their rows of that period are left out."
         )
     held_out = _last_of_each(periods * len(by_appearance) + classes, moments)
-    return Plan(periods, held_out & (periods != LEFT_OUT), notes, [as_text(start) for start in starts])
+    order = np.argsort(moments, kind="stable")
+    return Plan(periods, held_out & (periods != LEFT_OUT), notes, [as_text(start) for start in starts], order)
+
+
+def grouped_plan(
+    classes: Integers, groups: Integers, times: Array | None, initial: float | None, n_periods: int
+) -> Plan:
+    """Deal whole groups in the order in which they begin, in time or else in the table, and hold out whole groups.
+
+    Of the groups that are mostly of one class, the second and then every fourth is held out, unless it is the first
+    to hold some class. Its rows are scored from the period in which their class arrives.
+    """
+    clock = np.arange(len(classes)) if times is None else times
+    order = np.argsort(clock, kind="stable")
+    _, firsts, groups = np.unique(groups[order], return_index=True, return_inverse=True)
+    beginnings, classes = firsts[groups], classes[order]
+
+    table = coo_array((np.ones(len(groups)), (groups, classes))).tocsr()
+    is_held = rank_in_group(np.ravel(table.argmax(axis=1)), firsts) % _HELD_OUT == 1
+    is_held &= ~np.isin(firsts, debuts(classes, beginnings, groups >= 0))
+    held_out = is_held[groups]
+    if len(np.unique(clock[order[firsts[~is_held]]])) < 2:
+        raise InputError("There are too few groups, or all begin at one time, so none could come later than another.")
+
+    streamed = timed_plan(classes[~held_out], clock[order[beginnings[~held_out]]], initial, n_periods)
+    periods = np.full(len(classes), LEFT_OUT)
+    periods[~held_out] = streamed.periods
+    arrivals = debuts(classes, periods, periods != LEFT_OUT)[classes]
+    periods[held_out] = np.where(arrivals > periods.max(), LEFT_OUT, arrivals)[held_out]
+    if not (held_out & (periods == 0)).any():
+        raise InputError("No class of period 0 comes in a second group, so no whole group can be held out to score on.")
+    back = np.argsort(order)
+    starts = () if times is None else streamed.starts
+    return Plan(periods[back], (held_out & (periods != LEFT_OUT))[back], streamed.notes, starts, order)
 
 
 def read_times(cells: Any, name: str) -> tuple[Array, Mask]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from everselect.experiments.discovery import Discovery
 from everselect.knowledge.classes import Name
 from everselect.report.canvas import BLUE, INK, MUTED, ORANGE, period_axes
 from everselect.report.page import TextTable, Trial, render_page
@@ -95,10 +97,25 @@ class Replay:
     notes: list[str]
     selector: ContinualFeatureSelector
 
+    @property
+    def discovery(self) -> Discovery:
+        """The false alarms, and the classes that were found or are surplus, over all unlabelled periods."""
+        return _discovery(self.periods[1:])
+
+    @property
+    def surplus(self) -> list[int]:
+        """Per period, how many of its discovered classes were false ones or splinters."""
+        totals = [_discovery(self.periods[1 : period.period + 1]).n_surplus for period in self.periods]
+        return [0, *(later - earlier for earlier, later in pairwise(totals))]
+
     def to_dict(self) -> dict[str, Any]:
         """Return the result as JSON values."""
-        periods = [asdict(period) for period in self.periods]
-        return {"n_features": len(self.selector.knowledge_.schema.read), "periods": periods, "notes": list(self.notes)}
+        return {
+            "n_features": len(self.selector.knowledge_.schema.read),
+            "periods": [asdict(p) | {"n_surplus": n} for p, n in zip(self.periods, self.surplus, strict=True)],
+            "notes": list(self.notes),
+            "discovery": asdict(self.discovery),
+        }
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot the four held-out accuracies by period, on these axes or on those of a new pyplot figure."""
@@ -127,13 +144,21 @@ class Replay:
         Path(path).write_text(render_page(self.selector.knowledge_, title, rows=rows, trial=trial), encoding="utf-8")
 
 
-def verdict(replay: Replay) -> str:
-    later, last = replay.periods[1:], replay.periods[-1]
+def _discovery(later: Sequence[ReplayPeriod]) -> Discovery:
+    n_rows, n_new, n_unknown, n_caught = (
+        sum(getattr(period, name) for period in later) for name in ("n_rows", "n_new", "n_unknown", "n_caught")
+    )
     hidden = {name for period in later for name in period.arrived}
-    found = [found for period in later for found in period.found]
-    recovered = hidden.intersection(item.mostly for item in found if item.share and item.share > 0.5)
+    truths = [item.mostly if (item.share or 0) > 0.5 else None for period in later for item in period.found]
+    return Discovery.of((n_unknown - n_caught, n_rows - n_new), (n_caught, n_new), hidden, truths)
+
+
+def verdict(replay: Replay) -> str:
+    total, last = replay.discovery, replay.periods[-1]
+    alarms = "" if total.alarms is None else f"False alarms: {percent(total.alarms)} of the rows of earlier classes. "
     return (
-        f"Found {len(recovered):,} of {counted(len(hidden), 'hidden class')}, as {counted(len(found), 'new class')}. "
+        f"Found {total.n_found:,} of {counted(total.n_hidden, 'hidden class')}, "
+        f"as {counted(total.n_found + total.n_surplus, 'new class')}. Surplus classes: {total.n_surplus:,}. {alarms}"
         f"With {len(last.selected):,} of {counted(len(replay.selector.knowledge_.schema.read), 'column')}, "
         f"held-out accuracy ends at {last.accuracy.selected:.1%}, against {last.accuracy.all_features:.1%} with all "
         f"columns, {last.accuracy.frozen:.1%} with the first subset, and {last.accuracy.refit:.1%} with the "
@@ -152,13 +177,16 @@ def found_table(replay: Replay, *, times: bool = True) -> TextTable:
             f"{period.n_unknown:,}" if period.period else "",
             _share(period.n_caught, period.n_new),
             _share(period.n_unknown - period.n_caught, period.n_rows - period.n_new if period.period else 0),
+            f"{n_surplus:,}" if period.period else "",
             _some([f"{f.name} ({percent(f.share)} {f.mostly})" if f.share else f.name for f in period.found]),
         ]
-        for period in replay.periods
+        for period, n_surplus in zip(replay.periods, replay.surplus, strict=True)
     ]
-    headers = ["Period", *["From"] * timed, "Rows", "Arriving", "Unknown", "Caught", "False", "Found (true class)"]
+    counts = ["Unknown", "Caught", "False", "Surplus"]
+    headers = ["Period", *["From"] * timed, "Rows", "Arriving", *counts, "Found (true class)"]
     legend = "Called unknown: of the arriving classes' rows (Caught), of the others (False)."
-    return TextTable("What was found", headers, rows, ["Period", "Rows", "Unknown", "Caught", "False"], legend)
+    legend += " Surplus classes are false ones and splinters."
+    return TextTable("What was found", headers, rows, ["Period", "Rows", *counts], legend)
 
 
 def accuracy_table(replay: Replay) -> TextTable:

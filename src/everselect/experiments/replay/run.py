@@ -12,14 +12,22 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from everselect.arguments import as_list
-from everselect.batches.frames import Frame, as_frame
+from everselect.batches.frames import Frame, as_frame, factorize
 from everselect.batches.reading import NO_LABEL, read_labels
 from everselect.errors import EverselectWarning, InputError
 from everselect.experiments.protocols import sample_rows
 from everselect.experiments.replay.judge import MOST_SCORED_ROWS, MOST_TRAINING_ROWS, Judge
-from everselect.experiments.replay.plan import LEFT_OUT, Plan, debuts, read_times, shuffled_plan, timed_plan
+from everselect.experiments.replay.plan import (
+    LEFT_OUT,
+    Plan,
+    debuts,
+    grouped_plan,
+    read_times,
+    shuffled_plan,
+    timed_plan,
+)
 from everselect.experiments.replay.results import Accuracy, FoundClass, Replay, ReplayPeriod
-from everselect.geometry.arrays import Array, Integers
+from everselect.geometry.arrays import Array, Integers, Mask
 from everselect.knowledge.classes import name_order
 from everselect.period.columns import ColumnChoices, draft_schema
 from everselect.selector import ContinualFeatureSelector
@@ -32,6 +40,7 @@ def replay_table(
     selector: ContinualFeatureSelector | None = None,
     *,
     time: str | int | None = None,
+    group: str | int | None = None,
     initial: float | None = None,
     periods: int = 5,
     random_state: int = 0,
@@ -48,9 +57,12 @@ def replay_table(
         Its arguments are used; it is not changed.
     time : column name or position, optional
         Stream the rows in the order of this column, which is then not read. By default, classes come in random order.
+    group : column name or position, optional
+        Rows that share its value stay together, in one period or held out. Without `time`, they keep the table's
+        order. By default the selector's `group`.
     initial : float, optional
-        The share of the classes that is labelled in period 0. By default half, or with `time` all that occur in
-        period 0, if that leaves one to find.
+        The share of the classes that is labelled in period 0. By default half, or with `time` or `group` all that
+        occur in period 0, if that leaves one to find.
     periods : int, default=5
         The most unlabelled periods.
     random_state : int, default=0
@@ -70,12 +82,18 @@ def replay_table(
     frame = as_frame(X)
     labels = read_labels(y, frame.n_rows)
     usable = labels.codes != NO_LABEL
+    columns = draft_schema(frame.rows(0, 0), ColumnChoices())
     if time is not None:
-        column = draft_schema(frame.rows(0, 0), ColumnChoices()).position(time)
+        column = columns.position(time)
         times, present = read_times(frame.column(column), frame.name(column))
         usable &= present
         learner.set_params(ignore=[*as_list(learner.ignore), column])
-    lacking = "a label" if time is None else "a label or a time"
+    if (group := learner.group if group is None else group) is not None:
+        groups, distinct = factorize(frame.column(columns.position(group)))
+        groups = np.where(np.isin(groups, [i for i, cell in enumerate(distinct) if cell == ""]), -1, groups)
+        usable &= groups >= 0
+        learner.set_params(group=group)
+    lacking = " or ".join(["a label", *["a time"] * (time is not None), *["a group"] * (group is not None)])
     if not usable.any():
         raise InputError(f"Every row lacks {lacking}. Check that the columns are the right ones.")
     notes = [f"Left out for lack of {lacking}: {counted(int((~usable).sum()), 'row')}."] * (not usable.all())
@@ -83,7 +101,9 @@ def replay_table(
     codes, classes = np.unique(labels.codes[usable], return_inverse=True)
     names = np.array([labels.names[code] for code in codes.tolist()], object)
     rng = np.random.default_rng(random_state)
-    if time is None:
+    if group is not None:
+        plan = grouped_plan(classes, groups[usable], None if time is None else times[usable], initial, periods)
+    elif time is None:
         plan = shuffled_plan(classes, initial, periods, rng)
     else:
         plan = timed_plan(classes, times[usable], initial, periods)
@@ -114,8 +134,7 @@ class _Trial:
 
     def run(self, selector: ContinualFeatureSelector) -> Iterator[ReplayPeriod]:
         for period in range(self._plan.periods.max() + 1):
-            # Rows keep the table's order, by which the selector knows a column of row numbers.
-            rows = np.flatnonzero(self._streamed & (self._plan.periods == period))
+            rows = self._in_order(self._streamed & (self._plan.periods == period))
             if period == 0:
                 frozen = selector.fit(*self._labelled(rows)).knowledge_.selected
             else:
@@ -157,10 +176,16 @@ class _Trial:
             self._shuffled[so_far & self._streamed[self._shuffled]], self._classes, MOST_TRAINING_ROWS
         )
         scored = self._shuffled[so_far & self._plan.held_out[self._shuffled]][:MOST_SCORED_ROWS]
-        refit = (clone(selector).fit(*self._labelled(np.sort(training))) if period else selector).knowledge_
+        ordered = self._in_order(np.isin(np.arange(len(so_far)), training))
+        refit = (clone(selector).fit(*self._labelled(ordered)) if period else selector).knowledge_
         judge = Judge(refit.schema, *((self._take(rows), self._classes[rows]) for rows in (training, scored)))
         subsets = selector.knowledge_.selected, selector.knowledge_.schema.read, frozen, refit.selected
         return Accuracy(*map(judge.accuracy, subsets)), len(refit.selected), len(scored)
+
+    def _in_order(self, among: Mask) -> Integers:
+        """The selector learns from the order how rows depend on each other, and which column numbers them."""
+        order = self._plan.order
+        return np.flatnonzero(among) if order is None else order[among[order]]
 
     def _labelled(self, rows: Integers) -> tuple[Any, Array]:
         return self._take(rows), self._names[self._classes[rows]]
