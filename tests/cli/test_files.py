@@ -10,6 +10,7 @@ import pytest
 from cli import plant
 
 from everselect import ContinualFeatureSelector, load
+from everselect.tables.delimited import DelimitedFile
 
 
 def _european(frame):
@@ -165,3 +166,12 @@ def test_the_shared_forms_give_the_clean_result(run, ask):
     for path in forms.iterdir():
         run("init other.kb --force --label state", path)
         assert _result(ask, "other.kb") == _result(ask, "clean.kb")
+
+
+def test_looking_for_a_repeat_costs_no_pass_of_its_own(kb, ask, monkeypatch):
+    passes, read = [], DelimitedFile.blocks
+    monkeypatch.setattr(DelimitedFile, "blocks", lambda *arguments: passes.append(1) or read(*arguments))
+    ask("update plant.kb leak.csv --force --dry-run")
+    unchecked = len(passes)
+    assert ask("update plant.kb leak.csv")["new_classes"]
+    assert len(passes) == 2 * unchecked

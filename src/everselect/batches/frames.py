@@ -118,27 +118,32 @@ class Frame(ABC):
         return not {"levels", "objects"}.isdisjoint(self._stored)
 
     def kinds(self, positions: Sequence[int]) -> list[CellKind]:
-        return [self._kind(j) for j in positions]
+        kinds: dict[int, CellKind] = {}
+        texts: dict[int, tuple[list[str], Integers]] = {}  # the distinct cells, and how often each occurs
+        for j in positions:
+            if (stored := self._stored[j]) != "levels" and stored != "objects":
+                kinds[j] = stored
+                continue
+            indices, distinct = factorize(self.column(j))
+            if not distinct:
+                kinds[j] = "category" if stored == "levels" else "number"
+            elif stored == "levels" or all(
+                isinstance(x, str) for x in [self._cell(int(indices.argmax()), j), *distinct]
+            ):
+                texts[j] = list(map(str, distinct)), np.bincount(indices + 1)[1:]
+            else:
+                kinds[j] = _kind_of_objects([cell for cell in np.asarray(self.column(j)) if not is_gap(cell)])
+        sorts = sort_cells([cell for cells, _ in texts.values() for cell in cells]) if texts else np.empty(0, np.int64)
+        for j, (cells, counts) in texts.items():
+            own, sorts = sorts[: len(cells)], sorts[len(cells) :]
+            kind = kind_of(np.bincount(own, counts, len(Cell)).astype(np.int64))
+            # A file with a stray word among numbers is refused. In a frame, it is text by the user's own choice.
+            numeric = kind == "number" and self._stored[j] == "objects" and None not in read_numbers(cells)
+            kinds[j] = "time" if kind == "time" else "number" if numeric else "category"
+        return [kinds[j] for j in positions]
 
-    def _kind(self, j: int) -> CellKind:
-        stored = self._stored[j]
-        if stored != "levels" and stored != "objects":
-            return stored
-        indices, distinct = factorize(self.column(j))
-        if distinct and stored == "objects":
-            first = self.rows(row := int(np.argmax(indices >= 0)), row + 1).column(j)
-            if not (isinstance(np.asarray(first)[0], str) and all(isinstance(cell, str) for cell in distinct)):
-                return _kind_of_objects([cell for cell in np.asarray(self.column(j)) if not is_gap(cell)])
-        if not distinct:
-            return "category" if stored == "levels" else "number"
-        weights = np.bincount(indices[indices >= 0], minlength=len(distinct))
-        kind = kind_of(np.bincount(sort_cells(list(map(str, distinct))), weights, len(Cell)).astype(np.int64))
-        if kind == "time":
-            return kind
-        # A file with a stray word among numbers is refused. In a frame it is text by the user's own choice of type.
-        return (
-            "number" if kind == "number" and stored == "objects" and None not in read_numbers(distinct) else "category"
-        )
+    def _cell(self, row: int, j: int) -> Any:
+        return self.table[row, j]
 
     def numbers(self, positions: Sequence[int]) -> Floats:
         """Return these columns as float64, with NaN for gaps. The result may be the user's own memory."""
@@ -214,7 +219,7 @@ class _Sparse(_Array):
 class _DataFrame(Frame):
     def __init__(self, frame: nw.DataFrame[Any], text: _Stored) -> None:
         self._frame, self._types = frame, frame.schema.dtypes()
-        labels: list[Any] = frame.columns
+        labels = self._labels = list[Any](frame.columns)
         positional = set(labels) == set(range(len(labels)))  # as pandas' default labels are, in any order
         stored = [self._stored_as(j, text) for j in range(len(labels))]
         super().__init__(frame.to_native(), None if positional else list(map(str, labels)), stored)
@@ -233,6 +238,9 @@ class _DataFrame(Frame):
             return "levels"
         return text if dtype == nw.String else "category" if dtype in (nw.Boolean, nw.Binary) else "objects"
 
+    def _cell(self, row: int, j: int) -> Any:
+        return self._frame.get_column(self._labels[j]).item(row)
+
     def _keep_rows(self, start: int, stop: int) -> None:
         self._frame = self._frame[start:stop]
         self.table = self._frame.to_native()
@@ -241,7 +249,7 @@ class _DataFrame(Frame):
         return (self._frame[:, list(positions)] if positions else self._frame.drop(self._frame.columns)).to_native()
 
     def column(self, j: int) -> Any:
-        return self._frame.get_column(self._frame.columns[j]).to_native()
+        return self._frame.get_column(self._labels[j]).to_native()
 
     def _floats(self, positions: Sequence[int]) -> Floats:
         frame = self._frame if list(positions) == list(range(self.n_columns)) else self._frame[:, list(positions)]

@@ -22,9 +22,16 @@ class Backend:
 
     n_jobs: int | None = None
 
-    def batch(self, table: Table, move: Move, kb: KnowledgeBase | None = None, ids: Collection[str] = ()) -> object:
-        """Return the table as the selector takes it."""
-        return as_chunks(table, move, kb, ids)
+    def batch(
+        self,
+        table: Table,
+        move: Move,
+        kb: KnowledgeBase | None = None,
+        ids: Collection[str] = (),
+        check: Callable[[], None] | None = None,
+    ) -> object:
+        """Return the table as the selector takes it. `check` is called as soon as its fingerprint is known."""
+        return as_chunks(table, move, kb, ids, check)
 
     def fingerprint(self, table: Table, move: Move) -> str:
         return fingerprint(table, move)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -69,7 +69,16 @@ class Cluster(Backend):
             if theirs != version("everselect"):
                 raise InputError(f"The worker at {worker} lacks everselect {version('everselect')}. Install it there.")
 
-    def batch(self, table: Table, move: Move, kb: KnowledgeBase | None = None, ids: Collection[str] = ()) -> object:
+    def batch(
+        self,
+        table: Table,
+        move: Move,
+        kb: KnowledgeBase | None = None,
+        ids: Collection[str] = (),
+        check: Callable[[], None] | None = None,
+    ) -> object:
+        if check:
+            check()
         pieces, source = self._pieces(table), (table.name, self.fingerprint(table, move))
         move(description=f"Learning from {table.name} on the cluster")
         shared, lengths = share(kb), [piece.estimated_rows for piece in pieces]

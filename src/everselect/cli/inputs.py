@@ -148,17 +148,25 @@ def tracked(chunks: Iterator[pl.DataFrame], table: Table, move: Move, doing: str
 
 
 def fingerprint(table: Table, move: Move) -> str:
-    for _ in tracked(table.chunks(times=False), table, move, "Checking"):
-        pass
+    if not table.has_fingerprint:
+        for _ in tracked(table.chunks(times=False), table, move, "Checking"):
+            pass
     return table.fingerprint()
 
 
-def as_chunks(table: Table, move: Move, kb: KnowledgeBase | None = None, ids: Collection[str] = ()) -> Chunks:
+def as_chunks(
+    table: Table,
+    move: Move,
+    kb: KnowledgeBase | None = None,
+    ids: Collection[str] = (),
+    check: Callable[[], None] | None = None,
+) -> Chunks:
     """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
     from everselect.batches.frames import as_frame
     from everselect.batches.sources import Chunks
 
     def read() -> Iterator[tuple[Frame, pl.Series | None]]:
+        nonlocal check
         labelled = False
         for chunk in tracked(table.chunks(times=kb is not None), table, move, "Reading"):
             rows, labels = with_labels(chunk, table.label, kb, ids)
@@ -166,6 +174,9 @@ def as_chunks(table: Table, move: Move, kb: KnowledgeBase | None = None, ids: Co
             yield as_frame(rows, typed=True), labels
         if kb is None and not labelled:
             raise InputError(f"{table.name}: the label column {table.label!r} is empty. Name another with --label.")
+        if check:
+            check()
+            check = None
         move(description=f"Learning from {table.name}")
 
     return Chunks(read, table.name, table.fingerprint)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, redirect_stdout
 from copy import copy
 from pathlib import Path
@@ -17,7 +17,7 @@ from everselect.cli.applying import explanations, reason_column
 from everselect.cli.console import progress, warn
 from everselect.cli.failures import ALERT
 from everselect.cli.outputs import beside, check_output, check_table_output, class_column, open_output
-from everselect.cli.repeats import answers_a_warning, applied_before, make_way
+from everselect.cli.repeats import Repeated, check_ahead, repeat_check
 from everselect.cli.summaries import conclude, period_documents, period_lines, warn_of
 from everselect.errors import EverselectWarning, InputError
 from everselect.knowledge.kinds import FindingKind
@@ -161,18 +161,22 @@ def update(
             ) as table:
                 carried = table.expand(ids)
                 request = {"accept": [] if n_applied else table.expand(accept), "add": table.expand(add)}
-                same = None if force else applied_before(selector.knowledge_, table, backend.fingerprint(table, move))
-                if same and not n_applied and answers_a_warning(same, [*request["accept"], *request["add"]]):
-                    lines.append(f"Applying {table.name} again: {make_way(selector, same.period, bool(label))}.")
-                elif same:
-                    skipped.append({"source": table.name, "period": same.period})
-                    lines.append(f"Skipped {table.name}: it was applied in period {same.period}. --force repeats it.")
+                columns = [*request["accept"], *request["add"]]
+                check = None if force else repeat_check(selector, table, backend, move)
+                try:
+                    if check and columns:  # These may call for an undo first, so the check cannot wait for a pass.
+                        lines += check_ahead(check, selector, table, [] if n_applied else columns, bool(label))
+                        check = None
+                    reasons = map(reason_column, explanations(copy(selector), table)) if reason else None
+                    _apply(selector, kb, table, carried, request | {"partial": partial}, backend, move, check)
+                except Repeated as repeat:
+                    period = repeat.record.period
+                    skipped.append({"source": table.name, "period": period})
+                    lines.append(f"Skipped {table.name}: it was applied in period {period}. --force repeats it.")
                     continue
                 if output and not dry_run:
                     store.check_writable(kb)
                     writer = writer or stack.enter_context(open_output(output))
-                reasons = map(reason_column, explanations(copy(selector), table)) if reason else None
-                _apply(selector, kb, table, carried, request | {"partial": partial}, backend, move)
                 n_applied += 1
                 lines += period_lines(selector.knowledge_)
                 if writer:
@@ -203,6 +207,7 @@ def _apply(
     request: dict[str, Any],
     backend: Backend,
     move: Move,
+    check: Callable[[], None] | None,
 ) -> None:
     from everselect.cli.inputs import naming, unclaimed_labels
 
@@ -211,7 +216,7 @@ def _apply(
         raise InputError("--add needs a knowledge base whose first table had column names. Add the column from Python.")
     unread = [name for name in ids if name not in request["add"]]
     with naming(table):
-        selector.partial_fit(backend.batch(table, move, before, unread), **request)
+        selector.partial_fit(backend.batch(table, move, before, unread, check), **request)
     warn_of(selector.knowledge_.records[-1].findings, kb, table.name)
     if column := unclaimed_labels(table, selector.knowledge_, ids):
         warn(

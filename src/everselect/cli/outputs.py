@@ -46,6 +46,8 @@ def check_table_output(output: str | None, ids: Collection[str] = ()) -> None:
         warn("--id copies a column to the output, but without -o none is written.")
     if output is not None:
         output_format(output)
+        if not Path(output).resolve().parent.is_dir():
+            raise InputError(f"{output} cannot be written: there is no such folder. Make it, or give another path.")
 
 
 @contextmanager

@@ -2,17 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from everselect.cli.backend import Backend
+    from everselect.cli.inputs import Move
     from everselect.knowledge.base import KnowledgeBase
     from everselect.knowledge.records import PeriodRecord
     from everselect.selector import ContinualFeatureSelector
     from everselect.tables import Table
 
 
-def applied_before(kb: KnowledgeBase, table: Table, fingerprint: str) -> PeriodRecord | None:
+class Repeated(Exception):
+    """Ends a period, which then changes nothing, because an earlier one had its table."""
+
+    def __init__(self, record: PeriodRecord) -> None:
+        self.record = record
+
+
+def repeat_check(selector: ContinualFeatureSelector, table: Table, backend: Backend, move: Move) -> Callable[[], None]:
+    """Return a call that raises `Repeated`. After a pass over the table, it costs no other."""
+
+    def check() -> None:
+        if same := _applied_before(selector.knowledge_, table, backend.fingerprint(table, move)):
+            raise Repeated(same)
+
+    return check
+
+
+def check_ahead(
+    check: Callable[[], None],
+    selector: ContinualFeatureSelector,
+    table: Table,
+    columns: Collection[str],
+    labelled: bool,
+) -> list[str]:
+    """Let a repeated table through if it answers a warning, and say so."""
+    try:
+        check()
+    except Repeated as repeat:
+        if not _answers_a_warning(repeat.record, columns):
+            raise
+        return [f"Applying {table.name} again: {_make_way(selector, repeat.record.period, labelled)}."]
+    return []
+
+
+def _applied_before(kb: KnowledgeBase, table: Table, fingerprint: str) -> PeriodRecord | None:
     """Return the last period that had this table. One from a file of format 1 has a digest of another kind."""
     from everselect.tables.fingerprint import row_count
 
@@ -22,12 +58,12 @@ def applied_before(kb: KnowledgeBase, table: Table, fingerprint: str) -> PeriodR
     return next((record for record in kb.history[::-1] if record.fingerprint in known), None)
 
 
-def answers_a_warning(record: PeriodRecord, columns: Collection[str]) -> bool:
+def _answers_a_warning(record: PeriodRecord, columns: Collection[str]) -> bool:
     """Whether accepting or adding these columns deals with a warning of that period which still stands."""
     return any(not (f.news or f.settled) and not set(columns).isdisjoint(f.columns) for f in record.findings)
 
 
-def make_way(selector: ContinualFeatureSelector, period: int, labelled: bool) -> str:
+def _make_way(selector: ContinualFeatureSelector, period: int, labelled: bool) -> str:
     """Take the earlier period back, if nothing but it would be lost, and say what becomes of it."""
     from everselect.knowledge.rows import Source
 

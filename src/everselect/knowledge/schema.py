@@ -30,6 +30,8 @@ LARGEST = 1e300  # Differences of values up to this stay finite.
 
 _OWN_AXES = 64  # Categories past these share _SHARED_AXES, so that one column cannot make the points wide.
 _SHARED_AXES = 16
+COMPACT_AXES = 3
+_PLASTIC = 1.324717957244746  # The plastic ratio, whose multiples fill a square most evenly.
 _FARTHEST = 1e12
 _STRAY_RANGES = 1e4
 
@@ -50,6 +52,7 @@ class Column(Caching):
 
     `missing_codes` are numbers that are read as missing, and `levels` those from which rounding dust is wiped. The
     `harmless` categories, by their codes, are no sign of a new class. A `verbatim` column has none of the three.
+    The categories of a `compact` column share three axes.
     """
 
     name: str
@@ -64,6 +67,7 @@ class Column(Caching):
     levels: tuple[float, ...] = ()
     harmless: tuple[float, ...] = ()
     verbatim: bool = False
+    compact: bool = False
 
     @property
     def is_read(self) -> bool:
@@ -253,7 +257,8 @@ class Schema(Caching):
         points[:, at : at + len(layout.flags)] = np.isnan(values[:, layout.flags])
         at += len(layout.flags)
         for j, codes, axes, width in layout.blocks:
-            _encode_categories(values[:, j], codes, axes, points[:, at : at + width])
+            encode = _encode_compactly if self.columns[j].compact else _encode_categories
+            encode(values[:, j], codes, axes, points[:, at : at + width])
             at += width
         return points
 
@@ -269,7 +274,10 @@ class Schema(Caching):
         low, span, fill = (np.array([getattr(self.columns[j], f) for j in numbers]) for f in ("low", "span", "fill"))
         blocks: list[tuple[int, Floats, Integers, int]] = []
         for j, column in enumerate(self.columns):
-            if column.kind == "category":
+            if column.kind == "category" and column.compact:
+                codes = np.array([-1.0, *map(code, column.categories)])
+                blocks.append((j, np.sort(codes), np.argsort(codes), COMPACT_AXES))
+            elif column.kind == "category":
                 codes = np.array([*map(code, column.categories[:_OWN_AXES]), *[-1.0] * column.has_missing])
                 spare = _SHARED_AXES if len(column.categories) > _OWN_AXES else 1
                 blocks.append((j, np.sort(codes), np.argsort(codes), len(codes) + spare))
@@ -290,3 +298,13 @@ def _encode_categories(values: Floats, codes: Floats, axes: Integers, block: Flo
     spare = block.shape[1] - len(codes)
     bits = (values[~own].astype(np.int64)[:, None] >> np.arange(spare)) & 1 if spare > 1 else 1
     block[~own, len(codes) :] = (2 * bits - 1) * np.sqrt(0.5 / spare)
+
+
+def _encode_compactly(values: Floats, codes: Floats, ranks: Integers, block: Floats) -> None:
+    """Spread the categories evenly over a sphere, 1 apart in the mean square. An unknown one is at its center."""
+    height, turn = 2 * ((0.5 + ranks / _PLASTIC) % 1) - 1, 2 * np.pi * ranks / _PLASTIC**2
+    ring = np.sqrt(1 - height**2)
+    places = np.sqrt(0.5) * np.column_stack([height, ring * np.cos(turn), ring * np.sin(turn)])
+    values = np.where(np.isnan(values), -1.0, values)
+    slots = np.minimum(np.searchsorted(codes, values), len(codes) - 1)
+    block[:] = places[slots] * (codes[slots] == values)[:, None]

@@ -6,12 +6,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.stats.contingency import crosstab, expected_freq
 
 from everselect.batches.frames import Frame
 from everselect.batches.summary import Summary
 from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers
 from everselect.knowledge.limits import MAX_CATEGORIES
-from everselect.knowledge.schema import Column, KeyKind, Schema, check_category_count
+from everselect.knowledge.schema import COMPACT_AXES, Column, KeyKind, Schema, check_category_count
 from everselect.quality.clocks import find_clocks
 from everselect.wording import listing
 
@@ -19,6 +21,8 @@ ColumnKey = str | int
 
 _LEAST_RISING = 10  # Ten distinct numbers are in rising order by chance once in 3.6 million times.
 _LEAST_DISTINCT = 20
+_FREE_AXES = 300
+_TELLING = 4
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,26 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Sc
     schema = schema.put({schema.position(key): _with_range(schema, key, r) for key, r in choices.ranges.items()})
     if not schema.read:
         raise InputError("No column is left to select from: all are ignored, or are dates and times.")
-    return schema
+    return _compacted(schema, values, summary.label_codes)
+
+
+def _compacted(schema: Schema, values: Floats, labels: Integers) -> Schema:
+    """In a table of many categories, leave an axis for each only to the columns that say most about the labels."""
+    if len(schema.source) <= max(_FREE_AXES, COMPACT_AXES * len(schema.read)):
+        return schema
+    widths = np.bincount(schema.source)
+    wide = np.flatnonzero(widths > COMPACT_AXES)
+    evidence = np.array([_association(values[:, j], labels) for j in wide])
+    order = np.argsort(-evidence, kind="stable")
+    spared = (evidence[order] > _TELLING) & (np.cumsum(widths[wide[order]]) <= _FREE_AXES)
+    return schema.put({j: replace(schema.columns[j], compact=True) for j in wide[order][~spared].tolist()})
+
+
+def _association(cells: Floats, labels: Integers) -> float:
+    """Return by how many standard deviations Pearson's chi-squared exceeds what chance gives."""
+    counts = crosstab(np.nan_to_num(cells), labels).count
+    expected, freedom = expected_freq(counts), np.prod(np.subtract(counts.shape, 1))
+    return float((((counts - expected) ** 2 / expected).sum() - freedom) / np.sqrt(2 * max(1, freedom)))
 
 
 def _id_columns(schema: Schema, summary: Summary) -> list[int]:

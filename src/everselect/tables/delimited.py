@@ -86,7 +86,7 @@ class DelimitedFile:
             bits = np.packbits(np.frombuffer(data, np.uint8) == ord(self.separator))  # eight times less to add up
             through = np.cumsum(np.bitwise_count(bits), dtype=np.int64)
             before = through[starts // 8] - np.bitwise_count(bits[starts // 8] & (0xFF >> starts % 8))
-            return np.diff(before, append=through[-1]) + 1
+            return np.asarray(np.diff(before, append=through[-1]) + 1)
         separator = f"\\x{ord(self.separator):02x}"
         cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
         rows = pl.Series(data[:-1].decode().split("\n"))

@@ -183,6 +183,10 @@ class Table:
         """
         return self._pass(Fingerprint if self._fingerprint is None and self._whole else None, times)
 
+    @property
+    def has_fingerprint(self) -> bool:
+        return self._fingerprint is not None
+
     def fingerprint(self) -> str:
         """Return a digest of the content. It costs a pass, unless `chunks` has made one over all columns."""
         if self._fingerprint is None:
