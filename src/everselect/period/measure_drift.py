@@ -13,6 +13,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.records import Drift
 from everselect.knowledge.rows import Rows
+from everselect.knowledge.schema import Schema
 from everselect.period.context import Period
 from everselect.period.identify import Identified
 from everselect.quality.shifts import LEAST_ROWS, Run, Shift, wander
@@ -21,9 +22,10 @@ from everselect.wording import listing, named
 _LEAST_MOVE = 2.0  # In standard deviations, over the shifted columns together.
 _LEAST_SHIFT = 0.5
 _BASELINE_ROWS = 30
-_FEWEST_ROWS, _MOST_ROWS = 60, 300
+_FEWEST_ROWS, _MOST_ROWS = 60, 200
 _MOST_CELLS = 20_000
 _LAST_PERIODS = 6
+_MOST_WITNESSES = 6
 _SAME_WAY = 0.7  # A cosine.
 _MOST_TOLD = 3
 
@@ -37,23 +39,39 @@ class _Course(NamedTuple):
     shift: Shift
 
 
+class _Runs:
+    """Describes subsets of some rows, in their number columns and by a bounded sample."""
+
+    def __init__(self, schema: Schema, rows: Rows) -> None:
+        numbers = schema.without([j for j in schema.read if schema.columns[j].kind != "number"])
+        self.rows, self._points = rows, numbers.encode(rows.values, keep_missing=True)[:, : numbers.numeric.sum()]
+        self._most = int(np.clip(_MOST_CELLS // max(1, self._points.shape[1]), _FEWEST_ROWS, _MOST_ROWS))
+
+    def among(self, mask: Mask) -> Run:
+        rows, which = self.rows, np.flatnonzero(mask)
+        which = which[np.argsort(rows.priorities[which], kind="stable")[: self._most]]
+        return Run.of(self._points[which[np.lexsort((which, rows.positions[which], rows.periods[which]))]])
+
+
 def measure_drift(period: Period, kb: KnowledgeBase, identified: Identified, ids: Integers) -> list[Drift]:
     """Report the classes that have moved, and return a measure for each. `kb` does not hold the period's rows yet."""
     rows, stored, settled = identified.rows, kb.sample, _settled(kb)
     columns, courses = kb.schema.source[kb.schema.numeric], []
+    known, arrived = (_Runs(kb.schema, own) for own in (stored, rows))
     for id in np.unique(stored.labels).tolist() if len(columns) else ():
         own = (ids == id) & (rows.periods == period.number)
         own &= rows.priorities * identified.weights.max(where=own, initial=0) <= 1  # An even sample
         baseline = _earliest(stored, (stored.labels == id) & (stored.periods >= settled[id]))
         if min(own.sum(), baseline.sum()) >= LEAST_ROWS:
-            old, new = _run(kb, stored, baseline), _run(kb, rows, own)
+            old, new = known.among(baseline), arrived.among(own)
             if not np.isnan((shift := Shift.between(old, new)).sizes).all():
                 courses.append(_Course(id, old, new, shift))
 
     n_tests = len(courses) * len(columns)
     # Most periods end here, before the cost of learning how batches vary.
     if any(np.linalg.norm(_move(course, 0, n_tests)) >= _LEAST_MOVE for course in courses):
-        usual = wander([_last_steps(kb, course) for course in courses])
+        largest = sorted(courses, key=lambda course: -course.new.sizes.max())[:_MOST_WITNESSES]
+        usual = wander([_last_steps(known, course) for course in largest])
         moves = {course.id: _move(course, usual, n_tests) for course in courses}
         period.report(*(_finding(kb, together, moves) for together in _moved_together(courses, moves)))
     farthest = [int(np.nanargmax(np.abs(course.shift.sizes))) for course in courses]
@@ -78,18 +96,10 @@ def _earliest(rows: Rows, among: Mask) -> Mask:
     return among & (rows.periods <= int(periods.max(initial=0)))
 
 
-def _run(kb: KnowledgeBase, rows: Rows, among: Mask) -> Run:
-    which = np.flatnonzero(among)
-    most = int(np.clip(_MOST_CELLS // len(kb.schema.source), _FEWEST_ROWS, _MOST_ROWS))
-    which = which[np.argsort(rows.priorities[which], kind="stable")[:most]]
-    values = rows.values[which[np.lexsort((which, rows.positions[which], rows.periods[which]))]]
-    return Run.of(kb.schema.encode(values, keep_missing=True)[:, kb.schema.numeric])
-
-
-def _last_steps(kb: KnowledgeBase, course: _Course) -> list[Shift]:
-    stored, own = kb.sample, kb.sample.labels == course.id
+def _last_steps(known: _Runs, course: _Course) -> list[Shift]:
+    stored, own = known.rows, known.rows.labels == course.id
     periods, sizes = np.unique(stored.periods[own], return_counts=True)
-    runs = [_run(kb, stored, own & (stored.periods == p)) for p in periods[sizes >= LEAST_ROWS][-_LAST_PERIODS:]]
+    runs = [known.among(own & (stored.periods == p)) for p in periods[sizes >= LEAST_ROWS][-_LAST_PERIODS:]]
     return [Shift.between(*pair) for pair in pairwise([*(runs or [course.old]), course.new])]
 
 

@@ -16,7 +16,7 @@ from everselect.knowledge.schema import Column, Schema
 from everselect.period.context import Period
 from everselect.period.summarise import BatchSample
 from everselect.quality.changes import NEARLY_ALL
-from everselect.quality.codes import has_own_class, is_code_in_batch, remote_values
+from everselect.quality.codes import has_own_class, is_code_in_batch, is_code_in_history, remote_values
 from everselect.quality.footers import find_footers
 from everselect.quality.impute import completed
 from everselect.quality.reference import Reference
@@ -34,7 +34,7 @@ def screen_history(period: Period, draft: Schema, summary: Summary) -> tuple[Sch
     found = [
         (j, value)
         for j, value in remote_values(values, _numbers(draft, summary.texts))
-        if not has_own_class(values[:, j] == value, labels)
+        if is_code_in_history(value, values[:, j] == value, labels)
     ]
     remedy = "If that is a real value, name the column in `verbatim`."
     period.report(*(Finding("schema", f"{text} {remedy}", columns=[name]) for name, text in _told(draft, found)))
@@ -95,7 +95,7 @@ def _new_codes(kb: KnowledgeBase, sample: BatchSample) -> list[tuple[int, float]
         # A value in nearly all rows is a stuck sensor, which is the sensor check's to report.
         if not marked.any() or np.average(marked, weights=sample.weights) >= NEARLY_ALL:
             continue
-        if (stored.any() and has_own_class(stored, known.labels)) or named_anew[marked].mean() > NEARLY_ALL:
+        if (stored.any() and has_own_class(value, stored, known.labels)) or named_anew[marked].mean() > NEARLY_ALL:
             continue
         if is_code_in_batch(value, marked, Scatter(_reference(kb), values, j)(marked)):
             found.append((j, value))

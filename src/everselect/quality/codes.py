@@ -14,7 +14,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, Mask
 
 _MOST_CODES = 3
-_LEAST_OTHERS = 20
+_LEAST_OTHERS, _ENOUGH_OTHERS = 20, 80
 _LEAST_DISTINCT = 10  # With fewer values than these, a column is no measurement, and only a customary code is one.
 _FAR, _VERY_FAR = 2.0, 10.0
 _MOST_TIED = 0.2
@@ -62,6 +62,7 @@ def _may_be_code(value: float, count: int, gap: float, rest: Integers) -> bool:
     is_repeated = count > 1 and len(rest) >= _LEAST_DISTINCT
     if is_customary(value):
         return is_repeated or gap > _VERY_FAR
+    is_repeated &= gap > _VERY_FAR or rest.sum() >= _ENOUGH_OTHERS  # A few rows understate their range.
     if value in (0, -1):
         return is_repeated
     # Any other value could be the end of a long tail, or one of the few sizes that a product comes in.
@@ -69,11 +70,18 @@ def _may_be_code(value: float, count: int, gap: float, rest: Integers) -> bool:
     return is_repeated and count > 2 and not has_ties and gap > (_FAR if count > rest.max() else _VERY_FAR)
 
 
-def has_own_class(marked: Mask, labels: Integers) -> bool:
-    """Tell whether the marked rows are what some classes are like, and others are not."""
+def has_own_class(value: float, marked: Mask, labels: Integers) -> bool:
+    """Tell whether some classes often have the value and others not. A customary one must be theirs alone."""
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     counts = np.bincount(classes, marked)
-    return bool(counts[counts >= _SITS * sizes].sum() > 0.9 * counts.sum() and (counts < _LACKS * sizes).any())
+    share = counts[counts >= _SITS * sizes].sum() / counts.sum()
+    return bool(share > 0.9 * is_customary(value) and (counts < _LACKS * sizes).any())
+
+
+def is_code_in_history(value: float, marked: Mask, labels: Integers) -> bool:
+    """A value that is not customary could be the rare side of one class, unless a second class has it too."""
+    is_shared = len(np.unique(labels[marked])) >= min(2, len(np.unique(labels)))
+    return (is_shared or is_customary(value)) and not has_own_class(value, marked, labels)
 
 
 def is_code_in_batch(value: float, marked: Mask, scattered: bool | None) -> bool:

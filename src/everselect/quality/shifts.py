@@ -65,8 +65,8 @@ class Shift(NamedTuple):
         shares = old.sizes / (old.sizes + new.sizes), new.sizes / (old.sizes + new.sizes)
         memory = shares[0] * old.memory + shares[1] * new.memory
         # A short run that happens to stay put shows too little of both memory and spread, so others vouch for it.
-        lasting = memory > _LASTING
-        own, memory = memory, np.maximum(memory, lasting * median_present(np.where(lasting, memory, np.nan)))
+        own, lasting = memory, memory > _LASTING
+        memory = np.maximum(own, lasting * np.median(own[lasting])) if lasting.any() else own
         of_old, of_new = old.mean_variance(memory), new.mean_variance(memory)
         # A run that remembers shows only a part of its variance.
         shown = sum(
