@@ -10,7 +10,7 @@ import numpy as np
 
 from everselect.batches.reading import NO_LABEL
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.nearest import nearest
+from everselect.geometry.nearest import nearest, neighbors
 from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes, name_order
@@ -87,8 +87,8 @@ def _contradictions(kb: KnowledgeBase, identified: Identified, told: Integers) -
     for id in np.intersect1d(told, named).tolist():
         own = told == id
         counts = np.bincount(placed[own & np.isin(placed, named)], minlength=1)
-        host, values = int(counts.argmax()), identified.rows.values[own & (placed == counts.argmax())]
-        if host != id and counts[host] >= max(_LEAST_VOTES, own.sum() / 2) and _lie_nearer(kb, values, host, id):
+        host, values = int(counts.argmax()), identified.rows.values[own]
+        if host != id and counts[host] >= max(_LEAST_VOTES, own.sum() / 2) and _lie_among(kb, values, host, id):
             hosts[id] = host, round(identified.weights[own & (placed == host)].sum())
     for id, (host, n_rows) in hosts.items():
         names, swapped = [kb.classes[id].name, kb.classes[host].name], hosts.get(host, (UNKNOWN,))[0] == id
@@ -96,6 +96,19 @@ def _contradictions(kb: KnowledgeBase, identified: Identified, told: Integers) -
         message += ", and the other way round. The two names may be swapped." if swapped else "."
         if not swapped or id < host:
             yield Finding("labels", message, names, advice=[Advice("If the labels are wrong", "undo")])
+
+
+def _lie_among(kb: KnowledgeBase, values: Floats, id: int, other: int) -> bool:
+    """Whether, among equally many rows of both, nearly all neighbours are of `id`. In an overlap, half are."""
+    columns, sample = (
+        [j for j in kb.selected if kb.schema.columns[j].is_read] or kb.schema.read,
+        completed(kb, kb.sample),
+    )
+    here, there = (np.flatnonzero(sample.labels == label) for label in (id, other))
+    n = min(len(here), len(there))
+    both = np.concatenate([rows[np.argsort(sample.priorities[rows])[:n]] for rows in (here, there)])
+    found = neighbors(*(kb.schema.encode_in(v, columns) for v in (values, sample.values[both])), min(n, 10))[0]
+    return bool(np.median(np.mean(found < n, axis=1)) >= _AGREEMENT)
 
 
 def _follow_labels(
