@@ -5,8 +5,10 @@ import warnings
 from pathlib import Path
 
 import click
+import numpy as np
 import pandas as pd
 
+from benchmarks.quality.columns import count_sensor_warnings, judge_costs, judge_curve
 from benchmarks.quality.streams import Stream, judge_stream
 from benchmarks.quality.tables import SUITES, judge_table, read_table
 from benchmarks.rival import PlainForest, Rival
@@ -64,6 +66,31 @@ def tables(suites, data, sets, seeds, params, rival):
             return judge_table(make, suite, *read_table(data, name), seed)
 
         _print_means(suite, _present(data, sets or SUITES[suite]), seeds, judge)
+
+
+@main.command()
+@click.argument("measure", type=click.Choice(["costs", "curve-tables", "curve-streams", "sensors"]))
+@_shared_options
+def columns(measure, data, sets, seeds, params, rival):
+    """Costs, the curve's estimate and the sensor check. Only curve-tables takes labelled tables, the others streams."""
+    if rival:
+        raise click.UsageError("The rival has no costs, curve or sensor check.")
+    make = _maker(ContinualFeatureSelector, params)
+
+    def judge(name, seed):
+        if measure == "curve-tables":
+            X, y = read_table(data, name)
+            dealt = np.random.default_rng(seed).permutation(len(y))[:8000]
+            return judge_curve(make(seed), X.iloc[dealt], y[dealt], np.arange(len(dealt)) < 0.75 * len(dealt))
+        stream = Stream.read(data / f"{name}.csv.gz", False, seed)
+        if measure == "curve-streams":
+            return judge_curve(make(seed), stream.X, stream.truth, stream.periods <= stream.n_later // 2)
+        return (
+            judge_costs(lambda: make(seed), stream) if measure == "costs" else count_sensor_warnings(make(seed), stream)
+        )
+
+    sets = sets or sorted(path.name.removesuffix(".csv.gz") for path in data.glob("*.csv.gz"))
+    _print_means(measure, _present(data, sets), seeds, judge)
 
 
 def _maker(kind, params):

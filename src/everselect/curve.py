@@ -120,7 +120,7 @@ class Judge:
             shares = {k: search.share(self._axes([k]), own) for k in lookalikes}
             best = next(k for k in lookalikes if shares[k] >= max(shares.values()) - _NOISE)
             bare, whole = search.share(_NO_AXES, own), search.share(_NO_AXES, _NO_AXES)
-            if likeness[best] >= _ALIKE or shares[best] - bare > max(_NOISE, (whole - bare) / 4):
+            if likeness[best] >= _ALIKE or shares[best] - bare > max(_NOISE, (whole - bare) / 2):
                 found[j] = self._kb.schema.names[best], estimate.accuracy(self._axes([best]), own)
         return found
 
