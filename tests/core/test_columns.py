@@ -78,6 +78,13 @@ def test_a_column_can_be_added_before_it_has_values_and_hold_categories(fitted):
     assert set(fitted.knowledge_.schema.columns[-1].categories) == {"day", "night"}
 
 
+@pytest.mark.parametrize("n_known", [0, 40])
+def test_pending_rows_may_bring_an_added_column_its_only_values_of_a_kind(fitted, tmp_path, n_known):
+    X, y = planted(known(n_known, leak=2), seed=1)
+    fitted.partial_fit(X.assign(shift=np.where(y == "leak", "night", "day")), add="shift").save(tmp_path / "a.kb")
+    assert load(tmp_path / "a.kb").pending()["shift"].to_list().count("night" if n_known else None) == 2
+
+
 def test_an_added_column_of_codes_follows_categorical(fitted):
     X = planted(known(), seed=1)[0].assign(line=[1, 2] * 60)
     fitted.set_params(categorical=["line"]).partial_fit(X, add="line")

@@ -51,7 +51,7 @@ def update_balls(
     held = joining & agreed
 
     previous, old = None, identified.identifier
-    schema = _with_first_values(kb, rows.take(joining), texts)
+    schema, rows = _with_first_values(kb, rows, joining, texts)
     if kb.cover is old.cover and schema is kb.schema and not (assigned.merged or old.stand_in):
         previous = replace(kb.cover, balls=kb.cover.balls.absorb(identified.verdict.balls[held], weights[held]))
     admitted = rows._replace(labels=np.where(joining, ids, UNKNOWN))
@@ -87,13 +87,16 @@ def _teach(kb: KnowledgeBase, rows: Rows, agreed: Mask, strangers: Mask) -> Mask
     )
 
 
-def _with_first_values(kb: KnowledgeBase, rows: Rows, texts: Texts) -> Schema:
+def _with_first_values(kb: KnowledgeBase, rows: Rows, joining: Mask, texts: Texts) -> tuple[Schema, Rows]:
     """A new column gets its axes only now that the rows have their classes, so it cannot have looked like news."""
     schema = kb.schema
     for j in never_measured(kb):
-        if (measured := ~rows.unmeasured[:, j] & (rows.periods == len(kb.records))).any():
+        measured = ~rows.unmeasured[:, j] & (rows.periods == len(kb.records))
+        if (measured & joining).any():
             schema = schema.put({j: schema.columns[j].extended(rows.values[measured, j], texts.get(j, {}))})
-    return schema
+        else:  # Rows without a class do not show what is usual.
+            rows = rows.without([j])
+    return schema, rows
 
 
 def admit(
