@@ -62,6 +62,7 @@ def test_an_added_column_of_noise_is_not_selected(seed):
     assert "n3" not in selected(selector.partial_fit(X, y, add="n3"))
 
 
+@pytest.mark.filterwarnings("ignore:Most rows labelled")  # Without `v`, idle and busy do look the same.
 def test_an_added_column_is_selected_once_two_classes_have_been_seen_with_it():
     centers = {"idle": {}, "busy": {"v": 10}, "hot": {"b": 10}}
     X, y = planted(centers=centers, noise=0)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted import KNOWN, known, planted
+from scipy.signal import lfilter
 
 from everselect import GBNRS, Chunks, ContinualFeatureSelector, EverselectWarning, InputError
 
@@ -301,6 +302,17 @@ def test_of_two_columns_that_go_only_with_each_other_either_may_be_shuffled():
     selector = ContinualFeatureSelector().fit(*planted(centers=REDUNDANT))
     X = planted(known(), seed=1, centers=REDUNDANT)[0]
     assert_reported(selector, X.assign(b=X.b.to_numpy()[::-1]), "At least one of 'a', 'b' has its usual values")
+
+
+def test_columns_that_wander_slowly_are_not_shuffled():
+    def wandering(n, seed):
+        X, y = planted(known(n), seed=seed, noise=5)
+        noise = lfilter([0.6], [1, -0.8], np.random.default_rng(seed).normal(size=(3 * n, 5)), axis=0)
+        return X.assign(**{f"n{j}": noise[:, j] for j in range(5)}), y
+
+    selector = ContinualFeatureSelector().fit(*wandering(150, 0))
+    for seed in range(1, 11):
+        assert selector.partial_fit(*wandering(60, seed)).history_[-1].warnings == []
 
 
 def test_a_class_that_completes_a_grid_is_no_shuffle(fitted):

@@ -31,6 +31,8 @@ class Reference:
     classes : ndarray of shape (n_rows,)
     ids : ndarray of shape (n_classes,)
         The class id behind each number.
+    is_late : ndarray of shape (n_rows,), bool
+        The row is in the later half of its class.
     means, spreads : ndarray of shape (n_classes, n_axes)
     total : ndarray of shape (n_axes,)
         The standard deviation over all classes, or 1 where there is none.
@@ -50,6 +52,8 @@ class Reference:
         chosen = chosen[np.argsort(ranks[chosen], kind="stable")]
         self.values = sample.values[order[chosen]]
         self.ids, self.classes = np.unique(labels[chosen], return_inverse=True)
+        ranks = rank_in_group(self.classes, sample.periods[order[chosen]], sample.positions[order[chosen]])
+        self.is_late: Mask = 2 * ranks >= np.bincount(self.classes)[self.classes]
 
         self.points = self.encode(self.values)
         trim = (len(chosen) + 90) // 100

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from everselect.geometry.arrays import Floats
+from everselect.geometry.nearest import neighbors
 from everselect.quality.changes import NEARLY_ALL, Comparison
 from everselect.quality.reference import Reference
 
@@ -14,6 +15,7 @@ _MOST_PARTNERS = 200
 _MOST_SUSPECTS = 3
 _BEYOND_LUCK = 3  # Standard errors.
 _KEPT = 0.4  # Of a column's usual correlation with the others.
+_LEAST_USUAL = 0.4  # A correlation.
 _ODD = 0.4  # In standard deviations over all classes, from the values of all donors.
 _LEAST_ODD = 0.08
 
@@ -53,6 +55,21 @@ def _correlation(first: Floats, second: Floats) -> float:
     return float(np.sum(first * second))
 
 
+def _across_halves(reference: Reference, column: int) -> float:
+    """Return how well the column follows the others from one half of the past to the other.
+
+    Within a run it may seem to, merely because neighbours in time are alike in everything.
+    """
+    known, points = (
+        reference.points[:, reference.schema.source == column],
+        reference.points * reference.weights([column]),
+    )
+    expected = np.empty_like(known)
+    for half in (reference.is_late, ~reference.is_late):
+        expected[half] = known[~half][neighbors(points[half], points[~half], 7)[0]].mean(axis=1)
+    return _correlation(known, expected)
+
+
 def is_shuffled(reference: Reference, values: Floats, points: Floats, column: int) -> bool:
     """The values are the usual ones, but no longer follow the other columns, and are odd in two separate classes.
 
@@ -74,6 +91,8 @@ def is_shuffled(reference: Reference, values: Floats, points: Floats, column: in
     usual, now = _correlation(theirs[:, 0], expected), _correlation(own, expected)
     error = 1 / np.sqrt(len(own))
     if abs(now) > _BEYOND_LUCK * error or now > _KEPT * usual or usual - now < _BEYOND_LUCK * error:
+        return False
+    if _across_halves(reference, column) < max(_LEAST_USUAL, now + _BEYOND_LUCK * error):
         return False
     # A shift would move the values away from the donors', and a shuffle leaves them the same on average.
     if np.linalg.norm(own.mean(axis=0) - theirs.mean(axis=(0, 1))) > spread * (0.5 + _BEYOND_LUCK * error):
