@@ -315,8 +315,16 @@ def test_columns_that_wander_slowly_are_not_shuffled():
         assert selector.partial_fit(*wandering(60, seed)).history_[-1].warnings == []
 
 
-def test_a_class_that_completes_a_grid_is_no_shuffle(fitted):
-    assert fitted.partial_fit(planted(known(both=40), seed=1)[0]).history_[-1].new_classes == ["new-1"]
+@pytest.mark.parametrize(("n_new", "named"), [(0, ["a", "b"]), (40, ["b"])])
+def test_a_shuffle_that_is_odd_in_one_class_shows_in_the_mix_or_in_a_new_class(fitted, n_new, named):
+    X = planted(known(80, leak=n_new), seed=1)[0]
+    assert [finding.columns for finding in warned(fitted, X.assign(b=X.b.to_numpy()[::-1]))] == [named]
+    assert len(fitted.history_[-1].new_classes) == bool(n_new)
+
+
+@pytest.mark.parametrize("n_new", [20, 40])
+def test_a_class_that_completes_a_grid_is_no_shuffle(fitted, n_new):
+    assert fitted.partial_fit(planted(known(both=n_new), seed=1)[0]).history_[-1].new_classes == ["new-1"]
 
 
 @pytest.mark.parametrize("column", ["a", "n0"])

@@ -60,7 +60,9 @@ def check_quality(
     watched = replace(kb, schema=kb.schema.without([*absent, *new]))
     if len(witnesses) and (stand_in := StandIn.of(watched)):
         witnesses = stand_in(witnesses)
-    broken, findings = find_faults(watched.schema, completed(watched, kb.sample), witnesses, accepted)
+    broken, findings = find_faults(
+        watched.schema, completed(watched, kb.sample), kb.classes.sizes(), witnesses, accepted
+    )
     period.report(*findings)
     # A new column that comes empty has not been measured yet. Its first values will be no change.
     waiting = [j for j in new if np.isnan(rows.values[:, j]).all()]

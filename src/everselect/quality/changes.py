@@ -85,6 +85,13 @@ class Comparison:
             alike[c] = squares.max() <= worst**2 and squares.sum() <= n_axes * (0.15 + 1.5 * chance) + 0.5 + 5 * chance
         return alike
 
+    @property
+    def near(self) -> Mask:
+        """Per row, whether it is within the usual spread of its class in all other columns."""
+        reference = self._reference
+        deviations = np.abs(self._points - reference.means[self.classes]) / reference.spreads[self.classes]
+        return np.asarray((deviations[:, reference.other_axes(self.suspects)] <= _LARGEST_DEVIATION).all(axis=1))
+
     def n_rows(self, classes: Sequence[int]) -> int:
         return int(self._sizes[list(classes)].sum())
 

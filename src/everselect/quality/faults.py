@@ -61,14 +61,14 @@ class _Explanation(NamedTuple):
 
 
 def find_faults(
-    schema: Schema, known: Rows, values: Floats, accepted: Sequence[int]
+    schema: Schema, known: Rows, sizes: Integers, values: Floats, accepted: Sequence[int]
 ) -> tuple[list[int], list[Finding]]:
     """Return the broken columns and the findings, given rows of a batch in random order."""
     broken = [j for j in emptied(schema, known, values) if j not in accepted]
     findings = [_gone_empty([schema.names[j] for j in broken])] if broken else []
     # One fault may hide another, so the rest is examined again without it.
     for _ in range(_MOST_ROUNDS):
-        more, described = _next_faults(schema.without(broken), known, values, accepted)
+        more, described = _next_faults(schema.without(broken), known, sizes, values, accepted)
         if not more:
             return broken, findings or described
         broken, findings = broken + more, findings + described
@@ -76,12 +76,12 @@ def find_faults(
 
 
 def _next_faults(
-    schema: Schema, known: Rows, values: Floats, accepted: Sequence[int]
+    schema: Schema, known: Rows, sizes: Integers, values: Floats, accepted: Sequence[int]
 ) -> tuple[list[int], list[Finding]]:
     if len(values) < _LEAST_BATCH or known.n_rows < FIRM_CLASS or len(np.unique(schema.source)) < 2:
         return [], []
     n_rows = int(np.clip(_MOST_CELLS // len(schema.source), 100, _MOST_ROWS))
-    reference = Reference(schema, known, per_class=100, most=3 * n_rows)
+    reference = Reference(schema, known, per_class=100, most=3 * n_rows, sizes=sizes)
     values = _without_copies(values[:n_rows], reference.values, schema.read)
     if len(values) < FIRM_CLASS:
         return [], []

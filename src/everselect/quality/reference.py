@@ -31,6 +31,8 @@ class Reference:
     classes : ndarray of shape (n_rows,)
     ids : ndarray of shape (n_classes,)
         The class id behind each number.
+    row_weights : ndarray of shape (n_rows,)
+        How many rows of the stream each stands for, if the `sizes` of the classes are given.
     is_late : ndarray of shape (n_rows,), bool
         The row is in the later half of its class.
     means, spreads : ndarray of shape (n_classes, n_axes)
@@ -40,7 +42,7 @@ class Reference:
         Near 1 where the classes differ, small for noise, and 0 for a constant axis.
     """
 
-    def __init__(self, schema: Schema, sample: Rows, per_class: int, most: int) -> None:
+    def __init__(self, schema: Schema, sample: Rows, per_class: int, most: int, sizes: Integers | None = None) -> None:
         self.schema = schema
         n_classes = int(np.count_nonzero(np.bincount(sample.labels)))
         share = min(per_class, max(_LEAST_PER_CLASS, most // n_classes))
@@ -52,8 +54,12 @@ class Reference:
         chosen = chosen[np.argsort(ranks[chosen], kind="stable")]
         self.values = sample.values[order[chosen]]
         self.ids, self.classes = np.unique(labels[chosen], return_inverse=True)
+        counts = np.bincount(self.classes)
+        self.row_weights = (np.ones(len(counts)) if sizes is None else np.maximum(sizes[self.ids], 1) / counts)[
+            self.classes
+        ]
         ranks = rank_in_group(self.classes, sample.periods[order[chosen]], sample.positions[order[chosen]])
-        self.is_late: Mask = 2 * ranks >= np.bincount(self.classes)[self.classes]
+        self.is_late: Mask = 2 * ranks >= counts[self.classes]
 
         self.points = self.encode(self.values)
         trim = (len(chosen) + 90) // 100
@@ -62,7 +68,7 @@ class Reference:
         self._low, self._high = low - reach, high + reach
         np.clip(self.points, self._low, self._high, out=self.points)
 
-        counts = np.bincount(self.classes)[:, None].astype(np.float32)
+        counts = counts[:, None].astype(np.float32)
         averaging = (self.classes == np.arange(n_classes)[:, None]) / counts
         self.means = averaging @ self.points
         variances = averaging @ np.square(self.points - self.means[self.classes])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -15,7 +16,9 @@ _MOST_PARTNERS = 200
 _MOST_SUSPECTS = 3
 _BEYOND_LUCK = 3  # Standard errors.
 _KEPT = 0.4  # Of a column's usual correlation with the others.
-_LEAST_USUAL = 0.4  # A correlation.
+_LEAST_USUAL = 0.35  # A correlation.
+_LEAST_ROWS = 20
+_CLEAR = 2.5  # Standard errors.
 _ODD = 0.4  # In standard deviations over all classes, from the values of all donors.
 _LEAST_ODD = 0.08
 
@@ -27,12 +30,20 @@ def shuffled(
 
     Of two columns that go only with each other, either may be the one, so both are returned.
     """
-    columns = sorted({*_loosened(reference, points, exempt), *suspects})
-    return [column for column in columns if is_shuffled(reference, values, points, column)]
+    partners = _loosened(reference, points, exempt)
+    proofs = {j: _proof(reference, values, points, j) for j in sorted({*partners, *suspects})}
+    if firm := [j for j, proof in proofs.items() if proof == "odd rows"]:
+        return firm
+    found = [j for j, proof in proofs.items() if proof]
+    return sorted({*found, *(j for j, partner in partners.items() if partner in found and partners.get(partner) == j)})
 
 
-def _loosened(reference: Reference, points: Floats, exempt: Sequence[int]) -> list[int]:
-    """Return the few columns that have kept least of their correlation with the others."""
+def is_shuffled(reference: Reference, values: Floats, points: Floats, column: int) -> bool:
+    return _proof(reference, values, points, column) == "odd rows"
+
+
+def _loosened(reference: Reference, points: Floats, exempt: Sequence[int]) -> dict[int, int]:
+    """Return the few columns that have kept least of their correlation with the others, each with its closest."""
     source, partners = reference.schema.source, np.argsort(-reference.relevance, kind="stable")[:_MOST_PARTNERS]
     before, now = (
         unit.T @ unit[:, partners] for unit in map(_unit_length, (reference.points, reference.clipped(points)))
@@ -41,7 +52,8 @@ def _loosened(reference: Reference, points: Floats, exempt: Sequence[int]) -> li
     usual, kept = (np.bincount(source, (before * other).sum(axis=1)) for other in (before, now))
     shares = np.where((usual > 0) & ~np.isin(np.arange(len(usual)), exempt), np.abs(kept) / np.maximum(usual, 1e-9), 1)
     lowest = np.argsort(shares, kind="stable")[:_MOST_SUSPECTS]
-    return [int(j) for j in lowest if shares[j] < _KEPT]
+    closest = {int(j): partners[np.abs(before[source == j]).max(axis=0).argmax()] for j in lowest if shares[j] < _KEPT}
+    return {j: int(source[axis]) for j, axis in closest.items()}
 
 
 def _unit_length(points: Floats) -> Floats:
@@ -66,37 +78,64 @@ def _across_halves(reference: Reference, column: int) -> float:
     )
     expected = np.empty_like(known)
     for half in (reference.is_late, ~reference.is_late):
-        expected[half] = known[~half][neighbors(points[half], points[~half], 7)[0]].mean(axis=1)
+        expected[half] = known[~half][neighbors(points[half], points[~half], 15)[0]].mean(axis=1)
     return _correlation(known, expected)
 
 
-def is_shuffled(reference: Reference, values: Floats, points: Floats, column: int) -> bool:
-    """The values are the usual ones, but no longer follow the other columns, and are odd in two separate classes.
+def _proof(reference: Reference, values: Floats, points: Floats, column: int) -> Literal["odd rows", "mix"] | None:
+    """A shuffled column has the usual values, which no longer follow the other columns and are odd for some classes.
 
-    Odd values in one class alone are what a new class would bring.
+    Odd values in one class alone are what a new class would bring. Then it takes a batch whose mix of values and of
+    classes is as ever, so that the other classes have lost just what that one has gained.
     """
     axes = reference.schema.source == column
-    own, known = reference.clipped(points)[:, axes], reference.points[:, axes]
-    spread = np.sqrt(known.var(axis=0).sum())
-    inside = ((own >= known.min(axis=0) - spread / 2) & (own <= known.max(axis=0) + spread / 2)).all(axis=1)
-    if inside.mean() < NEARLY_ALL or not 0.5 * spread < np.sqrt(own.var(axis=0).sum()) < 2 * spread:
-        return False
+    cells, known = reference.clipped(points)[:, axes], reference.points[:, axes]
+    spread = _spread(known)
+    inside = ((cells >= known.min(axis=0) - spread / 2) & (cells <= known.max(axis=0) + spread / 2)).all(axis=1)
+    if inside.mean() < NEARLY_ALL or not 0.5 * spread < _spread(cells) < 2 * spread:
+        return None
     comparison = Comparison(reference, values, points, [column])
-    rows = comparison.alike[comparison.classes]  # What a new class should hold, no donor knows.
-    if rows.sum() < 20:
-        return False
-    own, theirs, classes = own[rows], known[comparison.neighbors[rows]], comparison.classes[rows]
-    # A donor is as much like the next donors as the row itself should be.
-    expected = theirs[:, 1:8].mean(axis=1)
-    usual, now = _correlation(theirs[:, 0], expected), _correlation(own, expected)
-    error = 1 / np.sqrt(len(own))
-    if abs(now) > _BEYOND_LUCK * error or now > _KEPT * usual or usual - now < _BEYOND_LUCK * error:
-        return False
-    if _across_halves(reference, column) < max(_LEAST_USUAL, now + _BEYOND_LUCK * error):
-        return False
-    # A shift would move the values away from the donors', and a shuffle leaves them the same on average.
-    if np.linalg.norm(own.mean(axis=0) - theirs.mean(axis=(0, 1))) > spread * (0.5 + _BEYOND_LUCK * error):
-        return False
+    rows = comparison.alike[comparison.classes] | comparison.near  # What a new class should hold, no donor knows.
+    if rows.sum() < _LEAST_ROWS:
+        return None
+    own, donors, classes = cells[rows], comparison.neighbors[rows], comparison.classes[rows]
+    theirs, error = known[donors], 1 / np.sqrt(len(own))
+    if not _has_come_loose(reference, column, own, theirs):
+        return None
+
     odd = np.linalg.norm(theirs - own[:, None], axis=2).min(axis=1) > _ODD * spread
-    n_odd, sizes = np.bincount(classes, odd), np.bincount(classes)
-    return comparison.any_apart(np.flatnonzero(n_odd >= np.maximum(2, _LEAST_ODD * sizes)).tolist(), 0)
+    n_odd = np.bincount(classes, odd)
+    hit = np.flatnonzero(n_odd >= np.maximum(2, _LEAST_ODD * np.bincount(classes)))
+    if comparison.any_apart(hit.tolist(), 0):
+        return "odd rows"
+    in_hit, new = np.isin(classes, hit), cells[~comparison.near]
+    if n_odd[hit].sum() < _LEAST_ROWS / 4 or (~in_hit).sum() < _LEAST_ROWS:
+        return None
+    if len(new) >= _LEAST_ROWS and _spread(new) > 0.7 * _spread(own) and _score(new - own.mean(axis=0)) < _CLEAR:
+        return "odd rows"  # The rows of a new class hold the same mixture.
+    weights = reference.row_weights[donors, None]
+    gains = own - (weights * theirs).sum(axis=1) / weights.sum(axis=1)
+    usual_share = np.average(np.isin(reference.classes, hit), weights=reference.row_weights)
+    as_ever = max(_score(gains), _score(in_hit[:, None] - usual_share), abs(_correlation(own, own - gains)) / error)
+    return "mix" if as_ever < _CLEAR < _score(gains[~in_hit]) else None
+
+
+def _has_come_loose(reference: Reference, column: int, own: Floats, theirs: Floats) -> bool:
+    """Whether the rows' `own` values are unrelated to their donors', where they used to follow them."""
+    # A donor is as much like the next donors as the row itself should be.
+    expected, error = theirs[:, 1:].mean(axis=1), _BEYOND_LUCK / np.sqrt(len(own))
+    usual, now = _correlation(theirs[:, 0], expected), _correlation(own, expected)
+    # A shift would move the values away from the donors', and a shuffle leaves them the same on average.
+    moved = np.linalg.norm(own.mean(axis=0) - expected.mean(axis=0)) > _spread(own) * (0.5 + error)
+    if moved or abs(now) > error or now > _KEPT * usual or usual - now < error:
+        return False
+    return bool(_across_halves(reference, column) >= max(_LEAST_USUAL, now + error))
+
+
+def _spread(cells: Floats) -> float:
+    return float(np.sqrt(cells.var(axis=0).sum()))
+
+
+def _score(gains: Floats) -> float:
+    """Return by how many standard errors the mean differs from 0."""
+    return float(np.linalg.norm(gains.mean(axis=0)) / np.sqrt(gains.var(axis=0).sum() / len(gains) + 1e-24))
