@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from everselect.methods.adaptive.clustering import _separation
+from everselect.methods.adaptive.clustering import separation
 from everselect.methods.adaptive.covering import complete
 from everselect.methods.adaptive.metric import Metric
 from everselect.methods.adaptive.statistics import class_evidence, distinct, extent, group_means
@@ -41,7 +41,7 @@ def test_separation_leaves_each_row_out_of_the_line_between_the_means(rng):
         for side, rows in enumerate(groups)
     ]
     distance = ((means[0] - means[1]) ** 2).sum() - sum(map(np.mean, inward))
-    assert _separation(points, *groups) == pytest.approx(distance / np.sqrt(sum(map(np.var, inward)) / 2), rel=1e-4)
+    assert separation(points, *groups) == pytest.approx(distance / np.sqrt(sum(map(np.var, inward)) / 2), rel=1e-4)
 
 
 @pytest.mark.parametrize("labelled", [False, True])

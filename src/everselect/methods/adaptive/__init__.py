@@ -12,7 +12,7 @@ from everselect.methods.protocol import Choice, Context, Cover, Members, Verdict
 
 
 class Adaptive(BaseEstimator):  # type: ignore[misc]
-    """Small balls of calibrated reach, a comparison of the batch with the sample, and a soft positive region.
+    """Small balls of calibrated reach, a test of whether a group is a class that moved, and a soft positive region.
 
     It has no parameters: every threshold is set from the rows. The selector's `tolerance` trades size for accuracy.
     """

@@ -8,10 +8,11 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import vector_kernel
 from everselect.geometry.graph import between, communities
 from everselect.geometry.nearest import other_neighbors
-from everselect.methods.adaptive.neighborhood import MOST_NEIGHBORS, sparse_rows, weigh_neighbors
+from everselect.methods.adaptive.knn_graph import MOST_NEIGHBORS, sparse_rows, weigh_neighbors
 from everselect.methods.protocol import UNKNOWN
 
-_LEAST_SEPARATION = 3.7  # In standard deviations. The two halves of an evenly filled class are 3.5 apart.
+_STRAY = 4  # Times the radius of a row's neighbourhood.
+LEAST_SEPARATION = 3.7  # In standard deviations. The two halves of an evenly filled class are 3.5 apart.
 
 
 def cluster(points: Floats, copies: Integers, least_rows: int) -> Integers:
@@ -20,26 +21,28 @@ def cluster(points: Floats, copies: Integers, least_rows: int) -> Integers:
     if len(points) > 1:
         k = int(np.clip(np.sqrt(len(points)), 4, MOST_NEIGHBORS))
         found, distances = other_neighbors(points, k)
-        graph = sparse_rows(weigh_neighbors(distances, k), found, len(points))
+        # A stray row has nearest neighbours like any other, but is no part of their class.
+        belongs = distances <= _STRAY * distances[:, -1][found]
+        graph = sparse_rows(weigh_neighbors(distances, k) * belongs, found, len(points))
         graph = graph + graph.T
         groups = communities(graph, 1.0)
-        groups = _join(points, groups, between(graph, groups).toarray())
+        groups = join_indistinct(points, groups, between(graph, groups).toarray())
     sizes = np.bincount(groups, copies)
     return np.where(sizes[groups] >= least_rows, np.argsort(np.argsort(-sizes, kind="stable"))[groups], UNKNOWN)
 
 
-def _join(points: Floats, groups: Integers, links: Floats) -> Integers:
+def join_indistinct(points: Floats, groups: Integers, links: Floats) -> Integers:
     """Join linked groups, the least distinct pair first, until all that remain are distinct."""
     members = {group: np.flatnonzero(groups == group) for group in range(len(links))}
     volumes = links.sum(axis=1)
 
     def distinctness(a: int, b: int) -> float:
-        separation = _separation(points, members[a], members[b])
+        apart = separation(points, members[a], members[b])
         cut = links[a, b] / min(volumes[a], volumes[b])
         size = min(len(members[a]), len(members[b]), 100)
         # Above 0 the groups stay two classes. Each term is 0 for a pair that could go either way.
-        score = 0.39 * (min(separation, 8) - 4.5) - 0.5 * np.log((cut + 0.002) / 0.02) + 0.39 * np.log(size / 30)
-        return float(min(score, separation - _LEAST_SEPARATION))
+        score = 0.39 * (min(apart, 8) - 4.5) - 0.5 * np.log((cut + 0.002) / 0.02) + 0.39 * np.log(size / 30)
+        return float(min(score, apart - LEAST_SEPARATION))
 
     scores = {(int(a), int(b)): distinctness(a, b) for a, b in zip(*np.nonzero(np.triu(links, 1)), strict=True)}
     while scores and min(scores.values()) <= 0:
@@ -57,7 +60,7 @@ def _join(points: Floats, groups: Integers, links: Floats) -> Integers:
 
 
 @vector_kernel
-def _separation(points: Floats, first: Integers, second: Integers) -> float:
+def separation(points: Floats, first: Integers, second: Integers) -> float:
     """Return the distance between two groups along the line through their means, in units of their spread on it.
 
     Each row is left out of that line, since in many dimensions any two small groups would seem apart.

@@ -1,79 +1,59 @@
-"""Small balls, and how far each reaches.
-
-The radius of Eq. (3) says where a ball's few members lie, not where the next row of its class will. So Eq. (10) and
-(11) are applied to a *reach*: the local spacing of the balls, times a factor that nearly all sampled rows stay within
-when they are left out of their own ball.
-"""
+"""Covering the classes with small balls, and placing rows among them."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, totals
-from everselect.geometry.balls import Balls
+from everselect.geometry.arrays import Floats, totals
 from everselect.geometry.compute import vector_kernel
-from everselect.geometry.nearest import nearest, neighbors, other_neighbors
+from everselect.geometry.nearest import nearest
 from everselect.geometry.splitting import small_balls
 from everselect.methods.adaptive.metric import Metric, fit_metric
+from everselect.methods.adaptive.reach import calibrate_reach
+from everselect.methods.adaptive.runs import come_in_runs, in_order, later_half
 from everselect.methods.adaptive.statistics import distinct, fill_gaps
+from everselect.methods.adaptive.warp import Warp, fit_warp
 from everselect.methods.protocol import Context, Cover, Members, Verdict
 
 _ENOUGH_BALLS = 700
-_LEAST_REACH = 0.25
-_COVERED = 0.99  # The share of left-out rows that the reach holds, before the margin.
-_MARGIN = 1.09
-_WIDEST = 20  # Times the usual spacing, so that a stray ball does not claim the space around it.
 
 
 def cover(members: Members, context: Context) -> Cover:
+    members = in_order(members)[0]
     rows = distinct(members.points, members.labels)
     labels = members.labels[rows.firsts]
     points = fill_gaps(members.points[rows.firsts], labels)
+    warp = fit_warp(points, labels, context.numeric)
+    points = warp(points)
     metric = fit_metric(points, labels, context)
     points = metric(points)
+    in_runs = come_in_runs(points, labels, members.periods[rows.firsts])
     most_rows = int(np.clip(np.ceil(len(points) / _ENOUGH_BALLS), 2, 6))
-    balls, homes = small_balls(points, labels, totals(rows.copy_of, members.weights), most_rows)
-    reach, unusual = _reach(points, rows.counts, balls, homes)
-    return Cover(balls, metric._asdict() | {"reach": reach, "unusual": np.array(unusual)})
+    blocks = 2 * labels + (later_half(labels, members.groups[rows.firsts]) & in_runs)
+    balls, homes = small_balls(points, blocks, totals(rows.copy_of, members.weights), most_rows)
+    later, balls = balls.labels % 2 == 1, balls._replace(labels=balls.labels // 2)
+    reach, unusual = calibrate_reach(points, rows.counts, balls, homes, later, context.alarm_rate)
+    state = {"reach": reach, "unusual": np.array(unusual), "in_runs": np.array(in_runs)}
+    return Cover(balls, warp._asdict() | metric._asdict() | state)
+
+
+def warp_of(cover: Cover) -> Warp:
+    return Warp(*(cover.state[name] for name in Warp._fields)) if "warped" in cover.state else Warp.none()
+
+
+def _metric_of(cover: Cover) -> Metric:
+    """A cover of format 1 has no idle axes, as it has no warp."""
+    none = np.zeros(len(cover.state["low"]))
+    return Metric(*(cover.state.get(name, none) for name in Metric._fields))
 
 
 def identify(points: Floats, cover: Cover) -> Verdict:
-    points = Metric(*(cover.state[name] for name in Metric._fields))(points)
+    points = _metric_of(cover)(warp_of(cover)(points))
     incomplete = np.flatnonzero(np.isnan(points.sum(axis=1)))
     if len(incomplete):
         points[incomplete] = complete(points[incomplete], cover.balls.centers)
     balls, distances = nearest(points, cover.balls.centers)
     return Verdict(balls, distances / cover.state["reach"][balls])
-
-
-def _reach(points: Floats, copies: Integers, balls: Balls, homes: Integers) -> tuple[Floats, float]:
-    """Return each ball's reach, and the novelty that a tenth of the known rows exceed."""
-    if len(balls.radii) == 1:
-        return np.maximum(3 * balls.radii, _LEAST_REACH), 1.0
-    probes = np.arange(0, len(points), 1 + len(points) // 2000)
-    found, distances = neighbors(points[probes], balls.centers, 2)
-    home = homes[probes]
-    sizes = np.bincount(homes)[home]
-    to_home = np.linalg.norm(points[probes] - balls.centers[home], axis=1) * sizes / np.maximum(sizes - 1, 1)
-    to_other = np.where(found[:, 0] == home, distances[:, 1], distances[:, 0])
-    left_out = np.where(sizes > 1, np.minimum(to_home * 1.15, to_other), to_other)
-
-    # A class in which every row comes again and again has shown all that it has.
-    n_ids = int(balls.labels.max()) + 1
-    exhausted = (np.bincount(balls.labels[homes], copies == 1, n_ids) == 0)[balls.labels]
-    spacing = np.log(np.maximum(other_neighbors(balls.centers, 3)[1].mean(axis=1), 1e-6))
-    usual = np.median(spacing)
-    spacing = np.minimum(spacing, usual + np.log(_WIDEST))
-    of_class = (np.bincount(balls.labels, spacing) + 2 * usual) / (np.bincount(balls.labels) + 2)
-    spacing = np.exp((spacing + of_class[balls.labels]) / 2)
-    ratios = (left_out / spacing[home])[~exhausted[home]]
-    factor = high = 0.0
-    if len(ratios):
-        typical, high, highest = np.quantile(ratios, [0.5, 0.9, _COVERED])
-        # A few stray rows in a small sample would otherwise set the reach of all.
-        factor = min(highest, typical + 6 * (high - typical)) * _MARGIN
-    reach = np.maximum(np.where(exhausted, 0, factor * spacing), np.maximum(1.01 * balls.radii, _LEAST_REACH))
-    return reach, high / factor if factor else 1.0
 
 
 @vector_kernel

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.methods.adaptive.statistics import class_residuals
 
 _N_DAMPED = 16
+_N_WHITENED = 48
+_SHRINKAGE = 0.2
 _N_STRESSED = 24
 _STRESS = 1.5
 
@@ -23,21 +27,39 @@ def sharpen(known: Floats, labels: Integers, batch: Floats) -> tuple[Floats, Flo
     return both[: len(known)], both[len(known) :]
 
 
+def whiten(residuals: Sequence[Floats], *tables: Floats) -> list[Floats]:
+    """Return the tables' rows in units of the spread that the residuals show in each direction, shrunk toward 1."""
+    pooled = np.concatenate([_trimmed(part) / np.float32(np.sqrt(max(len(part), 50))) for part in residuals])
+    directions, variances = _spectrum(pooled, min(_N_WHITENED, len(pooled)))
+    shrink = (np.sqrt(_SHRINKAGE / ((1 - _SHRINKAGE) * variances + _SHRINKAGE)) - 1).astype(np.float32)
+    return [(rows + (rows @ (directions * shrink)) @ directions.T) / np.float32(np.sqrt(_SHRINKAGE)) for rows in tables]
+
+
 def _damp(points: Floats, residuals: Floats) -> None:
     """Shorten the few directions in which rows vary most within their classes, such as lighting or a voice's pitch."""
-    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
-    residuals = residuals * np.minimum(1, np.quantile(lengths, 0.9) / (lengths + 1e-12))
-    rank, total = min(_N_DAMPED, points.shape[1], len(residuals) // 5), (residuals**2).sum()
+    residuals = _trimmed(residuals)
+    rank, total = min(_N_DAMPED, len(residuals) // 5), (residuals**2).sum()
     if rank < 1 or not total:
         return
-    basis = _main_directions(residuals, rank)
-    scores = residuals @ basis
-    variances, rotation = np.linalg.eigh(scores.T @ scores)
-    variances, directions = np.maximum(variances, 0), basis @ rotation
+    directions, variances = _spectrum(residuals, rank)
     # Directions well below this level stay as they are. Its second term is what a small sample shows by chance.
     level = 0.3 * (variances @ variances) / total + total / len(residuals)
     shrink = (np.sqrt(level / (variances + level)) - 1).astype(np.float32)
     points += (points @ (directions * shrink)) @ directions.T
+
+
+def _trimmed(residuals: Floats) -> Floats:
+    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
+    return np.asarray(residuals * np.minimum(1, np.quantile(lengths, 0.9) / (lengths + 1e-12)))
+
+
+def _spectrum(residuals: Floats, rank: int) -> tuple[Floats, Floats]:
+    """Return the leading principal directions, and the sum of squares along each."""
+    n_axes = residuals.shape[1]
+    basis = _main_directions(residuals, rank) if rank < n_axes else np.eye(n_axes, dtype=np.float32)
+    scores = residuals @ basis
+    squares, rotation = np.linalg.eigh(scores.T @ scores)
+    return basis @ rotation, np.maximum(squares, 0)
 
 
 def _main_directions(centred: Floats, rank: int) -> Floats:

@@ -1,77 +1,77 @@
-"""Finding new classes: places where the batch has rows and the sample has next to none."""
+"""Finding new classes: group the batch's rows, and keep the groups that are too remote to be a class that moved."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.graph import communities
-from everselect.methods.adaptive.census import outnumbered
-from everselect.methods.adaptive.clustering import cluster
-from everselect.methods.adaptive.drift import drifting
-from everselect.methods.adaptive.gaps import ENOUGH_ROWS, set_apart
-from everselect.methods.adaptive.neighborhood import Neighborhood, survey
+from everselect.geometry.arrays import Integers, Mask
+from everselect.methods.adaptive.clustering import LEAST_SEPARATION, separation
+from everselect.methods.adaptive.knn_graph import Neighborhood, knn_graph
+from everselect.methods.adaptive.rays import has_grown, join_new
+from everselect.methods.adaptive.remoteness import Remoteness, remoteness
+from everselect.methods.adaptive.runs import in_order
+from everselect.methods.adaptive.segments import segment
+from everselect.methods.adaptive.statistics import group_medians
+from everselect.methods.adaptive.suspects import find_suspects
+from everselect.methods.adaptive.valleys import is_beyond_chance
 from everselect.methods.protocol import UNKNOWN, Context, Cover, Members
 
-_RESOLUTION = 1.5  # Above 1, so that a group seldom mixes new rows with known ones.
-_PATIENCE = 8  # Periods after which a pending row that is barely unknown joins its nearest class.
-_CLEARLY_UNKNOWN = 1.5
+# The remoteness above which a group is new. It takes the least where its class is also still in its old place.
+_BAR_IN_RUNS = 1.5
+_BAR = 1.0
+_BAR_BESIDE_CLASS = 0.7
+_SEGMENT_SAY = 0.7  # While classes last, a row's segment says more about its class than the row itself.
+_STRAYED = 1.5  # Times the median distance of the row's group.
 
 
 def discover(batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
-    hood = survey(batch, known, cover, context)
-    groups = communities(hood.to_batch + hood.to_batch.T, _RESOLUTION)
-    apart = set_apart(hood, groups)
-    on_the_move = drifting(hood, apart[groups])
-    # The front of a drifting class is thinly sampled, so a few rows there may seem to lie apart.
-    apart &= (np.bincount(groups) >= ENOUGH_ROWS) | (np.bincount(groups, on_the_move) == 0)
-    found = outnumbered(hood, groups, apart, on_the_move)
-    repeated = (hood.copies >= 5) & (hood.novelty > _CLEARLY_UNKNOWN)
-    is_new = _settle_borders(hood, found[groups] | repeated)
-
-    labels = np.where(_doubtful(hood, is_new), UNKNOWN, hood.hosts)
-    if is_new.any():
-        least_rows = int(np.clip(len(hood.known) // 30, 3, 5))
-        classes = cluster(_without_idle_axes(hood, is_new), hood.copies[is_new], least_rows)
-        labels[is_new] = np.where(classes == UNKNOWN, labels[is_new], UNKNOWN - 1 - classes)
-    return labels[hood.copy_of]
+    batch, order = in_order(batch)
+    hood = knn_graph(batch, in_order(known)[0], cover, context)
+    labels = np.empty(len(order), np.int64)
+    labels[order] = (_among_runs if hood.in_runs else _among_independent_rows)(hood, context)[hood.copy_of]
+    return labels
 
 
-def _settle_borders(hood: Neighborhood, core: Mask) -> Mask:
-    """Decide row by row: a row is new if it has more new neighbours than the known ones around it would explain."""
-    is_new = core
-    for _ in range(6 if core.any() else 0):
-        new_share = hood.to_batch @ is_new.astype(float)
-        outweighs = new_share > 1.5 * _batch_per_known(hood, is_new) * hood.known_share
-        is_new = (outweighs & (new_share > 0.3 * (1 - hood.known_share))) | (core & (hood.novelty > 1))
-        is_new &= ~hood.seen
-    return is_new
+def _among_runs(hood: Neighborhood, context: Context) -> Integers:
+    """Every run differs from the sample, so all segments are suspects."""
+    groups, steps = segment(hood)
+    remote = remoteness(hood, groups, remoteness(hood, groups))
+    distances, say = remote.log_distances, _SEGMENT_SAY if steps.nnz else 0.01
+    labels = ((1 - say) * distances + say * group_medians(distances, groups)[groups]).argmin(axis=1)
+    labels[_strayed(hood, groups, remote)] = UNKNOWN
+    new = (remote.scores > _BAR_IN_RUNS) & ~has_grown(hood, groups, remote)
+    classes = join_new(hood, groups, remote, new, steps)[groups]
+    for id in np.unique(classes[new[groups]]):
+        rows = np.flatnonzero(classes == id)
+        labels[rows] = UNKNOWN - 1 - id if is_beyond_chance(hood, rows, context.alarm_rate) else UNKNOWN
+    return np.asarray(labels)
 
 
-def _without_idle_axes(hood: Neighborhood, is_new: Mask) -> Floats:
-    """Return the new rows, all but flat in the axes that vary in them just as they do in every known class.
-
-    A yes-or-no column would otherwise cut a class cleanly in two.
-    """
-    points = hood.batch[is_new]
-    axes = np.flatnonzero(hood.idle)
-    known = hood.known[:, axes]
-    as_usual = ((points[:, axes] - known.mean(axis=0)) ** 2).mean(axis=0) < 3 * known.var(axis=0)
-    points[:, axes[as_usual]] *= 0.05
-    return points
-
-
-def _doubtful(hood: Neighborhood, is_new: Mask) -> Mask:
-    """Return the rows that wait in the pool unless they are of a new class.
-
-    The more of a batch is new, the likelier it is that an unusual row with few known neighbours is new too.
-    """
-    outside = (hood.novelty > 1) & ((hood.ages < _PATIENCE) | (hood.novelty > _CLEARLY_UNKNOWN))
-    expected_share = 1 / (1 + _batch_per_known(hood, is_new))
-    lonely = hood.known_share < 0.4 * min(1, 2 * is_new.mean()) * expected_share
-    return np.asarray(outside | (lonely & hood.unusual & (hood.ages == 0)))
+def _among_independent_rows(hood: Neighborhood, context: Context) -> Integers:
+    clusters, waiting = find_suspects(hood, context)
+    labels, suspect = np.where(waiting, UNKNOWN, hood.hosts), clusters != UNKNOWN
+    if not suspect.any():
+        return labels
+    # The other rows of each class are a group too, with a claim to be that class.
+    groups = np.unique(np.where(suspect, clusters, len(suspect) + hood.hosts), return_inverse=True)[1]
+    remote = remoteness(hood, groups)
+    new = np.bincount(groups, suspect) > 0
+    for group in np.flatnonzero(new & (remote.scores <= _BAR)):
+        rest = ~suspect & (hood.hosts == remote.hosts[group])
+        new[group] = remote.scores[group] > _BAR_BESIDE_CLASS and _lies_beside(hood, groups == group, rest)
+    new &= ~has_grown(hood, groups, remote)
+    labels[suspect] = np.where(_strayed(hood, groups, remote), UNKNOWN, hood.hosts)[suspect]
+    return np.where(new[groups], UNKNOWN - 1 - join_new(hood, groups, remote, new)[groups], labels)
 
 
-def _batch_per_known(hood: Neighborhood, is_new: Mask) -> Floats:
-    """Per row, how many batch rows its nearest known class has for each of its rows in the sample."""
-    return ((np.bincount(hood.hosts, ~is_new, len(hood.n_known)) + 1) / (hood.n_known + 1))[hood.hosts]
+def _lies_beside(hood: Neighborhood, group: Mask, rest: Mask) -> bool:
+    """Whether the class has stayed, and the group is not merely its front."""
+    stayed = rest.sum() > max(2, group.sum() / 10)
+    return bool(stayed and separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > LEAST_SEPARATION)
+
+
+def _strayed(hood: Neighborhood, groups: Integers, remote: Remoteness) -> Mask:
+    """Return the rows that are unknown even beside the others of their group, which may have moved."""
+    distances = remote.log_distances.min(axis=1, keepdims=True)
+    excess = (distances - group_medians(distances, groups)[groups])[:, 0]
+    return np.asarray((hood.novelty > 1) & (excess > np.log(_STRAYED)))

@@ -1,7 +1,8 @@
 """The distance in which rows are compared: each axis in units of its spread within a class, and noise turned down.
 
 Identification must read every column, since a new class may show in any. But columns that tell nothing drown the
-rest, so such a column counts little inside its known range, and fully beyond it.
+rest, so such a column counts little inside its known range, and fully beyond it. Likewise such columns count
+together beyond the sphere that holds the known rows, since a class may differ a little in each.
 """
 
 from __future__ import annotations
@@ -25,7 +26,8 @@ _FLAT_STEP = 4.0
 class Metric(NamedTuple):
     """Per axis, a slope `inside` the interval from `low` to `high` and another `outside` it.
 
-    On a flat axis, where nearly all known rows share one value, any other value counts as one `step`.
+    On a flat axis, where nearly all known rows share one value, any other value counts as one `step`. The idle
+    axes, times `idle_slope`, also count by how far a row lies beyond `idle_radius` from their middle.
     """
 
     low: Floats
@@ -33,18 +35,21 @@ class Metric(NamedTuple):
     inside: Floats
     outside: Floats
     step: Floats
+    idle_middle: Floats
+    idle_slope: Floats
+    idle_radius: Floats
 
     def __call__(self, points: Floats) -> Floats:
         """Return the points as float32, moved so that this metric is the Euclidean one. NaN stays NaN."""
         moved = np.empty(points.shape, np.float32)
-        _move(np.ascontiguousarray(points), *self, moved)
+        _move(np.ascontiguousarray(points), self, moved)
         return moved
 
 
 @kernel
-def _move(
-    points: Floats, low: Floats, high: Floats, inside: Floats, outside: Floats, step: Floats, out: Floats
-) -> None:
+def _move(points: Floats, metric: Metric, out: Floats) -> None:
+    low, high, inside, outside, step, idle_middle, idle_slope, idle_radius = metric
+    idle = np.empty(points.shape[1])
     for i in range(len(points)):
         for axis in range(points.shape[1]):
             value = points[i, axis]
@@ -52,6 +57,14 @@ def _move(
             beyond = outside[axis] * (value - held)
             beyond = _FARTHEST if beyond > _FARTHEST else -_FARTHEST if beyond < -_FARTHEST else beyond
             out[i, axis] = inside[axis] * (held - low[axis]) + beyond + (step[axis] if value != held else 0.0)
+            idle[axis] = idle_slope[axis] * (held - idle_middle[axis]) if value == value else 0.0
+        square = 0.0
+        for axis in range(len(idle)):
+            square += idle[axis] * idle[axis]
+        if square > idle_radius[0] ** 2:
+            excess = 1 - idle_radius[0] / np.sqrt(square)
+            for axis in range(len(idle)):
+                out[i, axis] += excess * idle[axis]
 
 
 def fit_metric(
@@ -84,7 +97,7 @@ def fit_metric(
         telling |= _shifted(rows, arrivals, weights, is_flag)
         rows = np.concatenate([rows, arrivals])
     telling |= np.isin(context.source, context.selected) & ~is_flag
-    telling |= _correlated(rows, ~telling & ~is_flag, context.source)
+    telling |= _correlated(rows, ~telling & ~is_flag, context.source, whole.two_valued)
     telling |= is_category & (np.bincount(context.source, telling)[context.source] > 0)
 
     # With few rows the tests have little power, so their verdict counts for less.
@@ -92,7 +105,21 @@ def fit_metric(
     flat = limits.flat & ~is_flag
     low = np.where(flat, limits.median, limits.low - 0.7 * (limits.median - limits.low))
     high = np.where(flat, limits.median, limits.high + 0.7 * (limits.high - limits.median))
-    return Metric(low, high, inside, np.where(flat, 0, np.where(is_flag, inside, slope)), _FLAT_STEP * flat)
+    outside = np.where(flat, 0, np.where(is_flag, inside, slope))
+    idle_slope = outside * (~telling & ~limits.two_valued)
+    lengths = np.linalg.norm(rows[: len(known)] * (unit * idle_slope).astype(np.float32), axis=1)
+    radius = np.quantile(lengths, [0.99]).astype(np.float64)
+    return Metric(low, high, inside, outside, _FLAT_STEP * flat, limits.median, idle_slope, radius)
+
+
+def plain_metric(known: Floats, labels: Integers, metric: Metric) -> Metric:
+    """Return the metric in which each number column counts in its standard deviations within a class, noise too."""
+    limits = extent(known)
+    held = np.clip(known, limits.low, limits.high)
+    shares = 1 / np.bincount(labels)[labels]
+    variances = shares @ class_residuals(held, labels) ** 2 / shares.sum() + 0.01 * held.var(axis=0)
+    slope = np.where(limits.two_valued, metric.inside, 1 / np.sqrt(variances + 1e-30)) * (metric.step == 0)
+    return metric._replace(inside=slope, outside=slope, idle_slope=np.zeros(len(slope)), step=2 * metric.step)
 
 
 def _shifted(known: Floats, batch: Floats, weights: Floats, is_flag: Mask) -> Mask:
@@ -109,7 +136,7 @@ def _shifted(known: Floats, batch: Floats, weights: Floats, is_flag: Mask) -> Ma
     return np.asarray(np.where(is_flag, emptied & (emptied.sum() <= 2), shifted))
 
 
-def _correlated(rows: Floats, asked: Mask, source: Integers) -> Mask:
+def _correlated(rows: Floats, asked: Mask, source: Integers, two_valued: Mask) -> Mask:
     """Find, among the asked axes, those that correlate with another column by more than chance explains."""
     found = np.zeros(len(asked), bool)
     axes = np.flatnonzero(asked)
@@ -118,7 +145,11 @@ def _correlated(rows: Floats, asked: Mask, source: Integers) -> Mask:
     rows = standardized(rows[:: 1 + len(rows) // 2000])
     partners = np.arange(0, len(source), 1 + len(source) // 1500)
     chance = np.tanh((np.sqrt(2 * np.log(len(partners) + 1)) + 1.5) / np.sqrt(len(rows) - 3))
-    correlations = np.abs(rows[:, axes].T @ rows[:, partners])
-    correlations[source[axes, None] == source[partners]] = 0
+    correlations = rows[:, axes].T @ rows[:, partners]
+    # The axes of one category exclude each other, also when each came as a column of its own.
+    ones = (rows > 0).astype(np.float32)
+    if (flags := np.flatnonzero(two_valued[axes])).size:
+        correlations[flags] *= (ones[:, axes[flags]].T @ ones[:, partners] > 0) | ~two_valued[partners]
+    correlations = np.abs(correlations) * (source[axes, None] != source[partners])
     found[axes] = correlations.max(axis=1) > chance
     return found

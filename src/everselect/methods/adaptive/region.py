@@ -10,10 +10,12 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.splitting import small_balls
 from everselect.geometry.voting import Vote
 from everselect.knowledge.reasons import MOST_PAIRS
+from everselect.methods.adaptive.runs import come_in_runs, in_order
 from everselect.methods.adaptive.statistics import extent, fill_gaps
 from everselect.methods.protocol import Context, Members
 
 _ENOUGH_BALLS = 600
+_SOFTNESS_IN_RUNS = 0.2  # Runs are few, however many rows they have, and the next will lie elsewhere.
 _EVEN_SHARE = 0.1  # Of all weight, spread evenly over the classes, so that a rare class still gets its columns.
 
 
@@ -28,6 +30,7 @@ class Region:
     """
 
     def __init__(self, members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context) -> None:
+        members = in_order(members)[0]
         self.labels, self._rng = members.labels, context.rng
         order = np.argsort(context.source, kind="stable")
         columns = np.array([*selected, *candidates], np.int64)
@@ -47,6 +50,8 @@ class Region:
         most_rows = int(np.clip(np.ceil(n_rows / _ENOUGH_BALLS), 1, 6))
         # Few rows are easily separated by luck, so the fewer there are, the wider the margin that the vote asks for.
         softness = float(np.clip(0.15 * (300 / n_rows) ** 1.7, 1e-3, 1))
+        if come_in_runs(self.points, self.labels, members.periods):
+            softness = max(softness, _SOFTNESS_IN_RUNS)
         self._vote = Vote(self.points, *small_balls(self.points, self.labels, self._weights, most_rows), softness)
         self.shares = self._vote.change(self._axes_of(selected))
 

@@ -50,6 +50,7 @@ class Extent(NamedTuple):
     high: Floats
     median: Floats
     flat: Mask
+    two_valued: Mask
 
     @property
     def span(self) -> Floats:
@@ -63,12 +64,20 @@ def extent(points: Floats) -> Extent:
     def ranked(start: int, stop: int) -> Floats:
         ordered = np.array(points[:, start:stop].T, order="C")
         ordered.sort(axis=1)
-        return ordered[:, [0, trim, len(points) // 2, -1 - trim, -1]]
+        n_steps = np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
+        return np.column_stack([ordered[:, [0, trim, len(points) // 2, -1 - trim, -1]], n_steps])
 
     blocks = map_blocks(ranked, points.shape[1], 1 + _BLOCK_CELLS // len(points))
-    least, low, median, high, most = np.concatenate(blocks).T.copy()
+    least, low, median, high, most, n_steps = np.concatenate(blocks).T.copy()
     slack = np.where(high > low, (high - low) / 2, np.inf)
-    return Extent(np.maximum(least, low - slack), np.minimum(most, high + slack), median, high == low)
+    return Extent(np.maximum(least, low - slack), np.minimum(most, high + slack), median, high == low, n_steps <= 1)
+
+
+def scattered(n_rows: int, most: int) -> Integers:
+    """Pick rows evenly, by the golden ratio: a fixed step could hit a single one of several alternating classes."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.unique((np.arange(most) * 0.6180339887 % 1 * n_rows).astype(np.int64))
 
 
 def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Floats | None = None) -> Floats:
@@ -76,6 +85,12 @@ def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Fl
     sizes = np.bincount(groups, weights, n_groups)
     shares = ((1 if weights is None else weights) / sizes[groups]).astype(points.dtype)
     return np.asarray(csr_array((shares, groups, np.arange(len(groups) + 1)), (len(groups), len(sizes))).T @ points)
+
+
+def group_medians(values: Floats, groups: Integers) -> Floats:
+    """Return the median row of each group, counted from 0. None is empty."""
+    parts = np.split(values[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
+    return np.array([np.sort(part, axis=0)[(len(part) - 1) // 2] for part in parts])
 
 
 def class_residuals(points: Floats, labels: Integers) -> Floats:

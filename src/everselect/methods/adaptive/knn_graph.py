@@ -4,20 +4,30 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors, other_neighbors
-from everselect.methods.adaptive.covering import complete, identify
+from everselect.knowledge.rows import rank_in_group
+from everselect.methods.adaptive.covering import complete, identify, warp_of
 from everselect.methods.adaptive.directions import sharpen
-from everselect.methods.adaptive.metric import fit_metric
-from everselect.methods.adaptive.statistics import distinct, fill_gaps
+from everselect.methods.adaptive.metric import fit_metric, plain_metric
+from everselect.methods.adaptive.runs import come_in_runs, later_half
+from everselect.methods.adaptive.statistics import distinct, fill_gaps, group_medians
 from everselect.methods.protocol import Context, Cover, Members
 
 MOST_NEIGHBORS = 15
 _TINY = 1e-6
+
+
+class Spread(NamedTuple):
+    """The median of each class id, and the offsets of known rows from theirs."""
+
+    centers: Floats
+    residuals: Floats
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,10 @@ class Neighborhood:
 
     known: Floats
     known_labels: Integers
-    known_periods: Integers
+    known_ages: Integers
+    later: Mask  # Per known row, whether it is in the later half of its class.
+    in_runs: bool
+    groups: Integers
     batch: Floats
     idle: Mask  # Per axis, whether it told nothing of the known classes or of the batch.
     copy_of: Integers  # For each row as it was given, its distinct row.
@@ -43,11 +56,24 @@ class Neighborhood:
     seen: Mask  # Whether the row is a copy of a known one.
     to_known: csr_array
     to_batch: csr_array
+    standardized: tuple[Floats, Floats]  # The known rows and the batch's again, in the plain metric.
+    discovered: Mask  # Per class id, whether no row has a label that a person gave.
 
     @cached_property
     def n_known(self) -> Integers:
         """The number of known rows per class id."""
         return np.bincount(self.known_labels)
+
+    @cached_property
+    def spread(self) -> Spread:
+        """The classes in the plain metric, from about a thousand rows that are shared evenly among them."""
+        share, labels = max(1000 // int(np.count_nonzero(self.n_known)), 20), self.known_labels
+        rows = np.flatnonzero(rank_in_group(labels) % (1 + self.n_known // share)[labels] == 0)
+        ids, indices = np.unique(labels[rows], return_inverse=True)
+        points = self.standardized[0][rows]
+        centers = np.zeros((len(self.n_known), points.shape[1]), np.float32)
+        centers[ids] = group_medians(points, indices)
+        return Spread(centers, points - centers[labels[rows]])
 
     @cached_property
     def fair(self) -> Floats:
@@ -60,19 +86,25 @@ class Neighborhood:
         return np.asarray(self.to_known.sum(axis=1))
 
 
-def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Neighborhood:
+def knn_graph(batch: Members, known: Members, cover: Cover, context: Context) -> Neighborhood:
     old, new = distinct(known.points), distinct(batch.points)
     labels = known.labels[old.firsts]
     sample, rows = fill_gaps(known.points[old.firsts], labels), batch.points[new.firsts]
     novelty = identify(rows, cover).novelty
+    warp = warp_of(cover)
+    sample, rows = warp(sample), warp(rows)
     weights = np.bincount(new.copy_of, batch.weights) / new.counts
     incomplete = np.flatnonzero(np.isnan(rows.sum(axis=1)))
     filled = fill_gaps(np.concatenate([sample, rows]))[len(sample) :] if len(incomplete) else rows
     metric = fit_metric(sample, labels, context, filled, weights)
+    plain = plain_metric(sample, labels, metric)
+    standardized = plain(sample), plain(rows)
     sample, rows = metric(sample), metric(rows)
     if len(incomplete):
         donors = np.concatenate([sample, np.delete(rows, incomplete, axis=0)])  # A new class's are in the batch.
         rows[incomplete] = complete(rows[incomplete], donors)
+        donors = np.concatenate([standardized[0], np.delete(standardized[1], incomplete, axis=0)])
+        standardized[1][incomplete] = complete(standardized[1][incomplete], donors)
     sample, rows = sharpen(sample, labels, rows)
 
     k = int(np.clip(1.5 * np.sqrt(len(rows)), 6, MOST_NEIGHBORS))
@@ -83,23 +115,31 @@ def survey(batch: Members, known: Members, cover: Cover, context: Context) -> Ne
 
     votes = ((known_distances[:, :1] + _TINY) / (known_distances + _TINY)) ** 8 / np.arange(1, known_rows.shape[1] + 1)
     hosts = sparse_rows(votes, labels[known_rows], int(labels.max()) + 1).toarray().argmax(axis=1)
+    ages = context.period - batch.periods[new.firsts]
+    usual = (ages == 0) & (novelty <= 1)
+    in_runs = bool(cover.state.get("in_runs", False)) or come_in_runs(rows[usual], hosts[usual], ages[usual])
     return Neighborhood(
         sample,
         labels,
-        known.periods[old.firsts],
+        context.period - known.periods[old.firsts],
+        later_half(labels, known.groups[old.firsts]),
+        in_runs,
+        batch.groups[new.firsts],
         rows,
         metric.inside < metric.outside / 2,
         new.copy_of,
         new.counts,
         weights,
-        context.period - batch.periods[new.firsts],
+        ages,
         novelty,
         novelty > cover.state["unusual"],
         hosts,
-        known_rows[:, 0],
+        known_rows[:, :3],
         known_distances[:, 0] < 1e-4,
         sparse_rows(to_known, known_rows, len(sample)),
         sparse_rows(to_batch, batch_rows, len(rows)),
+        standardized,
+        np.bincount(labels, known.given[old.firsts]) == 0,
     )
 
 

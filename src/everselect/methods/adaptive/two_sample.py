@@ -1,4 +1,4 @@
-"""One kind of evidence that a group of batch rows is new: too few of its neighbours are known rows."""
+"""A two-sample test by nearest neighbours: a group of batch rows differs if too few of its neighbours are known."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from scipy.special import rel_entr
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.graph import between
-from everselect.methods.adaptive.neighborhood import Neighborhood
+from everselect.methods.adaptive.knn_graph import Neighborhood
 
 _BARS = (13, 4, 1.5, 1.5)  # Log-likelihood ratios, from the first step to the last.
 _LEAST_ODDS = 3
@@ -20,16 +20,16 @@ def _odds(share: Floats) -> Floats:
     return share / (1 - share)
 
 
-class Census:
+class _KnownShare:
     """Counts known rows among the neighbours of batch rows.
 
     If nothing is new, then within each class the batch and the sample are two draws from one distribution, so the
     share of known neighbours is the same everywhere in the class, whatever its density, tails or share of the batch.
     """
 
-    def __init__(self, hood: Neighborhood, exempt: Mask) -> None:
+    def __init__(self, hood: Neighborhood) -> None:
         self._hood = hood
-        self.fair = hood.fair * ~exempt
+        self.fair = hood.fair
         self._mass = self.fair * (hood.known_share + hood.to_batch @ self.fair)
 
     def expected(self, taken: Mask) -> Floats:
@@ -60,27 +60,27 @@ class Census:
         return _odds(expected) / _odds(seen), np.where(seen < expected, surprise, 0)
 
 
-def outnumbered(hood: Neighborhood, groups: Integers, found: Mask, exempt: Mask) -> Mask:
+def outnumbered(hood: Neighborhood, groups: Integers, found: Mask) -> Mask:
     """Add to the groups `found` so far those in which known rows are rarer than chance allows.
 
     The bar is high at first. Once the batch as a whole is known to hold something new, it is lowered step by step,
     and each step counts only the rows that are not yet explained.
     """
-    census, certain = Census(hood, exempt), found
+    shares, certain = _KnownShare(hood), found
     unusual = np.bincount(groups, hood.unusual) > 0.6 * np.bincount(groups)
     for step, bar in enumerate(_BARS):
         # A large sample can afford a stricter test, and a long stream needs one.
-        if step == 1 and not found.any() and census.excess() < np.clip(2 + len(hood.known) / 250, 3, 4.5):
+        if step == 1 and not found.any() and shares.excess() < np.clip(2 + len(hood.known) / 250, 3, 4.5):
             break
-        odds, surprise = census.shortfall(groups, found[groups])
+        odds, surprise = shares.shortfall(groups, found[groups])
         rare = (surprise > bar) & (odds > _LEAST_ODDS)
         if step >= 2:
             rare |= unusual & (odds > _LEAST_ODDS_IF_UNUSUAL)
-        found = found | (rare & (np.bincount(groups, census.fair) >= 2.5))
-    return certain | _hold_together(hood, census, groups, found)
+        found = found | (rare & (np.bincount(groups, shares.fair) >= 2.5))
+    return certain | _hold_together(hood, shares, groups, found)
 
 
-def _hold_together(hood: Neighborhood, census: Census, groups: Integers, found: Mask) -> Mask:
+def _hold_together(hood: Neighborhood, shares: _KnownShare, groups: Integers, found: Mask) -> Mask:
     """Pool the evidence of the found groups that touch, and drop the patches that chance could explain."""
     if not found.any():
         return found
@@ -90,8 +90,8 @@ def _hold_together(hood: Neighborhood, census: Census, groups: Integers, found: 
     # Each patch is judged as if the others were new too, since they swell its classes' share of the batch.
     surprise = np.zeros(patches.max() + 1)
     for patch in np.unique(patches[found]):
-        surprise[patch] = census.shortfall(rows, found[groups] & (rows != patch))[1][patch]
+        surprise[patch] = shares.shortfall(rows, found[groups] & (rows != patch))[1][patch]
     bar = np.clip(len(hood.known) / 25, 1.5, 9)
-    odd = np.bincount(rows, census.fair * (hood.novelty > 1))
-    outside = (odd > np.bincount(rows, census.fair) / 2) & (odd >= bar) & (surprise > 1)
+    odd = np.bincount(rows, shares.fair * (hood.novelty > 1))
+    outside = (odd > np.bincount(rows, shares.fair) / 2) & (odd >= bar) & (surprise > 1)
     return np.asarray(found & ((surprise > bar) | outside)[patches])

@@ -1,0 +1,79 @@
+"""How far each ball reaches.
+
+The radius of Eq. (3) says where a ball's few members lie, not where the next row of its class will. So Eq. (10) and
+(11) are applied to a *reach*: the local spacing of the balls, times a factor that all but `alarm_rate` of the sampled
+rows stay within when they are left out of their ball or, in runs, judged by the other half of their class's history.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.balls import Balls
+from everselect.geometry.nearest import nearest, neighbors, other_neighbors
+from everselect.methods.adaptive.statistics import scattered
+
+_LEAST_REACH = 0.05
+_EXHAUSTED_REACH = 0.25
+_WIDEST = 20  # Times the usual spacing, so that a stray ball does not claim the space around it.
+_HOME_BIAS = 1.15  # A row helped to choose the other members of its ball, so they lie nearer than a new row's would.
+_TAIL_ROWS = 10
+
+
+def calibrate_reach(
+    points: Floats, copies: Integers, balls: Balls, homes: Integers, later: Mask, alarm_rate: float
+) -> tuple[Floats, float]:
+    """Return each ball's reach, and the novelty that a tenth of the known rows exceed. `later` marks balls."""
+    if len(balls.radii) == 1:
+        return np.maximum(3 * balls.radii, _EXHAUSTED_REACH), 1.0
+    # A class in which every row comes again and again has shown all that it has.
+    exhausted = (np.bincount(balls.labels[homes], copies == 1) == 0)[balls.labels]
+    reach = np.maximum(1.01 * balls.radii, _EXHAUSTED_REACH)
+    probes = np.flatnonzero(~exhausted[homes])
+    if not len(probes):
+        return reach, 1.0
+    probes = probes[scattered(len(probes), 2000)]
+    spacing = _spacing(balls)
+    hosts, distances = _left_out(points[probes], homes[probes], np.bincount(homes), balls, later)
+    ratios = distances / spacing[hosts]
+    factor = _exceeded_by(ratios, alarm_rate)
+    unusual = float(np.quantile(ratios, 0.9)) / factor if factor else 1.0
+    return np.where(exhausted, reach, np.maximum(factor * spacing, _LEAST_REACH)), unusual
+
+
+def _spacing(balls: Balls) -> Floats:
+    """Return the geometric mean of the distance to the next balls and of its mean over the ball's class."""
+    spacing = np.log(np.maximum(other_neighbors(balls.centers, 3)[1].mean(axis=1), 1e-6))
+    usual = np.median(spacing)
+    spacing = np.minimum(spacing, usual + np.log(_WIDEST))
+    of_class = (np.bincount(balls.labels, spacing) + 2 * usual) / (np.bincount(balls.labels) + 2)
+    return np.asarray(np.exp((spacing + of_class[balls.labels]) / 2))
+
+
+def _left_out(points: Floats, homes: Integers, sizes: Integers, balls: Balls, later: Mask) -> tuple[Integers, Floats]:
+    """Return the ball that each row would be nearest to if it were new, and the distance."""
+    if later.any() and not later.all():
+        hosts, across = np.empty(len(points), np.int64), np.empty(len(points))
+        for side in (later, ~later):
+            found, across[side[homes]] = nearest(points[side[homes]], balls.centers[~side])
+            hosts[side[homes]] = np.flatnonzero(~side)[found]
+        return hosts, across
+    found, distances = neighbors(points, balls.centers, 2)
+    rows, other = np.arange(len(points)), (found[:, 0] == homes).astype(np.int64)
+    size = sizes[homes]
+    to_home = _HOME_BIAS * np.linalg.norm(points - balls.centers[homes], axis=1) * size / np.maximum(size - 1, 1)
+    stays = (size > 1) & (to_home < distances[rows, other])
+    return np.where(stays, homes, found[rows, other]), np.where(stays, to_home, distances[rows, other])
+
+
+def _exceeded_by(ratios: Floats, share: float) -> float:
+    """Return the value that this share of such ratios exceeds. Past the few largest, the tail is exponential."""
+    n = len(ratios)
+    # The metric was fitted to these very rows, which flatters the tail the more, the fewer rows it rests on.
+    share *= 0.9 * share / (share + 3 / n)
+    share = min(max(share, 2 / (n + n * n / 100)), 0.5)  # A few dozen rows cannot speak for one in a hundred.
+    seen = max(share, min(_TAIL_ROWS / n, 0.25))
+    typical, high, lower, highest = np.quantile(ratios, [0.5, 0.9, 1 - min(4 * seen, 1), 1 - seen])
+    extended = highest + (highest - lower) * np.log(seen / share) / np.log(4)
+    return float(min(extended, typical + 10 * (high - typical)))  # Strays by the dozen must not set the reach of all.
