@@ -60,8 +60,14 @@ def test_a_sparse_matrix_is_made_dense_a_block_at_a_time(form, monkeypatch):
 def test_pandas_own_types():
     X, y = planted()
     odd = X.astype({"a": pd.SparseDtype(float, 0)}).assign(month=pd.Period("2024-01"), band=pd.cut(X.n0, 2))
+    odd["grade"] = pd.Categorical([1, "a"] * 150)
     selector = ContinualFeatureSelector(keep="month").fit(odd, y)
-    assert [column.kind for column in selector.knowledge_.schema.columns] == [*["number"] * 5, "time", "category"]
+    assert [column.kind for column in selector.knowledge_.schema.columns] == [
+        *["number"] * 5,
+        "time",
+        "category",
+        "category",
+    ]
     assert selector.get_feature_names_out().tolist() == ["a", "b", "month"]
 
 

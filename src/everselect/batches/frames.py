@@ -38,13 +38,10 @@ def factorize(cells: Any) -> tuple[Integers, list[Any]]:
         if getattr(cells, "dtype", None) == object or column.dtype in (nw.Object, nw.Unknown):  # noqa: E721
             cells = np.asarray(cells)
         elif column.dtype in (nw.String, nw.Categorical, nw.Enum):
-            encoded = column.to_arrow().dictionary_encode()
-            encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
-            indices = np.asarray(encoded.indices.cast("int64").fill_null(-1))
-            used = np.flatnonzero(np.bincount(indices + 1, minlength=1)[1:])  # A declared level may not occur.
-            places = np.full(len(encoded.dictionary) + 1, -1)
-            places[used], levels = factorize(encoded.dictionary.take(used).to_pylist())
-            return places[indices], levels
+            try:
+                return _factorize_arrow(column.to_arrow())
+            except (TypeError, ValueError):  # pandas also holds what Arrow cannot, such as levels of several types.
+                cells = column.to_list()
         else:
             plain = column.dtype.is_integer() or column.dtype.is_float() or column.dtype == nw.Boolean
             cells = column.to_numpy() if plain and not column.null_count() else column.to_list()
@@ -56,6 +53,16 @@ def factorize(cells: Any) -> tuple[Integers, list[Any]]:
     seen: dict[Any, int] = {}
     values = (None if is_gap(cell) else _plain(cell) for cell in cells)
     return np.array([-1 if cell is None else seen.setdefault(cell, len(seen)) for cell in values], np.int64), list(seen)
+
+
+def _factorize_arrow(cells: Any) -> tuple[Integers, list[Any]]:
+    encoded = cells.dictionary_encode()
+    encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
+    indices = np.asarray(encoded.indices.cast("int64").fill_null(-1))
+    used = np.flatnonzero(np.bincount(indices + 1, minlength=1)[1:])  # A declared level may not occur.
+    places = np.full(len(encoded.dictionary) + 1, -1)
+    places[used], levels = factorize(encoded.dictionary.take(used).to_pylist())
+    return places[indices], levels
 
 
 def _plain(cell: Any) -> Any:

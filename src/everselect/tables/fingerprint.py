@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from everselect.geometry.arrays import Array, Floats, Integers
 from everselect.knowledge.column_types import BOOLEAN, CODE
 from everselect.tables.names import fold
 from everselect.tables.numbers import Notation
-from everselect.tables.text import as_text
+from everselect.tables.text import as_text, by_distinct
 
 
 class Fingerprint:
@@ -25,15 +26,21 @@ class Fingerprint:
     def add(self, columns: Mapping[int, pl.Series]) -> None:
         rows = np.zeros(len(next(iter(columns.values()))), np.uint64)
         for position, key in self._keys.items():
-            numbers, spelled, words, lengths = _content(columns[position], self._notation)
-            cells = numbers.view(np.uint64)
-            if len(spelled):
-                starts = np.cumsum(lengths) - lengths
-                letters = np.frombuffer(words, np.uint8) + 256 * (np.arange(len(words)) - np.repeat(starts, lengths))
-                cells[spelled] = np.add.reduceat(_mixed(letters.view(np.uint64) + key), starts)
-            rows += _mixed(cells + key)
+            if (cells := columns[position]).dtype == pl.String:  # Text is dear to hash, and mostly repeats.
+                rows += by_distinct(cells.fill_null(""), partial(self._hashes, key=key)).to_numpy()
+            else:
+                rows += self._hashes(cells, key).to_numpy()
         self._n_rows += len(rows)
         self._total += int(_mixed(rows).sum())
+
+    def _hashes(self, column: pl.Series, key: np.uint64) -> pl.Series:
+        numbers, spelled, words, lengths = _content(column, self._notation)
+        cells = numbers.view(np.uint64)
+        if len(spelled):
+            starts = np.cumsum(lengths) - lengths
+            letters = np.frombuffer(words, np.uint8) + 256 * (np.arange(len(words)) - np.repeat(starts, lengths))
+            cells[spelled] = np.add.reduceat(_mixed(letters.view(np.uint64) + key), starts)
+        return pl.Series(_mixed(cells + key))
 
     def text(self) -> str:
         return combine([f"{self._n_rows}:{self._total:x}"])

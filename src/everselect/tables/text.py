@@ -7,6 +7,9 @@ import polars as pl
 
 from everselect.knowledge.column_types import BOOLEAN, FRACTION
 
+_LAST_DAY = 9e7
+_PER_DAY = {"day": 1, "ms": 864e5, "us": 864e8, "ns": 864e11}
+
 
 def is_plain(dtype: pl.DataType) -> bool:
     """Tell whether a cell of this type is one number, time or text."""
@@ -26,14 +29,20 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
         return cells.dt.to_string("iso")
     if cells.dtype in (pl.Date, pl.Datetime):
-        # polars panics over a time without a year, such as PostgreSQL's infinity. It is spelled as its number.
-        known = cells.dt.year().is_not_null()
-        spelled = cells.set(~known, None).dt.to_string("%Y-%m-%d %H:%M:%S%.f" if cells.dtype == pl.Datetime else "%F")
-        return spelled.str.strip_suffix(" 00:00:00").zip_with(known, cells.to_physical().cast(pl.String))
+        return _spell_times(cells)
     if not is_plain(cells.dtype):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
     texts = cells.cast(pl.String)
     return by_distinct(texts, _tidy) if _is_long(texts) else _tidy(texts)
+
+
+def _spell_times(cells: pl.Series) -> pl.Series:
+    """polars panics over a time beyond its calendar, such as a database's infinity. That is spelled as its number."""
+    counts, unit = cells.to_physical(), getattr(cells.dtype, "time_unit", "day")
+    known = counts.cast(pl.Float64).abs() < _LAST_DAY * _PER_DAY[unit]
+    times = counts.set(~known.fill_null(False), None).cast(cells.dtype)
+    spelled = times.dt.to_string("%F" if unit == "day" else "%F %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    return spelled.zip_with(known, counts.cast(pl.String))
 
 
 def _is_long(texts: pl.Series) -> bool:
