@@ -1,4 +1,4 @@
-"""The `drift` finding. The batches have labels, so that nothing here depends on how a method places rows."""
+"""The `drift` finding. Most batches have labels, so that little here depends on how a method places rows."""
 
 import warnings
 
@@ -41,6 +41,16 @@ def test_a_move_is_told_once_in_the_users_units(method, tmp_path):
         assert drifts(selector.partial_fit(*in_units(*renamed(*moved(seed, ["busy"], n1=-3, a=1.5))))) == []
     (finding,) = drifts(selector.partial_fit(*in_units(*renamed(*moved(5)))))
     assert finding.classes == ["running"]
+
+
+@pytest.mark.parametrize("column", ["a", "n0"])
+def test_a_move_needs_no_labels(column):
+    selector, told = ContinualFeatureSelector().fit(*planted(known(200))), []
+    for seed in (10, 11, 12):
+        X, y = moved(seed, ["busy"], **{column: 3})
+        assert np.mean(selector.partial_fit(X).labels_ == y) > 0.9
+        told.append([(finding.kind, finding.classes, finding.columns) for finding in selector.history_[-1].findings])
+    assert told == [[("drift", ["busy"], [column])], [], []]
 
 
 def renamed(X, y):

@@ -138,8 +138,8 @@ def test_a_new_category_in_all_classes_is_harmless():
     X, truth = with_sites(planted({"idle": 90, "busy": 90}, seed=1), "north", "south", "west")
     assert_sound(selector.partial_fit(X), truth, "ab")
     assert warned(selector) == [["site"]]
-    X, truth = with_sites(planted(known(90), seed=2), "north", "west", "west")
-    assert_sound(selector.partial_fit(X), truth, "ab")
+    X, truth = with_sites(planted(known(90, leak=60), seed=2), "north", "west", "west")
+    assert_sound(selector.partial_fit(X), truth)
     assert warned(selector) == []
 
 
