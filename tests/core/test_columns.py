@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from planted import CENTERS, known, planted
 
@@ -41,6 +42,13 @@ def test_old_rows_are_not_filled_in_from_the_class_that_only_the_new_column_show
     assert (fitted.predict(X) == np.where(y == "shake", "new-1", y)).mean() > 0.93
     sample = fitted.knowledge_.sample
     assert np.isnan(sample.values[sample.periods == 0, -1]).all()
+
+
+def test_real_columns_that_are_added_make_no_class(shared_data):
+    X = pd.read_csv(shared_data / "letter.csv.gz").sample(frac=1, random_state=0)[:2800]
+    y, new = X.pop("class"), list(X.columns[::4])
+    selector = ContinualFeatureSelector().fit(X[:2000].drop(columns=new), y[:2000])
+    assert news(selector.partial_fit(X[2000:2400], add=new)) == news(selector.partial_fit(X[2400:])) == []
 
 
 def test_a_class_that_was_away_when_the_column_came_is_known_on_its_return(fitted):

@@ -8,13 +8,14 @@ from typing import Literal
 import numpy as np
 
 from everselect.geometry.arrays import Floats
-from everselect.geometry.nearest import neighbors
+from everselect.geometry.nearest import neighbors, other_neighbors
 from everselect.quality.changes import NEARLY_ALL, Comparison
 from everselect.quality.reference import Reference
 
 _MOST_PARTNERS = 200
 _MOST_SUSPECTS = 3
 _BEYOND_LUCK = 3  # Standard errors.
+_NO_LUCK = 5  # The same, where any of many columns may be the lucky one.
 _KEPT = 0.4  # Of a column's usual correlation with the others.
 _LEAST_USUAL = 0.35  # A correlation.
 _LEAST_ROWS = 20
@@ -100,7 +101,7 @@ def _proof(reference: Reference, values: Floats, points: Floats, column: int) ->
         return None
     own, donors, classes = cells[rows], comparison.neighbors[rows], comparison.classes[rows]
     theirs, error = known[donors], 1 / np.sqrt(len(own))
-    if not _has_come_loose(reference, column, own, theirs):
+    if not _has_come_loose(reference, column, own, theirs) or _follows_the_batch(reference, points, column):
         return None
 
     odd = np.linalg.norm(theirs - own[:, None], axis=2).min(axis=1) > _ODD * spread
@@ -129,7 +130,22 @@ def _has_come_loose(reference: Reference, column: int, own: Floats, theirs: Floa
     moved = np.linalg.norm(own.mean(axis=0) - expected.mean(axis=0)) > _spread(own) * (0.5 + error)
     if moved or abs(now) > error or now > _KEPT * usual or usual - now < error:
         return False
-    return bool(_across_halves(reference, column) >= max(_LEAST_USUAL, now + error))
+    return bool(
+        _across_halves(reference, column) >= max(_LEAST_USUAL, now + error, _NO_LUCK / np.sqrt(len(reference.points)))
+    )
+
+
+def _follows_the_batch(reference: Reference, points: Floats, column: int) -> bool:
+    """A new run may relate its columns in a new way. A shuffle leaves no relation, even among the batch's own rows."""
+    points = reference.clipped(points)
+    cells, near = (
+        points[:, reference.schema.source == column],
+        other_neighbors(points * reference.weights([column]), 3)[0],
+    )
+    # Two rows are often each other's neighbours, so about half of the pairs are independent.
+    return _correlation(cells[np.repeat(np.arange(len(near)), near.shape[1])], cells[near.ravel()]) > _CLEAR / np.sqrt(
+        near.size / 2
+    )
 
 
 def _spread(cells: Floats) -> float:
