@@ -18,9 +18,12 @@ def rng():
 def test_the_metric_has_one_slope_inside_the_range_and_another_outside(rng):
     points = rng.normal(0.5, 1, (50, 3))
     points[0, 0] = np.nan
-    metric = Metric(np.zeros(3), np.ones(3), np.array([0.1, 2, 0]), np.array([3, 2, 0.0]), np.array([0, 0, 4.0]))
+    slopes, idle = (np.array([0.1, 2, 0]), np.array([3, 2, 0.0])), np.array([2, 1, 0.0])
+    metric = Metric(np.zeros(3), np.ones(3), *slopes, np.array([0, 0, 4.0]), np.full(3, 0.5), idle, np.array([0.7]))
     held = points.clip(0, 1)
     expected = metric.inside * held + metric.outside * (points - held) + metric.step * (points != held)
+    offsets = np.nan_to_num((held - 0.5) * idle)
+    expected += offsets * np.maximum(0, 1 - 0.7 / np.linalg.norm(offsets, axis=1, keepdims=True))
     np.testing.assert_allclose(metric(points), expected, atol=1e-5)
 
 

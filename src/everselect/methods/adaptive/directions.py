@@ -12,6 +12,7 @@ from everselect.methods.adaptive.statistics import class_residuals
 _N_DAMPED = 16
 _N_WHITENED = 48
 _SHRINKAGE = 0.2
+_BETWEEN = 2
 _N_STRESSED = 24
 _STRESS = 1.5
 
@@ -33,6 +34,12 @@ def whiten(residuals: Sequence[Floats], *tables: Floats) -> list[Floats]:
     directions, variances = _spectrum(pooled, min(_N_WHITENED, len(pooled)))
     shrink = (np.sqrt(_SHRINKAGE / ((1 - _SHRINKAGE) * variances + _SHRINKAGE)) - 1).astype(np.float32)
     return [(rows + (rows @ (directions * shrink)) @ directions.T) / np.float32(np.sqrt(_SHRINKAGE)) for rows in tables]
+
+
+def stress_between(centers: Floats, *tables: Floats) -> list[Floats]:
+    """Lengthen the directions in which these classes differ. Runs differ in all, so a move lies mostly aside."""
+    directions = np.linalg.svd(centers - centers.mean(axis=0), full_matrices=False)[2][: len(centers) - 1].T
+    return [rows + np.float32(_BETWEEN - 1) * (rows @ directions) @ directions.T for rows in tables]
 
 
 def _damp(points: Floats, residuals: Floats) -> None:

@@ -17,11 +17,13 @@ from everselect.methods.adaptive.valleys import is_beyond_chance
 from everselect.methods.protocol import UNKNOWN, Context, Cover, Members
 
 # The remoteness above which a group is new. It takes the least where its class is also still in its old place.
-_BAR_IN_RUNS = 1.5
+_BAR_IN_RUNS = 1.3
 _BAR = 1.0
 _BAR_BESIDE_CLASS = 0.7
+_FURTHER_LOOKS = 3
+_FEWEST_IN_RUNS = 10
 _SEGMENT_SAY = 0.7  # While classes last, a row's segment says more about its class than the row itself.
-_STRAYED = 1.5  # Times the median distance of the row's group.
+_STRAYED = 1.3  # Times the greatest usual distance in the row's group.
 
 
 def discover(batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
@@ -35,7 +37,14 @@ def discover(batch: Members, known: Members, cover: Cover, context: Context) -> 
 def _among_runs(hood: Neighborhood, context: Context) -> Integers:
     """Every run differs from the sample, so all segments are suspects."""
     groups, steps = segment(hood)
-    remote = remoteness(hood, groups, remoteness(hood, groups))
+    remote = remoteness(hood, groups)
+    known = np.zeros(len(remote.scores), bool)
+    # Each segment that passes shows in which directions runs differ, which may explain the next.
+    for _ in range(_FURTHER_LOOKS):
+        if (remote.scores <= _BAR_IN_RUNS).sum() <= known.sum():
+            break
+        known = remote.scores <= _BAR_IN_RUNS
+        remote = remoteness(hood, groups, remote, known)
     distances, say = remote.log_distances, _SEGMENT_SAY if steps.nnz else 0.01
     labels = ((1 - say) * distances + say * group_medians(distances, groups)[groups]).argmin(axis=1)
     labels[_strayed(hood, groups, remote)] = UNKNOWN
@@ -43,7 +52,8 @@ def _among_runs(hood: Neighborhood, context: Context) -> Integers:
     classes = join_new(hood, groups, remote, new, steps)[groups]
     for id in np.unique(classes[new[groups]]):
         rows = np.flatnonzero(classes == id)
-        labels[rows] = UNKNOWN - 1 - id if is_beyond_chance(hood, rows, context.alarm_rate) else UNKNOWN
+        enough = hood.weights[rows] @ hood.copies[rows] >= min(context.min_class_size or np.inf, _FEWEST_IN_RUNS)
+        labels[rows] = UNKNOWN - 1 - id if enough and is_beyond_chance(hood, rows, context.alarm_rate) else UNKNOWN
     return np.asarray(labels)
 
 
@@ -74,4 +84,5 @@ def _strayed(hood: Neighborhood, groups: Integers, remote: Remoteness) -> Mask:
     """Return the rows that are unknown even beside the others of their group, which may have moved."""
     distances = remote.log_distances.min(axis=1, keepdims=True)
     excess = (distances - group_medians(distances, groups)[groups])[:, 0]
-    return np.asarray((hood.novelty > 1) & (excess > np.log(_STRAYED)))
+    scatter = group_medians(np.abs(excess), groups)[groups]
+    return np.asarray((hood.novelty > 1) & (excess > np.log(_STRAYED) + 2 * scatter))

@@ -4,30 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors, other_neighbors
-from everselect.knowledge.rows import rank_in_group
 from everselect.methods.adaptive.covering import complete, identify, warp_of
 from everselect.methods.adaptive.directions import sharpen
 from everselect.methods.adaptive.metric import fit_metric, plain_metric
 from everselect.methods.adaptive.runs import come_in_runs, later_half
-from everselect.methods.adaptive.statistics import distinct, fill_gaps, group_medians
+from everselect.methods.adaptive.spread import Spread, measure_spread
+from everselect.methods.adaptive.statistics import distinct, fill_gaps
 from everselect.methods.protocol import Context, Cover, Members
 
 MOST_NEIGHBORS = 15
 _TINY = 1e-6
-
-
-class Spread(NamedTuple):
-    """The median of each class id, and the offsets of known rows from theirs."""
-
-    centers: Floats
-    residuals: Floats
 
 
 @dataclass(frozen=True)
@@ -58,22 +50,13 @@ class Neighborhood:
     to_batch: csr_array
     standardized: tuple[Floats, Floats]  # The known rows and the batch's again, in the plain metric.
     discovered: Mask  # Per class id, whether no row has a label that a person gave.
+    spread: Spread
+    batch_sizes: Floats  # By age, as far as the rows at hand tell.
 
     @cached_property
     def n_known(self) -> Integers:
         """The number of known rows per class id."""
         return np.bincount(self.known_labels)
-
-    @cached_property
-    def spread(self) -> Spread:
-        """The classes in the plain metric, from about a thousand rows that are shared evenly among them."""
-        share, labels = max(1000 // int(np.count_nonzero(self.n_known)), 20), self.known_labels
-        rows = np.flatnonzero(rank_in_group(labels) % (1 + self.n_known // share)[labels] == 0)
-        ids, indices = np.unique(labels[rows], return_inverse=True)
-        points = self.standardized[0][rows]
-        centers = np.zeros((len(self.n_known), points.shape[1]), np.float32)
-        centers[ids] = group_medians(points, indices)
-        return Spread(centers, points - centers[labels[rows]])
 
     @cached_property
     def fair(self) -> Floats:
@@ -116,6 +99,10 @@ def knn_graph(batch: Members, known: Members, cover: Cover, context: Context) ->
     votes = ((known_distances[:, :1] + _TINY) / (known_distances + _TINY)) ** 8 / np.arange(1, known_rows.shape[1] + 1)
     hosts = sparse_rows(votes, labels[known_rows], int(labels.max()) + 1).toarray().argmax(axis=1)
     ages = context.period - batch.periods[new.firsts]
+    sizes = np.full(ages.max() + 1, batch.weights[batch.periods == context.period].sum())
+    np.maximum.at(sizes, ages, batch.positions[new.firsts] + 1)
+    spread = measure_spread(standardized[0], labels)
+    hosts = spread.rehosted(standardized[1], hosts)
     usual = (ages == 0) & (novelty <= 1)
     in_runs = bool(cover.state.get("in_runs", False)) or come_in_runs(rows[usual], hosts[usual], ages[usual])
     return Neighborhood(
@@ -140,6 +127,8 @@ def knn_graph(batch: Members, known: Members, cover: Cover, context: Context) ->
         sparse_rows(to_batch, batch_rows, len(rows)),
         standardized,
         np.bincount(labels, known.given[old.firsts]) == 0,
+        spread,
+        sizes,
     )
 
 

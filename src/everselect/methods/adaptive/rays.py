@@ -14,6 +14,7 @@ from everselect.methods.adaptive.remoteness import Remoteness, log_distance
 from everselect.methods.adaptive.statistics import group_medians
 
 _SAME_RAY = 0.97  # Cosines
+_SAME_RAY_FOR_SPLINTER = 0.85
 _SAME_RAY_IN_RUNS = 0.7
 
 
@@ -22,7 +23,7 @@ def has_grown(hood: Neighborhood, groups: Integers, remote: Remoteness) -> Mask:
     before = remote.centers[remote.hosts]
     origins = _origins(hood, remote, before)
     cosines = np.einsum("ij,ij->i", _unit(before - origins), _unit(group_medians(remote.batch, groups) - origins))
-    return np.asarray((cosines > _SAME_RAY) & hood.discovered[remote.hosts] & ~remote.contested)
+    return np.asarray((cosines > _SAME_RAY) & hood.discovered[remote.hosts] & (remote.contest == 0))
 
 
 def join_new(
@@ -34,7 +35,9 @@ def join_new(
     """
     centers = group_medians(remote.batch, groups)
     rays = _unit(centers - _origins(hood, remote, centers))
-    alike = rays @ rays.T > (_SAME_RAY if steps is None else _SAME_RAY_IN_RUNS)
+    sizes = np.bincount(groups)
+    bars = np.where(4 * sizes[:, None] <= sizes, _SAME_RAY_FOR_SPLINTER, _SAME_RAY)
+    alike = rays @ rays.T > (bars if steps is None else _SAME_RAY_IN_RUNS)
     if steps is not None:
         alike |= between(steps, groups).toarray() > 0
         to_class = group_medians(remote.log_distances, groups).min(axis=1)

@@ -13,7 +13,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import nearest
-from everselect.methods.adaptive.directions import whiten
+from everselect.methods.adaptive.directions import stress_between, whiten
 from everselect.methods.adaptive.knn_graph import Neighborhood
 from everselect.methods.adaptive.statistics import group_medians
 
@@ -31,19 +31,25 @@ class Remoteness(NamedTuple):
     batch: Floats
     log_distances: Floats  # From each batch row to each class id.
     hosts: Integers
-    contested: Mask
+    contest: Floats  # The log of the second ratio: 0 for the group with the best claim to its host.
     scores: Floats
 
 
-def remoteness(hood: Neighborhood, groups: Integers, earlier: Remoteness | None = None) -> Remoteness:
-    """Score each group. The groups that an `earlier` look took for known show in which directions runs differ."""
+def remoteness(
+    hood: Neighborhood, groups: Integers, earlier: Remoteness | None = None, passed: Mask | None = None
+) -> Remoteness:
+    """Score each group. Those that `passed` an `earlier` look count toward the spread within their classes."""
     labels, (known, batch), centers = hood.known_labels, hood.standardized, hood.spread.centers
     residuals = [hood.spread.residuals]
-    if earlier is not None and (moved := (earlier.scores < 1)[groups]).any():
-        residuals.append(batch[moved] - centers[earlier.hosts[groups[moved]]])
-    weights = np.where(hood.idle & (not hood.in_runs), _IDLE_WEIGHT, 1).astype(np.float32)
-    tables = (table * weights for table in (known, batch, centers))
-    known, batch, centers = whiten([part * weights for part in residuals], *tables)
+    if earlier is not None and passed is not None:
+        rows = np.flatnonzero(passed[groups])
+        residuals.append(batch[rows] - centers[earlier.hosts[groups[rows]]])
+    if hood.in_runs:
+        known, batch, centers = whiten(residuals, known, batch, centers)
+        known, batch, centers = stress_between(centers[hood.spread.ids], known, batch, centers)
+    else:
+        weights = np.where(hood.idle, _IDLE_WEIGHT, 1).astype(np.float32)
+        known, batch, centers = whiten([residuals[0] * weights], known * weights, batch * weights, centers * weights)
 
     distances = np.full((len(batch), len(hood.n_known)), np.inf)
     for id in np.flatnonzero(hood.n_known):
@@ -59,8 +65,10 @@ def remoteness(hood: Neighborhood, groups: Integers, earlier: Remoteness | None 
     # Two discovered classes may be parts of one, so lying between them says nothing.
     twins = (np.arange(len(claims)) == hosts[:, None]) | (hood.discovered & hood.discovered[hosts, None])
     ambiguity = np.maximum(distance - np.where(twins, np.inf, by_class).min(axis=1), np.log(_LEAST_AMBIGUITY))
-    excess = distance - _between_runs(hood, known)[hosts]
-    return Remoteness(centers, batch, distances, hosts, contest > 0, np.exp(excess + contest + ambiguity))
+    excess = distance - _between_runs(hood, known)[hosts] - (_overfit(hood) if hood.in_runs else 0)
+    if earlier is not None:  # The groups that shaped this space are all too near in it.
+        contest = np.minimum(contest, earlier.contest)
+    return Remoteness(centers, batch, distances, hosts, contest, np.exp(excess + contest + ambiguity))
 
 
 def log_distance(distances: Floats) -> Floats:
@@ -79,3 +87,16 @@ def _between_runs(hood: Neighborhood, known: Floats) -> Floats:
     usual = np.median(given) if len(given) else log_distance(np.zeros(1))[0]
     # A discovered class may be a single run, whose halves are all too alike.
     return np.asarray((np.where(hood.discovered | np.isnan(own), np.fmax(own, usual), own) + usual) / 2)
+
+
+def _overfit(hood: Neighborhood) -> float:
+    """Return the log of how much farther out runs lie that had no part in the whitening. It matters if runs are few."""
+    later, residuals = hood.later[hood.spread.rows], hood.spread.residuals
+    if later.all() or not later.any():
+        return 0
+    lengths = np.empty((2, len(later)))
+    lengths[0] = np.linalg.norm(whiten([residuals], residuals)[0], axis=1)
+    for side in (later, ~later):
+        lengths[1, side] = np.linalg.norm(whiten([residuals[~side]], residuals[side])[0], axis=1)
+    inside, held_out = log_distance(lengths)
+    return max(0, float(np.median(held_out - inside))) / 2  # Half the rows overfit about twice as much.

@@ -19,9 +19,7 @@ CLEARLY_UNKNOWN = 1.5
 def set_apart(hood: Neighborhood, alarm_rate: float) -> tuple[Mask, Mask]:
     """Return the rows beyond a valley that are enough for a class, and those that are too few as yet."""
     # A ball around one absorbed row would hide the rest of its class, but does not move the middle of its host.
-    centers, residuals = hood.spread
-    widest = np.quantile(np.linalg.norm(residuals, axis=1), 0.995)
-    outlying = nearest(hood.standardized[1], centers[hood.n_known > 0])[1] > widest
+    outlying = nearest(hood.standardized[1], hood.spread.centers[hood.spread.ids])[1] > hood.spread.radius
     odd = np.flatnonzero((hood.novelty > 1) | (outlying & ~hood.seen))
     found, early = np.zeros((2, len(hood.novelty)), bool)
     if hood.copies[odd].sum() < 2:
@@ -56,7 +54,7 @@ def is_beyond_chance(hood: Neighborhood, rows: Integers, alarm_rate: float) -> b
     if counts.sum() < _FEWEST_ROWS:
         return False
     n_since = np.cumsum(np.bincount(ages, counts))
-    n_seen = (hood.weights * hood.copies)[hood.ages == 0].sum() * np.arange(1, len(n_since) + 1)
+    n_seen = np.cumsum(hood.batch_sizes[: len(n_since)])
     too_many = np.where(n_since >= _FEWEST_ROWS, pdtrc(np.maximum(n_since - 1, 0), alarm_rate * n_seen), 1).min()
     # Or else the sample from before the first of them would have held some.
     none_before = (n_seen[-1] / (n_seen[-1] + np.sum(hood.known_ages > ages.max()))) ** n_since[-1]
