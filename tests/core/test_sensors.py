@@ -253,12 +253,18 @@ def test_a_new_class_is_not_split_by_what_a_broken_column_might_have_held(seed):
     assert selector.partial_fit(X).history_[-1].new_classes == []
 
 
-@pytest.mark.parametrize("fault", ["smaller unit", "stuck", "stuck far off", "shifted"])
+@pytest.mark.parametrize("fault", ["smaller unit", "larger unit", "stuck", "stuck far off", "shifted"])
 @pytest.mark.parametrize("sizes", [known(leak=50), known(3, leak=80, jam=80), {"leak": 80, "jam": 80}])
 def test_a_gross_fault_shows_however_many_rows_are_new(fitted, sizes, fault):
     assert [f.columns for f in warned(fitted, broken(planted(sizes, seed=1)[0], "n2", fault))] == [["n2"]]
     assert len(fitted.history_[-1].new_classes) == len(sizes.keys() - KNOWN)
     assert "n2" not in fitted.get_feature_names_out()
+
+
+def test_the_columns_of_a_dying_sensor_share_one_warning():
+    selector = ContinualFeatureSelector().fit(*planted(noise=10))
+    X, dying = planted(known(leak=40), seed=1, noise=10)[0], ["n4", "n5", "n6", "n7"]
+    assert [f.columns for f in warned(selector, X.assign(**X[dying] / 50))] == [dying]
 
 
 def test_a_wild_column_among_hundreds_shows_beside_new_letters(shared_data):

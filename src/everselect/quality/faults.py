@@ -18,7 +18,7 @@ from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.schema import Column, Schema
 from everselect.quality.changes import FIRM_CLASS, NEARLY_ALL, Comparison, densest
-from everselect.quality.gross import emptied, stuck_or_wild
+from everselect.quality.gross import emptied, out_of_range
 from everselect.quality.reference import Reference
 from everselect.quality.shuffled import shuffled
 from everselect.wording import listing
@@ -91,8 +91,9 @@ def _next_faults(
         name, what = schema.names[j], what or _describe(schema.columns[j], reference.values[donors, j], values[:, j])
         return Finding("sensor", f"Column {name!r} {what}{consequence}", columns=[name], advice=_remedies([name]))
 
-    if columns := stuck_or_wild(reference, known, values, points, accepted):
-        return columns, [report(j, " in nearly all rows, of whatever kind." + _BROKEN) for j in columns]
+    if columns := out_of_range(reference, known, values, points, accepted):
+        findings = [report(j, " in nearly all rows, of whatever kind." + _BROKEN) for j in columns]
+        return columns, findings if len(findings) <= _MOST_SUSPECTS else [_as_one(findings)]
     exempt = [*accepted, *np.flatnonzero(schema.unread).tolist()]
     suspects, flat = _screen(reference, values, points, exempt)
     if columns := shuffled(reference, values, points, suspects, exempt):
@@ -118,6 +119,12 @@ def _next_faults(
         if len(explanation.hit) == 1 and explanation.n_rows >= NEARLY_ALL * len(values):
             return [], [report(explanation.comparison.suspects[0], _DOUBTFUL, explanation.comparison.donors)]
     return [], []
+
+
+def _as_one(findings: list[Finding]) -> Finding:
+    names = [name for finding in findings for name in finding.columns]
+    message = f"{findings[0].message} The same goes for {listing(names[1:], 20)}."
+    return Finding("sensor", message, columns=names, advice=_remedies(names))
 
 
 def _gone_empty(names: list[str]) -> Finding:

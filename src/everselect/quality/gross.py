@@ -15,6 +15,7 @@ from everselect.quality.reference import Reference
 _LEAST_EMPTY = 5
 _CHANCE = 1e-4
 _FAR_RANGES = 2
+_FADED = 0.1
 _MIXED = 1 / 3  # Of the spread between the known classes.
 
 
@@ -27,12 +28,10 @@ def emptied(schema: Schema, known: Rows, values: Floats) -> list[int]:
     return [int(j) for j in columns[(share < 0.5) & (share ** n_empty[columns] <= _CHANCE)]]
 
 
-def stuck_or_wild(
-    reference: Reference, known: Rows, values: Floats, points: Floats, exempt: Sequence[int]
-) -> list[int]:
-    """Return the number columns that, in rows of several kinds, are far outside all that was seen or stuck.
+def out_of_range(reference: Reference, known: Rows, values: Floats, points: Floats, exempt: Sequence[int]) -> list[int]:
+    """Return the number columns that, in rows of several kinds, are far outside all that was seen, stuck or faded.
 
-    In rows of one kind, either could be a new class.
+    In rows of one kind, each could be a new class.
     """
     schema = reference.schema
     numbers = np.setdiff1d(schema.source[schema.numeric], exempt).astype(np.int64)
@@ -40,7 +39,11 @@ def stuck_or_wild(
     low, high = np.fmin.reduce(old), np.fmax.reduce(old)
     reach = _FAR_RANGES * (high - low)
     wild = (((new < low - reach) | (new > high + reach)).mean(axis=0) >= NEARLY_ALL) & (reach > 0)
-    columns = numbers[wild | _stuck(reference, numbers, new)].tolist()
+    usual = np.clip(reference.values[:, numbers], -LARGEST, LARGEST)
+    gross, faded = wild | _stuck(reference, numbers, new), _faded(usual, new)
+    if faded.any():  # The rows may just be of classes that vary little there.
+        faded &= _faded(usual[reference.donors(points, numbers[gross | faded].tolist())[0][:, 0]], new)
+    columns = [int(j) for j in numbers[gross | faded]]
     # The other columns must remain the majority, or there is nothing left to judge by.
     if not 1 <= len(columns) <= len(schema.read) / 2:
         return []
@@ -58,6 +61,15 @@ def _stuck(reference: Reference, numbers: Integers, new: Floats) -> Mask:
         shares = np.bincount(reference.classes, old == middle[i]) / np.bincount(reference.classes)
         stuck[i] = shares.max() <= 1 - NEARLY_ALL and len(np.unique(old)) >= max(FIRM_CLASS, len(old) / 10)
     return stuck
+
+
+def _faded(old: Floats, new: Floats) -> Mask:
+    """Measurements still vary, but over a sliver of their range: a dying sensor, or a larger unit."""
+    (low, high), (old_low, old_high) = (
+        np.sort(part, axis=0)[[len(part) // 10, -1 - len(part) // 10]] for part in (new, old)
+    )
+    n_levels = (np.diff(np.sort(new, axis=0), axis=0) > 0).sum(axis=0)
+    return np.asarray((2 * n_levels >= len(new)) & (high > low) & (high - low < _FADED * (old_high - old_low)))
 
 
 def _are_mixed(reference: Reference, points: Floats, without: Sequence[int]) -> bool:

@@ -18,7 +18,7 @@ _RELEVANT = 2.5  # A normal score. A column below it must gain `_BEYOND_LUCK` st
 _BEYOND_LUCK = 3
 _FULL_PRICE_ROWS = 4000
 _MOST_INSURED = 16
-_FLAT_SHARE = 0.5  # Of a column's price, the part that does not follow its cost: a free column must be of use too.
+_FLAT_SHARE = 0.5  # Of the usual price, what a free column pays: it must be of use too.
 
 
 def select(members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context) -> list[Choice]:
@@ -148,8 +148,8 @@ class _Search:
         """Return as how many average columns these count, beside the rest of the subset."""
         if not self._costs.bundles or not self._mean_cost:
             return len(columns)
-        extra = self._costs.extra(columns, set(self._subset).difference(columns))
-        return _FLAT_SHARE * len(columns) + (1 - _FLAT_SHARE) * extra / self._mean_cost
+        dearness = self._costs.extra(columns, set(self._subset).difference(columns)) / self._mean_cost
+        return max(dearness, _FLAT_SHARE * len(columns) + (1 - _FLAT_SHARE) * dearness)
 
     def _ranked(self, columns: list[int], gains: Floats) -> list[tuple[int, float]]:
         """Put first the columns that pay for themselves, by gain for their price, and then those that lose least."""
