@@ -55,6 +55,29 @@ def streams(data, sets, seeds, params, rival, labels, dealt):
 
 
 @main.command()
+@_shared_options
+@click.option("--counts", type=_comma_separated(int), metavar="0,5,10", default="0,5,10,20", help="Labels a period.")
+@click.option("--random", "at_random", is_flag=True, help="Label rows drawn at random, and not the suggested ones.")
+@click.option("--dealt", is_flag=True, help="As for streams.")
+def labels(data, sets, seeds, params, rival, counts, at_random, dealt):
+    """How `right` on each stream grows with the number of labels."""
+    if rival and at_random:
+        raise click.UsageError("The rival asks its own questions.")
+    make = _maker(PlainForest if rival else ContinualFeatureSelector, params)
+    sets = _present(data, sets or sorted(path.name.removesuffix(".csv.gz") for path in data.glob("*.csv.gz")))
+    click.echo(f"| labels | {' | '.join(sets)} | mean | kept |\n|---{'|---:' * (len(sets) + 2)}|")
+
+    def judge(name, seed, count):
+        stream, rng = Stream.read(data / f"{name}.csv.gz", dealt, seed), np.random.default_rng(seed)
+        return {"set": name} | judge_stream(make(seed), stream, count, rng if at_random else None, trees=False)
+
+    for count in counts:
+        runs = pd.DataFrame(judge(name, seed, count) for name in sets for seed in seeds)
+        by_set = runs.groupby("set", sort=False)["right"].mean().to_dict()
+        _print_line(count, by_set | {"mean": runs["right"].mean(), "kept": runs["kept"].mean()})
+
+
+@main.command()
 @click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
 @_shared_options
 def tables(suites, data, sets, seeds, params, rival):

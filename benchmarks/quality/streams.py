@@ -37,8 +37,11 @@ class Stream:
         return cls(table.assign(period=periods).iloc[np.argsort(periods, kind="stable")].reset_index(drop=True))
 
 
-def judge_stream(selector, stream, n_labels=0):
-    """Run the stream, answering `n_labels` questions after each period, and return the measures by name."""
+def judge_stream(selector, stream, n_labels=0, at_random=None, trees=True):
+    """Run the stream, answering `n_labels` questions after each period, and return the measures by name.
+
+    With a generator `at_random`, that draws the batch's rows to label, and the selector is not asked.
+    """
     X, truth, periods = stream.X, stream.truth, stream.periods
     answers, truths = truth.copy(), []
     flagged, flagged_alone = np.zeros((2, len(truth)), bool)
@@ -53,7 +56,10 @@ def judge_stream(selector, stream, n_labels=0):
         selector.partial_fit(X.iloc[rows])
         answers[rows], flagged[rows] = selector.labels_, selector.unknown_
         truths += [_commonest(truth[rows][answers[rows] == name]) for name in selector.classes_ if name not in known]
-        if n_labels:
+        if at_random:
+            drawn = at_random.permutation(rows)[:n_labels]
+            selector.label(X.iloc[drawn], truth[drawn])
+        elif n_labels:
             queries = selector.suggest(n_labels)
             selector.label({query.row: truth[periods == query.period][query.position] for query in queries})
         subsets.append(selector.get_support().copy())
@@ -64,9 +70,7 @@ def judge_stream(selector, stream, n_labels=0):
     discovery = Discovery.of(*counts, stream.hidden, truths)
     scored = earlier if n_labels else periods > 0
     answers = answers if n_labels else _with_true_names(answers, stream)
-    trees = _Trees(stream)
-    accuracy = trees.recall(subsets)
-    return {
+    figures = {
         "right": _mean_recall(answers[scored], truth[scored]),
         "alarms": discovery.alarms,
         "alone": flagged_alone[earlier].mean(),
@@ -74,10 +78,12 @@ def judge_stream(selector, stream, n_labels=0):
         "found": discovery.n_found / discovery.n_hidden if discovery.n_hidden else None,
         "surplus": discovery.n_surplus / stream.n_later,
         "kept": subsets[-1].mean(),
-        "vs_all": 100 * (accuracy - trees.recall([np.full(X.shape[1], True)] * len(subsets))),
-        "vs_frozen": 100 * (accuracy - trees.recall(subsets[:1] * len(subsets))),
-        "seconds": seconds,
     }
+    if trees:
+        recall = _Trees(stream).recall
+        figures["vs_all"] = 100 * (recall(subsets) - recall([np.full(X.shape[1], True)] * len(subsets)))
+        figures["vs_frozen"] = 100 * (recall(subsets) - recall(subsets[:1] * len(subsets)))
+    return figures | {"seconds": seconds}
 
 
 def _commonest(names):

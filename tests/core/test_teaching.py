@@ -247,3 +247,25 @@ def test_a_corrected_batch_replaces_its_stored_rows_and_keeps_their_labels():
     with pytest.warns(EverselectWarning, match="used before for quite other rows"):
         selector.partial_fit(planted(known(60), seed=7)[0].assign(serial=X["serial"]))
     assert len(selector.export()) > len(stored) + 170
+
+
+def test_after_labels_a_forest_places_the_rows_and_new_classes_are_still_found(leaking, truth):
+    leaking.label(answers(leaking, truth))
+    X, y = planted(known(leak=40, drip=60), seed=2, centers=CENTERS | {"drip": {"n0": 10, "n2": 8}})
+    order = np.argsort(y, kind="stable")
+    order[[20, 200]] = order[[200, 20]]  # A lone row in the run of another class keeps its own.
+    labels = leaking.partial_fit(X.iloc[order]).labels_
+    assert np.mean(labels == np.where(y == "drip", "new-2", y)[order]) > 0.95
+    assert labels[[20, 200]].tolist() == y[order][[20, 200]].tolist()
+
+
+def test_a_taught_class_is_known_again_when_another_column_has_moved():
+    def batch(sizes, seed, shift):
+        X, y = planted(sizes, seed=seed, centers={"idle": {}, "busy": {"a": 10}, "warm": {"b": 5}}, noise=1)
+        return X.assign(n0=X["n0"] + shift * (y == "warm")), y
+
+    selector = ContinualFeatureSelector().fit(*batch({"idle": 500, "busy": 500}, 0, 0))
+    X, y = batch({"idle": 100, "busy": 100, "warm": 40}, 1, 1)
+    selector.partial_fit(X).label(answers(selector, {1: y}))
+    X, y = batch({"idle": 100, "busy": 100, "warm": 100}, 2, -1)
+    assert np.mean(selector.partial_fit(X).labels_[y == "warm"] == "warm") > 0.9

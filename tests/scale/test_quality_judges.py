@@ -33,6 +33,8 @@ def test_a_stream_is_judged_against_its_truth(figures, tmp_path):
     assert ours["right"] > 0.95 and ours["alarms"] < 0.05 and ours["alone"] < 0.05 and ours["vs_frozen"] > 10
     forest = figures("streams", "--data", tmp_path, "--rival", "--dealt")
     assert (forest["right"], forest["detect"], forest["found"], forest["vs_all"]) == (0.75, 0.5, 0, 0)
+    for flags in ([], ["--random"]):
+        assert figures("labels", "--data", tmp_path, "--counts", "10", *flags)["plant"] > 0.95
 
 
 def test_a_table_is_judged_and_absent_ones_are_refused(figures, tmp_path):

@@ -145,7 +145,7 @@ def _report_moves(period: Period, kb: KnowledgeBase, earlier: Classes, labels: I
     for id in np.unique(labels[labels != homes]).tolist():
         moved, name = (labels == id) & (homes != id), kb.classes[id].name
         origins = listing(kb.classes[home].name for home in np.unique(homes[moved]).tolist() if home != UNKNOWN)
-        origins = " and ".join(filter(None, [origins, "the pending or unstored rows" * (UNKNOWN in homes[moved])]))
+        origins = " and ".join(filter(None, [origins, "no class" * (UNKNOWN in homes[moved])]))
         rows = counted(round(np.maximum(counts[moved], 1).sum()), "row")
         if id in earlier:
             period.report(Finding("labels", f"The labels moved {rows} to {name!r}, from {origins}.", [name], news=True))

@@ -13,8 +13,11 @@ from everselect.knowledge.rows import Rows, bound_sample
 from everselect.period.context import Period
 from everselect.period.enhance_subset import add_columns
 
+# The subset never shrinks on its own, so it is not put to the test for a few rows at a border.
+_MARKED_GROWTH = 0.25
 
-def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats, select: bool = True) -> KnowledgeBase:
+
+def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> KnowledgeBase:
     """Take `rows` for `kb.stored`. Each stands for `counts` rows of the stream, which change class with it."""
     before = np.append(kb.sample.labels, np.full(kb.pool.n_rows, UNKNOWN))
     moved, n_ids = rows.labels != before, kb.classes.next_id
@@ -24,8 +27,9 @@ def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats, selec
     classes = _at_least(kb.classes.grow(gained - lost), sample)
     kb = replace(kb, classes=classes, sample=sample, pool=rows.take(rows.labels == UNKNOWN))
     members = period.members(kb)
-    if select and moved.any():
-        kb = add_columns(period, kb, members, kb.schema.read, np.unique(rows.labels[moved]).tolist())
+    n_now, n_new = (np.bincount(ids + 1, minlength=n_ids + 1)[1:] for ids in (rows.labels, rows.labels[moved]))
+    if grown := np.flatnonzero(n_new > _MARKED_GROWTH * n_now).tolist():
+        kb = add_columns(period, kb, members, kb.schema.read, grown)
     return period.cover(kb, members)
 
 

@@ -168,9 +168,9 @@ class Contrasts:
         return low, high
 
 
-def largest_effects(effects: Floats) -> dict[int, float]:
-    """Return the few columns that differ by a spread or more, or else the one that differs most."""
-    largest, least = np.argsort(-effects, kind="stable")[:_MOST_DIFFERENCES].tolist(), min(1.0, effects.max())
+def largest_effects(effects: Floats, least: float = 1.0) -> dict[int, float]:
+    """Return the few columns that differ by `least` spreads or more, or else the one that differs most."""
+    largest, least = np.argsort(-effects, kind="stable")[:_MOST_DIFFERENCES].tolist(), min(least, effects.max())
     return {j: float(effects[j]) for j in largest if 0 < effects[j] >= least}
 
 

@@ -107,7 +107,8 @@ def _lie_among(kb: KnowledgeBase, values: Floats, id: int, other: int) -> bool:
     here, there = (np.flatnonzero(sample.labels == label) for label in (id, other))
     n = min(len(here), len(there))
     both = np.concatenate([rows[np.argsort(sample.priorities[rows])[:n]] for rows in (here, there)])
-    found = neighbors(*(kb.schema.encode_in(v, columns) for v in (values, sample.values[both])), min(n, 10))[0]
+    points, stored = (kb.schema.encode_in(part, columns) for part in (values, sample.values[both]))
+    found = neighbors(points, stored, min(n, 10))[0]
     return bool(np.median(np.mean(found < n, axis=1)) >= _AGREEMENT)
 
 

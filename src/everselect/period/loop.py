@@ -15,6 +15,7 @@ from everselect.period.discover import discover
 from everselect.period.enhance_subset import enhance_subset
 from everselect.period.extend_schema import extend_schema, watch
 from everselect.period.first_subset import first_subset
+from everselect.period.heed_labels import heed_labels
 from everselect.period.identify import identify
 from everselect.period.label_rows import label_first_rows, label_rows
 from everselect.period.measure_drift import measure_drift
@@ -51,6 +52,7 @@ def open_learning(period: Period, before: KnowledgeBase, batch: Batch, request: 
     identified = identify(period, watched, summary, quality)  # Eq. (10) and (11)
     groups = discover(period, watched, identified, quality)  # Line 14
     kb, identified, groups = set_aside(period, kb, identified, groups)
+    groups = heed_labels(period, watched, identified, groups)
     kb, assigned = assign_classes(period, kb, identified, groups)
     drift = measure_drift(period, kb, identified, assigned.ids)
     kb, assigned = drop_replaced(period, kb, identified, assigned, replaced)

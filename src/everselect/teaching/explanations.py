@@ -14,6 +14,8 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name
 from everselect.knowledge.reasons import Cell, Contrasts, Difference, largest_effects
 
+_BEYOND_NOISE = 3.0  # In standard deviations. Of many columns, a single row is two off in some.
+
 
 @dataclass(frozen=True)
 class RowDifference(Difference):
@@ -108,7 +110,7 @@ class Explainer:
         self, values: Floats, texts: dict[int, dict[float, str]], effects: Floats, id: int
     ) -> list[RowDifference]:
         differences = []
-        for j, effect in largest_effects(effects).items():
+        for j, effect in largest_effects(effects, _BEYOND_NOISE).items():
             if (id, j) not in self._usual:
                 self._usual[id, j] = self._contrasts.typical(id, j), self._contrasts.usual_range(id, j)
             typical, (low, high) = self._usual[id, j]

@@ -20,6 +20,12 @@ from everselect.knowledge.rows import Source
 from everselect.teaching.space import Space
 
 _MOST_CANDIDATES = 300  # Of a class.
+# Doubts, where 1 is that of a row with no labelled one near it, and the factors that lessen them.
+_ANY_ROW, _MIXED, _PENDING, _UNNAMED = 0.02, 0.3, 0.5, 1.5
+_TOLD = 0.2  # An answer has spread to the row.
+_FADING = 0.3  # Per period, for three.
+_REPETITION = 0.95  # Per question on the same class.
+_RUN_SHARE = 0.2  # Of a batch.
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,8 @@ class _Doubts:
 
     def __init__(self, kb: KnowledgeBase, space: Space, unasked: Integers) -> None:
         self._kb, self._space, self._unasked = kb, space, unasked
-        self._points = points = space.points * space.weights
+        self._points = points = space.weighted(space.weights)
+        self._batch_sizes = np.array([record.n_rows for record in kb.records])
         labels, n = space.labels, len(points)
         self._remote, self._contested, self._rivals = np.ones(n), np.zeros(n), np.full(n, UNKNOWN)
         given = np.flatnonzero(space.given & (labels != UNKNOWN))
@@ -104,24 +111,26 @@ class _Doubts:
         space, rows = self._space, self._space.rows
         own = self._unasked[space.labels[self._unasked] == id]
         unnamed = id == UNKNOWN or not self._kb.classes[id].named
-        doubt = 0.02 + np.maximum(self._remote[own], 0.5 * self._contested[own])
-        doubt = np.full(len(own), 0.5 if id == UNKNOWN else 1.5) if unnamed else doubt
-        doubt = doubt + 0.3 * (id in space.valleys)
-        doubt *= np.where(rows.sources[own] == Source.PROPAGATED, 0.3, 1)
-        doubt *= 0.5 ** np.minimum(len(self._kb.records) - 1 - rows.periods[own], 3)
+        doubt = _ANY_ROW + np.maximum(self._remote[own], self._contested[own] / 2)
+        doubt = np.full(len(own), _PENDING if id == UNKNOWN else _UNNAMED) if unnamed else doubt
+        doubt = (doubt + _MIXED * (id in space.valleys)) * np.where(rows.sources[own] == Source.PROPAGATED, _TOLD, 1)
+        doubt *= _FADING ** np.minimum(len(self._kb.records) - 1 - rows.periods[own], 3)
         # A small class matters as much as a large one, but is less likely to hide another.
-        total = doubt.sum() / len(own) ** 0.5
+        total = doubt.sum() / np.sqrt(len(own))
         kept = np.argsort(rows.priorities[own] / doubt, kind="stable")[: max(n, _MOST_CANDIDATES)]
         own, doubt = own[kept], doubt[kept] * total / doubt[kept].sum()
         distances = cdist(self._points[own], self._points[own])
+        if len(space.sequence):  # Rows that are far apart in time are of different runs, however alike they look.
+            times = rows.periods[own] + rows.positions[own] / self._batch_sizes[rows.periods[own]]
+            distances += distances.mean() / 2 * np.minimum(np.abs(times - times[:, None]) / _RUN_SHARE, 1)
         apart = np.minimum(distances / max(1.5 * distances.mean(), 1e-9), 1)
         left: Floats = np.ones(len(own))
-        for _ in range(min(n, len(own))):
+        for rank in range(min(n, len(own))):
             worth = np.maximum(left - apart, 0) @ doubt
             if worth.max() <= 0:  # Only copies of chosen rows remain.
                 return
             left = np.minimum(left, apart[worth.argmax()])
-            yield float(worth.max()), int(own[worth.argmax()])
+            yield float(worth.max()) * _REPETITION**rank, int(own[worth.argmax()])
 
     def guess(self, place: int) -> int:
         labels, n_sample = self._space.labels, self._kb.sample.n_rows

@@ -3,42 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
 
 from everselect.batches.frames import Frame
 from everselect.batches.identify import Identifier
 from everselect.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.batches.sources import Batch
 from everselect.errors import InputError
-from everselect.geometry.arrays import Array, Floats
+from everselect.geometry.arrays import Array
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name, as_text, name_order
-from everselect.knowledge.schema import Schema
-from everselect.quality.impute import completed
-
-_TREES = 50
-
-
-class Forest:
-    """Extra trees on the stored rows, in some of the columns. It gives probabilities over the classes, by id."""
-
-    def __init__(self, kb: KnowledgeBase, columns: Sequence[int]) -> None:
-        self._schema: Schema = kb.schema
-        self._axes = np.isin(kb.schema.source, columns)
-        trees = ExtraTreesClassifier(_TREES, class_weight="balanced", random_state=kb.seed % 2**32)
-        self._trees = trees.fit(self._points(completed(kb, kb.sample).values), kb.sample.labels)
-        self.ids = self._trees.classes_
-
-    def _points(self, values: Floats) -> Floats:
-        return self._schema.encode(values)[:, self._axes] if self._axes.any() else np.zeros((len(values), 1))
-
-    def __call__(self, values: Floats) -> Floats:
-        return self._trees.predict_proba(self._points(values)) if len(values) else np.empty((0, len(self.ids)))
+from everselect.period.forest import Forest
 
 
 class Probabilities:

@@ -7,15 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.kmeans import means
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Source
+from everselect.methods.adaptive.runs import come_in_runs
 from everselect.quality.impute import completed
 from everselect.teaching.valleys import Cuts, cuts
 
 _LEAST_WEIGHT = 0.2  # An axis that parts no classes yet may part the next ones.
 _LEAST_SPREAD = 0.1  # Of an axis's spread over all classes.
-_MOST_CUT_ROWS = 400
+_WIDEST = 0.4  # The spread to which wider directions are shortened.
+_ENOUGH_ROWS = 400
 
 
 class Space:
@@ -48,7 +51,7 @@ class Space:
 
     def cuts(self, id: int) -> Cuts:
         own = self.members[id]
-        return cuts(self.points[own[:: 1 + len(own) // _MOST_CUT_ROWS]], self.spread_without(id))
+        return cuts(self.points[own[:: 1 + len(own) // _ENOUGH_ROWS]], self.spread_without(id))
 
     @cached_property
     def valleys(self) -> dict[int, Cuts]:
@@ -59,13 +62,33 @@ class Space:
     @cached_property
     def weights(self) -> Floats:
         """Per axis, up to 1: how well it parts the classes, or the heaps of a mixed one."""
-        means = np.array([self.points[own].mean(axis=0) for own in self.members.values()])
-        telling = means[self._sizes >= min(10, self._sizes.max())]
+        centers = np.array([self.points[own].mean(axis=0) for own in self.members.values()])
+        telling = centers[self._sizes >= min(10, self._sizes.max())]
         between = np.ptp(telling, axis=0) ** 2 / 4
         weights = np.sqrt(between / (between + 1))
         for cut in self.valleys.values():
             weights[cut.real] = 1
         return np.asarray(np.maximum(weights, _LEAST_WEIGHT))
+
+    def weighted(self, weights: Floats) -> Floats:
+        """Return the points with these weights, shortened in the directions in which a labelled class varies anyway."""
+        points, rows = self.points * weights, np.flatnonzero(self.given & (self.labels != UNKNOWN))
+        if not len(rows := rows[:: 1 + len(rows) // _ENOUGH_ROWS]):
+            return points
+        classes = np.unique(self.labels[rows], return_inverse=True)[1]
+        _, lengths, directions = np.linalg.svd(
+            points[rows] - means(points[rows], classes)[classes], full_matrices=False
+        )
+        shortening = 1 - _WIDEST / np.maximum(lengths / np.sqrt(len(rows)), _WIDEST)
+        return np.asarray(points - (points @ directions.T * shortening) @ directions)
+
+    @cached_property
+    def sequence(self) -> Integers:
+        """The rows as they were recorded, a group's together, if they come in runs. Otherwise none."""
+        rows = self.rows
+        order = np.lexsort((rows.positions, np.nan_to_num(rows.groups), rows.periods))
+        order = order[rows.positions[order] >= 0]
+        return order if come_in_runs(self.points[order], self.labels[order] + 1, rows.periods[order]) else order[:0]
 
 
 def _without_long_tails(points: Floats, numeric: Mask) -> Floats:

@@ -18,6 +18,13 @@ from everselect.knowledge.classes import UNKNOWN
 from everselect.teaching.space import Space
 
 _NEIGHBORS = 10
+_FOLLOWERS = 3
+_NEARER_IN_TIME = 1.5
+_LEAST_SCALE = 0.5
+_ANSWER_WEIGHT = 10.0  # An answer stands for many rows, where the history has a label on each.
+_LEAST_SHARE = 0.1  # Of a row's walks that must end at today's answers, for those to decide its label.
+# How strongly a row holds on to a label that was guessed from the nearest answer, to waiting, and to its class.
+_INERTIA_GUESSED, _INERTIA_PENDING, _INERTIA = 0.001, 0.05, 0.01
 _LEAST_WITNESSES = 3
 _BY_CHANCE = 0.005
 
@@ -30,7 +37,7 @@ def weighted_points(space: Space, places: Integers, answers: Integers) -> Floats
         these, others = space.points[there & (told == answer)], space.points[there & (told != answer)]
         if len(others):
             weights[_differ(these, others)] = 1
-    return space.points * weights
+    return space.weighted(weights)
 
 
 def _differ(these: Floats, others: Floats) -> Mask:
@@ -77,20 +84,18 @@ def spread(space: Space, points: Floats, places: Integers, answers: Integers, na
     """Return each row's label, and which rows have theirs from the answers. `named` rows are of a named class."""
     told, labels = _told(space, places, answers), space.labels.copy()
     labels[places] = answers
-    # What was said of some rows of an unnamed class is the best guess for the others.
+    # For a row of an unnamed class, the nearest answer on that class is the best guess.
     for home in np.unique(space.labels[places[~named[places]]]).tolist():
         if home != UNKNOWN:
-            labels[(space.labels == home) & (told == UNKNOWN)] = np.bincount(
-                answers[space.labels[places] == home]
-            ).argmax()
+            own, asked = (space.labels == home) & (told == UNKNOWN), places[space.labels[places] == home]
+            labels[own] = told[asked[nearest(points[own], points[asked])[0]]]
     guessed, free = labels != space.labels, np.flatnonzero(told == UNKNOWN)
     if not len(free):
         return labels, np.zeros(len(labels), bool)
 
     is_answer = np.isin(np.arange(len(labels)), places)
-    # An answer stands for many rows, where the history has a label on each.
-    links = (_links(space, points) @ diags_array(np.where(is_answer, 10, 1.0))).tocsr()[free]
-    inertia = np.select([guessed, labels == UNKNOWN], [0.001, 0.05], 0.01)[free]
+    links = (_links(space, points) @ diags_array(np.where(is_answer, _ANSWER_WEIGHT, 1.0))).tocsr()[free]
+    inertia = np.select([guessed, labels == UNKNOWN], [_INERTIA_GUESSED, _INERTIA_PENDING], _INERTIA)[free]
     system = diags_array(links.sum(axis=1) + inertia) - links[:, free]
     scaling = diags_array(1 / system.diagonal())
 
@@ -102,17 +107,24 @@ def spread(space: Space, points: Floats, places: Integers, answers: Integers, na
     earlier = np.array([reaching(links @ (~is_answer & (told == id)) + inertia * (labels[free] == id)) for id in heard])
     best, rows = (fresh + earlier).argmax(axis=0), np.arange(len(free))
     rest = 1 - (fresh + earlier).sum(axis=0)
-    reached = ((fresh + earlier)[best, rows] > rest) & (fresh[best, rows] > 0.1)
+    reached = ((fresh + earlier)[best, rows] > rest) & (fresh[best, rows] > _LEAST_SHARE)
     labels[free[reached]] = heard[best[reached]]
     return labels, np.isin(np.arange(len(labels)), free[reached | guessed[free]])
 
 
 def _links(space: Space, points: Floats) -> csr_array:
-    """Link each row to its nearest ones. The denser end sets the scale, so a stray row hangs by a thread."""
+    """Link each row to its nearest ones and, in runs, to the next ones. A stray row hangs by a thread."""
     n = len(points)
     found, distances = neighbors(points, points, _NEIGHBORS + 1)
-    scales = np.maximum(distances[:, -1], 0.5)
-    strengths = np.exp(-((distances / np.minimum(scales[:, None], scales[found])) ** 2))
-    strengths[found == np.arange(n)[:, None]] = 0
-    links = csr_array((strengths.ravel(), (np.repeat(np.arange(n), found.shape[1]), found.ravel())), (n, n))
+    scales = np.maximum(distances[:, -1], _LEAST_SCALE)
+    starts, ends, lengths = [np.repeat(np.arange(n), found.shape[1])], [found.ravel()], [distances.ravel()]
+    for lag in range(1, _FOLLOWERS + 1):
+        first, second = space.sequence[:-lag], space.sequence[lag:]
+        together = space.rows.periods[first] == space.rows.periods[second]
+        starts.append(first[together])
+        ends.append(second[together])
+        lengths.append(np.linalg.norm(points[starts[-1]] - points[ends[-1]], axis=1) / _NEARER_IN_TIME)
+    start, end, length = np.concatenate(starts), np.concatenate(ends), np.concatenate(lengths)
+    strengths = np.exp(-((length / np.minimum(scales[start], scales[end])) ** 2)) * (start != end)
+    links = csr_array((strengths, (start, end)), (n, n))
     return links + links.T
