@@ -108,7 +108,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     history_ : list of PeriodRecord
         One record per period, the fit first.
     standing_findings_ : list of Finding
-        The warnings of the last period, and of the edits since, that have not been dealt with.
+        The warnings of the last period or transaction, and of the edits since, that have not been dealt with.
     log_ : list of Step
         Each fit, period and edit, oldest first.
     knowledge_ : KnowledgeBase

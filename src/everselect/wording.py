@@ -16,6 +16,17 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
 
 
+def percent(share: float) -> str:
+    """Spell a share to a tenth of a percent, but never a part as none or as all."""
+    text = f"{share:.1%}"
+    return "<0.1%" if share > 1e-9 and text == "0.0%" else ">99.9%" if share < 1 - 1e-9 and text == "100.0%" else text
+
+
+def gain(share: float) -> str:
+    """Spell what a column added, as a share of the rows."""
+    return f"{share:+.1%}" if abs(share) >= 0.0005 else "<0.1%"
+
+
 def named(names: Iterable[object], most: int | None = 20) -> str:
     """Join the first names, and count the rest."""
     texts = [str(name) for name in names]

@@ -1,12 +1,15 @@
+from contextlib import chdir
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 
 from everselect import ContinualFeatureSelector, EverselectWarning
+from everselect.cli import main
 from everselect.knowledge.findings import Advice, Finding
-from everselect.knowledge.records import Feature, PeriodRecord
+from everselect.knowledge.records import Drift, Feature, PeriodRecord, Step
 
 ODD_NAMES = [
     "<script>document.title = 'x'</script>",
@@ -18,6 +21,8 @@ ODD_NAMES = [
     "line\nbreak\x00\x1b[31m\u202e",
     "温度 &amp; {{ 7 * 7 }}",
     "W" * 300,
+    "冷却水循环泵轴承温度过高导致的严重故障状态",
+    "تسرب المضخة 2",
 ]
 
 
@@ -61,6 +66,29 @@ def one_class():
         return ContinualFeatureSelector("gbnrs").fit(*plant_rows(["idle"], 0))
 
 
+@pytest.fixture(scope="session")
+def eventful(tmp_path_factory):
+    """The file after one update with two tables: the first has a stuck sensor, the second a new class and drift."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("eventful")
+    names = ["load", "heat", "flow", """Bob's "p" $HOME""", "hum", "volt"]
+    shifts = {"خامل": (0, 0, 0), "مشغول": (12, 0, 0), "hot": (0, 25, 0), "leak": (0, 0, -12)}
+
+    def table(n_states):
+        state = rng.permutation(np.repeat(list(shifts)[:n_states], 80))
+        values = rng.normal(50, 1, (len(state), 6)) + [(*shifts[name], 0, 0, 0) for name in state]
+        return pl.from_numpy(values.round(2), names, orient="row").with_columns(shift=pl.lit("day"), state=state)
+
+    table(3).write_csv(folder / "history.csv")
+    table(3).drop("state").with_columns(pl.lit(777).alias(names[3])).write_csv(folder / "week 1.csv")
+    moved = table(4).with_columns(pl.col("heat") + 3 * (pl.col("state") == "خامل"))
+    moved.drop("state").write_csv(folder / "week 2.csv")
+    init = ["init", "my plant.kb", "history.csv", "--label", "state", "--ignore", "shift", "--cost", "flow", "5"]
+    with chdir(folder):
+        for command in (init, ["update", "my plant.kb", "week 1.csv", "week 2.csv"]):
+            assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 0
+    return folder / "my plant.kb"
+
+
 def staged(columns, classes, n_periods, n_selected):
     """Fit, then rewrite the past: all classes but two were discovered, over that many periods."""
     rng = np.random.default_rng(0)
@@ -92,12 +120,14 @@ def staged(columns, classes, n_periods, n_selected):
             [(item.id, int(rng.integers(90_000))) for item in items if item.period <= period],
             source=columns[period % len(columns)],
             findings=findings * (period % 20 == 19 or period == n_periods - 1),
+            drift=[Drift(item.id, 0, float(3 * rng.random())) for item in items if item.period < period],
         )
         for period in range(n_periods)
     ]
     features = [Feature(j, period, 1 / (2 + j), pairs) for j, period in enumerate(since)]
     classes = replace(kb.classes, items=tuple(items))
-    selector._knowledge = replace(kb, classes=classes, features=tuple(features), records=tuple(history))
+    log = tuple(Step(r.period, r.step_kind, r.headline, r.period) for r in history)
+    selector._knowledge = replace(kb, classes=classes, features=tuple(features), records=tuple(history), log=log)
     return selector
 
 

@@ -3,6 +3,8 @@ import html
 import re
 import shutil
 import subprocess
+from copy import copy
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,10 +15,12 @@ from sklearn.exceptions import NotFittedError
 
 from everselect import ContinualFeatureSelector, EverselectWarning, load
 from everselect.cli import main
+from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import ClassReason
 from everselect.report import write_report
-from everselect.report.commands import suggested_commands
-from everselect.report.text import spelled, without_values
+from everselect.report.reader import Reader
+from everselect.report.text import prose, spelled, without_values
+from everselect.wording import gain, percent
 
 
 def written(selector, folder, **options):
@@ -25,37 +29,119 @@ def written(selector, folder, **options):
 
 
 def words(page):
+    page = re.sub("</?bdi>", "", page.replace("</bdi><", "</bdi> <"))
     return " ".join(html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page, flags=re.S)).split())
 
 
-def test_it_answers_the_four_questions_in_order(plant, tmp_path):
-    sections = [words(section) for section in written(plant, tmp_path, kb_path="plant.kb").split("<section>")]
-    head, last, columns, classes, stream = sections
-    assert "holds real rows" in head
-    assert "Period 1 brought 1 new class and added 1 column. No warning." in last
-    assert f"{plant.history_[1].n_unknown} rows of no class" in last
-    assert re.search(r"pressure period 1 .*idle vs new-1", columns)
-    assert "new-1 60 rows · found in period 1 · nearest to idle" in classes
-    assert re.search(r"pressure ✓ 4,\d{3} 7,\d{3}", classes)
-    assert "everselect rename plant.kb new-1 NAME" in classes
-    assert "everselect reject plant.kb new-1" in classes
-    assert stream.startswith("How did the stream go?")
+def sections(selector, folder, **options):
+    parts = written(selector, folder, **options).split("<section>")
+    return {"head": words(parts[0])} | {re.search(r'<h2 id="(\w+)"', part)[1]: words(part) for part in parts[1:]}
+
+
+def noted(selector, period, *findings):
+    """Return a copy in which a period has these findings."""
+    kb, other = selector.knowledge_, copy(selector)
+    records = [replace(r, findings=list(findings)) if r.period == period else r for r in kb.records]
+    other._knowledge = replace(kb, records=tuple(records))
+    return other
+
+
+def test_it_answers_its_questions_in_order(plant, tmp_path):
+    page = sections(plant, tmp_path, kb_path="plant.kb")
+    assert list(page) == ["head", "decide", "last", "columns", "classes", "drift", "stream", "log"]
+    assert "holds real rows" in page["head"]
+    assert "1 class to name · 10 rows to label No new warning." in page["decide"]
+    assert "in place of NAME everselect rename plant.kb new-1 NAME" in page["decide"]
+    assert re.findall(r"p\dr\d+-\w+", page["decide"]) == [query.row for query in plant.suggest()]
+    assert "Period 1 brought 1 new class and added 1 column." in page["last"]
+    assert f"{plant.history_[1].n_unknown} rows of no class" in page["last"]
+    assert re.search(r"pressure period 1 .*idle vs new-1", page["columns"])
+    assert "new-1 60 rows · found in period 1 · nearest to idle" in page["classes"]
+    assert "everselect reject plant.kb new-1" in page["classes"]
+    assert re.search(r"1 [-\d]+ [:\d]+ period 1, 180 rows 0 .* the first fit, 120 rows", page["log"])
+
+
+def test_it_gives_the_figures_that_the_terminal_gives(eventful, tmp_path):
+    page = sections(load(eventful), tmp_path)
+    shown, curve = (CliRunner().invoke(main, [name, str(eventful)]).stdout for name in ("show", "curve"))
+    gains, accuracies = re.findall(r"\+[\d.]+%", shown), re.findall(r"\S+%(?= +\d)", curve)
+    assert len(gains) >= 3
+    assert sorted(re.findall(r"\+[\d.]+%", page["columns"])) == sorted(gains)
+    assert len(accuracies) == 6
+    assert re.findall(r"\S+%(?= \d)", page["columns"].partition("With each further column")[2]) == accuracies
+    assert re.search(r"is \S+, against [\d.]+", shown)[0] in page["decide"]
+    assert [percent(share) for share in (0, 1e-5, 0.1909, 0.99999, 1)] == ["0.0%", "<0.1%", "19.1%", ">99.9%", "100.0%"]
+    assert [gain(share) for share in (0.0002, 0.123)] == ["<0.1%", "+12.3%"]
+
+
+def test_the_columns_add_up(eventful, tmp_path):
+    page, n = sections(load(eventful), tmp_path), len(load(eventful).knowledge_.selected)
+    assert f"{n} of 6 columns selected" in page["head"]
+    assert f"{6 - n} columns not selected" in page["columns"]
+    assert "1 further column not on offer Ignored: shift" in page["columns"]
+
+
+def test_the_top_has_the_warning_of_an_update_s_earlier_table_until_it_is_answered(eventful, tmp_path):
+    selector = load(eventful)
+    top = sections(selector, tmp_path, kb_path="p.kb")["decide"]
+    assert """1 warning · """ in top
+    assert """Period 1, week 1.csv Column 'Bob's "p" $HOME' is stuck at 777""" in top
+    assert [finding.kind for finding in selector.standing_findings_] == ["sensor"]
+    assert "No warning." in sections(selector.retire(selector.feature_names_in_[3]), tmp_path)["decide"]
+
+
+def test_an_older_warning_stays_at_the_top_and_one_that_recurs_is_told_once(plant, tmp_path):
+    advice = [Advice("Else", "retire", ("speed",))]
+    broken = Finding("sensor", "Column 'speed' has gone empty.", columns=["speed"], advice=advice)
+    top = sections(noted(plant, 0, broken), tmp_path)["decide"]
+    assert "No new warning." in top
+    assert "1 earlier warning that no edit has answered, 1 about a broken sensor" in top
+    top = sections(noted(noted(plant, 0, broken), 1, broken), tmp_path)["decide"]
+    assert top.count("has gone empty") == 1
+    assert "Period 1 · also in period 0" in top
+
+
+def test_advice_follows_the_edits_since(make_plant, tmp_path):
+    advice = [Advice("If they are one", "merge", ("idle", "new-1")), Advice("If not", "undo")]
+    selector = noted(make_plant(), 1, Finding("labels", "They look alike.", advice=advice)).rename("new-1", "leak")
+    top = sections(selector, tmp_path, kb_path="p.kb")["decide"]
+    assert "everselect merge p.kb idle leak" in top
+    assert "later steps too) everselect undo p.kb --to 0" in top
+    assert "They look alike" not in sections(selector.merge("idle", "leak"), tmp_path)["decide"]
+
+
+def test_a_class_that_moved_is_at_the_top_and_in_the_drift(eventful, tmp_path):
+    page = sections(load(eventful), tmp_path)
+    assert re.search(r"Class 'خامل' has moved: 'heat' from 5\d", page["decide"])
+    assert re.search(r"1 class has been reported to move.* Reported in خامل (\S+) sd \1 sd 2 heat 2", page["drift"])
+
+
+@pytest.mark.parametrize(("edit", "fate"), [(("reject", "new-1"), "rejected"), (("merge", "idle", "new-1"), "merged")])
+def test_a_period_still_brought_the_class_that_was_taken_away(make_plant, tmp_path, edit, fate):
+    page = sections(getattr(make_plant(), edit[0])(*edit[1:]), tmp_path)
+    assert f"brought 1 new class (1 since {fate})" in page["last"]
+    assert "No discovered class is left" in page["classes"]
+
+
+def test_a_message_is_worded_for_its_reader():
+    message = f"""Name {"`keep` a'b" + chr(34)!r} in `keep`, as this batch's max_features=3 allows."""
+    assert words(prose(message)) == """Name '`keep` a'b"' in keep , as this batch's max_features=3 allows."""
+    assert "<code>--keep</code>, as this batch&#39;s <code>--max-features</code> 3" in prose(message, flags=True)
 
 
 def test_typical_rows_are_real_rows_of_the_class(plant, tmp_path):
     table = re.search(r'class="es-typical".*?</table>', written(plant, tmp_path), re.S)[0]
-    names, *rows = (words(row).split() for row in re.findall(r"<tr>.*?</tr>", table, re.S))
+    (cells,) = (row[1:] for row in (words(row).split() for row in table.split("<tr>")) if "pressure" in row)
     kb = plant.knowledge_
     own = kb.sample.values[kb.sample.labels == kb.classes.require("new-1").id, kb.schema.position("pressure")]
-    assert len(rows) == 3
-    for row in rows:
-        shown = float(row[names.index("pressure")].replace(",", ""))
+    assert len(cells) == 3
+    for shown in map(float, cells):
         assert np.abs(own - shown).min() <= 0.5
         assert abs(shown - np.median(own)) < own.std()
 
 
 def test_without_rows_no_value_of_the_table_is_left(plant, tmp_path):
-    values = r"4,?[01]\d\d|7,?[67]\d\d|manual"
+    values = r"4,?[01]\d\d|7,?[67]\d\d|manual|p\dr\d"
     assert re.search(values, words(written(plant, tmp_path)))
     text = words(written(plant, tmp_path, rows=False))
     assert not re.search(values, text)
@@ -74,7 +160,19 @@ def test_without_rows_a_warning_keeps_its_column_and_loses_its_readings(tmp_path
     text = words(written(selector, tmp_path, rows=False))
     assert "Column 'x3' is stuck" in text
     assert "987" not in text
-    assert without_values("""Column "it's 7" (mostly -1.5e+07 to 2)""") == """Column "it's 7" (mostly … to …)"""
+
+
+def test_without_rows_no_message_cites_a_reading_or_an_id(eventful, tmp_path):
+    code = Finding("schema", "Column 'heat' holds -999, far from its other values.")
+    slip = Finding("labels", "The label 'خامل' of row 'patient 4711' was held back.")
+    text = words(written(noted(load(eventful), 0, code, slip), tmp_path, rows=False, kb_path="p.kb"))
+    assert not re.search("777|999 |-999|4711", text)
+    assert "Column 'heat' holds …" in text
+    assert "The label 'خامل' of row … was" in text
+    assert re.search(r"has moved: 'heat' from … to …, by … \([\d.]+ sd\)", text)
+    assert "everselect suggest p.kb" in text
+    message = """Classes 1, 2 have "it's 7" in 30 rows (mostly -1.5e+07 to 2)"""
+    assert without_values(message, ['"it\'s 7"'], numbers=True) == message.replace("-1.5e+07 to 2", "… to …")
 
 
 def test_the_same_selector_gives_the_same_page(plant, tmp_path):
@@ -106,8 +204,9 @@ def test_names_stay_text_in_the_page_and_in_its_images(odd, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 @pytest.mark.parametrize("name", ["new-1", -2, "--json", "it's $HOME `true`; *", "a\nb\x1b\u202e é", "a\xa0b"])
-def test_a_shell_passes_on_the_very_name(name):
-    command = suggested_commands(ClassReason(0, name, 1, 1, "other", []), "my plant.kb")["Reject it"]
+def test_a_shell_passes_on_the_very_name(plant, name):
+    reader = Reader(plant.knowledge_, kb_path="my plant.kb")
+    command = reader.class_commands(ClassReason(0, name, 1, 1, "other", []))[-1][1]
     script = "everselect() { printf '%s\\0' \"$@\"; }; " + command
     arguments = subprocess.run(["bash", "-c", script], capture_output=True, check=True).stdout.decode().split("\0")
     assert arguments[:-1] == ["reject", *["--"] * str(name).startswith("-"), "my plant.kb", str(name)]
@@ -144,7 +243,9 @@ def test_the_command_refuses_a_slip_and_writes_nothing(plant, tmp_path, monkeypa
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
 
 
-def test_a_notebook_shows_the_summary_once_fitted(plant, tmp_path):
+def test_a_notebook_shows_the_summary_once_fitted(plant, tmp_path, monkeypatch):
+    for slow in ("everselect.selector.curve", "everselect.report.decisions.suggest"):
+        monkeypatch.delattr(slow)
     shown = plant._repr_mimebundle_()
     assert shown["text/plain"] == repr(plant)
     assert "selector.reject('new-1')" in words(shown["text/html"])
@@ -158,5 +259,5 @@ def test_a_notebook_shows_the_summary_once_fitted(plant, tmp_path):
 
 
 def test_values_get_the_digits_that_tell_them_apart():
-    assert spelled([1013.251, 1013.254]) == ["1,013.251", "1,013.254"]
-    assert spelled([0.123456, 1234567.0, None, 1e-9]) == ["0.1235", "1,234,567", "missing", "1e-09"]
+    assert spelled([1013.251, 1013.254]) == ["1013.251", "1013.254"]
+    assert spelled([0.123456, 1234567.0, None, 1e-9]) == ["0.1235", "1234567", "empty", "1e-09"]

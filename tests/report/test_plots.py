@@ -7,7 +7,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from everselect import InputError, report
+from everselect import InputError, load, report
 from everselect.geometry.balls import Balls
 from everselect.report.projection import MOST_BALLS, Dots, pooled, project_balls
 
@@ -27,6 +27,19 @@ def test_the_plots_by_period_show_the_records(plant):
     assert report.plot_subset_size(plant, subset).lines[0].get_ydata().tolist() == [1, 2]
     assert [bar.get_height() for bar in report.plot_class_size(plant, "new-1", size).patches] == [0, 60]
     assert not pyplot.get_fignums()
+
+
+def test_the_drift_and_the_curve_show_the_selector_s_figures(eventful):
+    selector = load(eventful)
+    drift, by_count, by_cost = Figure().subplots(3)
+    line, reported = report.plot_drift(selector, drift).lines[:2]
+    id = selector.knowledge_.classes.require("خامل").id
+    assert list(line.get_ydata()) == [d.size for record in selector.history_ for d in record.drift if d.class_id == id]
+    assert list(reported.get_xdata()) == [2]
+    points = selector.curve()
+    assert list(report.plot_curve(selector, by_count).lines[0].get_ydata()) == [point.accuracy for point in points]
+    costs = list(report.plot_curve(selector, by_cost, by_cost=True).lines[0].get_xdata())
+    assert (costs, costs[-1]) == ([point.cost for point in points], 10)
 
 
 def test_without_axes_a_plot_makes_a_figure(plant):

@@ -12,6 +12,7 @@ import click
 from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table
 from everselect.cli.editing import edit_command, unshielded
+from everselect.wording import percent
 
 if TYPE_CHECKING:
     from everselect.selector import ContinualFeatureSelector
@@ -128,9 +129,9 @@ def curve(kb: Path, n: int | None, as_json: bool) -> None:
         (
             f"{'*' * point.selected} {i}",
             point.column,
-            f"{point.accuracy:.1%}",
+            percent(point.accuracy),
             f"{point.cost:,.10g}",
-            "" if point.stand_in is None else f"{point.stand_in} ({point.stand_in_accuracy:.1%})",
+            "" if point.stand_in is None else f"{point.stand_in} ({percent(point.stand_in_accuracy or 0)})",
         )
         for i, point in enumerate(points, 1)
     ]

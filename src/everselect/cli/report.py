@@ -38,16 +38,20 @@ def announce_report(output: Path, rows: bool) -> None:
 def report(kb: Path, output: Path, rows: bool) -> None:
     """Write a page that explains the knowledge base.
 
-    It is one HTML file that opens offline. It holds a few real rows of each discovered class, unless --no-rows is
-    given.
+    It is one HTML file that opens offline. What needs a decision comes first, with the commands to paste. It holds the
+    rows to label and a few real rows of each discovered class, unless --no-rows is given.
     """
     check_destination(output, store.require(kb), (".html", ".htm"))
 
-    from everselect import archive
+    from everselect import archive, arguments
+    from everselect.curve import curve
+    from everselect.knowledge.costs import Costs
     from everselect.report.page import render_page
+    from everselect.report.reader import Reader
 
     saved = archive.read(kb)
+    points = curve(saved.kb, Costs.of(saved.kb.schema, arguments.as_given(saved.settings).get("costs")))
     # An edit needs the method, so for a user's own the page suggests Python calls in place of commands.
-    page = render_page(saved.kb, kb.name, rows=rows, kb_path=None if saved.has_own_method else str(kb))
+    page = render_page(Reader(saved.kb, rows, None if saved.has_own_method else str(kb)), kb.name, points)
     output.write_text(page, encoding="utf-8")
     announce_report(output, rows)

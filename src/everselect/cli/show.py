@@ -12,7 +12,7 @@ import click
 from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table
 from everselect.cli.summaries import class_lines, overview, pending, period_documents
-from everselect.wording import counted, named
+from everselect.wording import counted, gain, named
 
 if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
@@ -81,7 +81,7 @@ def _columns(kb: KnowledgeBase, everything: bool) -> None:
         (
             reason.name,
             reason.period,
-            "" if reason.gain is None else f"{reason.gain:+.1%}",
+            "" if reason.gain is None else gain(reason.gain),
             "(kept on request)"
             if reason.kept
             else named(f"{a} / {b}" for a, b in reason.separates[: None if everything else 3]),

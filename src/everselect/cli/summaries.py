@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from everselect.cli.console import say, say_json, warn
-from everselect.wording import counted, named
+from everselect.wording import counted, named, percent
 
 if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
@@ -49,7 +49,7 @@ def period_lines(kb: KnowledgeBase) -> Iterator[str]:
 
     record = kb.history[-1]
     rows = counted(record.n_rows, "row")
-    share = f" ({record.n_unknown / record.n_rows:.1%})" if record.n_unknown else ""
+    share = f" ({percent(record.n_unknown / record.n_rows)})" if record.n_unknown else ""
     yield f"Period {record.period}, {record.source}: {rows}, {record.n_unknown:,} unknown{share}."
     reasons = {reason.name: reason for reason in class_reasons(kb)} if record.new_classes else {}
     for name in record.new_classes:

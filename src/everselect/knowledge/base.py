@@ -99,13 +99,32 @@ class KnowledgeBase(Caching):
         return tuple(hindsight.record(record.in_terms_of(self.classes)) for record in self.records)
 
     @cached_property
-    def standing_findings(self) -> list[Finding]:
-        """The warnings of the last period, and of the edits since, that have not been dealt with."""
-        last, hindsight = self.history[-1], self._hindsight()
-        since = [
-            hindsight.finding(f, s.period, s.step) for s in self.log if s.period == last.period for f in s.findings
+    def open_findings(self) -> list[tuple[Step, Finding]]:
+        """Every warning that has not been dealt with, oldest first, with the step that gave it."""
+        hindsight = self._hindsight()
+        return [
+            (step, finding)
+            for step in self.log
+            for finding in (
+                [hindsight.finding(f, step.period, step.step) for f in step.findings]
+                if step.kind == "edit"
+                else self.history[step.period].findings
+            )
+            if not (finding.news or finding.settled)
         ]
-        return [finding for finding in (*last.findings, *since) if not (finding.news or finding.settled)]
+
+    @property
+    def standing_findings(self) -> list[Finding]:
+        """Those of the last update, and of the edits since."""
+        return [finding for step, finding in self.open_findings if step.step >= self.last_update]
+
+    @cached_property
+    def last_update(self) -> int:
+        """The step of the last period, or the first of the steps that it is joined to."""
+        step = max(step.step for step in self.log if step.kind != "edit")
+        while self.log[step].joined:
+            step -= 1
+        return step
 
     def _hindsight(self) -> Hindsight:
         return Hindsight(self.schema, self.selected_names, self.records, self.log)

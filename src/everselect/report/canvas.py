@@ -16,6 +16,7 @@ INK = "#1c2530"
 MUTED = "#5b6775"
 BLUE = "#2563a8"
 ORANGE = "#c2500a"
+HUES = (ORANGE, "#0f8061", "#a23b9c", "#9a7400", "#c42847", "#5b4bd1", "#4d7c0f", "#8a4b2a")
 
 _WIDTH = 4.4  # Inches: narrow enough for the text to stay legible on a phone.
 _PAGE_STYLE = {
@@ -41,14 +42,20 @@ def titled_axes(ax: Axes | None, title: str) -> Axes:
     return ax
 
 
-def period_axes(ax: Axes | None, title: str, last_period: int) -> Axes:
-    """Prepare axes for a quantity by period."""
+def gridded_axes(ax: Axes | None, title: str) -> Axes:
     ax = titled_axes(ax, title)
-    ax.set(xlabel="period", xlim=(-0.6, last_period + 0.6), axisbelow=True)
-    ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.set_axisbelow(True)
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.tick_params(length=0)
     ax.grid(axis="y", color="#e6e9ed")
+    return ax
+
+
+def period_axes(ax: Axes | None, title: str, last_period: int) -> Axes:
+    """Prepare axes for a quantity by period."""
+    ax = gridded_axes(ax, title)
+    ax.set(xlabel="period", xlim=(-0.6, last_period + 0.6))
+    ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     return ax
 
 

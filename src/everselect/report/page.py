@@ -10,16 +10,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from everselect.curve import CurvePoint
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.reasons import feature_reasons
-from everselect.report import timelines
-from everselect.report.ballmap import draw_map
+from everselect.report import changes, timelines
+from everselect.report.ballmap import draw_map, tags
 from everselect.report.canvas import as_image
-from everselect.report.commands import suggested_commands
+from everselect.report.decisions import notices, questions
 from everselect.report.profiles import profiles
 from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
-from everselect.report.text import percent, warnings_of
-from everselect.wording import counted, visible
+from everselect.report.reader import Reader
+from everselect.report.text import isolated, prose
+from everselect.report.tradeoff import draw_curve, is_priced
+from everselect.wording import counted, gain, percent, visible
 
 _MOST_CLASS_PLOTS = 50
 
@@ -45,39 +48,40 @@ class Trial(NamedTuple):
     truths: Mapping[int, str]
 
 
-def render_page(
-    kb: KnowledgeBase,
-    title: str,
-    *,
-    rows: bool,
-    kb_path: str | None = None,
-    trial: Trial | None = None,
-) -> str:
-    return _render("page.html", kb, rows, kb_path, title=title, trial=trial)
+def render_page(reader: Reader, title: str, curve: Sequence[CurvePoint], trial: Trial | None = None) -> str:
+    asked = questions(reader.kb) if reader.rows else []
+    views = (False, True) if is_priced(curve) else (False,)
+    plots = [as_image(partial(draw_curve, curve, by_cost=by_cost), 2.6) for by_cost in views if curve]
+    return _render("page.html", reader, title=title, trial=trial, questions=asked, curve=curve, curve_plots=plots)
 
 
 def render_fragment(kb: KnowledgeBase, title: str) -> str:
-    """Return the summary for a notebook's cell: no ids, and no style that reaches outside it."""
-    return _render("summary.html", kb, True, None, title=title, trial=None)
+    """Return the summary for a notebook's cell: no ids, no style that reaches outside it, and nothing slow."""
+    return _render("summary.html", Reader(kb), title=title, trial=None, questions=[], curve=[])
 
 
-def _render(template: str, kb: KnowledgeBase, rows: bool, kb_path: str | None, **more: Any) -> str:
-    dots = project_balls(kb)
-    discovered = profiles(kb, rows=rows)
+def _render(template: str, reader: Reader, **more: Any) -> str:
+    kb, rows = reader.kb, reader.rows
+    balls = project_balls(kb)
+    dots = balls if rows else pooled(balls)
+    discovered, courses = profiles(kb, rows=rows), changes.courses(kb)
     selected = set(kb.selected)
     return (
         _templates()
         .get_template(template)
         .render(
             kb=kb,
-            last=kb.history[-1],
+            reader=reader,
             rows=rows,
             standalone=template == "page.html",
+            notices=notices(reader),
+            latest=[kb.history[step.period] for step in kb.log[kb.last_update :] if step.kind != "edit"],
+            outcome=partial(changes.outcome, kb),
+            fates=partial(changes.fates, kb),
             features=sorted(feature_reasons(kb), key=lambda reason: -reason.period),
-            unselected=[column for j, column in enumerate(kb.schema.columns) if j not in selected],
+            unselected=[kb.schema.names[j] for j in kb.schema.read if j not in selected],
             discovered=discovered,
-            warnings_of=partial(warnings_of, kb_path=kb_path, rows=rows),
-            commands=partial(suggested_commands, kb_path=kb_path),
+            courses=courses,
             size_plots={
                 reason.id: as_image(partial(timelines.draw_class_size, kb, reason.name), 1.7)
                 for reason, *_ in discovered[:_MOST_CLASS_PLOTS]
@@ -85,8 +89,10 @@ def _render(template: str, kb: KnowledgeBase, rows: bool, kb_path: str | None, *
             unknown_plot=as_image(partial(timelines.draw_unknown_share, kb), 1.6),
             classes_plot=as_image(partial(timelines.draw_class_count, kb), 1.6),
             subset_plot=as_image(partial(timelines.draw_subset_size, kb), 1.6),
-            map_plot=as_image(partial(draw_map, kb, dots if rows else pooled(dots)), 4.4),
-            n_mapped=len(dots.labels),
+            drift_plot=courses and as_image(partial(timelines.draw_drift, kb), 3),
+            map_plot=as_image(partial(draw_map, kb, dots), 4.4),
+            n_mapped=len(balls.labels),
+            n_unnamed_on_map=len(kb.classes.items) - len(tags(kb, dots)),
             least_pooled=LEAST_POOLED_ROWS,
             **more,
         )
@@ -103,5 +109,6 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "percent": percent, "thousands": "{:,}".format, "image": as_image}
+    environment.filters |= {spell.__name__: spell for spell in (counted, gain, isolated, percent, prose)}
+    environment.filters |= {"thousands": "{:,}".format, "image": as_image}
     return environment

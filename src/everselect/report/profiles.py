@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.reasons import Cell, ClassReason, Difference, class_reasons
+from everselect.knowledge.reasons import Cell, ClassReason, Difference, class_reasons, contrasted
 from everselect.report.text import spelled
 
 _TYPICAL_ROWS = 3
@@ -52,7 +52,7 @@ def profiles(kb: KnowledgeBase, *, rows: bool) -> list[Profile]:
 
 def _contrast(difference: Difference, selected: bool, rows: bool) -> Contrast:
     own, other = difference.value, difference.nearest_value
-    values = spelled([own, other]) if rows else []
+    values = list(contrasted(own, other)) if rows else []
     return Contrast(difference.column, selected, _direction(own, other), difference.effect, values)
 
 

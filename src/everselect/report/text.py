@@ -1,48 +1,88 @@
-"""How users' names, values and counts are spelled in a page or a plot."""
+"""How users' names and values are spelled in a page or a plot."""
 
 from __future__ import annotations
 
+import ast
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from markupsafe import Markup, escape
 
 from everselect.knowledge.reasons import Cell
-from everselect.knowledge.records import PeriodRecord
-from everselect.wording import abridged, visible
+from everselect.wording import abridged, in_flags, visible
 
-_NAME_OR_NUMBER = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|-?\d+(?:\.\d+)?(?:e[-+]\d+)?""")
-
-
-def shortened(name: object, most: int) -> str:
-    return abridged(visible(name), most)
-
-
-def warnings_of(record: PeriodRecord, kb_path: str | None, rows: bool) -> list[str]:
-    """Word a period's warnings for the page's reader."""
-    findings = [finding for finding in record.findings if not finding.news]
-    if not rows:
-        findings = [replace(f, message=without_values(f.message)) if f.kind == "sensor" else f for f in findings]
-    return [finding.worded(kb_path, record.source) for finding in findings]
+_QUOTED = re.compile(r"""((?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")(?!\w))""")
+_COUNT_OR_READING = re.compile(
+    r"(Class(?:es)? [-\d., ]+|period \d+|max_features=\d+|\d[\d,.]* (?:sd|rows?|columns?|more)\b)"
+    r"|[-+]?\d+(?:[.,]\d+)*(?:e[-+]\d+)?"
+)
+_RIGHT_TO_LEFT = "\u0590-\u08ff\u200f\ufb1d-\ufdff\ufe70-\ufefe\U00010800-\U00010fff\U0001e800-\U0001efff"
+_RIGHT_TO_LEFT_RUN = re.compile(rf"[{_RIGHT_TO_LEFT}](?:[{_RIGHT_TO_LEFT}\d\u200c _-]*[{_RIGHT_TO_LEFT}\d])?")
 
 
-def without_values(message: str) -> str:
-    """Blank the readings that a message cites, and keep the names that it quotes."""
-    return _NAME_OR_NUMBER.sub(lambda found: found[1] or "…", message)
+def width_of(text: str) -> float:
+    """Estimate generously how many ems a bold text takes, since the reader's browser chooses the font."""
+    return sum(map(_letter_width, text))
 
 
-def percent(share: float) -> str:
-    """Keep a small share from reading as none."""
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}" if 0 < share < 0.1 or 0.994 < share < 1 else f"{share:.0%}"
+def _letter_width(letter: str) -> float:
+    if letter.isascii():
+        return 1.05 if letter in "MWmw@%" else 0.4 if letter in " ijl.,:;'!|" else 0.8 if letter.isupper() else 0.65
+    if unicodedata.combining(letter):
+        return 0
+    if unicodedata.east_asian_width(letter) in "WF":
+        return 1.05 if letter.isalpha() else 1.3
+    return 1.05 if letter.isupper() or not letter.isalpha() else 0.8
+
+
+def fitted(name: object, ems: float) -> str:
+    """Abridge a name until it is no wider than this."""
+    text = visible(name)
+    shorter = (abridged(text, most) for most in range(min(max(len(text), 3), int(3 * ems)), 2, -1))
+    return next(candidate for candidate in shorter if width_of(candidate) <= ems)
+
+
+def isolated(text: object) -> Markup:
+    """Escape a line that has names in it, and keep those that run from right to left from reordering the rest."""
+    return Markup(_RIGHT_TO_LEFT_RUN.sub(r"<bdi>\g<0></bdi>", str(escape(visible(text)))))
+
+
+def prose(message: str, flags: bool = False) -> Markup:
+    """Set a message of the library: names without Python's escapes, and arguments as code, or else as flags."""
+    parts = []
+    for place, part in enumerate(_QUOTED.split(message)):
+        if place % 2:
+            parts.append(Markup("'<bdi>{}</bdi>'").format(visible(_unquoted(part))))
+        else:
+            text = str(isolated(in_flags(part) if flags else part))
+            parts.append(Markup(re.sub(r"`(\w+)`|(--[a-z-]+)", r"<code>\1\2</code>", text)))
+    return Markup().join(parts)
+
+
+def _unquoted(literal: str) -> str:
+    # A file's name is not quoted by `repr`, so what looks like a literal may be none.
+    escapes = r"\\(?:[\\'nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})"
+    return re.sub(escapes, lambda found: ast.literal_eval(f"'{found[0]}'"), literal[1:-1])
+
+
+def without_values(message: str, names: Collection[str], *, numbers: bool) -> str:
+    """Blank what a message quotes unless it is one of the names, and with `numbers` all that are no counts."""
+    parts = _QUOTED.split(message)
+    parts[1::2] = [part if part in names else "…" for part in parts[1::2]]
+    if numbers:
+        parts[::2] = [_COUNT_OR_READING.sub(lambda found: found[1] or "…", part) for part in parts[::2]]
+    return "".join(parts)
 
 
 def spelled(cells: Sequence[Cell]) -> list[str]:
     """Write a column's values with four significant digits, or as many more as it takes to tell them apart."""
     for digits in range(4, 18):
-        texts = ["missing" if c is None else c if isinstance(c, str) else _number(c, digits) for c in cells]
+        texts = ["empty" if c is None else c if isinstance(c, str) else _number(c, digits) for c in cells]
         if len(set(texts)) >= len(set(cells)):
             break
     return texts
 
 
 def _number(value: float, digits: int) -> str:
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"

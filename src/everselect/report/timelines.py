@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,10 +12,12 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
-from everselect.report.canvas import BLUE, INK, ORANGE, period_axes
-from everselect.report.text import shortened
+from everselect.report.canvas import BLUE, HUES, INK, ORANGE, period_axes
+from everselect.report.changes import courses
+from everselect.report.text import fitted
 
 _MOST_BARS = 40
+_DRIFT_HUES = (BLUE, *HUES[:4], INK)
 
 
 def draw_unknown_share(kb: KnowledgeBase, ax: Axes | None) -> Axes:
@@ -41,9 +45,32 @@ def draw_subset_size(kb: KnowledgeBase, ax: Axes | None) -> Axes:
 def draw_class_size(kb: KnowledgeBase, name: Name, ax: Axes | None) -> Axes:
     item = kb.classes.require(name)
     gained = [dict(record.class_rows).get(item.id, 0) for record in kb.history]
-    ax = period_axes(ax, f"Rows that joined {shortened(item.name, 20)}", len(gained) - 1)
+    ax = period_axes(ax, f"Rows that joined {fitted(item.name, 17)}", len(gained) - 1)
     _bars(ax, gained)
     _count_axis(ax, gained)
+    return ax
+
+
+def draw_drift(kb: KnowledgeBase, ax: Axes | None) -> Axes:
+    """Colour and name the classes that went farthest, and draw the others in grey."""
+    measured = courses(kb)
+    title = "Drift, in standard deviations" + "  (◆ reported)" * any(course.reported for course in measured)
+    ax, lines = period_axes(ax, title, len(kb.history) - 1), []
+    for course, color in zip_longest(measured, _DRIFT_HUES[: len(measured)]):
+        sizes = {period: drift.size for period, drift in course.drift.items()}
+        style: dict[str, Any] = {"color": color or "#b9c1ca", "zorder": 3 if color else 2}
+        marker = "o" if len(kb.history) <= _MOST_BARS or len(sizes) == 1 else ""
+        lines += ax.plot(list(sizes), list(sizes.values()), marker=marker, markersize=3, linewidth=1.3, **style)
+        ax.plot(course.reported, [sizes[period] for period in course.reported], "D", markersize=6, **style)
+    # The scale starts at a move worth reporting, so that noise looks small. The legend has the room above it.
+    top = max([2.0, *(course.drift[course.peak].size for course in measured)])
+    names = [fitted(course.item.name, 11) for course in measured[: len(_DRIFT_HUES)]]
+    ax.set_ylim(0, top * (1.1 + 0.13 * ((len(names) + 1) // 2)))
+    ax.set_yticks([tick for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top) if tick <= 1.05 * top])
+    if names:
+        legend = ax.legend(lines[: len(names)], names, loc="upper left", ncols=2, frameon=False, fontsize="small")
+        for text in legend.get_texts():
+            text.set(parse_math=False, usetex=False)
     return ax
 
 

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from everselect.report.page import render_page
+from everselect.report.reader import Reader
 from everselect.selector import ContinualFeatureSelector
 
 
@@ -23,6 +24,7 @@ def write_report(
     selector : ContinualFeatureSelector
         Fitted.
     path : path
+        The file to write.
     rows : bool, default=True
         Whether to show real rows. If false, the page holds names, counts and shares, but no value from the table.
     kb_path : path, optional
@@ -30,4 +32,5 @@ def write_report(
     """
     saved = None if kb_path is None else os.fspath(kb_path)
     title = Path(saved).name if saved else type(selector).__name__
-    Path(path).write_text(render_page(selector.knowledge_, title, rows=rows, kb_path=saved), encoding="utf-8")
+    page = render_page(Reader(selector.knowledge_, rows, saved), title, selector.curve())
+    Path(path).write_text(page, encoding="utf-8")

@@ -16,9 +16,9 @@ from everselect.experiments.discovery import Discovery
 from everselect.knowledge.classes import Name
 from everselect.report.canvas import BLUE, INK, MUTED, ORANGE, period_axes
 from everselect.report.page import TextTable, Trial, render_page
-from everselect.report.text import percent, shortened
+from everselect.report.reader import Reader
 from everselect.selector import ContinualFeatureSelector
-from everselect.wording import counted, named
+from everselect.wording import abridged, counted, named, percent, visible
 
 _MOST_NAMES = 8
 
@@ -135,13 +135,14 @@ class Replay:
         """Write the selector's report, headed by the replay's tables and plot. With `rows=False` it has no real row."""
         classes = self.selector.knowledge_.classes
         truths = {
-            classes.require(found.name).id: f"{percent(found.share)} {found.mostly} when found"
+            classes.require(found.name).id: f"{_rough(found.share)} {found.mostly} when found"
             for period in self.periods
             for found in period.found
             if found.share
         }
         trial = Trial(verdict(self), self.notes, found_table(self, times=rows), accuracy_table(self), self.plot, truths)
-        Path(path).write_text(render_page(self.selector.knowledge_, title, rows=rows, trial=trial), encoding="utf-8")
+        page = render_page(Reader(self.selector.knowledge_, rows, trial=True), title, self.selector.curve(), trial)
+        Path(path).write_text(page, encoding="utf-8")
 
 
 def _discovery(later: Sequence[ReplayPeriod]) -> Discovery:
@@ -155,7 +156,7 @@ def _discovery(later: Sequence[ReplayPeriod]) -> Discovery:
 
 def verdict(replay: Replay) -> str:
     total, last = replay.discovery, replay.periods[-1]
-    alarms = "" if total.alarms is None else f"False alarms: {percent(total.alarms)} of the rows of earlier classes. "
+    alarms = "" if total.alarms is None else f"False alarms: {_rough(total.alarms)} of the rows of earlier classes. "
     return (
         f"Found {total.n_found:,} of {counted(total.n_hidden, 'hidden class')}, "
         f"as {counted(total.n_found + total.n_surplus, 'new class')}. Surplus classes: {total.n_surplus:,}. {alarms}"
@@ -178,7 +179,7 @@ def found_table(replay: Replay, *, times: bool = True) -> TextTable:
             _share(period.n_caught, period.n_new),
             _share(period.n_unknown - period.n_caught, period.n_rows - period.n_new if period.period else 0),
             f"{n_surplus:,}" if period.period else "",
-            _some([f"{f.name} ({percent(f.share)} {f.mostly})" if f.share else f.name for f in period.found]),
+            _some([f"{f.name} ({_rough(f.share)} {f.mostly})" if f.share else f.name for f in period.found]),
         ]
         for period, n_surplus in zip(replay.periods, replay.surplus, strict=True)
     ]
@@ -205,8 +206,13 @@ def accuracy_table(replay: Replay) -> TextTable:
 
 
 def _share(part: int, whole: int) -> str:
-    return percent(part / whole) if whole else ""
+    return _rough(part / whole) if whole else ""
+
+
+def _rough(share: float) -> str:
+    """Drop the decimal where it says little, to keep the tables narrow."""
+    return percent(share) if 0 < share < 0.1 or 0.994 < share < 1 else f"{share:.0%}"
 
 
 def _some(names: Sequence[object]) -> str:
-    return named((shortened(name, 60) for name in names), _MOST_NAMES)
+    return named((abridged(visible(name), 60) for name in names), _MOST_NAMES)

@@ -1,0 +1,99 @@
+"""What waits for a person: the warnings that stand, and the rows to label."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import Name
+from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.records import Step
+from everselect.report.reader import Commands, Reader
+from everselect.report.text import spelled
+from everselect.teaching.questions import Query, suggest
+from everselect.wording import named
+
+_N_QUESTIONS = 10  # As many as `suggest` gives by default, so that the sheet holds the same rows.
+_MOST_VALUES = 4
+
+
+class Notice(NamedTuple):
+    """A warning, or a class that moved. A `recent` one came with the last update or since."""
+
+    kind: str
+    origin: str
+    message: Markup
+    commands: Commands
+    recent: bool
+
+
+class Question(NamedTuple):
+    query: Query
+    where: str
+    values: dict[str, str]
+
+
+def notices(reader: Reader) -> list[Notice]:
+    """Return every warning that stands and the recent drift, the latest first. One that recurs is told once."""
+    kb, alike = reader.kb, dict[object, list[tuple[Step, Finding]]]()
+    for step, finding in reversed(kb.open_findings):
+        key = (finding.kind, *finding.columns, *(item.action for item in finding.advice))
+        alike.setdefault(key if finding.columns and finding.advice else finding.message, []).append((step, finding))
+    recent = [step for step in kb.log[kb.last_update :] if step.kind != "edit"]
+    moves = [[(step, f)] for step in recent[::-1] for f in kb.history[step.period].findings if f.kind == "drift"]
+    return [notice for group in (*alike.values(), *moves) if (notice := _notice(reader, group))]
+
+
+def _notice(reader: Reader, group: list[tuple[Step, Finding]]) -> Notice | None:
+    kb, (step, finding) = reader.kb, group[0]
+    if any(item.action == "merge" and len(_classes_now(kb, item.arguments)) < 2 for item in finding.advice):
+        return None
+    source = kb.records[step.period].source
+    origin = {"fit": "First fit", "period": f"Period {step.period}", "edit": f"Edit, step {step.step}"}[step.kind]
+    if source and step.kind != "edit":
+        origin += f", {source}"
+    if earlier := sorted({other.period for other, _ in group} - {step.period}, reverse=True):
+        origin += f" · also in period{'s' * (len(earlier) > 1)} {named(earlier, 5)}"
+    commands = reader.commands(_advice_now(kb, step, finding), source)
+    return Notice(finding.kind, origin, reader.message(finding), commands, step.step >= kb.last_update)
+
+
+def _advice_now(kb: KnowledgeBase, step: Step, finding: Finding) -> Iterator[Advice]:
+    """Advice was given for the state of its time. Say what does the same today, if anything does."""
+    for item in finding.advice:
+        if item.action == "merge":
+            yield replace(item, arguments=_classes_now(kb, item.arguments))
+        elif item.action == "undo":
+            if any(state.kb.step == step.step - 1 for state in kb.earlier):
+                purpose = item.purpose + " (this takes back all later steps too)" * (step.step < kb.step)
+                yield Advice(purpose, "undo", options={"to": step.step - 1})
+        elif item.action == "partial_fit" and step.step < kb.step:
+            yield replace(item, purpose=f"{item.purpose} (its rows then count twice)")
+        else:
+            yield item
+
+
+def _classes_now(kb: KnowledgeBase, names: tuple[Name, ...]) -> tuple[Name, ...]:
+    heirs = {name: c.name for c in kb.classes.items for was in c.lineage for name in (was.name, *was.former_names)}
+    heirs |= {item.name: item.name for item in kb.classes.items}
+    return tuple(dict.fromkeys(heirs[name] for name in names if name in heirs))
+
+
+def questions(kb: KnowledgeBase) -> list[Question]:
+    """Return the rows to label, each with where to find it and its values in the columns selected last."""
+    queries = suggest(kb, _N_QUESTIONS)
+    latest = [kb.schema.names[f.column] for f in sorted(kb.features, key=lambda feature: -feature.period)]
+    columns = [name for name in latest if queries and name in queries[0].values][:_MOST_VALUES]
+    return [
+        Question(query, _where(kb, query), {name: spelled([query.values[name]])[0] for name in columns})
+        for query in queries
+    ]
+
+
+def _where(kb: KnowledgeBase, query: Query) -> str:
+    batch = kb.records[query.period].source or f"period {query.period}"
+    return query.id or (batch if query.position < 0 else f"row {query.position + 1:,} of {batch}")

@@ -1,0 +1,33 @@
+"""Drawing the curve of columns against accuracy and cost."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from everselect.curve import CurvePoint
+from everselect.report.canvas import BLUE, MUTED, gridded_axes
+
+
+def is_priced(points: Sequence[CurvePoint]) -> bool:
+    """Whether the cost says more than the number of columns does."""
+    return any(point.cost != n for n, point in enumerate(points, 1))
+
+
+def draw_curve(points: Sequence[CurvePoint], ax: Axes | None, by_cost: bool = False) -> Axes:
+    ax = gridded_axes(ax, f"Estimated accuracy by {'cost' if by_cost else 'number of columns'}")
+    places = [point.cost if by_cost else n for n, point in enumerate(points, 1)]
+    shares, n_selected = [point.accuracy for point in points], sum(point.selected for point in points)
+    size = 5 if len(points) <= 40 else 2
+    ax.plot(places, shares, color=MUTED, linewidth=1)
+    ax.plot(places[:n_selected], shares[:n_selected], "o", color=BLUE, markersize=size, label="selected")
+    ax.plot(places[n_selected:], shares[n_selected:], "o", color=MUTED, mfc="white", markersize=size, label="others")
+    low = min([0.95, *shares])
+    ax.set(xlabel="cost" if by_cost else "columns", ylim=(low - 0.08 * (1 - low), 1 + 0.05 * (1 - low)))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=not by_cost, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.legend(loc="best", edgecolor="none", fontsize="small")
+    return ax
