@@ -7,7 +7,7 @@ OLDEST := build/oldest
 
 export UV_PYTHON_DOWNLOADS ?= never
 
-.PHONY: demo test lint check-package test-oldest bench
+.PHONY: demo test lint docs check-package test-oldest bench
 
 demo: $(READY)
 	$(BIN)/everselect demo
@@ -20,6 +20,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 check-package: | $(UV)
 	scripts/check_package.sh "$(CURDIR)/$(UV)" $(PYTHONS)

@@ -1,6 +1,7 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and the docstrings behind its reference are complete."""
 
 import doctest
+import inspect
 import os
 import re
 import shlex
@@ -18,6 +19,7 @@ from click.testing import CliRunner
 
 from everselect import load
 from everselect.cli import main
+from everselect.methods import Method
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
@@ -159,6 +161,34 @@ def test_the_docstring_examples_run(module):
     results = doctest.testmod(import_module(module))
     assert results.attempted
     assert not results.failed
+
+
+def public_callables():
+    for package in ("", ".baselines", ".experiments", ".methods", ".report"):
+        module = import_module(f"everselect{package}")
+        for export in filter(callable, (getattr(module, name) for name in module.__all__)):
+            yield export
+            if inspect.isclass(export):
+                methods = inspect.getmembers(export, inspect.isfunction)
+                yield from (f for name, f in methods if name[0] != "_" and f.__module__.startswith("everselect"))
+
+
+def documented(docstring, section):
+    found = re.search(rf"^{section}\n-+\n(.*?)(?=\n\n|\Z)", docstring, re.MULTILINE | re.DOTALL)
+    entries = re.findall(r"^(\S.*?)(?: : .*)?$", found[1], re.MULTILINE) if found else []
+    return {name.strip(" *") for entry in entries for name in entry.split(",")}
+
+
+def test_every_public_docstring_lists_exactly_its_parameters():
+    wrong = {}
+    for item in public_callables():
+        docstring = inspect.cleandoc(item.__doc__ or "")
+        takes_none = inspect.isclass(item) and (issubclass(item, Exception) or item is Method)
+        parameters = set() if takes_none else set(inspect.signature(item).parameters) - {"self"}
+        listed = documented(docstring, "Parameters") or documented(docstring, "Attributes") & parameters
+        if not docstring or listed != parameters:
+            wrong[item.__qualname__] = listed ^ parameters
+    assert wrong == {}
 
 
 def prose(path):

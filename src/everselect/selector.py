@@ -102,7 +102,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         The label of a row that is in no class.
     labels_, unknown_, novelty_ : ndarray of shape (n_rows,)
         Per row of the last batch: its class, whether it was of no class known before, and its novelty score then.
-        They are not saved.
+        A period judges rows together, so `unknown_` need not be `novelty_ > 1`. They are not saved.
     class_ids_ : ndarray of shape (n_rows,)
         `labels_` as the ids that the period gave, which no edit changes; -1 for no class.
     history_ : list of PeriodRecord
@@ -175,7 +175,15 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Start afresh from a labelled table: an array, a pandas, polars or Dask frame, or `Chunks`."""
+        """Start afresh from a labelled table.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, a pandas, polars or Dask frame, or `Chunks`. It may have text columns and missing values.
+        y : array-like of shape (n_rows,)
+            The classes. Rows whose label is None or NaN are left out. `Chunks` bring their own labels.
+        """
         method, given = registry.resolve(self.method), self._arguments()
         period = Period(arguments.settings(given, method), arguments.seed(self.random_state), 0)
         with threads(self.n_jobs):
@@ -218,7 +226,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return the selected columns of X, untouched and in the same kind of table. Named, they are all it needs."""
+        """Return the selected columns of X, untouched and in the same kind of table.
+
+        Parameters
+        ----------
+        X : table
+            If its columns have names, the selected ones are all that it needs.
+        """
         selected = select_columns(X, self._kb.schema, self._kb.selected)
         if not self._kb.schema.named and any(isinstance(name, str) for name in getattr(selected, "columns", ())):
             selected.columns = self._kb.selected_names  # Taken by position, so named as `get_feature_names_out` says.
@@ -269,7 +283,14 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return look_up(classes.names(classes.successors), self._answer(X, Identifier.predict, partial))
 
     def novelty_score(self, X: Any, *, partial: bool = False) -> Array:
-        """Return how new each row is, on its own. Above 1, `predict` calls it unknown. `partial` is as there."""
+        """Return how new each row is, on its own. Above 1, `predict` calls it unknown.
+
+        Parameters
+        ----------
+        X : table
+        partial : bool, default=False
+            As for `predict`.
+        """
         return self._answer(X, Identifier.novelty, partial)
 
     def predict_proba(self, X: Any, *, partial: bool = False) -> Array:
@@ -377,30 +398,69 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return training_set(self._kb)
 
     def rename(self, old: Name, new: Name) -> Self:
-        """Give a class another name."""
+        """Give a class another name.
+
+        Parameters
+        ----------
+        old : str or number
+        new : str or number
+            No other class may have it. To join two classes, use `merge`.
+        """
         return self._edit(class_edits.rename, as_name(old), as_name(new))
 
     def merge(self, *classes: Name | Sequence[Name]) -> Self:
-        """Make several classes one. It takes the first of their names that a person gave, or else the first."""
+        """Make several classes one. It takes the first of their names that a person gave, or else the first.
+
+        Parameters
+        ----------
+        *classes : str, number or a list of them
+            At least two.
+        """
         return self._edit(class_edits.merge, [as_name(name) for names in classes for name in as_list(names)])
 
     def reject(self, name: Name) -> Self:
         """Declare that something is no class, and forget its rows. Earlier states keep them until `drop_undo`.
 
         Its outline stays, so that such rows are left unknown when they come back, until some of them get a label.
+
+        Parameters
+        ----------
+        name : str or number
+            A given or a discovered class, but not the only one.
         """
         return self._edit(class_edits.reject, as_name(name))
 
     def retire(self, column: Columns, *more: ColumnKey) -> Self:
-        """Stop reading one column or several, and replace those that were selected."""
+        """Stop reading one column or several, and replace those that were selected.
+
+        Parameters
+        ----------
+        column : column name or position, or a list of them
+        *more : column name or position
+            Further columns.
+        """
         return self._edit(column_edits.retire, [*as_list(column), *more])
 
     def restore(self, column: Columns, *more: ColumnKey) -> Self:
-        """Read retired columns again. Their stored values return if `undo` could still reach them."""
+        """Read retired columns again. Their stored values return if `undo` could still reach them.
+
+        Parameters
+        ----------
+        column : column name or position, or a list of them
+        *more : column name or position
+            Further columns.
+        """
         return self._edit(column_edits.restore, [*as_list(column), *more])
 
     def rename_column(self, old: ColumnKey, new: str) -> Self:
-        """Know a column by another name from now on, in the arguments too."""
+        """Know a column by another name from now on, in the arguments too.
+
+        Parameters
+        ----------
+        old : column name or position
+        new : str
+            The name that later batches use.
+        """
         name = self._kb.schema.names[self._kb.schema.position(old)]
         changed = arguments.with_column_renamed(self._arguments(), name, new) if isinstance(new, str) else {}
         return self._edit(column_edits.rename_column, old, new, changed=changed)
@@ -477,7 +537,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             self._transaction_start = outer
 
     def save(self, path: archive.PathLike) -> None:
-        """Write the knowledge base and the arguments to one file, atomically. It holds real rows."""
+        """Write the knowledge base and the arguments to one file, atomically. It holds real rows.
+
+        Parameters
+        ----------
+        path : path
+            `load` and the command open it.
+        """
         archive.write(path, archive.Archive(self._kb, arguments.to_json(self._arguments(), self._method)))
 
     @property

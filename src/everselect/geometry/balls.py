@@ -30,9 +30,22 @@ class Balls(NamedTuple):
     sizes: Floats
 
     def union(self, other: Balls) -> Balls:
-        """Return these balls followed by the others, Eq. (13)."""
+        """Return these balls followed by the others, Eq. (13).
+
+        Parameters
+        ----------
+        other : Balls
+        """
         return Balls._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
     def absorb(self, balls: Integers, weights: Floats) -> Balls:
-        """Count rows into the balls that hold them, Eq. (12). Centres and radii stay as they are."""
+        """Count rows into the balls that hold them, Eq. (12). Centres and radii stay as they are.
+
+        Parameters
+        ----------
+        balls : ndarray of shape (n_rows,)
+            The index of each row's ball.
+        weights : ndarray of shape (n_rows,)
+            How many rows each one stands for.
+        """
         return self._replace(sizes=self.sizes + np.bincount(balls, weights, len(self.sizes)))

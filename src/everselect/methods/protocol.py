@@ -96,14 +96,31 @@ class Context:
 
 
 class Verdict(NamedTuple):
-    """Per row: the index of the ball that suits it best, and its novelty. A row is unknown if that exceeds 1."""
+    """Where rows lie among the balls.
+
+    Attributes
+    ----------
+    balls : ndarray of shape (n_rows,)
+        The index of the ball that suits each row best.
+    novelty : ndarray of shape (n_rows,)
+        On its own, a row is unknown if this exceeds 1.
+    """
 
     balls: Integers
     novelty: Floats
 
 
 class Choice(NamedTuple):
-    """A column to add, with what it gained and the pairs of class ids that it separates, where the method knows."""
+    """A column to add.
+
+    Attributes
+    ----------
+    column : int
+    gain : float, optional
+        What it added, as a share of the rows.
+    pairs : tuple of (int, int)
+        The class ids that it separates, where the method knows.
+    """
 
     column: int
     gain: float | None = None
@@ -122,18 +139,40 @@ class Method(Protocol):
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
         """Cover the members, a sample of every class, with balls: Eq. (2)-(7).
 
-        `previous` is None at the first fit, after an edit, and when the axes have changed. Otherwise it is enough to
-        add balls for `members.fresh`, Eq. (13). Centres may lie in a space of the method's own, with as many axes.
+        Centres may lie in a space of the method's own, with as many axes.
+
+        Parameters
+        ----------
+        members : Members
+        previous : Cover or None
+            None at the first fit, after an edit, and when the axes have changed. Otherwise it is enough to add balls
+            for `members.fresh`, Eq. (13).
+        context : Context
         """
 
     def identify(self, points: Floats, cover: Cover) -> Verdict:
-        """Place each row, on its own, among the balls: Eq. (10) and (11). May be called from several threads."""
+        """Place each row, on its own, among the balls: Eq. (10) and (11). May be called from several threads.
+
+        Parameters
+        ----------
+        points : ndarray of shape (n_rows, n_axes)
+        cover : Cover
+            As `cover` returned it.
+        """
 
     def discover(self, batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
         """Group the unknown rows into new classes.
 
-        `batch` holds a bounded sample of the period's rows, then the pending pool, labelled as `identify` placed them.
         Return a label per row: a known class's id, `UNKNOWN` to leave it pending, or -2, -3, ... for new classes.
+
+        Parameters
+        ----------
+        batch : Members
+            A bounded sample of the period's rows, then the pending pool, labelled as `identify` placed them.
+        known : Members
+            The stored rows of the known classes.
+        cover : Cover
+        context : Context
         """
 
     def select(
@@ -144,4 +183,11 @@ class Method(Protocol):
         Called at the first fit, after an edit, and in periods that bring a class or labelled rows that no ball of
         their class holds. The subset is judged in the selected and the candidate columns alone, and no candidate is
         constant among the members.
+
+        Parameters
+        ----------
+        members : Members
+        selected, candidates : sequence of int
+            Columns, as `context.source` numbers them.
+        context : Context
         """

@@ -118,7 +118,13 @@ class Replay:
         }
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Plot the four held-out accuracies by period, on these axes or on those of a new pyplot figure."""
+        """Plot the four held-out accuracies by period.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default, those of a new pyplot figure.
+        """
         ax = period_axes(ax, "Held-out accuracy", len(self.periods) - 1)
         lines = ("Selected", ORANGE, "o-"), ("All columns", INK, "-"), ("Frozen", MUTED, ":"), ("Refit", BLUE, "--")
         series = zip(*(astuple(period.accuracy) for period in self.periods), strict=True)
@@ -132,7 +138,15 @@ class Replay:
         return ax
 
     def write_report(self, path: str | os.PathLike[str], *, rows: bool = True, title: str = "Replay") -> None:
-        """Write the selector's report, headed by the replay's tables and plot. With `rows=False` it has no real row."""
+        """Write the selector's report, headed by the replay's tables and plot.
+
+        Parameters
+        ----------
+        path : path
+        rows : bool, default=True
+            Whether to show real rows.
+        title : str, default="Replay"
+        """
         classes = self.selector.knowledge_.classes
         truths = {
             classes.require(found.name).id: f"{_rough(found.share)} {found.mostly} when found"

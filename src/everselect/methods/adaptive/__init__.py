@@ -21,15 +21,46 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
     revises_verdicts = True
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
+        """Cover the members afresh with small balls, and calibrate how far each reaches.
+
+        Parameters
+        ----------
+        members : Members
+        previous : Cover or None
+        context : Context
+        """
         return covering.cover(members, context)
 
     def identify(self, points: Floats, cover: Cover) -> Verdict:
+        """Place each row, on its own, among the balls, and score its novelty.
+
+        Parameters
+        ----------
+        points : ndarray of shape (n_rows, n_axes)
+        cover : Cover
+        """
         return covering.identify(points, cover)
 
     def discover(self, batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
+        """Judge the batch's rows together: which are of a known class, moved or not, and which form new ones.
+
+        Parameters
+        ----------
+        batch, known : Members
+        cover : Cover
+        context : Context
+        """
         return discovery.discover(batch, known, cover, context)
 
     def select(
         self, members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context
     ) -> Sequence[Choice]:
+        """Add the columns that enlarge the soft positive region by more than they cost.
+
+        Parameters
+        ----------
+        members : Members
+        selected, candidates : sequence of int
+        context : Context
+        """
         return selection.select(members, selected, candidates, context)
