@@ -24,7 +24,6 @@ _MOST_CANDIDATES = 300  # Of a class.
 _ANY_ROW, _MIXED, _PENDING, _UNNAMED = 0.02, 0.3, 0.5, 1.5
 _TOLD = 0.2  # An answer has spread to the row.
 _FADING = 0.3  # Per period, for three.
-_REPETITION = 0.95  # Per question on the same class.
 _RUN_SHARE = 0.2  # Of a batch.
 
 
@@ -124,13 +123,15 @@ class _Doubts:
             times = rows.periods[own] + rows.positions[own] / self._batch_sizes[rows.periods[own]]
             distances += distances.mean() / 2 * np.minimum(np.abs(times - times[:, None]) / _RUN_SHARE, 1)
         apart = np.minimum(distances / max(1.5 * distances.mean(), 1e-9), 1)
+        # Each further question on a class is worth less, and the more so the fewer rows could hide another.
+        repetition = 1 - 2 / np.sqrt(max(np.sum(space.labels[self._unasked] == id), 16))
         left: Floats = np.ones(len(own))
         for rank in range(min(n, len(own))):
             worth = np.maximum(left - apart, 0) @ doubt
             if worth.max() <= 0:  # Only copies of chosen rows remain.
                 return
             left = np.minimum(left, apart[worth.argmax()])
-            yield float(worth.max()) * _REPETITION**rank, int(own[worth.argmax()])
+            yield float(worth.max()) * repetition**rank, int(own[worth.argmax()])
 
     def guess(self, place: int) -> int:
         labels, n_sample = self._space.labels, self._kb.sample.n_rows
