@@ -27,12 +27,16 @@ class Scatter:
 
         donors, reached = reference.donors(reference.encode(values), [column])
         self.usual = reached[:, 0] <= _USUAL * np.quantile(distances[:, -1], 0.9)
+        # A row that lacks another value too may resemble the wrong class for that reason.
+        complete = ~np.isnan(np.delete(values[:, reference.schema.read], reference.schema.read.index(column), 1)).any(1)
+        self._placed = self.usual & (complete | (complete.mean() < 0.5))
         self._classes = reference.classes[donors[:, 0]]
 
     def __call__(self, marked: Mask) -> bool | None:
         """Tell whether the marked rows are of classes that are told apart. None if the batch has no such classes."""
         sizes, counts = (
-            np.bincount(self._classes[rows], minlength=len(self._apart)) for rows in (self.usual, self.usual & marked)
+            np.bincount(self._classes[rows], minlength=len(self._apart))
+            for rows in (self._placed, self._placed & marked)
         )
         rates, present = counts / np.maximum(sizes, _LEAST_ROWS), sizes >= _LEAST_ROWS
         hit = (counts > 0) & (rates >= _LEAST_RATE * rates.max())

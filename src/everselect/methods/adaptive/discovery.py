@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from everselect.geometry.arrays import Integers, Mask
-from everselect.methods.adaptive.clustering import LEAST_SEPARATION, separation
+from everselect.methods.adaptive.clustering import separation
 from everselect.methods.adaptive.knn_graph import Neighborhood, knn_graph
 from everselect.methods.adaptive.rays import has_grown, join_new
 from everselect.methods.adaptive.remoteness import Remoteness, remoteness
@@ -20,6 +20,8 @@ from everselect.methods.protocol import UNKNOWN, Context, Cover, Members
 _BAR_IN_RUNS = 1.3
 _BAR = 1.0
 _BAR_BESIDE_CLASS = 0.7
+_STAYED = 0.1
+_APART = 3.7
 _FURTHER_LOOKS = 3
 _FEWEST_IN_RUNS = 10
 _SEGMENT_SAY = 0.7  # While classes last, a row's segment says more about its class than the row itself.
@@ -76,8 +78,8 @@ def _among_independent_rows(hood: Neighborhood, context: Context) -> Integers:
 
 def _lies_beside(hood: Neighborhood, group: Mask, rest: Mask) -> bool:
     """Whether the class has stayed, and the group is not merely its front."""
-    stayed = rest.sum() > max(2, group.sum() / 10)
-    return bool(stayed and separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > LEAST_SEPARATION)
+    stayed = rest.sum() > max(2, _STAYED * group.sum())
+    return bool(stayed and separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > _APART)
 
 
 def _strayed(hood: Neighborhood, groups: Integers, remote: Remoteness) -> Mask:

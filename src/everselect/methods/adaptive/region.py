@@ -15,8 +15,9 @@ from everselect.methods.adaptive.statistics import extent, fill_gaps
 from everselect.methods.protocol import Context, Members
 
 _ENOUGH_BALLS = 600
-_SOFTNESS_IN_RUNS = 0.2  # Runs are few, however many rows they have, and the next will lie elsewhere.
+_SOFTNESS_IN_RUNS = 0.3  # Runs are few, however many rows they have, and the next will lie elsewhere.
 _EVEN_SHARE = 0.1  # Of all weight, spread evenly over the classes, so that a rare class still gets its columns.
+_EVEN_SHARE_IN_RUNS = 0.7  # How long a run lasted says little of how common its class will be.
 
 
 class Region:
@@ -41,16 +42,18 @@ class Region:
         scale = np.isin(context.source, list(self.axes)) / np.where(context.numeric & (limits.span > 0), limits.span, 1)
         self.points = ((np.clip(points, limits.low, limits.high) - limits.low) * scale).astype(np.float32)
 
+        self.in_runs = come_in_runs(self.points, self.labels, members.periods)
         sizes, counts = np.bincount(self.labels, members.weights), np.bincount(self.labels)
         even = np.minimum(counts, 20)
-        per_class = (1 - _EVEN_SHARE) * sizes / sizes.sum() + _EVEN_SHARE * even / even.sum()
+        share = _EVEN_SHARE_IN_RUNS if self.in_runs else _EVEN_SHARE
+        per_class = (1 - share) * sizes / sizes.sum() + share * even / even.sum()
         self._weights = per_class[self.labels] / counts[self.labels]
 
         n_rows = len(points)
         most_rows = int(np.clip(np.ceil(n_rows / _ENOUGH_BALLS), 1, 6))
         # Few rows are easily separated by luck, so the fewer there are, the wider the margin that the vote asks for.
         softness = float(np.clip(0.15 * (300 / n_rows) ** 1.7, 1e-3, 1))
-        if come_in_runs(self.points, self.labels, members.periods):
+        if self.in_runs:
             softness = max(softness, _SOFTNESS_IN_RUNS)
         self._vote = Vote(self.points, *small_balls(self.points, self.labels, self._weights, most_rows), softness)
         self.shares = self._vote.change(self._axes_of(selected))

@@ -60,6 +60,9 @@ def remoteness(
     claims = np.full(len(hood.n_known), np.inf)
     large = np.bincount(groups, hood.copies) >= _LEAST_CLAIM
     np.minimum.at(claims, hosts[large], distance[large])
+    for id in np.unique(hosts[~large]):  # Rows that lie among the known ones need not lie near each other.
+        if (rows := (~large & (hosts == id))[groups]).sum() >= _LEAST_CLAIM:
+            claims[id] = min(claims[id], np.median(distances[rows, id]))
     contest = np.maximum(distance - claims[hosts], 0)
 
     # Two discovered classes may be parts of one, so lying between them says nothing.

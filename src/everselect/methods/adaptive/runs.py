@@ -11,6 +11,7 @@ from everselect.knowledge.rows import rank_in_group
 from everselect.methods.protocol import Members
 
 _BEYOND_CHANCE = 4.5  # A normal score that shuffled rows reach once in 300,000 times.
+_LEAST_LEAD = 0.4  # Seven rows in ten. A slighter likeness is better served by the keener test for independent rows.
 _MOST_PAIRS = 1000
 
 
@@ -36,7 +37,7 @@ def come_in_runs(points: Floats, labels: Integers, periods: Integers) -> bool:
     rows = rows[:: 1 + len(rows) // _MOST_PAIRS]
     distant = starts[rows] + (ranks[rows] + sizes[rows] // 2) % sizes[rows]
     near, far = np.linalg.norm(points[order[np.stack([rows + 1, distant])]] - points[order[rows]], axis=2)
-    return bool(np.sign(far - near).sum() > _BEYOND_CHANCE * np.sqrt(len(rows)))
+    return bool(np.sign(far - near).sum() > max(_BEYOND_CHANCE * np.sqrt(len(rows)), _LEAST_LEAD * len(rows)))
 
 
 def later_half(labels: Integers, groups: Integers) -> Mask:

@@ -27,8 +27,7 @@ def segment(hood: Neighborhood) -> Segments:
     residuals, batch = whiten([hood.spread.residuals], hood.spread.residuals, hood.standardized[1])
     now = np.flatnonzero(hood.ages == 0)
     rows, nexts = now[:-1], now[1:]
-    by_chance = np.square(np.bincount(hood.hosts[now]) / len(now)).sum()
-    lasting = np.sum(hood.hosts[rows] == hood.hosts[nexts]) >= (0.45 + by_chance / 2) * len(rows)
+    lasting = _classes_last(hood.hosts[now]) and _classes_last(hood.known_labels)
     # A step longer than a class is wide leads to another class.
     width = 3 * np.median(np.linalg.norm(residuals, axis=1))
     linked = lasting & (np.linalg.norm(batch[rows] - batch[nexts], axis=1) <= width)
@@ -37,6 +36,12 @@ def segment(hood: Neighborhood) -> Segments:
     steps, graph = steps + steps.T, hood.to_batch + hood.to_batch.T
     groups = _join_interleaved(communities(graph + 0.5 * steps, 1.0), steps)
     return Segments(join_indistinct(batch, groups, between(graph, groups).toarray()), steps)
+
+
+def _classes_last(labels: Integers) -> bool:
+    """Whether the class changes from row to row about half as often as by chance, or less."""
+    by_chance = 1 - np.square(np.bincount(labels) / max(len(labels), 1)).sum()
+    return bool(np.count_nonzero(np.diff(labels)) <= (0.05 + by_chance / 2) * len(labels))
 
 
 def _join_interleaved(groups: Integers, steps: csr_array) -> Integers:

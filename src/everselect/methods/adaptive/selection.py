@@ -19,6 +19,7 @@ _BEYOND_LUCK = 3
 _FULL_PRICE_ROWS = 4000
 _MOST_INSURED = 16
 _FLAT_SHARE = 0.5  # Of the usual price, what a free column pays: it must be of use too.
+_MOST_COUNTED_IN_RUNS = 25  # A wide margin gains from every near copy of a column, so none may come cheap.
 
 
 def select(members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context) -> list[Choice]:
@@ -45,7 +46,8 @@ class _Search:
         self._selected, self._candidates, self._source = list(selected), list(candidates), context.source
         # `tolerance` is the price of a tenth of the columns. Few rows understate a gain, so they pay less.
         discount = min(1, len(region.labels) / _FULL_PRICE_ROWS) ** 0.35
-        self._price: float = discount * 10 * context.tolerance / float(np.clip(len(region.axes), 10, 250))
+        most_counted = _MOST_COUNTED_IN_RUNS if region.in_runs else 250
+        self._price: float = discount * 10 * context.tolerance / float(np.clip(len(region.axes), 10, most_counted))
         self._costs = context.costs
         read = np.unique(context.source).tolist()
         self._mean_cost = context.costs.total(read) / len(read)
