@@ -1,7 +1,8 @@
 import numba
 import pytest
 
-from everselect.geometry.compute import kernel
+from everselect import compiling
+from everselect.geometry.compute import kernel, map_blocks, n_threads, threads
 
 
 def double(x):
@@ -22,3 +23,27 @@ def test_a_bad_cache_costs_only_a_compilation(tmp_path, monkeypatch, damage, suf
     assert kernel(double)(3) == 6
     assert (again := kernel(double))(4) == 8
     assert bool(again.stats.cache_hits) == (damage != "unwritable")
+
+
+def test_only_a_first_compilation_is_announced(tmp_path, monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    said = []
+    for run in ("first", "later"):
+        with compiling.watched(lambda run=run: said.append(run)):
+            assert kernel(double)(2) == kernel(double)(2.0) == 4
+    assert said == ["first"]
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, 5])
+def test_blocks_come_back_in_order_and_the_first_error_is_raised(n_jobs):
+    def failing(start, _):
+        return [0, 1][start]
+
+    with threads(n_jobs):
+        assert map_blocks(lambda *ends: (*ends, n_threads()), 7, 3) == [(0, 3, 1), (3, 6, 1), (6, 7, 1)]
+        with pytest.raises(KeyError, match=r"^2$"):
+            map_blocks(lambda start, _: {0: 0, 1: 1}[start], 50, 1)
+        with pytest.raises(IndexError):
+            map_blocks(failing, 50, 1)
+        assert n_threads() == n_jobs

@@ -26,6 +26,8 @@ _DOCUMENT = "everselect.json"
 _PLANES = ".planes"
 _SEAL_BYTES = 8
 _BLOCK_BYTES = 1 << 20
+_TRIAL_BYTES = 4096
+_LEAST_COMPRESSED = 512
 
 
 def pack(file: IO[bytes], document: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
@@ -40,11 +42,20 @@ def pack(file: IO[bytes], document: Mapping[str, Any], arrays: Mapping[str, Arra
                 # Laid out byte by byte, the like signs and exponents of measurements come together and shrink.
                 planes = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))[..., None].view(np.uint8)
                 name, array, is_table = name + _PLANES, np.ascontiguousarray(np.moveaxis(planes, -1, 0)), False
-            packed.compression = zipfile.ZIP_STORED if is_table else zipfile.ZIP_DEFLATED
+            packed.compression = zipfile.ZIP_DEFLATED if not is_table and _shrinks(array) else zipfile.ZIP_STORED
             with packed.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
         packed.comment = bytes(_SEAL_BYTES)
     file.write(_seal(file))
+
+
+def _shrinks(array: Array) -> bool:
+    """Try a few stretches first, since what will not shrink is also the slowest to compress."""
+    if array.nbytes <= _TRIAL_BYTES:
+        return array.nbytes > _LEAST_COMPRESSED
+    cells = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    stretches = cells[: len(cells) // 8 * 8].reshape(8, -1)[:, : _TRIAL_BYTES // 8]
+    return len(zlib.compress(stretches.tobytes(), 1)) < 0.7 * _TRIAL_BYTES
 
 
 def unpack(file: IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -93,12 +104,10 @@ def _check_size(document_bytes: int, array_bytes: int) -> None:
 
 def _read_array(packed: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
     with packed.open(member) as file:
-        # NumPy allocates whatever the header claims, so compare that with the bytes at hand first.
         np.lib.format.read_magic(file)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
         if dtype.kind not in "biufc":
             raise ValueError(f"{member.filename!r} holds something other than numbers")
         if math.prod(shape) * dtype.itemsize != member.file_size - file.tell():
             raise ValueError(f"{member.filename!r} does not have the size that it claims")
-        file.seek(0)
-        return np.lib.format.read_array(file, allow_pickle=False)
+        return np.frombuffer(file.read(member.file_size), dtype).reshape(shape, order="F" if by_column else "C").copy()

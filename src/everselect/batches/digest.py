@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from everselect.geometry.arrays import Array, Floats
-from everselect.geometry.compute import kernel
+from everselect.geometry.compute import lean_kernel
 
 
 def sum_of_hashes(values: Floats) -> int:
@@ -15,7 +15,7 @@ def sum_of_hashes(values: Floats) -> int:
     return int(_sum_of_hashes(bits))
 
 
-@kernel
+@lean_kernel
 def _sum_of_hashes(bits: Array) -> np.uint64:
     total, sign, infinity = np.uint64(0), np.uint64(1 << 63), np.uint64(0x7FF << 52)
     for row in bits:

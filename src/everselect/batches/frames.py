@@ -33,7 +33,7 @@ def is_gap(cell: Any) -> bool:
 
 def factorize(cells: Any) -> tuple[Integers, list[Any]]:
     """Return, for a column of any library, each cell's index among the distinct cells (-1 for a gap), and those."""
-    column = nw.from_native(cells, series_only=True, pass_through=True)
+    column = None if isinstance(cells, list) else nw.from_native(cells, series_only=True, pass_through=True)
     if isinstance(column, nw.Series):
         if getattr(cells, "dtype", None) == object or column.dtype in (nw.Object, nw.Unknown):  # noqa: E721
             cells = np.asarray(cells)
@@ -51,7 +51,7 @@ def factorize(cells: Any) -> tuple[Integers, list[Any]]:
             distinct, indices = np.unique(cells, return_inverse=True)
             return np.where(cells != cells, -1, indices), distinct[distinct == distinct].tolist()
     seen: dict[Any, int] = {}
-    values = (None if is_gap(cell) else _plain(cell) for cell in cells)
+    values = (cell if type(cell) is str else None if is_gap(cell) else _plain(cell) for cell in cells)
     return np.array([-1 if cell is None else seen.setdefault(cell, len(seen)) for cell in values], np.int64), list(seen)
 
 

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 import click
 
+from everselect import compiling
 from everselect.addresses import without_secrets
 from everselect.cli.console import note, warn
 from everselect.errors import EverselectWarning, InputError
@@ -72,7 +73,7 @@ class GuardedGroup(click.Group):
         sys.exit(status or 0)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), compiling.watched(_announce_compiling):
             warnings.simplefilter("always", EverselectWarning)
             warnings.showwarning = _show_warning
             try:
@@ -82,6 +83,10 @@ class GuardedGroup(click.Group):
                 ctx.exit(BROKEN_PIPE)
             except EOFError as error:  # click would take it for Ctrl-D at a prompt.
                 raise RuntimeError(repr(error)) from error
+
+
+def _announce_compiling() -> None:
+    note("Compiling the numerical code for this machine. That takes a few seconds, and later runs reuse it.")
 
 
 def _abandon_output() -> None:

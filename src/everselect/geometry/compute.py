@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -16,8 +17,12 @@ from joblib import effective_n_jobs
 from numba.core.caching import FunctionCache
 from threadpoolctl import ThreadpoolController
 
+from everselect import compiling
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
+
+_REORDERING = {"reassoc", "contract", "nsz"}
 
 _threads: ContextVar[int] = ContextVar("threads", default=1)
 
@@ -27,11 +32,14 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
-            return super().load_overload(*arguments)
+            loaded = super().load_overload(*arguments)
         except Exception:  # Bad bytes make pickle raise nearly anything.
             with suppress(OSError):
                 self.flush()
-            return None
+            loaded = None
+        if loaded is None:
+            compiling.announce()
+        return loaded
 
     def save_overload(self, *arguments: Any) -> None:
         with suppress(Exception):  # Saving reads the index too.
@@ -39,7 +47,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # No folder is writable for the cache.
         compiled._cache = _ForgivingCache(function)
     return cast(Function, compiled)
@@ -52,7 +60,12 @@ def kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, but sums may be reordered into SIMD lanes. The order is still fixed for a given length."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function, fastmath=_REORDERING)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `vector_kernel` that makes no array, and so needs no reference counts. It compiles in about half the time."""
+    return _compile(function, fastmath=_REORDERING, _nrt=False)
 
 
 class _SerialBlas:
@@ -105,11 +118,31 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
 
 def map_blocks(work: Callable[[int, int], Result], n_items: int, block: int) -> list[Result]:
     """Return `work(start, stop)` for consecutive blocks, in order. Blocks do not depend on the thread count."""
-    starts = range(0, n_items, block)
+    starts, size = range(0, n_items, block), _threads.get()
+    if size == 1 or len(starts) < 2:
+        return [work(start, min(start + block, n_items)) for start in starts]
+    waiting, results, errors = deque(starts), dict[int, Result](), dict[int, Exception]()
 
-    def run(start: int) -> Result:
-        return work(start, min(start + block, n_items))
+    def take_blocks() -> None:
+        with suppress(IndexError):  # None is left.
+            while not errors:
+                start = waiting.popleft()
+                try:
+                    results[start] = work(start, min(start + block, n_items))
+                except Exception as error:
+                    errors[start] = error
 
-    if _threads.get() == 1 or len(starts) < 2:
-        return [run(start) for start in starts]
-    return list(_pool(_threads.get(), os.getpid()).map(run, starts))
+    # The caller works too, since most blocks are done in about the time that it takes to wake a thread.
+    helpers = [_pool(size, os.getpid()).submit(take_blocks) for _ in starts[1:size]]
+    token = _threads.set(1)
+    try:
+        take_blocks()
+    finally:
+        waiting.clear()
+        _threads.reset(token)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return [results[start] for start in starts]

@@ -13,7 +13,10 @@ def communities(graph: csr_array, resolution: float) -> Integers:
     """Group the nodes of a symmetric weighted graph so as to raise its modularity. There is no randomness."""
     groups = np.arange(graph.shape[0])
     while graph.nnz:
-        moved = _move_nodes(graph.indptr.astype(np.int64), graph.indices.astype(np.int64), graph.data, resolution)
+        moved, zeros = np.arange(graph.shape[0]), np.zeros((3, graph.shape[0]))
+        _move_nodes(
+            graph.indptr.astype(np.int64), graph.indices.astype(np.int64), graph.data, resolution, moved, *zeros
+        )
         distinct, moved = np.unique(moved, return_inverse=True)
         if len(distinct) == graph.shape[0]:
             break
@@ -29,15 +32,24 @@ def between(graph: csr_array, groups: Integers) -> csr_array:
 
 
 @kernel
-def _move_nodes(starts: Integers, ends: Integers, weights: Floats, resolution: float) -> Integers:
+def _move_nodes(
+    starts: Integers,
+    ends: Integers,
+    weights: Floats,
+    resolution: float,
+    groups: Integers,
+    degrees: Floats,
+    volumes: Floats,
+    pull: Floats,
+) -> None:
     """Move each node in turn to the neighbouring group that gains most modularity, until hardly any moves."""
-    n_nodes = len(starts) - 1
-    groups, degrees = np.arange(n_nodes), np.zeros(n_nodes)
+    n_nodes, total = len(starts) - 1, 0.0
     for node in range(n_nodes):
         for edge in range(starts[node], starts[node + 1]):
             degrees[node] += weights[edge]
-    volumes, price = degrees.copy(), resolution / degrees.sum()
-    pull = np.zeros(n_nodes)
+        volumes[node] = degrees[node]
+        total += degrees[node]
+    price = resolution / total
     for _ in range(20):
         n_moved = 0
         for node in range(n_nodes):
@@ -59,4 +71,3 @@ def _move_nodes(starts: Integers, ends: Integers, weights: Floats, resolution: f
             volumes[best] += degrees[node]
         if n_moved <= n_nodes // 100:
             break
-    return groups

@@ -6,7 +6,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask, totals
 from everselect.geometry.balls import Balls
-from everselect.geometry.compute import vector_kernel
+from everselect.geometry.compute import lean_kernel
 
 _LEAST_BALLS = 10
 
@@ -19,23 +19,26 @@ def small_balls(points: Floats, labels: Integers, weights: Floats, most_rows: in
     order = np.argsort(labels, kind="stable")
     is_first = np.diff(labels[order], prepend=-1) != 0
     limits = np.minimum(most_rows, 1 + np.bincount(labels) // _LEAST_BALLS)
-    _halve(points, order, is_first, limits[labels[order]])
+    poles, sides = np.empty((2, points.shape[1]), np.float32), np.empty(len(points), np.bool_)
+    _halve(points, order, is_first, limits[labels[order]], poles, sides)
     starts = np.flatnonzero(is_first)
     homes = np.empty(len(points), np.int64)
     homes[order] = np.cumsum(is_first) - 1
-    centers, radii = _enclose(points, homes, len(starts))
-    return Balls(centers, radii, labels[order[starts]], totals(homes, weights)), homes
+    centers, (sizes, squares) = (
+        np.zeros((len(starts), points.shape[1]), np.float32),
+        np.zeros((2, len(starts)), np.float32),
+    )
+    _enclose(points, homes, centers, sizes, squares)
+    return Balls(centers, np.sqrt(squares).astype(np.float64), labels[order[starts]], totals(homes, weights)), homes
 
 
-@vector_kernel
-def _halve(points: Floats, order: Integers, is_first: Mask, most_rows: Integers) -> None:
+@lean_kernel
+def _halve(points: Floats, order: Integers, is_first: Mask, most_rows: Integers, poles: Floats, sides: Mask) -> None:
     """Rearrange `order` so that every ball is a run, and mark where each run starts.
 
     2-means starts from two far-apart rows and makes two rounds, so it needs no randomness.
     """
     n_rows, n_axes = points.shape
-    poles = np.empty((2, n_axes), np.float32)
-    sides = np.empty(n_rows, np.bool_)
     start = 0
     while start < n_rows:
         stop = start + 1
@@ -57,24 +60,24 @@ def _halve(points: Floats, order: Integers, is_first: Mask, most_rows: Integers)
             for axis in range(n_axes):
                 poles[pole, axis] = points[anchor, axis]
         n_second = 0
-        for last_round in (False, True):
+        for turn in range(2):
             n_second = 0
             for place in range(start, stop):
-                row, lead = points[order[place]], np.float32(0)
+                row, lead = order[place], np.float32(0)
                 for axis in range(n_axes):
-                    lead += (row[axis] - poles[0, axis]) ** 2 - (row[axis] - poles[1, axis]) ** 2
+                    lead += (points[row, axis] - poles[0, axis]) ** 2 - (points[row, axis] - poles[1, axis]) ** 2
                 sides[place] = lead > 0
-                n_second += int(lead > 0)
-            if last_round or n_second == 0 or n_second == stop - start:
+                n_second += lead > 0
+            if turn == 1 or n_second == 0 or n_second == stop - start:
                 break
             for pole in range(2):
                 for axis in range(n_axes):
                     poles[pole, axis] = 0
             for place in range(start, stop):
-                row, mean = points[order[place]], poles[1 if sides[place] else 0]
+                row, pole = order[place], 1 if sides[place] else 0
                 share = np.float32(1 / (n_second if sides[place] else stop - start - n_second))
                 for axis in range(n_axes):
-                    mean[axis] += share * row[axis]
+                    poles[pole, axis] += share * points[row, axis]
         middle = start
         for place in range(start, stop):
             if not sides[place]:
@@ -83,19 +86,17 @@ def _halve(points: Floats, order: Integers, is_first: Mask, most_rows: Integers)
         is_first[middle if start < middle < stop else (start + stop) // 2] = True
 
 
-@vector_kernel
-def _enclose(points: Floats, homes: Integers, n_balls: int) -> tuple[Floats, Floats]:
-    """Return each ball's mean, Eq. (2), and the distance to its farthest member, Eq. (3)."""
-    centers, radii = np.zeros((n_balls, points.shape[1]), np.float32), np.zeros(n_balls)
-    sizes = np.zeros(n_balls, np.float32)
+@lean_kernel
+def _enclose(points: Floats, homes: Integers, centers: Floats, sizes: Floats, squares: Floats) -> None:
+    """From zeros, fill in each ball's mean, Eq. (2), its size, and the square of its radius, Eq. (3)."""
     for i in range(len(points)):
-        sizes[homes[i]] += 1
-        center, size = centers[homes[i]], sizes[homes[i]]
+        home = homes[i]
+        size = sizes[home] = sizes[home] + np.float32(1)
         for axis in range(points.shape[1]):
-            center[axis] += (points[i, axis] - center[axis]) / size
+            centers[home, axis] += (points[i, axis] - centers[home, axis]) / size
     for i in range(len(points)):
-        center, square = centers[homes[i]], np.float32(0)
+        home, square = homes[i], np.float32(0)
         for axis in range(points.shape[1]):
-            square += (points[i, axis] - center[axis]) ** 2
-        radii[homes[i]] = max(radii[homes[i]], np.sqrt(square))
-    return centers, radii
+            square += (points[i, axis] - centers[home, axis]) ** 2
+        if square > squares[home]:
+            squares[home] = square

@@ -13,7 +13,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.balls import Balls
-from everselect.geometry.compute import map_blocks, vector_kernel
+from everselect.geometry.compute import lean_kernel, map_blocks
 
 _BLOCK_VOTES = 1 << 21
 _PRODUCT_AXES = 16  # From here on a matrix product is faster than a pass per axis.
@@ -55,7 +55,7 @@ class Vote:
         shares = np.empty((len(rows), len(trials)), np.float32)
 
         def block(start: int, stop: int) -> None:
-            _try(self._ballot, rows[start:stop], axes, bounds, np.float32(sign), shares[start:stop])
+            self._count(rows[start:stop], axes, bounds, sign, False, shares[start:stop])
 
         map_blocks(block, len(rows), 1 + _BLOCK_VOTES // (len(self._labels) * max(len(axes), 1)))
         return shares.T
@@ -71,29 +71,34 @@ class Vote:
         def block(start: int, stop: int) -> None:
             if len(together):
                 rows = ballot.rows[together, start:stop]
-                squares = (-2 * rows.T) @ centers + center_norms + np.einsum("ij,ij->j", rows, rows)[:, None]
-                ballot.squares[start:stop] += np.maximum(squares, 0)
-            _change(ballot, start, stop, singly, np.float32(sign))
-            _try(ballot, np.arange(start, stop), axes[:0], np.zeros(2, np.int64), np.float32(sign), shares[start:stop])
+                squares = (-2 * rows.T) @ centers
+                squares += center_norms
+                squares += np.einsum("ij,ij->j", rows, rows)[:, None]
+                ballot.squares[start:stop] += np.maximum(squares, 0, out=squares)
+            self._count(np.arange(start, stop), singly, np.array([0, len(singly)]), sign, True, shares[start:stop])
 
-        map_blocks(block, len(shares), 1 + _BLOCK_VOTES // (len(self._labels) * (len(singly) + 2)))
+        map_blocks(block, len(shares), 1 + _BLOCK_VOTES // (len(self._labels) * (len(singly) + 4)))
         return shares[:, 0]
 
     def rivals(self, rows: Integers) -> Integers:
         """Return, per row, the class of the nearest ball that is not of the row's class."""
         own = self._labels[self._ballot.homes[rows]]
         squares = self._ballot.squares[rows]
-        squares[self._labels == own[:, None]] = np.inf
+        np.putmask(squares, self._labels.astype(np.int32) == own.astype(np.int32)[:, None], np.inf)
         return np.asarray(self._labels[squares.argmin(axis=1)])
 
+    def _count(self, rows: Integers, axes: Integers, bounds: Integers, sign: int, keep: bool, shares: Floats) -> None:
+        own_weights, rival_weights, trial = np.tile(self._ballot.weights, (3, 1))
+        _try(*self._ballot, rows, axes, bounds, np.float32(sign), keep, shares, own_weights, rival_weights, trial)
 
-@vector_kernel
+
+@lean_kernel
 def _moved(square: np.float32, gap: np.float32, sign: np.float32, softness: np.float32) -> np.float32:
     total = square + sign * gap * gap
     return total if total > softness else softness
 
 
-@vector_kernel
+@lean_kernel
 def _vote(square: np.float32, softness: np.float32) -> np.float32:
     closeness = np.float32(300) * softness / square  # The factor centres the votes in float32's range.
     closeness = closeness if closeness > np.float32(1e-4) else np.float32(1e-4)  # Subnormal numbers are slow.
@@ -102,16 +107,30 @@ def _vote(square: np.float32, softness: np.float32) -> np.float32:
     return closeness * closeness
 
 
-@vector_kernel
-def _try(ballot: _Ballot, rows: Integers, axes: Integers, bounds: Integers, sign: np.float32, shares: Floats) -> None:
-    """Fill in the shares. The inner loops take no slices, since counting their references would cost as much."""
-    values, centers, weights, squares, homes, own_balls, softness = ballot
+@lean_kernel
+def _try(
+    values: Floats,
+    centers: Floats,
+    weights: Floats,
+    squares: Floats,
+    homes: Integers,
+    own_balls: Integers,
+    softness: np.float32,
+    rows: Integers,
+    axes: Integers,
+    bounds: Integers,
+    sign: np.float32,
+    keep: bool,
+    shares: Floats,
+    own_weights: Floats,
+    rival_weights: Floats,
+    trial: Floats,
+) -> None:
+    """Fill in the shares, and `keep` the change if asked. The last three arguments start as copies of `weights`."""
     n_balls = len(weights)
-    own_weights, rival_weights, trial = weights.copy(), weights.copy(), weights.copy()
-    for i, row in enumerate(rows):
+    for i in range(len(rows)):
+        row = rows[i]
         first, last = np.uint64(own_balls[row, 0]), np.uint64(own_balls[row, 1])
-        for ball in range(n_balls):
-            rival_weights[ball] = weights[ball]
         for ball in range(first, last):
             own_weights[ball], rival_weights[ball] = weights[ball], 0
         own_weights[homes[row]] = 0
@@ -122,13 +141,16 @@ def _try(ballot: _Ballot, rows: Integers, axes: Integers, bounds: Integers, sign
                 for ball in range(n_balls):
                     trial[ball] = squares[row, ball]
             stale = stop - start > 1
-            for place in range(start, stop - 1):
+            for place in range(start, stop - 1 + keep):
                 axis = axes[place]
                 value = values[axis, row]
                 for ball in range(n_balls):
                     trial[ball] = _moved(trial[ball], value - centers[axis, ball], sign, softness)
+            if keep:
+                for ball in range(n_balls):
+                    squares[row, ball] = trial[ball]
             # The last axis is added on the fly, which spares most trials the copy.
-            axis, step = (axes[stop - 1], sign) if stop > start else (0, np.float32(0))
+            axis, step = (axes[stop - 1], sign) if stop > start and not keep else (0, np.float32(0))
             value, own, rivals = values[axis, row], np.float32(0), np.float32(1e-37)
             for ball in range(n_balls):
                 square = _moved(trial[ball], value - centers[axis, ball], step, softness)
@@ -137,13 +159,5 @@ def _try(ballot: _Ballot, rows: Integers, axes: Integers, bounds: Integers, sign
                 square = _moved(trial[ball], value - centers[axis, ball], step, softness)
                 own += own_weights[ball] * _vote(square, softness)
             shares[i, t] = own / (own + rivals)
-
-
-@vector_kernel
-def _change(ballot: _Ballot, start: int, stop: int, axes: Integers, sign: np.float32) -> None:
-    values, centers, _, squares, _, _, softness = ballot
-    for row in range(np.uint64(start), np.uint64(stop)):
-        for axis in axes:
-            value = values[axis, row]
-            for ball in range(squares.shape[1]):
-                squares[row, ball] = _moved(squares[row, ball], value - centers[axis, ball], sign, softness)
+        for ball in range(first, last):
+            rival_weights[ball] = weights[ball]

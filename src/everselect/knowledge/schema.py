@@ -32,6 +32,7 @@ _OWN_AXES = 64  # Categories past these share _SHARED_AXES, so that one column c
 _SHARED_AXES = 16
 COMPACT_AXES = 3
 _PLASTIC = 1.324717957244746  # The plastic ratio, whose multiples fill a square most evenly.
+_TABLE = 1 << 12
 _FARTHEST = 1e12
 _STRAY_RANGES = 1e4
 
@@ -256,10 +257,16 @@ class Schema(Caching):
             np.copyto(numbers, layout.fill, where=np.isnan(numbers))
         points[:, at : at + len(layout.flags)] = np.isnan(values[:, layout.flags])
         at += len(layout.flags)
-        for j, codes, axes, width in layout.blocks:
-            encode = _encode_compactly if self.columns[j].compact else _encode_categories
-            encode(values[:, j], codes, axes, points[:, at : at + width])
-            at += width
+        # Both sides are turned, since a pass down one column of a wide table misses the cache at every row.
+        cells, lines = values.T[[block[0] for block in layout.blocks]], np.empty((len(layout.source) - at, len(values)))
+        first = 0
+        for own, (j, codes, axes, width) in zip(cells, layout.blocks, strict=True):
+            if self.columns[j].compact:
+                _encode_compactly(own, codes, axes, lines[first : first + width])
+            else:
+                _encode_categories(own, codes, axes, lines[first : first + width].T)
+            first += width
+        points[:, at:] = lines.T
         return points
 
     def encode_in(self, values: Floats, columns: Sequence[int]) -> Floats:
@@ -301,10 +308,24 @@ def _encode_categories(values: Floats, codes: Floats, axes: Integers, block: Flo
 
 
 def _encode_compactly(values: Floats, codes: Floats, ranks: Integers, block: Floats) -> None:
-    """Spread the categories evenly over a sphere, 1 apart in the mean square. An unknown one is at its center."""
+    """Spread the categories evenly over a sphere, 1 apart in the mean square. An unknown one is at its center.
+
+    `block` has a line per axis.
+    """
     height, turn = 2 * ((0.5 + ranks / _PLASTIC) % 1) - 1, 2 * np.pi * ranks / _PLASTIC**2
     ring = np.sqrt(1 - height**2)
     places = np.sqrt(0.5) * np.column_stack([height, ring * np.cos(turn), ring * np.sin(turn)])
-    values = np.where(np.isnan(values), -1.0, values)
-    slots = np.minimum(np.searchsorted(codes, values), len(codes) - 1)
-    block[:] = places[slots] * (codes[slots] == values)[:, None]
+    np.take(np.vstack([places, np.zeros(COMPACT_AXES)]).T, _slots(values, codes), axis=1, out=block, mode="clip")
+
+
+def _slots(values: Floats, codes: Floats) -> Integers:
+    """Return each value's place among the sorted codes, or the one past them. A missing value has the code -1."""
+    values, codes = np.fmax(values, -1), np.append(codes, np.inf)
+    # Codes are hashes, so their low bits find most of them without a search.
+    table = np.zeros(_TABLE, np.int64)
+    table[codes[:-1].astype(np.int64) & (_TABLE - 1)] = np.arange(len(codes) - 1)
+    slots = table[np.minimum(values, 2.0**48).astype(np.int64) & (_TABLE - 1)]
+    if len(rest := np.flatnonzero(codes[slots] != values)):
+        found = np.searchsorted(codes, values[rest])
+        slots[rest] = np.where(codes[found] == values[rest], found, len(codes) - 1)
+    return slots

@@ -134,7 +134,7 @@ def _harmless(period: Period, kb: KnowledgeBase, sample: BatchSample) -> dict[in
         if column.kind != "category" or column.verbatim:
             continue
         distinct, counts = np.unique(values[:, j], return_counts=True)
-        is_new = np.isin(distinct, list(texts)) & ~np.isin(distinct, [*kb.sample.values[:, j], *column.harmless])
+        is_new = np.isin(distinct, list(texts)) & ~np.isin(distinct, np.append(kb.sample.values[:, j], column.harmless))
         # If nearly all rows have a new one, the categories were renamed, which is the sensor check's to report.
         if not (is_new & (counts > 1)).any() or counts[is_new].sum() >= NEARLY_ALL * len(values):
             continue
