@@ -67,17 +67,17 @@ def _halve(points: Floats, order: Integers, is_first: Mask, most_rows: Integers,
                 for axis in range(n_axes):
                     lead += (points[row, axis] - poles[0, axis]) ** 2 - (points[row, axis] - poles[1, axis]) ** 2
                 sides[place] = lead > 0
-                n_second += lead > 0
+                n_second += 1 if lead > 0 else 0
             if turn == 1 or n_second == 0 or n_second == stop - start:
                 break
             for pole in range(2):
                 for axis in range(n_axes):
                     poles[pole, axis] = 0
             for place in range(start, stop):
-                row, pole = order[place], 1 if sides[place] else 0
+                row, side = order[place], 1 if sides[place] else 0
                 share = np.float32(1 / (n_second if sides[place] else stop - start - n_second))
                 for axis in range(n_axes):
-                    poles[pole, axis] += share * points[row, axis]
+                    poles[side, axis] += share * points[row, axis]
         middle = start
         for place in range(start, stop):
             if not sides[place]:

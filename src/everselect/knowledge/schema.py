@@ -328,4 +328,4 @@ def _slots(values: Floats, codes: Floats) -> Integers:
     if len(rest := np.flatnonzero(codes[slots] != values)):
         found = np.searchsorted(codes, values[rest])
         slots[rest] = np.where(codes[found] == values[rest], found, len(codes) - 1)
-    return slots
+    return np.asarray(slots)
