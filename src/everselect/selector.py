@@ -69,8 +69,12 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         How rows are covered with balls, found unknown and grouped, and how columns are chosen.
     max_features : int, optional
         The most columns to select. A warning names any needed column that this holds back.
-    keep, ignore, categorical : list of column names or positions, optional
-        Columns to select always, to read never, and to treat as categories although they hold numbers.
+    keep : list of column names or positions, optional
+        Columns that are always selected.
+    ignore : list of column names or positions, optional
+        Columns that are never read.
+    categorical : list of column names or positions, optional
+        Columns to treat as categories although they hold numbers.
     verbatim : list of column names or positions, optional
         Columns whose values are all real: none is taken for a code such as -999, for rounding dust or for a clock.
     ranges : dict of column to (low, high), optional

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _MOST_QUOTED_LETTERS = 100
-_ARGUMENT = re.compile(
-    r"`(keep|ignore|categorical|verbatim|accept|sample_size|max_features|group|row_id|add|partial)`|\b(max_features)=(?=\d)"
-)
+_FLAGGED = "keep ignore categorical verbatim accept sample_size max_features min_class_size group row_id add partial"
+_ARGUMENT = re.compile(rf"`({_FLAGGED.replace(' ', '|')})`|\b(max_features)=(?=\d)")
 
 
 def counted(n: int, noun: str) -> str:

@@ -58,7 +58,7 @@ def _notice(reader: Reader, group: list[tuple[Step, Finding]]) -> Notice | None:
         origin += f", {source}"
     if earlier := sorted({other.period for other, _ in group} - {step.period}, reverse=True):
         origin += f" · also in period{'s' * (len(earlier) > 1)} {named(earlier, 5)}"
-    commands = reader.commands(_advice_now(kb, step, finding), source)
+    commands = reader.commands(_advice_now(kb, step, finding), None if source == "standard input" else source)
     return Notice(finding.kind, origin, reader.message(finding), commands, step.step >= kb.last_update)
 
 

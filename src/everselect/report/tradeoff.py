@@ -29,5 +29,5 @@ def draw_curve(points: Sequence[CurvePoint], ax: Axes | None, by_cost: bool = Fa
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=not by_cost, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.legend(loc="best", edgecolor="none", fontsize="small")
+    ax.legend(loc="lower right", edgecolor="none", fontsize="small")
     return ax
