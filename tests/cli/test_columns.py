@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from cli import plant
 
-from everselect import load
+from everselect import ContinualFeatureSelector, load
 
 
 def follow(run, document, kind, action):
@@ -69,6 +69,14 @@ def test_predict_takes_the_selected_columns_alone_only_if_told(kb, run, ask, ref
     assert "pass --partial" in refused("predict plant.kb small.csv")
     counts = ask("predict plant.kb small.csv --partial -o out.csv")["counts"]
     assert min(counts["idle"], counts["run"]) > 54
+
+
+def test_a_knowledge_base_without_names_takes_its_selection_as_a_partial_table(kb, run, ask, refused):
+    history = plant.rows("idle run", 0, each=150)
+    ContinualFeatureSelector().fit(history.drop("state").to_numpy(), history["state"]).save(kb)
+    run("transform plant.kb quiet.csv -o small.csv")
+    assert ask("update plant.kb small.csv --partial")["periods"][0]["n_unknown"] < 10
+    assert "none can be renamed" in refused("rename-column plant.kb x0 temp")
 
 
 def test_patterns_stand_for_columns(kb, run, ask, refused):

@@ -74,6 +74,18 @@ def test_the_command_gives_the_local_result(folders, scheduler):
     assert run(f"update here.kb week {scheduler}")["skipped"] == [{"source": "week", "period": 1}]
 
 
+def test_a_partial_folder_that_adds_a_column_gives_the_local_result(folders, scheduler):
+    selected = run("init here.kb history --label state --sample-size 600 --ignore shift")["selected"]
+    Path("there.kb").write_bytes(Path("here.kb").read_bytes())
+    write_folder(pl.read_parquet("week").select(*selected, "shift"), "small", 4000)
+    for name, flag in (("here", ""), ("there", scheduler)):
+        run(f"update {name}.kb small --partial --add shift {flag}")
+        run(f"predict {name}.kb small --partial -o {name}.parquet {flag}")
+    assert_same_knowledge(load("here.kb"), load("there.kb"))
+    assert load("there.kb").knowledge_.schema.columns[-1].kind == "category"
+    assert pl.read_parquet("there.parquet").equals(pl.read_parquet("here.parquet"))
+
+
 def test_the_command_refuses_what_workers_cannot_read(folders, scheduler):
     run("init plant.kb history --label state --sample-size 100")
     before, rows = Path("plant.kb").read_bytes(), pl.read_parquet("week/1.parquet")
