@@ -42,6 +42,20 @@ def test_an_own_method_runs_saves_and_loads(tmp_path):
     assert ("idle", "new-1") in selector.feature_reasons_[-1].separates
 
 
+def test_an_own_method_sees_costs_and_takes_added_and_absent_columns():
+    class Thrifty(Centroids):
+        def select(self, members, selected, candidates, context):
+            cheap = [j for j in candidates if context.costs.extra([j], selected) < 5]
+            return super().select(members, selected, cheap, context)
+
+    X, y = planted()
+    selector = ContinualFeatureSelector(Thrifty(), costs={"twin": 9}).fit(X.drop(columns="n0").assign(twin=X.a), y)
+    X, y = planted(known(), seed=1)
+    assert selector.partial_fit(X[["a", "b", "n0"]], add="n0", partial=True).labels_.tolist() == y.tolist()
+    selector.partial_fit(planted(known(leak=50), seed=2)[0][["a", "b", "n0"]], partial=True)
+    assert selector.get_feature_names_out().tolist() == ["a", "b", "n0"]
+
+
 @pytest.mark.parametrize(
     ("step", "answer"),
     [

@@ -43,3 +43,17 @@ def test_a_table_is_judged_and_absent_ones_are_refused(figures, tmp_path):
     quiet = figures("tables", "quiet", "--data", tmp_path, "--sets", "plant")
     assert quiet["alarms"] < 0.05 and quiet["grew"] == quiet["minted"] == 0
     assert "lacks isolet.csv.gz, mfeat.csv.gz, coil20.csv.gz" in figures("tables", "wide", "--data", tmp_path)
+
+
+def test_costs_the_curve_and_the_sensor_check_are_judged(figures, tmp_path):
+    # Sensor `s` is needed anyway, and tells what `b` tells, if a little less clearly.
+    centers = {"idle": {}, "busy": {"s_1": 20}, "hot": {"b": 20, "s_2": 12}}
+    batches = [planted(known(60), seed=seed, centers=centers) for seed in range(3)]
+    table = pd.concat(
+        X.assign(period=period, label=y, n0=X.n0 + 50 * (period == 2)) for period, (X, y) in enumerate(batches)
+    )
+    table.to_csv(tmp_path / "plant.csv.gz", index=False)
+    costs = figures("columns", "costs", "--data", tmp_path)
+    assert costs["priced sensors"] < costs["plain sensors"] == 2
+    assert abs(figures("columns", "curve-streams", "--data", tmp_path)["at 2"]) < 2
+    assert figures("columns", "sensors", "--data", tmp_path) == {"periods": 2, "with a sensor warning": 1}

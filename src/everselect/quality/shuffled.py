@@ -143,9 +143,8 @@ def _follows_the_batch(reference: Reference, points: Floats, column: int) -> boo
         other_neighbors(points * reference.weights([column]), 3)[0],
     )
     # Two rows are often each other's neighbours, so about half of the pairs are independent.
-    return _correlation(cells[np.repeat(np.arange(len(near)), near.shape[1])], cells[near.ravel()]) > _CLEAR / np.sqrt(
-        near.size / 2
-    )
+    rows = np.repeat(np.arange(len(near)), near.shape[1])
+    return bool(_correlation(cells[rows], cells[near.ravel()]) > _CLEAR / np.sqrt(near.size / 2))
 
 
 def _spread(cells: Floats) -> float:
