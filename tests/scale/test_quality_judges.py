@@ -48,7 +48,7 @@ def test_a_table_is_judged_and_absent_ones_are_refused(figures, tmp_path):
 def test_costs_the_curve_and_the_sensor_check_are_judged(figures, tmp_path):
     # Sensor `s` is needed anyway, and tells what `b` tells, if a little less clearly.
     centers = {"idle": {}, "busy": {"s_1": 20}, "hot": {"b": 20, "s_2": 12}}
-    batches = [planted(known(60), seed=seed, centers=centers) for seed in range(3)]
+    batches = [planted(known(60, busy=120), seed=seed, centers=centers) for seed in range(3)]
     table = pd.concat(
         X.assign(period=period, label=y, n0=X.n0 + 50 * (period == 2)) for period, (X, y) in enumerate(batches)
     )
