@@ -1,5 +1,6 @@
 """Print the benchmarks' figures as a Markdown table."""
 
+import time
 import warnings
 from pathlib import Path
 
@@ -10,8 +11,14 @@ from threadpoolctl import threadpool_info
 from benchmarks import command, growth, product, streams
 from everselect.errors import EverselectWarning
 
-_ALL = streams.streams, streams.wide, streams.refit, product.product, growth.steady, growth.tenfold
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*_ALL, command.startup, command.memory)}
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmarks in (
+        (streams.streams, streams.wide, streams.cores, streams.refit, product.product),
+        (growth.steady, growth.tenfold, growth.text, command.startup, command.demo, command.memory),
+    )
+    for benchmark in benchmarks
+}
 
 
 @click.command()
@@ -28,8 +35,10 @@ def main(names, data):
     click.echo(f"{cpu_count()} cores; {', '.join(sorted(blas))}\n")
     click.echo("| Work | Figure | Target | Met | From |\n|---|---|---|---|---|")
     for name in names or BENCHMARKS:
+        started = time.perf_counter()
         for figure in BENCHMARKS[name](data):
             click.echo(figure.line())
+        click.echo(f"{name} took {time.perf_counter() - started:.0f} s", err=True)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,17 @@
 """How the cost grows with the number of periods, rows and columns."""
 
 import io
+import tempfile
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from benchmarks.measuring import N_KNOWN, Figure, blobs, fitted, peak_bytes, period_seconds, take_turns
+import numpy as np
+import pandas as pd
+
+from benchmarks.measuring import N_KNOWN, Figure, blobs, fitted, peak_bytes, period_seconds, seconds, take_turns
+from everselect import ContinualFeatureSelector
 from everselect.archive.container import pack
 from everselect.archive.contents import Archive, describe
 
@@ -20,9 +26,13 @@ def steady(_):
     batch = blobs(1000, n_classes=N_KNOWN)[0]
     early, late = take_turns(21, *(partial(period_seconds, state, batch) for state in before.values()))
     yield Figure("period 200 over period 20, time", late / early, f"{1e3 * late:.0f} ms, {1e3 * early:.0f} ms", 1.2)
+    period_200 = late
     early, late = (_bytes_without_records(state.partial_fit(batch)) for state in before.values())
     detail = f"{late / 1e6:.2f} MB, {early / 1e6:.2f} MB; it ends with {len(selector.classes_)} of {N_KNOWN} classes"
     yield Figure("period 200 over period 20, file size", late / early, detail, at_most=1.2)
+    with tempfile.TemporaryDirectory() as folder:
+        (saving,) = take_turns(7, partial(seconds, before[200].save, Path(folder) / "plant.kb"))
+    yield Figure("`save` over period 200", saving / period_200, f"{1e3 * saving:.0f} ms, with ten earlier states")
 
 
 def tenfold(_):
@@ -36,6 +46,23 @@ def tenfold(_):
             work = f"ten times the {grown} of {n_rows:,} x 48"
             yield Figure(f"{work}, time", times[i] / times[0], f"{times[i]:.2f} s, {times[0]:.2f} s", at_most=11)
             yield Figure(f"{work}, memory", peaks[i] / peaks[0], f"{peaks[i]:.0f} MB, {peaks[0]:.0f} MB", at_most=11)
+
+
+def text(_):
+    """A fit on 4,000 rows and a period of 1,000. Of 100 columns, two tell four classes apart."""
+    rng = np.random.default_rng(0)
+    y, numbers, levels = rng.integers(4, size=5000), rng.normal(size=(5000, 100)), rng.integers(50, size=(5000, 100))
+    for column, side in ((3, y % 2), (7, y // 2)):
+        numbers[:, column] += 6 * side
+        levels[:, column] = 25 * side + levels[:, column] // 2
+
+    def learn(table):
+        ContinualFeatureSelector().fit(table[:4000], y[:4000]).partial_fit(table[4000:])
+
+    tables = pd.DataFrame(np.char.add("v", levels.astype(str))), pd.DataFrame(numbers)
+    of_text, of_numbers = take_turns(5, *(partial(seconds, learn, table) for table in tables))
+    detail = f"{of_text:.2f} s, {of_numbers:.2f} s"
+    yield Figure("text columns of 50 levels over number columns", of_text / of_numbers, detail, at_most=3)
 
 
 def _bytes_without_records(selector):

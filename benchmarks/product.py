@@ -30,7 +30,7 @@ def product(_):
     yield Figure("nearest ball over the product", searching / bare, f"{searching:.2f} s {against}", at_most=1.5)
     n_balls, n_found = len(selector.knowledge_.cover.balls.radii), len(selector.partial_fit(X).history_[-1].new_classes)
     detail = f"{period:.2f} s with {n_balls:,} balls; found {n_found} of {N_NEW} classes"
-    yield Figure("`partial_fit` over the product", period / bare, detail, at_most=5)
+    yield Figure("`partial_fit` over the product", period / bare, detail, at_most=3)
 
 
 def _products(X, centers):

@@ -1,6 +1,7 @@
 """Whole streams of real data sets, against starting again every period."""
 
 import sys
+from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
@@ -20,11 +21,17 @@ def streams(data):
         ratios.append(figure.value)
         yield figure
     if len(ratios) == len(names):
-        yield Figure("`diy` over `adaptive`, those five", geometric_mean(ratios), "geometric mean", at_least=20)
+        yield Figure("`diy` over `adaptive`, those five", geometric_mean(ratios), "geometric mean", at_least=25)
 
 
 def wide(data):
     return _against_rival(data, ["digits", "isolet", "mfeat", "coil20"])
+
+
+def cores(data):
+    for name, periods in _open_streams(data, ["letter", "isolet"]):
+        one, two = take_turns(3, *(partial(_stream_seconds, periods, n_jobs) for n_jobs in (1, 2)))
+        yield Figure(f"one core over two, {name}", one / two, f"{one:.2f} s, {two:.2f} s", at_least=1.4)
 
 
 def refit(data):
@@ -40,7 +47,7 @@ def refit(data):
 
 def _against_rival(data, names):
     for name, periods in _open_streams(data, names):
-        (ours,) = take_turns(3, lambda periods=periods: seconds(_follow, ContinualFeatureSelector(), periods))
+        (ours,) = take_turns(3, partial(_stream_seconds, periods))
         theirs = seconds(_follow, Rival(), periods)
         yield Figure(f"`diy` over `adaptive`, {name}", theirs / ours, f"{theirs:.2f} s, {ours:.2f} s", at_least=5)
 
@@ -59,6 +66,10 @@ def _open_streams(data, names):
         rows = np.random.default_rng(0).permutation(len(X))[: 3 * len(X) // 4]
         labels = np.unique(y, return_inverse=True)[1]
         yield name, open_stream(X.iloc[rows], labels[rows], initial=0.3, step=0.1, returning=0.4)
+
+
+def _stream_seconds(periods, n_jobs=None):
+    return seconds(_follow, ContinualFeatureSelector(n_jobs=n_jobs), periods)
 
 
 def _follow(selector, periods):

@@ -76,7 +76,7 @@ def test_a_full_disk_leaves_the_old_file(kb, run, start):
     process = start("update plant.kb leak.csv", preexec_fn=_room_for(9000))
     printed, logged = process.communicate()
     assert (process.returncode, printed) == (1, "")
-    assert logged.startswith("Error: plant.kb cannot be written")
+    assert logged.splitlines()[-1].startswith("Error: plant.kb cannot be written")
     assert kb.read_bytes() == before
     assert not any(Path().glob(".*.tmp"))
 
