@@ -2,7 +2,7 @@ import numba
 import pytest
 
 from everselect import compiling
-from everselect.geometry.compute import kernel, map_blocks, n_threads, threads
+from everselect.geometry.compute import kernel, map_blocks, meanwhile, n_threads, threads
 
 
 def double(x):
@@ -37,13 +37,21 @@ def test_only_a_first_compilation_is_announced(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("n_jobs", [1, 2, 5])
 def test_blocks_come_back_in_order_and_the_first_error_is_raised(n_jobs):
-    def failing(start, _):
-        return [0, 1][start]
-
     with threads(n_jobs):
         assert map_blocks(lambda *ends: (*ends, n_threads()), 7, 3) == [(0, 3, 1), (3, 6, 1), (6, 7, 1)]
         with pytest.raises(KeyError, match=r"^2$"):
             map_blocks(lambda start, _: {0: 0, 1: 1}[start], 50, 1)
         with pytest.raises(IndexError):
-            map_blocks(failing, 50, 1)
+            map_blocks(lambda start, _: [0, 1][start], 50, 1)
         assert n_threads() == n_jobs
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_work_done_meanwhile_is_done_once(n_jobs):
+    done = []
+    with threads(n_jobs):
+        waits = [meanwhile(lambda i=i: done.append(i) or i) for i in range(20)]
+        assert [wait() for wait in reversed(waits)] == list(reversed(range(20)))
+        with pytest.raises(ZeroDivisionError):
+            meanwhile(lambda: 1 / 0)()
+    assert sorted(done) == list(range(20))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from everselect.geometry.compute import threads
-from everselect.geometry.nearest import nearest, neighbors
+from everselect.geometry.nearest import nearest, neighbors, rough_distances
 
 
 def plain_neighbors(points, centers, k):
@@ -56,3 +56,10 @@ def test_huge_values_and_no_points_are_fine():
     assert indices.tolist() == [1, 0]
     assert np.isfinite(distances).all()
     assert nearest(np.empty((0, 1)), centers)[0].shape == (0,)
+
+
+def test_rough_distances_are_near_the_true_ones_far_from_the_origin():
+    rng = np.random.default_rng(0)
+    points, cloud = (1e4 + rng.normal(size=(n, 20)).astype(np.float32) for n in (300, 50))
+    cloud[7] = 0
+    np.testing.assert_allclose(rough_distances(points, cloud), nearest(points, cloud)[1], rtol=1e-4)

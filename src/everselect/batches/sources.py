@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -125,7 +126,8 @@ class LocalBatch:
     def __init__(self, X: Any, y: Any = None) -> None:
         if isinstance(X, Chunks) and y is not None:
             raise InputError("With `Chunks`, give each part's labels along with the part, not as y.")
-        self._source = X if isinstance(X, Chunks) else Chunks(lambda: [(X, y)])
+        frame = cache(lambda: as_frame(X))  # Reading the types of a wide table takes a while.
+        self._source = X if isinstance(X, Chunks) else Chunks(lambda: [(frame(), y)])
         self._in_memory = not isinstance(X, Chunks)
         self._verdicts: dict[int, Verdict] = {}
         self._n_rows = 0

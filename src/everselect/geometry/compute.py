@@ -116,6 +116,14 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, thread_name_prefix="everselect")
 
 
+def meanwhile(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Start the work on a spare thread, if there is one. Call what is returned, once, for the result."""
+    if _threads.get() == 1:
+        return work
+    future = _pool(_threads.get(), os.getpid()).submit(work)
+    return lambda: work() if future.cancel() else future.result()
+
+
 def map_blocks(work: Callable[[int, int], Result], n_items: int, block: int) -> list[Result]:
     """Return `work(start, stop)` for consecutive blocks, in order. Blocks do not depend on the thread count."""
     starts, size = range(0, n_items, block), _threads.get()

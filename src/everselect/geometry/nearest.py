@@ -66,6 +66,18 @@ def neighbors(points: Floats, centers: Floats, k: int) -> tuple[Integers, Floats
     return indices, distances
 
 
+def rough_distances(points: Floats, cloud: Floats) -> Floats:
+    """Return each point's distance to the nearest row of the cloud, from the product alone. Both are float32.
+
+    It is the faster for a small cloud, but a distance below a thousandth of the cloud's width is lost in rounding.
+    """
+    middle = rough_middle(cloud)
+    points, cloud = points - middle, cloud - middle
+    products = (-2 * cloud) @ points.T
+    products += np.einsum("ij,ij->i", cloud, cloud)[:, None]
+    return np.sqrt(np.maximum(products.min(axis=0) + np.einsum("ij,ij->i", points, points), 0), dtype=np.float64)
+
+
 def rough_middle(centers: Floats) -> Floats:
     """Return the median of a few centres, to measure from: a product's rounding grows with the norms."""
     spaced = np.sort(centers[:: max(1, len(centers) // 15)], axis=0)

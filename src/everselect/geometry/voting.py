@@ -82,9 +82,9 @@ class Vote:
 
     def rivals(self, rows: Integers) -> Integers:
         """Return, per row, the class of the nearest ball that is not of the row's class."""
-        own = self._labels[self._ballot.homes[rows]]
         squares = self._ballot.squares[rows]
-        np.putmask(squares, self._labels.astype(np.int32) == own.astype(np.int32)[:, None], np.inf)
+        for line, (first, last) in enumerate(self._ballot.own_balls[rows].tolist()):
+            squares[line, first:last] = np.inf
         return np.asarray(self._labels[squares.argmin(axis=1)])
 
     def _count(self, rows: Integers, axes: Integers, bounds: Integers, sign: int, keep: bool, shares: Floats) -> None:

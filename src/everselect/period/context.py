@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from everselect.batches.identify import Identifier, encode_for
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.compute import meanwhile
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.costs import Costs
 from everselect.knowledge.cover import Cover
@@ -19,6 +21,8 @@ from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Context, Members, Method
 from everselect.quality.impute import StandIn, completed
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,22 @@ class Period:
     def report(self, *findings: Finding) -> None:
         for finding in map(_for_partial_batch, findings) if self.is_partial else findings:
             self.findings += [finding] * (finding not in self.findings)  # The first pass may be made twice.
+
+    def meanwhile(self, step: Callable[[Period], Result]) -> Callable[[], Result]:
+        """Start a step that leaves the method alone, and on which the next ones do not depend.
+
+        Call what is returned for its result. Its findings then take the place that they would have had.
+        """
+        own, place = copy(self), len(self.findings)
+        own.findings = []
+        wait = meanwhile(lambda: step(own))
+
+        def finish() -> Result:
+            result = wait()
+            self.findings[place:place] = own.findings
+            return result
+
+        return finish
 
     def context(self, kb: KnowledgeBase) -> Context:
         selected = [j for j in kb.selected if j in kb.schema.source]  # A kept id or a blank column has no axis.

@@ -54,9 +54,9 @@ def open_learning(period: Period, before: KnowledgeBase, batch: Batch, request: 
     kb, identified, groups = set_aside(period, kb, identified, groups)
     groups = heed_labels(period, watched, identified, groups)
     kb, assigned = assign_classes(period, kb, identified, groups)
-    drift = measure_drift(period, kb, identified, assigned.ids)
+    drift = period.meanwhile(partial(measure_drift, kb=kb, identified=identified, ids=assigned.ids))
     kb, assigned = drop_replaced(period, kb, identified, assigned, replaced)
     kb, update = update_balls(period, kb, identified, assigned, summary.texts, quality)  # Eq. (12) and (13)
     kb = enhance_subset(period, before, kb, update, quality)  # Eq. (14)
     labelled = label_rows(period, kb, batch, identified, update.ids, assigned.by_code, quality)  # The second pass
-    return commit(period, kb, batch, labelled, summary.digest, update.left_pool, drift)
+    return commit(period, kb, batch, labelled, summary.digest, update.left_pool, drift())
