@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from cli import plant
 
-from everselect import archive, load
+from everselect import ContinualFeatureSelector, archive, load
 from everselect.tables import open_table
 
 STATES = ["idle", "run", "leak"] * 60
@@ -89,6 +89,14 @@ def test_whole_rows_and_row_ids_take_labels(kb, run, ask):
     assert names(ask("label id.kb --label state", late)) == ["idle", "run", "leak"]
     assert ask("export id.kb -o rows.csv")["sources"]["given"] == 129
     assert plant.read("rows.csv").filter(serial="00502").select("label", "source").row(0) == ("leak", "given")
+
+
+def test_a_sheet_cut_to_two_columns_serves_a_selector_without_names(run, ask):
+    history = plant.rows("idle run", 0)
+    selector = ContinualFeatureSelector().fit(history.drop("state").to_numpy(), history["state"])
+    selector.partial_fit(plant.batch("idle run leak", 2).to_numpy()).save("bare.kb")
+    run("suggest bare.kb -o ask.csv")
+    assert "leak" in names(ask("label bare.kb", plant.save(filled("ask.csv").select("row", "label"), "ask.csv")))
 
 
 def test_split_says_what_sets_the_parts_apart(kb, run, refused):

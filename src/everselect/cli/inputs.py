@@ -99,7 +99,11 @@ def later_table(
         label=label,
         text=() if schema.named else ids,
         only=names if purpose in ("predict", "transform") else None,  # The others have a use for extra columns.
-        orders=[remaining, kb.selected_names] if partial or purpose == "transform" else [remaining],
+        orders=[
+            remaining,
+            *[kb.selected_names] * (partial or purpose == "transform"),
+            *[["row"]] * (purpose == "label"),
+        ],
         added=added,
         named=schema.named,
     )
@@ -194,10 +198,9 @@ def with_labels(
 ) -> tuple[pl.DataFrame, pl.Series | None]:
     """Part a chunk into the columns that the selector reads and the labels."""
     unread = {label, *ids}.difference(kb.schema.names if kb else ())
-    numbered = kb is not None and not isinstance(kb.classes.unknown_name, str)
-    labels = None if label is None else chunk[label]
+    labels = None if label is None else as_labels(chunk[label], kb)
     rows = chunk.drop([name for name in chunk.columns if name in unread])
-    return aligned(rows, kb) if kb else rows, _as_numbers(labels) if numbered else labels
+    return aligned(rows, kb) if kb else rows, labels
 
 
 def aligned(rows: pl.DataFrame, kb: KnowledgeBase) -> pl.DataFrame:
@@ -211,10 +214,10 @@ def aligned(rows: pl.DataFrame, kb: KnowledgeBase) -> pl.DataFrame:
     return pl.DataFrame({name: rows[name] if name in wanted else gaps for name in schema.names})
 
 
-def _as_numbers(labels: pl.Series | None) -> pl.Series | None:
+def as_labels(labels: pl.Series, kb: KnowledgeBase | None) -> pl.Series:
     """Keep the classes of a selector that was fitted on numbers numeric, if that changes no label's spelling."""
-    if labels is None:
-        return None
+    if kb is None or isinstance(kb.classes.unknown_name, str):
+        return labels
     numbers = labels.cast(pl.Int64, strict=False)
     return numbers if numbers.cast(pl.String).eq_missing(labels).all() else labels
 

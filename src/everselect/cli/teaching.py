@@ -144,7 +144,7 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
     import polars as pl
 
     from everselect.batches.frames import as_frame
-    from everselect.cli.inputs import with_labels
+    from everselect.cli.inputs import aligned, as_labels
     from everselect.knowledge.addresses import find_row, row_index
     from everselect.knowledge.classes import as_text
     from everselect.tables.forms import unescaped
@@ -152,8 +152,7 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
     kb = selector.knowledge_
     rows = pl.concat((chunk.drop_nulls(table.label) for chunk in table.chunks()), how="vertical_relaxed")
     rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
-    values, labels = with_labels(rows, table.label, kb, ())
-    assert labels is not None
+    labels = as_labels(rows[str(table.label)], kb)
     index, answers, absent = row_index(kb), dict[str, Any](), dict[int, str]()
     for row, (cells, name) in enumerate(zip(rows.select(keys).iter_rows(), labels, strict=True)):
         texts = [as_text(cell) for cell in cells if cell is not None] or [""]
@@ -167,7 +166,7 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
             selector.label(answers)
             return
         warn(f"{table.name}: not stored, so taken by their values: {listing(absent.values(), 20)}.")
-        selector.label(answers).label(as_frame(values[list(absent)], typed=True), labels[list(absent)])
+        selector.label(answers).label(as_frame(aligned(rows[list(absent)], kb), typed=True), labels[list(absent)])
 
 
 @edit_command
