@@ -25,12 +25,10 @@ from everselect.wording import listing
 _CHANCE = 0.001
 
 
-def enhance_subset(
-    period: Period, before: KnowledgeBase, kb: KnowledgeBase, update: Update, quality: Quality
-) -> KnowledgeBase:
+def enhance_subset(period: Period, kb: KnowledgeBase, update: Update, quality: Quality) -> KnowledgeBase:
     """Select again only if the period gave a reason to."""
     sound = [j for j in kb.schema.read if j not in quality.unwatched]
-    if update.changed or set(quality.lost) & set(kb.selected) or _outgrew_first_guess(before.sample, kb.sample):
+    if update.changed or set(quality.lost) & set(kb.selected) or _outgrew_first_guess(update.earlier, kb.sample):
         kb = add_columns(period, kb, update.members, sound, update.changed)
     elif update.sighted:
         kb = add_columns(period, kb, update.members, update.sighted)

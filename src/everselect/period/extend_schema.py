@@ -16,12 +16,3 @@ def extend_schema(period: Period, kb: KnowledgeBase, sample: BatchSample, qualit
     watched = sorted(set(kb.schema.read).difference(quality.unwatched, never_measured(kb)))
     schema = kb.schema.extended(sample.rows.values, sample.texts, watched)
     return kb if schema is kb.schema and not quality.accepted else period.cover(replace(kb, schema=schema))
-
-
-def watch(
-    period: Period, before: KnowledgeBase, kb: KnowledgeBase, sample: BatchSample, quality: Quality
-) -> KnowledgeBase:
-    """Return what is known in the batch's sound columns, by which its rows are identified and grouped."""
-    return (
-        sample.watched if kb is before and not quality.broken else period.narrowed(kb, quality.absent, quality.broken)
-    )

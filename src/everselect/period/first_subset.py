@@ -24,4 +24,8 @@ def first_subset(period: Period, kb: KnowledgeBase, members: Members) -> Knowled
         period.report(Finding("schema", message, columns=names))
         if period.is_adaptive:
             kb = add_columns(period, kb, members, [j for j in schema.read if j not in copies])
-    return add_columns(period, kb, members, schema.read)
+    kb = add_columns(period, kb, members, schema.read)
+    if not kb.features and len(kb.classes.items) > 1:
+        message = "No column was selected, since none tells the classes apart. Check that the labels match the rows."
+        period.report(Finding("selection", message))
+    return kb

@@ -30,7 +30,7 @@ def heed_labels(period: Period, kb: KnowledgeBase, identified: Identified, group
     sample, rows = kb.sample, identified.rows
     taught = (sample.sources == Source.GIVEN) & (sample.periods > 0)
     unlabelled = identified.given.codes == NO_LABEL
-    if not (getattr(period.method, "revises_verdicts", False) and taught.any() and unlabelled.any()):
+    if not (period.is_adaptive and taught.any() and unlabelled.any()):
         return groups
     forest = Forest(kb, kb.schema.read)
     votes = forest(values := identified.identifier.as_judged(rows.values))

@@ -12,20 +12,22 @@ from everselect.period.columns import ColumnChoices
 from everselect.period.commit import Outcome, commit
 from everselect.period.context import Period
 from everselect.period.discover import discover
+from everselect.period.drop_replaced import drop_replaced
 from everselect.period.enhance_subset import enhance_subset
-from everselect.period.extend_schema import extend_schema, watch
+from everselect.period.extend_schema import extend_schema
 from everselect.period.first_subset import first_subset
 from everselect.period.heed_labels import heed_labels
 from everselect.period.identify import identify
 from everselect.period.label_rows import label_first_rows, label_rows
 from everselect.period.measure_drift import measure_drift
 from everselect.period.open_columns import Request, open_columns
-from everselect.period.read_history import read_history, report_empty_selection
-from everselect.period.recognise import drop_replaced, recognise
+from everselect.period.read_history import read_history
+from everselect.period.recognise import recognise
 from everselect.period.screen_values import screen_values
 from everselect.period.set_aside import set_aside
 from everselect.period.summarise import summarise
 from everselect.period.update_balls import admit, update_balls
+from everselect.period.watch import watch
 
 
 def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Outcome:
@@ -33,30 +35,36 @@ def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Ou
     kb, rows, weights, given, digest = read_history(period, batch, choices)
     kb, members, _ = admit(period, kb, rows, weights)
     kb = first_subset(period, kb, members)  # Eq. (7) and (8)
-    report_empty_selection(period, kb)
     kb = period.cover(kb, members)  # Eq. (9)
     labelled = label_first_rows(kb, batch, rows, given)
     return commit(period, kb, batch, labelled, digest)
 
 
-def open_learning(period: Period, before: KnowledgeBase, batch: Batch, request: Request) -> Outcome:
+def open_learning(period: Period, kb: KnowledgeBase, batch: Batch, request: Request) -> Outcome:
     """Lines 10-26: identify the batch's rows, learn classes from the unknown ones, and enhance the subset."""
+    # The first pass, and the checks that real tables need. The paper has no counterpart.
     head = batch.head()
-    before, absent = open_columns(period, before, head, request)
-    first_pass = partial(summarise, period, batch=batch, head=head, absent=absent)
-    before, summary = screen_values(period, before, first_pass)
-    kb, summary, replaced = recognise(period, before, summary)
-    kb, summary, quality = check_quality(period, kb, summary, request.accept)
-    kb = extend_schema(period, kb, summary, quality)
-    watched = watch(period, before, kb, summary, quality)
-    identified = identify(period, watched, summary, quality)  # Eq. (10) and (11)
+    kb, absent = open_columns(period, kb, head, request)
+    sample = summarise(period, kb, batch, head, absent)
+    kb, sample = screen_values(period, kb, sample, batch)
+    kb, sample, replaced = recognise(period, kb, sample)
+    kb, sample, quality = check_quality(period, kb, sample, request.accept)
+    kb = extend_schema(period, kb, sample, quality)
+    watched = watch(period, kb, sample, quality)
+
+    # Class identification
+    identified = identify(period, watched, sample, quality)  # Eq. (10) and (11)
     groups = discover(period, watched, identified, quality)  # Line 14
     kb, identified, groups = set_aside(period, kb, identified, groups)
     groups = heed_labels(period, watched, identified, groups)
     kb, assigned = assign_classes(period, kb, identified, groups)
     drift = period.meanwhile(partial(measure_drift, kb=kb, identified=identified, ids=assigned.ids))
+
+    # Granular-ball updating, and feature subset enhancement
     kb, assigned = drop_replaced(period, kb, identified, assigned, replaced)
-    kb, update = update_balls(period, kb, identified, assigned, summary.texts, quality)  # Eq. (12) and (13)
-    kb = enhance_subset(period, before, kb, update, quality)  # Eq. (14)
-    labelled = label_rows(period, kb, batch, identified, update.ids, assigned.by_code, quality)  # The second pass
-    return commit(period, kb, batch, labelled, summary.digest, update.left_pool, drift())
+    kb, update = update_balls(period, kb, identified, assigned, sample.texts, quality)  # Eq. (12) and (13)
+    kb = enhance_subset(period, kb, update, quality)  # Eq. (14)
+
+    # The second pass
+    labelled = label_rows(period, kb, batch, identified, update.ids, assigned.by_code, quality)
+    return commit(period, kb, batch, labelled, sample.digest, update.left_pool, drift())

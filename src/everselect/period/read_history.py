@@ -53,12 +53,6 @@ def read_history(
     return kb, rows, summary.weights, by_code, summary.digest
 
 
-def report_empty_selection(period: Period, kb: KnowledgeBase) -> None:
-    if not kb.features and len(kb.classes.items) > 1:
-        message = "No column was selected, since none tells the classes apart. Check that the labels match the rows."
-        period.report(Finding("selection", message))
-
-
 def _report_columns(period: Period, schema: Schema, kept: list[int]) -> None:
     if left_out := [c.name for j, c in enumerate(schema.columns) if c.kind in ("id", "time") and j not in kept]:
         message = (

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from everselect.batches.sources import Batch
 from everselect.batches.summary import Summary
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.schema import Column, Schema
 from everselect.period.context import Period
-from everselect.period.summarise import BatchSample
+from everselect.period.summarise import BatchSample, summarise
 from everselect.quality.changes import NEARLY_ALL
 from everselect.quality.codes import has_own_class, is_code_in_batch, is_code_in_history, remote_values
 from everselect.quality.footers import find_footers
@@ -43,18 +44,17 @@ def screen_history(period: Period, draft: Schema, summary: Summary) -> tuple[Sch
 
 
 def screen_values(
-    period: Period, kb: KnowledgeBase, first_pass: Callable[[KnowledgeBase], BatchSample]
+    period: Period, kb: KnowledgeBase, sample: BatchSample, batch: Batch
 ) -> tuple[KnowledgeBase, BatchSample]:
-    """Make the first pass, and again if it meets a code that was not known, since that has spoilt its verdicts."""
-    sample = first_pass(kb)
+    """A code that was not known has spoilt the first pass's verdicts, so that pass is then made again."""
     if found := _new_codes(sample.watched, sample):
         kb = _learn_codes(period, kb, found)
-        sample = first_pass(kb)
+        sample = summarise(period, kb, batch, batch.head(), sample.absent)
     rows, watched = sample.rows, sample.watched
     sample = sample.without(_footers(period, watched.schema, rows.values, rows.positions, sample.texts))
     if period.is_adaptive and (changed := _harmless(period, watched, sample)):
         kb, watched = (replace(own, schema=own.schema.put(changed)) for own in (kb, watched))
-        sample = sample._replace(watched=watched)
+        sample = sample._replace(known=kb, watched=watched)
     return kb, sample
 
 

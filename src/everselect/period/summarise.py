@@ -24,8 +24,8 @@ from everselect.period.context import Period
 class BatchSample(NamedTuple):
     """The sampled rows, how many each stands for, the user's labels, and where the known balls put them.
 
-    `texts` spells the codes of categories, by column. `watched` is what is known without the `absent` columns.
-    `digest` and `resent` are as in `Summary`.
+    `texts` spells the codes of categories, by column. `known` is what the pass began with, and `watched` the same
+    without the `absent` columns. `digest` and `resent` are as in `Summary`.
     """
 
     rows: Rows
@@ -34,6 +34,7 @@ class BatchSample(NamedTuple):
     verdict: Verdict
     texts: dict[int, dict[float, str]]
     absent: list[int]
+    known: KnowledgeBase
     watched: KnowledgeBase
     digest: str
     resent: dict[str, Floats]
@@ -68,7 +69,7 @@ def summarise(period: Period, kb: KnowledgeBase, batch: Batch, head: Frame, abse
     verdict = Verdict(summary.rows.balls, summary.rows.novelty)
     rows = summary.as_rows(schema, period.number)
     return BatchSample(
-        rows, summary.weights, given, verdict, summary.texts, absent, watched, summary.digest, summary.resent
+        rows, summary.weights, given, verdict, summary.texts, absent, kb, watched, summary.digest, summary.resent
     )
 
 

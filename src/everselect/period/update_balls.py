@@ -30,7 +30,7 @@ class Update(NamedTuple):
     """The new sample as the method saw it, and the classes that may need more columns.
 
     `ids` has the final class of each identified row, and `left_pool` that of each pending row that found one.
-    `sighted` has the columns in which some class has now been seen for the first time.
+    `sighted` has the columns in which some class has now been seen for the first time. `earlier` is the old sample.
     """
 
     members: Members
@@ -38,6 +38,7 @@ class Update(NamedTuple):
     ids: Integers
     left_pool: Integers
     sighted: list[int]
+    earlier: Rows
 
 
 def update_balls(
@@ -50,7 +51,7 @@ def update_balls(
     joining = (ids != UNKNOWN) & (is_new | from_pool | _teach(kb, rows, agreed, strangers))
     held = joining & agreed
 
-    previous, old = None, identified.identifier
+    previous, old, earlier = None, identified.identifier, kb.sample
     schema, rows = _with_first_values(kb, rows, joining, texts)
     if kb.cover is old.cover and schema is kb.schema and not (assigned.merged or old.stand_in):
         previous = replace(kb.cover, balls=kb.cover.balls.absorb(identified.verdict.balls[held], weights[held]))
@@ -69,7 +70,7 @@ def update_balls(
     pool = bound_pool(rows.take(ids == UNKNOWN).measured(), size)
     changed = np.unique(ids[is_new | ((rows.sources == Source.GIVEN) & joining & ~held)]).tolist()
     sighted = np.flatnonzero((strangers & ~unseen(kb)).any(axis=0)).tolist()
-    return replace(kb, pool=pool), Update(members, changed, ids, ids[from_pool & (ids != UNKNOWN)], sighted)
+    return replace(kb, pool=pool), Update(members, changed, ids, ids[from_pool & (ids != UNKNOWN)], sighted, earlier)
 
 
 def _teach(kb: KnowledgeBase, rows: Rows, agreed: Mask, strangers: Mask) -> Mask:
