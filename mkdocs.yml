@@ -55,6 +55,7 @@ nav:
       - scale.md
       - pitfalls.md
   - Look-up:
+      - settings.md
       - python.md
       - command.md
       - files.md
