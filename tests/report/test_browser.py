@@ -16,8 +16,11 @@ from playwright.sync_api import sync_playwright
 
 from everselect import load
 from everselect.cli import main
+from everselect.curve import CurvePoint
 from everselect.experiments import replay_table
 from everselect.report import write_report
+from everselect.report.page import render_page
+from everselect.report.reader import Reader
 from everselect.report.text import isolated
 
 WIDTHS = [360, 390, 600, 768, 900, 1024, 1280]
@@ -88,6 +91,10 @@ def report_file(request, tmp_path_factory):
             kb = request.getfixturevalue(name)
             with chdir(kb.parent):
                 CliRunner().invoke(main, ["report", kb.name, "-o", str(path)], catch_exceptions=False)
+        elif name == "large":  # Its true curve would take seconds.
+            kb = request.getfixturevalue(name).knowledge_
+            curve = [CurvePoint(c, n / 305, 9.5 * n, n < 300, c, 0.5) for n, c in enumerate(kb.schema.names[:305])]
+            path.write_text(render_page(Reader(kb, kb_path="plant.kb"), name, curve), encoding="utf-8")
         else:
             write_report(request.getfixturevalue(name), path, kb_path="plant.kb")
         return path
