@@ -178,3 +178,9 @@ def test_two_years_without_a_fresh_start(run, ask):
     run("predict plant.kb -o out.csv", plant.save(rows.with_columns(pl.col("flow") * 1000), "last.csv"))
     answers = plant.read("out.csv")["class"].replace(dict(zip(found, DEBUTS, strict=True)))
     assert (answers.to_numpy() == states).mean() > 0.95
+
+
+def test_a_kept_column_that_was_retired_does_not_stop_another_being_kept(run, kb):
+    for line in ["set plant.kb --keep hum", "retire plant.kb hum", "set plant.kb --keep flow"]:
+        run(line)
+    assert load(kb).keep == ["flow"]

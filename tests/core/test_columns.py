@@ -223,3 +223,22 @@ def test_a_large_partial_batch_with_a_new_column_is_the_same_in_chunks_and_on_da
         results.append((content(selector), np.asarray(selector.labels_).tolist()))
     assert results[0] == results[1] == results[2]
     assert (results[0][1] == np.where(y == "both", "new-1", y)).mean() > 0.95
+
+
+@pytest.mark.parametrize("argument", ["row_id", "group", "ignore"])
+def test_a_column_that_was_no_feature_is_not_restored_as_one(argument, tmp_path):
+    X, y = planted(known())
+    selector = ContinualFeatureSelector(**{argument: "key"}).fit(X.assign(key=np.arange(len(X))), y)
+    before = selector.knowledge_
+    selector.retire("key").drop_undo().save(tmp_path / "plant.kb")
+    assert load(tmp_path / "plant.kb").restore("key").knowledge_.schema == before.schema
+
+
+def test_retired_ids_and_groups_are_forgotten_until_they_are_restored():
+    X, y = planted(known())
+    selector = ContinualFeatureSelector(row_id="key", group="run").fit(X.assign(key=X.index, run=X.index // 10), y)
+    before, retired = selector.knowledge_.sample, selector.retire("key", "run").knowledge_.sample
+    assert not any(retired.ids)
+    assert np.isnan(retired.groups).all()
+    restored = selector.restore("key", "run").knowledge_.sample
+    assert (restored.ids.tolist(), restored.groups.tolist()) == (before.ids.tolist(), before.groups.tolist())

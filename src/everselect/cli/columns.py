@@ -99,7 +99,9 @@ def set_(selector: ContinualFeatureSelector, settings: dict[str, Any], unset: tu
     changed: dict[str, Any] = dict.fromkeys(map(_UNSET.__getitem__, unset))
     earlier = selector.get_params(deep=False) | changed
     if "keep" in settings:
-        settings["keep"] = list(dict.fromkeys([*as_list(earlier["keep"]), *_known(selector, settings["keep"])]))
+        schema = selector.knowledge_.schema
+        kept = [key for key in as_list(earlier["keep"]) if schema.columns[schema.position(key)].kind != "retired"]
+        settings["keep"] = list(dict.fromkeys([*kept, *_known(selector, settings["keep"])]))
     if "costs" in settings:
         names = selector.knowledge_.schema.names
         costs = bundled(settings["costs"], names, lambda patterns: _known(selector, tuple(patterns)))

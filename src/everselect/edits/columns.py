@@ -10,11 +10,14 @@ from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.row_changes import shared_rows
+from everselect.knowledge.rows import Rows
 from everselect.knowledge.undo import earlier_states
 from everselect.period.columns import ColumnKey
 from everselect.period.context import Period
 from everselect.period.enhance_subset import add_columns
 from everselect.wording import listing
+
+_KEY_FIELDS = {"group": "groups", "row_id": "ids"}  # Where `Rows` holds the cells of these kinds of column.
 
 
 def retire(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
@@ -26,8 +29,11 @@ def retire(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tupl
         last = "is the last column, so it" if len(columns) == 1 else "are the last columns, so they"
         raise InputError(f"{names} {last} cannot be retired.")
     features = tuple(feature for feature in kb.features if feature.column not in columns)
-    kb = replace(kb, schema=kb.schema.without(columns, "retired"), features=features)
-    kb = kb.with_stored(kb.stored.without(columns))
+    stored = kb.stored.without(columns)
+    for field in filter(None, (_KEY_FIELDS.get(kb.schema.columns[j].kind) for j in columns)):
+        stored = stored._replace(**{field: getattr(Rows.of(stored.values, stored.periods, stored.priorities), field)})
+    schema = kb.schema.put({j: kb.schema.columns[j].retired() for j in columns})
+    kb = replace(kb, schema=schema, features=features).with_stored(stored)
     members = period.members(kb)
     kb = period.cover(kb, members)
     return add_columns(period, kb, members, kb.schema.read) if was_selected else kb, f"retiring {names}"
@@ -52,15 +58,19 @@ def _restored(period: Period, kb: KnowledgeBase, j: int) -> KnowledgeBase:
     if state is None:
         message = f"The earlier values of {own.name!r} are no longer kept, so it is learned anew from the next batch."
         period.report(Finding("schema", message, columns=[own.name], news=True))
-        return replace(kb, schema=kb.schema.put({j: own.reset("blank")}))
+        return replace(kb, schema=kb.schema.put({j: own.reset(own.restored_as)}))
     then, now = state.stored, kb.stored
     there, here = shared_rows(then, now)
     values, unmeasured = now.values.copy(), now.unmeasured.copy()
     values[here, j], unmeasured[here, j] = then.values[there, j], then.unmeasured[there, j]
     column = replace(state.schema.columns[j], name=own.name, former_names=own.former_names)
+    if field := _KEY_FIELDS.get(column.kind):
+        keys = getattr(now, field).copy()
+        keys[here] = getattr(then, field)[there]
+        now = now._replace(**{field: keys})
     kb = kb.with_stored(now._replace(values=values, unmeasured=unmeasured))
     if column.is_read and kb.sample.unmeasured[:, j].all():
-        column = own.reset("blank")
+        column = own.reset(own.restored_as)
     kept = [replace(feature, pairs=()) for feature in state.features if feature.column == j and feature.kept]
     return replace(kb, schema=kb.schema.put({j: column}), features=(*kb.features, *kept))
 

@@ -53,7 +53,7 @@ class Column(Caching):
 
     `missing_codes` are numbers that are read as missing, and `levels` those from which rounding dust is wiped. The
     `harmless` categories, by their codes, are no sign of a new class. A `verbatim` column has none of the three.
-    The categories of a `compact` column share three axes.
+    The categories of a `compact` column share three axes. A retired column comes back as `restored_as`.
     """
 
     name: str
@@ -69,6 +69,7 @@ class Column(Caching):
     harmless: tuple[float, ...] = ()
     verbatim: bool = False
     compact: bool = False
+    restored_as: Kind = "blank"
 
     @property
     def is_read(self) -> bool:
@@ -77,6 +78,10 @@ class Column(Caching):
     def reset(self, kind: Kind) -> Column:
         """Forget all that the values have taught."""
         return Column(self.name, kind, verbatim=self.verbatim, former_names=self.former_names)
+
+    def retired(self) -> Column:
+        """Remember only whether it was a feature, so that an id does not come back as one."""
+        return replace(self.reset("retired"), restored_as="blank" if self.is_read else self.kind)
 
     def shown(self, value: float) -> float | str | None:
         """Return a stored value as the user gave it."""
