@@ -13,7 +13,8 @@ from everselect.geometry.compute import lean_kernel, map_blocks
 
 _LANES = 64
 _TILE_CELLS = 1 << 20  # A tile of products stays in the cache.
-_BLOCK_WORK = 1 << 25
+_LEAST_TILE_WORK = 1 << 22
+_BLOCK_WORK = 1 << 24
 _MOST_BLOCKS = 128
 _LARGEST = np.float32(1e15)  # Keeps float32 squares finite.
 _TINY = np.float32(1e-36)  # Below it, squares underflow.
@@ -36,30 +37,36 @@ def neighbors(points: Floats, centers: Floats, k: int) -> tuple[Integers, Floats
 
     Both inputs are rounded to float32. There are fewer than `k` columns if there are fewer centres.
     """
-    centers = np.clip(centers, -_LARGEST, _LARGEST).astype(np.float32, order="C", copy=False)
+    with np.errstate(over="ignore"):
+        centers = np.array(centers, np.float32, order="C")
     n_centers, n_axes = centers.shape
     k = min(k, n_centers)
-    origin = rough_middle(centers)
+    origin = np.minimum(np.maximum(rough_middle(centers), -_LARGEST), _LARGEST)
     rounding = np.float32((n_axes + 8) * 2.0**-23)
     n_lanes = _LANES * -(-3 * k // _LANES)
     factors = _factors(centers, origin, rounding, n_lanes)
     indices = np.empty((len(points), k), np.int64)
     distances = np.empty((len(points), k))
-    tile = max(192, min(2048, _TILE_CELLS // len(factors), -(-len(points) // 4)))
+    tile = max(
+        192,
+        _LEAST_TILE_WORK // (len(factors) * (n_axes + 16)),
+        min(2048, _TILE_CELLS // len(factors), -(-len(points) // 4)),
+    )
 
     def search(start: int, stop: int) -> None:
         rows = np.empty((min(tile, stop - start), n_axes), np.float32)
-        moved = np.ones((len(rows), n_axes + 1), np.float32)
+        moved, norms = np.ones((len(rows), n_axes + 1), np.float32), np.empty(len(rows), np.float32)
         products = np.empty((len(rows), len(factors)), np.float32)
         bounds, lowest = products.reshape(len(rows), -1, n_lanes), np.empty(n_lanes + 1, np.float32)
         scratch = lowest, lowest.view(np.int32), np.empty((2, len(factors) + 1), np.uint32)
         for first in range(start, stop, tile):
             n = min(tile, stop - first)
             here = slice(first, first + n)
-            points[here].clip(-_LARGEST, _LARGEST, out=rows[:n], casting="unsafe")
-            np.subtract(rows[:n], origin, out=moved[:n, :-1])
+            with np.errstate(over="ignore"):
+                rows[:n] = points[here]
+            _move(rows[:n], origin, moved, np.float32(1), norms)
             np.matmul(moved[:n], factors.T, out=products[:n])
-            _pick(bounds, rows[:n], moved, centers, rounding, indices[here], distances[here], *scratch)
+            _pick(bounds, rows[:n], norms, centers, rounding, indices[here], distances[here], *scratch)
 
     tiles_per_block = max(1, _BLOCK_WORK // (tile * len(factors) * (n_axes + 16)), len(points) // (tile * _MOST_BLOCKS))
     map_blocks(search, len(points), tile * tiles_per_block)
@@ -75,7 +82,8 @@ def rough_distances(points: Floats, cloud: Floats) -> Floats:
     points, cloud = points - middle, cloud - middle
     products = (-2 * cloud) @ points.T
     products += np.einsum("ij,ij->i", cloud, cloud)[:, None]
-    return np.sqrt(np.maximum(products.min(axis=0) + np.einsum("ij,ij->i", points, points), 0), dtype=np.float64)
+    squares = products.min(axis=0) + np.einsum("ij,ij->i", points, points)
+    return np.asarray(np.sqrt(np.maximum(squares, 0)), np.float64)
 
 
 def rough_middle(centers: Floats) -> Floats:
@@ -84,13 +92,28 @@ def rough_middle(centers: Floats) -> Floats:
     return np.asarray(spaced[len(spaced) // 2])
 
 
+@lean_kernel
+def _move(rows: Floats, origin: Floats, moved: Floats, scale: np.float32, norms: Floats) -> None:
+    """Clip the rows, and fill in their offsets from the origin times `scale`, and the offsets' squared lengths."""
+    for i in range(rows.shape[0]):
+        norm = np.float32(0)
+        for axis in range(rows.shape[1]):
+            value = rows[i, axis]
+            value = value if value < _LARGEST else _LARGEST
+            value = rows[i, axis] = value if value > -_LARGEST else -_LARGEST
+            offset = value - origin[axis]
+            moved[i, axis] = scale * offset
+            norm += offset * offset
+        norms[i] = norm
+
+
 def _factors(centers: Floats, origin: Floats, rounding: np.float32, n_lanes: int) -> Floats:
     """Rows (-2c, |c|²), whose product with (x, 1) is at most |x - c|² - |x|² but for rounding that |x| bounds."""
     n_centers, n_axes = centers.shape
-    factors, moved = np.zeros((-(-n_centers // n_lanes) * n_lanes, n_axes + 1), np.float32), centers - origin
-    np.multiply(moved, -2, out=factors[:n_centers, :-1])
-    factors[:n_centers, -1] = np.einsum("ij,ij->i", moved, moved) * (1 - 2 * rounding)
-    factors[n_centers:, -1] = 3e38
+    factors = np.zeros((-(-n_centers // n_lanes) * n_lanes, n_axes + 1), np.float32)
+    norms = np.full(len(factors), 3e38, np.float32)
+    _move(centers, origin, factors, np.float32(-2), norms)
+    factors[:, -1] = norms * (1 - 2 * rounding)
     return factors
 
 
@@ -98,7 +121,7 @@ def _factors(centers: Floats, origin: Floats, rounding: np.float32, n_lanes: int
 def _pick(
     bounds: Floats,
     rows: Floats,
-    moved: Floats,
+    norms: Floats,
     centers: Floats,
     rounding: np.float32,
     indices: Integers,
@@ -116,17 +139,19 @@ def _pick(
     n_centers, n_axes = centers.shape
     k, depth, n_lanes = indices.shape[1], bounds.shape[1], bounds.shape[2]
     for i in range(rows.shape[0]):
-        norm = np.float32(0)
-        for axis in range(n_axes):
-            norm += moved[i, axis] * moved[i, axis]
+        norm = norms[i]
         for lane in range(n_lanes):
             lowest[lane] = np.inf
-        for level in range(0, depth, 2):
-            a, b = np.uint64(level), np.uint64(level + (level + 1 < depth))
+        for level in range(0, depth, 4):
+            a = np.uint64(level)
+            b = a + np.uint64(level + 1 < depth)
+            c = b + np.uint64(level + 2 < depth)
+            d = c + np.uint64(level + 3 < depth)
             for lane in range(n_lanes):
                 # Each choice is one instruction, which `min` is not, since it minds NaN.
-                one, two, least = bounds[i, a, lane], bounds[i, b, lane], lowest[lane]
-                low = (one if one < two else two) + norm
+                one, two, three, four = bounds[i, a, lane], bounds[i, b, lane], bounds[i, c, lane], bounds[i, d, lane]
+                one, three = one if one < two else two, three if three < four else four
+                low, least = (one if one < three else three) + norm, lowest[lane]
                 lowest[lane] = low if low < least else least
         for lane in range(n_lanes):
             ordinals[lane] = max(ordinals[lane], np.int32(0))

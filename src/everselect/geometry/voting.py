@@ -16,7 +16,7 @@ from everselect.geometry.balls import Balls
 from everselect.geometry.compute import lean_kernel, map_blocks
 
 _BLOCK_VOTES = 1 << 21
-_PRODUCT_AXES = 16  # From here on a matrix product is faster than a pass per axis.
+_PRODUCT_AXES = 24  # From here on a matrix product is faster than a pass per axis.
 
 
 class _Ballot(NamedTuple):
