@@ -20,8 +20,8 @@ from everselect.methods.protocol import UNKNOWN, Context, Cover, Members
 _BAR_IN_RUNS = 1.3
 _BAR = 1.0
 _BAR_BESIDE_CLASS = 0.7
-_STAYED = 0.1
-_APART = 3.7
+_APART = 3  # In standard deviations. The halves of one normal cloud are 2.7 apart.
+_FEWEST_TO_FOLLOW = 150  # Known rows. Fewer do not show a class well enough to recognise it elsewhere.
 _FURTHER_LOOKS = 3
 _FEWEST_IN_RUNS = 10
 _SEGMENT_SAY = 0.7  # While classes last, a row's segment says more about its class than the row itself.
@@ -68,7 +68,7 @@ def _among_independent_rows(hood: Neighborhood, context: Context) -> Integers:
     groups = np.unique(np.where(suspect, clusters, len(suspect) + hood.hosts), return_inverse=True)[1]
     remote = remoteness(hood, groups)
     new = np.bincount(groups, suspect) > 0
-    for group in np.flatnonzero(new & (remote.scores <= _BAR)):
+    for group in np.flatnonzero(new & (remote.scores <= _BAR) & (len(hood.known) >= _FEWEST_TO_FOLLOW)):
         rest = ~suspect & (hood.hosts == remote.hosts[group])
         new[group] = remote.scores[group] > _BAR_BESIDE_CLASS and _lies_beside(hood, groups == group, rest)
     new &= ~has_grown(hood, groups, remote)
@@ -78,7 +78,7 @@ def _among_independent_rows(hood: Neighborhood, context: Context) -> Integers:
 
 def _lies_beside(hood: Neighborhood, group: Mask, rest: Mask) -> bool:
     """Whether the class has stayed, and the group is not merely its front."""
-    stayed = rest.sum() > max(2, _STAYED * group.sum())
+    stayed = rest.sum() > max(2, group.sum() / 20)
     return bool(stayed and separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > _APART)
 
 

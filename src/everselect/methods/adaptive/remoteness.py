@@ -20,7 +20,7 @@ from everselect.methods.adaptive.statistics import group_medians
 _SLACK = 2.0  # Standard deviations, added to each distance in quadrature, so that a ratio of two short ones is near 1.
 _LEAST_AMBIGUITY = 0.6  # However far off the next class is, a group can be too far from its own.
 _LEAST_CLAIM = 5  # Rows
-_IDLE_WEIGHT = 0.3  # In runs, the tests that call an axis idle cannot be trusted.
+_IDLE_WEIGHT = 0.15  # In runs, the tests that call an axis idle cannot be trusted.
 _PROBES = 40
 
 
