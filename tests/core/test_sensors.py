@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from planted import KNOWN, known, planted
+from planted import CENTERS, KNOWN, known, planted
 from scipy.signal import lfilter
 
 from everselect import GBNRS, Chunks, ContinualFeatureSelector, EverselectWarning, InputError
@@ -265,6 +265,14 @@ def test_the_columns_of_a_dying_sensor_share_one_warning():
     selector = ContinualFeatureSelector().fit(*planted(noise=10))
     X, dying = planted(known(leak=40), seed=1, noise=10)[0], ["n4", "n5", "n6", "n7"]
     assert [f.columns for f in warned(selector, X.assign(**X[dying] / 50))] == [dying]
+
+
+@pytest.mark.parametrize("n_twins", [0, 4])
+def test_a_column_has_not_faded_because_a_far_class_stays_away(n_twins):
+    centers = CENTERS | {"leak": {"n0": 500}}
+    selector = ContinualFeatureSelector().fit(*planted(known(100, leak=50), centers=centers))
+    selector.partial_fit(planted(known(leak=n_twins), seed=1, centers=centers)[0])
+    assert selector.history_[-1].warnings == []
 
 
 def test_a_wild_column_among_hundreds_shows_beside_new_letters(shared_data):

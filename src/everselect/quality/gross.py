@@ -16,6 +16,7 @@ _LEAST_EMPTY = 5
 _CHANCE = 1e-4
 _FAR_RANGES = 2
 _FADED = 0.1
+_DONORS = 15
 _MIXED = 1 / 3  # Of the spread between the known classes.
 
 
@@ -42,7 +43,9 @@ def out_of_range(reference: Reference, known: Rows, values: Floats, points: Floa
     usual = np.clip(reference.values[:, numbers], -LARGEST, LARGEST)
     gross, faded = wild | _stuck(reference, numbers, new), _faded(usual, new)
     if faded.any():  # The rows may just be of classes that vary little there.
-        faded &= _faded(usual[reference.donors(points, numbers[gross | faded].tolist())[0][:, 0]], new)
+        donors = reference.donors(points, numbers[gross | faded].tolist(), _DONORS)[0]
+        faded &= _faded(usual[donors[:, 0]], new)
+        faded[faded] = ~_are_at_home(reference.classes, donors, usual[:, faded], new[:, faded])
     columns = [int(j) for j in numbers[gross | faded]]
     # The other columns must remain the majority, or there is nothing left to judge by.
     if not 1 <= len(columns) <= len(schema.read) / 2:
@@ -65,11 +68,20 @@ def _stuck(reference: Reference, numbers: Integers, new: Floats) -> Mask:
 
 def _faded(old: Floats, new: Floats) -> Mask:
     """Measurements still vary, but over a sliver of their range: a dying sensor, or a larger unit."""
-    (low, high), (old_low, old_high) = (
-        np.sort(part, axis=0)[[len(part) // 10, -1 - len(part) // 10]] for part in (new, old)
-    )
+    (low, high), (old_low, old_high) = _middle(new), _middle(old)
     n_levels = (np.diff(np.sort(new, axis=0), axis=0) > 0).sum(axis=0)
     return np.asarray((2 * n_levels >= len(new)) & (high > low) & (high - low < _FADED * (old_high - old_low)))
+
+
+def _are_at_home(classes: Integers, donors: Integers, old: Floats, new: Floats) -> Mask:
+    """Nearly all rows could be of a class that lies where they do. Its twin, far off in this column, is just absent."""
+    low, high = _middle(new)
+    lies_there = (classes == np.unique(classes)[:, None]) @ np.where((low <= old) & (old <= high), 1, -1) > 0
+    return np.asarray(lies_there[classes[donors]].any(axis=1).mean(axis=0) >= NEARLY_ALL)
+
+
+def _middle(values: Floats) -> Floats:
+    return np.sort(values, axis=0)[[len(values) // 10, -1 - len(values) // 10]]
 
 
 def _are_mixed(reference: Reference, points: Floats, without: Sequence[int]) -> bool:
