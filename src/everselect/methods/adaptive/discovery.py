@@ -20,7 +20,7 @@ from everselect.methods.protocol import UNKNOWN, Context, Cover, Members
 _BAR_IN_RUNS = 1.3
 _BAR = 1.0
 _BAR_BESIDE_CLASS = 0.7
-_APART = 3  # In standard deviations. The halves of one normal cloud are 2.7 apart.
+_APART = 3.7  # In standard deviations. The halves of one normal cloud are 2.7 apart, and of a smeared one 3.5.
 _FEWEST_TO_FOLLOW = 150  # Known rows. Fewer do not show a class well enough to recognise it elsewhere.
 _FURTHER_LOOKS = 3
 _FEWEST_IN_RUNS = 10
