@@ -261,6 +261,16 @@ def test_a_gross_fault_shows_however_many_rows_are_new(fitted, sizes, fault):
     assert "n2" not in fitted.get_feature_names_out()
 
 
+@pytest.mark.parametrize("n_twins", [1, 6])
+def test_a_column_has_not_faded_because_the_classes_that_show_in_it_are_absent(n_twins):
+    faults = {f"leak {i}": {"a": 10, "b": 10, "n0": 40 * i} for i in range(1, n_twins + 1)}
+    classes = REDUNDANT | faults | {"leak": {"n0": -40}}
+    selector = ContinualFeatureSelector().fit(*planted(dict.fromkeys(classes, 100), centers=classes))
+    X = planted({"idle": 60, "busy": 60, "hot": 60}, seed=1, centers=classes)[0]
+    assert selector.partial_fit(X).history_[-1].warnings == []
+    assert [f.columns for f in warned(selector, broken(X, "n0", "larger unit"))] == [["n0"]]
+
+
 def test_the_columns_of_a_dying_sensor_share_one_warning():
     selector = ContinualFeatureSelector().fit(*planted(noise=10))
     X, dying = planted(known(leak=40), seed=1, noise=10)[0], ["n4", "n5", "n6", "n7"]
