@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -139,10 +140,12 @@ def test_help_and_show_import_nothing_slow(kb, line, light):
 
 
 def test_the_reference_has_every_command_and_flag():
-    reference = (Path(__file__).parents[2] / "docs" / "command.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    reference, settings = (docs / "command.md").read_text(), (docs / "settings.md").read_text()
     context = click.Context(main)
     for name in main.list_commands(context):
         assert f"everselect {name}" in reference
         if name not in ("demo", "report", "replay", "paper"):  # They have pages of their own.
             flags = [flag for param in main.get_command(context, name).params for flag in param.opts if "--" in flag]
-            assert [flag for flag in flags if flag not in reference] == []
+            pages = reference + settings * (name in ("init", "set"))
+            assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", pages)] == []
