@@ -29,12 +29,15 @@ _STRAY_SHARE = 0.1  # So many rows of a new label may fall into another class wi
 
 
 class Assigned(NamedTuple):
-    """Each identified row's class id and its `Source`, the id for each label code, and whether classes merged."""
+    """Each identified row's class id and its `Source`, and the id for each label code.
+
+    `balls_stale` says that the old balls cannot be built on, since classes have merged or stored rows were replaced.
+    """
 
     ids: Integers
     sources: Integers
     by_code: dict[int, int]
-    merged: bool
+    balls_stale: bool
 
 
 def assign_classes(

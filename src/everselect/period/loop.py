@@ -61,7 +61,7 @@ def open_learning(period: Period, kb: KnowledgeBase, batch: Batch, request: Requ
     drift = period.meanwhile(partial(measure_drift, kb=kb, identified=identified, ids=assigned.ids))
 
     # Granular-ball updating, and feature subset enhancement
-    kb, assigned = drop_replaced(period, kb, identified, assigned, replaced)
+    kb, assigned = drop_replaced(period, kb, identified, assigned, replaced, quality)
     kb, update = update_balls(period, kb, identified, assigned, sample.texts, quality)  # Eq. (12) and (13)
     kb = enhance_subset(period, kb, update, quality)  # Eq. (14)
 

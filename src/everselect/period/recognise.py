@@ -49,9 +49,9 @@ def recognise(period: Period, kb: KnowledgeBase, batch: BatchSample) -> tuple[Kn
                 codes[row] = code(as_text(name))
                 names.setdefault(int(codes[row]), name)
     # A labelled row that the batch's sample lacks stays, with its new values.
-    values = kb.sample.values.copy()
+    values, numbers = kb.sample.values.copy(), [column.kind == "number" for column in batch.watched.schema.columns]
     for id, place in answered.items():
-        values[place] = np.where([column.kind == "number" for column in kb.schema.columns], resent[id], values[place])
+        values[place] = np.where(numbers, resent[id], values[place])
     pool = kb.pool.take(np.array([id not in resent for id in kb.pool.ids], bool))
     batch = batch._replace(rows=batch.rows._replace(priorities=priorities), given=Labels(codes, names))
     return replace(kb, sample=kb.sample._replace(values=values).measured(), pool=pool), batch, resent.keys() - answered

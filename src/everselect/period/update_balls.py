@@ -48,16 +48,18 @@ def update_balls(
     ids, new_ids = assigned.ids.copy(), kb.classes.born_in(period.number)
     is_new, from_pool = np.isin(ids, new_ids), rows.periods < period.number
     agreed, strangers = ids == identified.rows.labels, unseen(kb)
-    joining = (ids != UNKNOWN) & (is_new | from_pool | _teach(kb, rows, agreed, strangers))
+    joining = (ids != UNKNOWN) & (
+        ~np.isin(ids, kb.sample.labels) | from_pool | _worth_storing(kb, rows, agreed, strangers)
+    )
     held = joining & agreed
 
     previous, old, earlier = None, identified.identifier, kb.sample
     schema, rows = _with_first_values(kb, rows, joining, texts)
-    if kb.cover is old.cover and schema is kb.schema and not (assigned.merged or old.stand_in):
+    if kb.cover is old.cover and schema is kb.schema and not (assigned.balls_stale or old.stand_in):
         previous = replace(kb.cover, balls=kb.cover.balls.absorb(identified.verdict.balls[held], weights[held]))
     admitted = rows._replace(labels=np.where(joining, ids, UNKNOWN))
     kb, members, fresh = admit(period, replace(kb, schema=schema), admitted, weights, held)
-    if joining.any() or assigned.merged or not quality.unwatched:
+    if joining.any() or assigned.balls_stale or not quality.unwatched:
         kb = period.cover(kb, members, previous, fresh)
 
     pending = ids == UNKNOWN
@@ -73,7 +75,7 @@ def update_balls(
     return replace(kb, pool=pool), Update(members, changed, ids, ids[from_pool & (ids != UNKNOWN)], sighted, earlier)
 
 
-def _teach(kb: KnowledgeBase, rows: Rows, agreed: Mask, strangers: Mask) -> Mask:
+def _worth_storing(kb: KnowledgeBase, rows: Rows, agreed: Mask, strangers: Mask) -> Mask:
     """A row that lacks some columns would push a whole one out of the sample, so it needs a reason to join.
 
     That is a label that corrects its class, a column in which the class is yet to be seen, or a class that has few
