@@ -91,6 +91,13 @@ def test_whole_rows_and_row_ids_take_labels(kb, run, ask):
     assert plant.read("rows.csv").filter(serial="00502").select("label", "source").row(0) == ("leak", "given")
 
 
+def test_a_table_from_before_a_column_was_added_takes_labels(kb, run, ask):
+    run("update plant.kb leak.csv")
+    run("update plant.kb --add wind", plant.save(plant.batch("idle run", 4).with_columns(wind="hum"), "windy.csv"))
+    done = ask("label plant.kb --label state", plant.save(plant.rows("idle run leak", 2).head(12), "late.csv"))
+    assert (done["change"], names(done), done["warnings"]) == ("labelling 12 rows", ["idle", "run", "leak"], [])
+
+
 def test_a_sheet_cut_to_two_columns_serves_a_selector_without_names(run, ask):
     history = plant.rows("idle run", 0)
     selector = ContinualFeatureSelector().fit(history.drop("state").to_numpy(), history["state"])
@@ -140,6 +147,7 @@ def test_score_gives_classes_confusions_and_the_subset(kb, run, ask):
     ]
     assert result["confusions"][0] == {"label": "leak", "predicted": "unknown", "n_rows": 60}
     assert result["selected_accuracy"] == result["all_accuracy"] == pytest.approx(2 / 3)
+    assert result["warnings"][0].endswith("name of no class, so their rows count as wrong: 'leak'.")
     assert "leak called unknown: 60 rows" in run("score plant.kb truth.csv --label state").stdout
 
 

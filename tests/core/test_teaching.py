@@ -229,12 +229,8 @@ def test_a_repeated_batch_draws_a_warning_in_any_order(leaking):
 
 
 def test_a_corrected_batch_replaces_its_stored_rows_and_keeps_their_labels():
-    def table(sizes, seed):
-        X, y = planted(sizes, seed=seed)
-        return X.assign(serial=[f"{seed}/{i}" for i in range(len(X))]), y
-
-    selector = ContinualFeatureSelector(row_id="serial").fit(*table(None, 0))
-    X, y = table(known(leak=60), 1)
+    selector = ContinualFeatureSelector(row_id="serial").fit(*with_serials(None, 0))
+    X, y = with_serials(known(leak=60), 1)
     row = np.flatnonzero(y == "hot")[0]
     selector.partial_fit(X).label({f"1/{row}": "hot"})
     selector.partial_fit(X.assign(n0=np.where(y == "leak", X["n0"] - 10, X["n0"]))[::-1])
@@ -247,6 +243,60 @@ def test_a_corrected_batch_replaces_its_stored_rows_and_keeps_their_labels():
     with pytest.warns(EverselectWarning, match="used before for quite other rows"):
         selector.partial_fit(planted(known(60), seed=7)[0].assign(serial=X["serial"]))
     assert len(selector.export()) > len(stored) + 170
+
+
+def with_serials(sizes, seed):
+    X, y = planted(sizes, seed=seed)
+    return X.assign(serial=[f"{seed}/{i}" for i in range(len(X))]), y
+
+
+def test_a_corrected_partial_batch_counts_once_and_leaves_the_other_columns_alone():
+    selector = ContinualFeatureSelector(row_id="serial").fit(*with_serials(None, 0))
+    X, y = with_serials(known(60), 1)
+    selector.partial_fit(X, y)
+    selector.partial_fit(X[["serial", "a", "b"]].assign(a=X["a"] + 0.01), partial=True)
+    assert sizes(selector) == known(160)
+    stored = selector.export().filter(period=1)
+    np.testing.assert_allclose(stored.select("a", "n0"), np.column_stack([X["a"] + 0.01, X["n0"]]))
+
+
+def test_a_class_that_came_in_a_partial_batch_outlasts_its_correction():
+    selector = ContinualFeatureSelector(row_id="serial").fit(*with_serials(None, 0))
+    X = with_serials(known(both=60), 1)[0][["serial", "a", "b"]]
+    selector.partial_fit(X, partial=True).partial_fit(X.assign(a=X["a"] + 0.01), partial=True)
+    stored = selector.export().filter(label="new-1")
+    assert sizes(selector)["new-1"] == len(stored) == stored["serial"].n_unique() >= 58
+
+
+def test_a_large_corrected_partial_batch_blanks_no_value_of_a_labelled_row():
+    selector = ContinualFeatureSelector(row_id="serial").fit(*with_serials(None, 0))
+    X, y = with_serials(known(2000), 1)
+    selector.partial_fit(X, y).partial_fit(X[["serial", "a", "b"]], partial=True)
+    assert selector.export().filter(period=1)["n0"].null_count() == 0
+
+
+def test_rows_that_came_before_a_column_was_added_take_labels_without_it(leaking, truth):
+    X = planted(known(leak=60), seed=1)[0]
+    leaking.partial_fit(planted(known(leak=60), seed=2, noise=4)[0], add="n3")
+    n_rows, n_stored = n_counted(leaking), leaking.knowledge_.stored.n_rows
+    with pytest.warns(EverselectWarning, match="lacking 'n3', so left out: 1 row"):
+        leaking.label(pd.concat([X, X[:1] + 1]), [*truth[1], "idle"])
+    assert leaking.classes_.tolist() == ["busy", "hot", "idle", "leak"]
+    assert n_counted(leaking) == n_rows
+    assert len(leaking.export().filter(period=1, source="given")) == len(X)
+    assert leaking.knowledge_.stored.n_rows == n_stored
+    with pytest.raises(InputError, match="lacks 'n2', 'n3', and has none of the stored rows"):
+        leaking.label(X.drop(columns="n2"), truth[1])
+
+
+def test_split_is_not_led_by_gaps_that_all_classes_have():
+    X, y = planted(dict.fromkeys(["idle", "busy", "hot", "leak"], 400))
+    X = X.mask(np.random.default_rng(0).random(X.shape) < [0, 0, 0, 0, 0.05])
+    selector = ContinualFeatureSelector().fit(X, np.where(y == "leak", "idle", y))
+    with pytest.raises(InputError, match="show no parts"):
+        selector.split("hot")
+    assert sizes(selector.split("idle")) == {"busy": 400, "hot": 400, "idle": 400, "new-1": 400}
+    assert not selector.knowledge_.sample.unmeasured.any()
 
 
 def test_after_labels_a_forest_places_the_rows_and_new_classes_are_still_found(leaking, truth):

@@ -126,11 +126,10 @@ def label(selector: ContinualFeatureSelector, table: str, column: str | None, re
     with later_table(table, reading, before, "label", (), column or heading(schema, "label")) as opened, naming(opened):
         keys = [heading(schema, "row"), *(column.name for column in schema.columns if column.kind == "row_id")]
         present = [name for name in keys if name in opened.columns]
-        lacking = [schema.names[j] for j in schema.read if schema.names[j] not in opened.columns]
-        if lacking and not present:
-            raise InputError(
-                f"To tell the rows, it needs a column {' or '.join(map(repr, keys))}, or else {listing(lacking)}."
-            )
+        lacking = [j for j in schema.read if schema.names[j] not in opened.columns]
+        if lacking and not present and not (schema.named and before.stored.unmeasured[:, lacking].all(axis=1).any()):
+            values = listing(schema.names[j] for j in lacking)
+            raise InputError(f"To tell the rows, it needs a column {' or '.join(map(repr, keys))}, or else {values}.")
         if present:
             _label_by_keys(selector, opened, present, whole=not lacking)
         else:

@@ -11,9 +11,9 @@ import click
 
 from everselect.cli import options, store
 from everselect.cli.applying import explanations
-from everselect.cli.console import progress, say, say_json, say_table
+from everselect.cli.console import progress, say, say_json, say_table, warn
 from everselect.cli.outputs import beside, check_output, check_table_output, open_output
-from everselect.wording import counted
+from everselect.wording import counted, listing
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -146,6 +146,9 @@ def score(
         naming(rows),
     ):
         result = selector.evaluate(backend.batch(rows, move, knowledge), partial=partial)
+    known = {*selector.classes_.tolist(), selector.unknown_label_}
+    if strangers := [item.name for item in result.classes if item.name not in known]:
+        warn(f"{rows.name}: these labels are the name of no class, so their rows count as wrong: {listing(strangers)}.")
     if as_json:
         say_json({**asdict(result), "selected": knowledge.selected_names})
         return

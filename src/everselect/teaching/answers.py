@@ -54,16 +54,23 @@ def by_key(period: Period, kb: KnowledgeBase, labels: Mapping[Any, Any]) -> Answ
 
 def by_values(period: Period, kb: KnowledgeBase, batch: Batch) -> tuple[KnowledgeBase, Answers, int]:
     """Find whole rows by id or by their values. Those not stored are put at the pool's end; return their number too."""
-    summary = batch.summarise(Summariser(kb.schema, None, kb.seed, period.number, period.settings.sample_size))
+    head = batch.head()
+    lacking = [j for j in kb.schema.read if kb.schema.named and head.names and kb.schema.names[j] not in head.names]
+    schema = kb.schema.without(lacking)
+    summary = batch.summarise(Summariser(schema, None, kb.seed, period.number, period.settings.sample_size))
     labelled = summary.label_codes != NO_LABEL
-    rows = summary.as_rows(kb.schema, period.number).take(labelled)
+    rows = summary.as_rows(schema, period.number).take(labelled)
     names = [summary.names[c] for c in summary.label_codes[labelled].tolist()]
     if not rows.n_rows:
         return kb, {}, 0
-    kb = replace(kb, schema=kb.schema.extended(rows.values, summary.texts))
-    places, answering = _matches(kb, rows)
+    extended = replace(kb, schema=kb.schema.extended(rows.values, summary.texts, schema.read))
+    places, answering = _matches(extended, rows, lacking)
     answers = {int(place): names[row] for place, row in zip(places, answering, strict=True)}
+    if lacking:  # Such rows would push whole ones out of the sample, so none joins it.
+        _report_unmatched(period, [kb.schema.names[j] for j in lacking], len(set(answering)), rows.n_rows)
+        return kb, answers, 0
 
+    kb = extended
     points = kb.schema.encode(rows.values)
     firsts = np.unique(points, axis=0, return_index=True)[1]
     absent = np.setdiff1d(firsts, answering)
@@ -75,11 +82,25 @@ def by_values(period: Period, kb: KnowledgeBase, batch: Batch) -> tuple[Knowledg
     return replace(kb, pool=kb.pool.join(added)), answers, len(absent)
 
 
-def _matches(kb: KnowledgeBase, rows: Rows) -> tuple[Integers, Integers]:
-    """Pair places in `kb.stored` with the rows that they are. Of equal stored rows, only the latest period's count."""
+def _report_unmatched(period: Period, lacking: list[str], n_matched: int, n_rows: int) -> None:
+    if not n_matched:
+        raise InputError(
+            f"The table lacks {listing(lacking)}, and has none of the stored rows that came without. "
+            "Give the rows whole, or name them by the sheet's column 'row' or by id."
+        )
+    if n_matched < n_rows:
+        message = f"Not stored, and lacking {listing(lacking)}, so left out: {counted(n_rows - n_matched, 'row')}."
+        period.report(Finding("labels", message))
+
+
+def _matches(kb: KnowledgeBase, rows: Rows, absent: list[int]) -> tuple[Integers, Integers]:
+    """Pair places in `kb.stored` with the rows that they are. Of equal stored rows, only the latest period's count.
+
+    Rows without the `absent` columns are too little to tell a stored row that has those.
+    """
     stored, index = kb.stored, row_index(kb)
     found, distances = np.zeros(stored.n_rows, np.int64), np.full(stored.n_rows, np.inf)
-    for lacking in {row.tobytes(): row for row in stored.unmeasured}.values():
+    for lacking in {row.tobytes(): row for row in stored.unmeasured if row[absent].all()}.values():
         which = (stored.unmeasured == lacking).all(axis=1)
         points = (kb.schema.encode(np.where(lacking, np.nan, values)) for values in (stored.values[which], rows.values))
         found[which], distances[which] = nearest(*points)
