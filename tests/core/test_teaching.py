@@ -289,6 +289,11 @@ def test_rows_that_came_before_a_column_was_added_take_labels_without_it(leaking
         leaking.label(X.drop(columns="n2"), truth[1])
 
 
+def test_a_labelled_row_that_was_not_stored_is_said_to_come_from_outside(fitted):
+    fitted.label(*planted({"hot": 4}, seed=5))
+    assert told(fitted) == "The labels moved 4 rows to 'hot', from outside the sample."
+
+
 def test_split_is_not_led_by_gaps_that_all_classes_have():
     X, y = planted(dict.fromkeys(["idle", "busy", "hot", "leak"], 400))
     X = X.mask(np.random.default_rng(0).random(X.shape) < [0, 0, 0, 0, 0.05])

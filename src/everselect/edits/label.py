@@ -141,11 +141,12 @@ def _settle_classes(
 
 
 def _report_moves(period: Period, kb: KnowledgeBase, earlier: Classes, labels: Integers, counts: Floats) -> None:
-    homes = np.append(kb.sample.labels, np.full(kb.pool.n_rows, UNKNOWN))
+    homes, is_added = kb.stored_classes, counts == 0
     for id in np.unique(labels[labels != homes]).tolist():
         moved, name = (labels == id) & (homes != id), kb.classes[id].name
         origins = listing(kb.classes[home].name for home in np.unique(homes[moved]).tolist() if home != UNKNOWN)
-        origins = " and ".join(filter(None, [origins, "no class" * (UNKNOWN in homes[moved])]))
+        others = ["no class" * (UNKNOWN in homes[moved & ~is_added]), "outside the sample" * (True in is_added[moved])]
+        origins = " and ".join(filter(None, [origins, *others]))
         rows = counted(round(np.maximum(counts[moved], 1).sum()), "row")
         if id in earlier:
             period.report(Finding("labels", f"The labels moved {rows} to {name!r}, from {origins}.", [name], news=True))

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Array, Floats
+from everselect.geometry.arrays import Array, Floats, Integers
 from everselect.geometry.balls import Balls
-from everselect.knowledge.classes import Classes
+from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.outlines import Outline
@@ -73,6 +73,11 @@ class KnowledgeBase(Caching):
     def stored(self) -> Rows:
         """The sample, then the pool."""
         return self.sample.join(self.pool)
+
+    @property
+    def stored_classes(self) -> Integers:
+        """The class id of each of `stored`, and `UNKNOWN` for the pool."""
+        return np.append(self.sample.labels, np.full(self.pool.n_rows, UNKNOWN))
 
     def with_stored(self, rows: Rows, n_sample: int | None = None) -> KnowledgeBase:
         """Put back what `stored` gave."""
