@@ -12,7 +12,7 @@ import numpy as np
 from everselect.batches.frames import Frame, factorize
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.knowledge.classes import Name, as_text, check_class_count
+from everselect.knowledge.classes import Classes, Name, as_text, check_class_count
 from everselect.knowledge.findings import lack_of
 from everselect.knowledge.schema import Schema, code
 from everselect.wording import listing
@@ -28,6 +28,10 @@ class Labels(NamedTuple):
 
     codes: Integers
     names: dict[int, Name]
+
+    def new_to(self, classes: Classes) -> Mask:
+        """Mark the rows whose label is the name of no class yet."""
+        return np.isin(self.codes, [code for code, name in self.names.items() if classes.find(name) is None])
 
     def take(self, which: Mask) -> Labels:
         """Keep these rows, and drop the labels that only the others have."""

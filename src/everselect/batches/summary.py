@@ -48,7 +48,7 @@ class Summary:
     """A sample of a batch, the size of each stratum, and the texts behind the codes of categories and labels.
 
     A column in `overflowing` has more categories than the limit, and `texts` holds those of the sample only.
-    `hashes` is the sum of all rows' hashes, and `resent` has the values of the rows whose ids were watched for.
+    `hashes` is the sum of all rows' hashes, and `resent` has the values of the rows whose ids are stored already.
     """
 
     rows: Sampled
@@ -112,7 +112,7 @@ class Summariser:
     seed: int
     period: int
     sample_size: int | None
-    watched: frozenset[str] = frozenset()
+    stored_ids: frozenset[str] = frozenset()
 
     def __call__(self, chunk: Chunk) -> tuple[Summary, Verdict]:
         """Return the chunk's summary, and the verdict on each of its rows."""
@@ -127,7 +127,8 @@ class Summariser:
             positions, priorities(self.seed, self.period, positions), strata, values, *verdict, unread, unread
         )
         counts = Counter(dict(zip(*(part.tolist() for part in np.unique(strata, return_counts=True)), strict=True)))
-        resent = {id: values[row].copy() for id, row in rows_with_ids(self.schema, chunk.frame, self.watched).items()}
+        places = rows_with_ids(self.schema, chunk.frame, self.stored_ids)
+        resent = {id: values[row].copy() for id, row in places.items()}
         summary = self._thinned(Summary(rows, counts, texts, frozenset(), names, sum_of_hashes(values), resent))
         groups, ids = read_keys(self.schema, chunk.frame, summary.rows.positions - chunk.start)
         return replace(summary, rows=summary.rows._replace(groups=groups, ids=ids)), verdict

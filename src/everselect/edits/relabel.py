@@ -19,7 +19,7 @@ _MARKED_GROWTH = 0.25
 
 def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> KnowledgeBase:
     """Take `rows` for `kb.stored`. Each stands for `counts` rows of the stream, which change class with it."""
-    before = np.append(kb.sample.labels, np.full(kb.pool.n_rows, UNKNOWN))
+    before = kb.stored_classes
     moved, n_ids = rows.labels != before, kb.classes.next_id
     gained, lost = (np.bincount(ids[moved] + 1, counts[moved], n_ids + 1)[1:] for ids in (rows.labels, before))
     sample = rows.take(rows.labels != UNKNOWN)

@@ -101,12 +101,13 @@ def _contradictions(kb: KnowledgeBase, identified: Identified, told: Integers) -
             yield Finding("labels", message, names, advice=[Advice("If the labels are wrong", "undo")])
 
 
+def _telling_columns(kb: KnowledgeBase) -> list[int]:
+    return [j for j in kb.selected if kb.schema.columns[j].is_read] or kb.schema.read
+
+
 def _lie_among(kb: KnowledgeBase, values: Floats, id: int, other: int) -> bool:
     """Whether, among equally many rows of both, nearly all neighbours are of `id`. In an overlap, half are."""
-    columns, sample = (
-        [j for j in kb.selected if kb.schema.columns[j].is_read] or kb.schema.read,
-        completed(kb, kb.sample),
-    )
+    columns, sample = _telling_columns(kb), completed(kb, kb.sample)
     here, there = (np.flatnonzero(sample.labels == label) for label in (id, other))
     n = min(len(here), len(there))
     both = np.concatenate([rows[np.argsort(sample.priorities[rows])[:n]] for rows in (here, there)])
@@ -147,7 +148,7 @@ def _follow_labels(
 
 def _lie_nearer(kb: KnowledgeBase, values: Floats, id: int, other: int) -> bool:
     """Tell rows of one class that carry another's label from rows of that other class on the border between them."""
-    columns = [j for j in kb.selected if kb.schema.columns[j].is_read] or kb.schema.read
+    columns = _telling_columns(kb)
     points, sample = kb.schema.encode_in(values, columns), completed(kb, kb.sample)
     here, there = (
         np.median(nearest(points, kb.schema.encode_in(sample.values[sample.labels == label], columns))[1])

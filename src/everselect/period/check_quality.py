@@ -71,9 +71,8 @@ def check_quality(
 
 def _witnesses(kb: KnowledgeBase, sample: BatchSample) -> Floats:
     """Return an even sample of the batch in random order. Rows that the user calls a new class are no evidence."""
-    rows, (codes, names) = sample.rows, sample.given
-    evidence = ~np.isin(codes, [code for code, name in names.items() if kb.classes.find(name) is None])
-    evidence &= rows.priorities * sample.weights.max() <= 1
+    rows = sample.rows
+    evidence = ~sample.given.new_to(kb.classes) & (rows.priorities * sample.weights.max() <= 1)
     for outline in kb.rejected:  # A batch that is all of a rejected class has been looked into before.
         evidence &= np.mean(outline.holds(sample.watched.schema, rows.values)) < NEARLY_ALL
     return rows.values[np.flatnonzero(evidence)[np.argsort(rows.priorities[evidence])]]

@@ -14,22 +14,21 @@ from everselect.period.check_quality import Quality
 from everselect.period.context import Period
 from everselect.period.identify import Identified
 from everselect.period.screen_values import with_usual_categories
-from everselect.quality.impute import completed, thinly_measured
-from everselect.quality.reference import Reference
+from everselect.quality.impute import reference_of, thinly_measured
 
 
 def discover(period: Period, kb: KnowledgeBase, identified: Identified, quality: Quality) -> Integers:
     """Return per row a known class's id, `UNKNOWN`, or -2, -3, ... for a new group."""
-    rows, weights, (codes, names) = identified.rows, identified.weights, identified.given
-    if (codes != NO_LABEL).all():
+    rows, weights = identified.rows, identified.weights
+    if (identified.given.codes != NO_LABEL).all():
         return rows.labels
     values = with_usual_categories(kb, identified.identifier.as_judged(rows.values))
     rows = rows._replace(values=values)
     groups = _confirmed(period, kb, rows, weights, _grouped(period, kb, rows, weights))
 
-    newly_named = np.isin(codes, [code for code, name in names.items() if kb.classes.find(name) is None])
+    newly_named = identified.given.new_to(kb.classes)
     # Without a selected column, known classes run into each other, and a doubtful group waits for a sound batch.
-    reference = _reference(kb) if set(quality.broken) & set(kb.selected) else None
+    reference = reference_of(kb) if set(quality.broken) & set(kb.selected) else None
     for group in np.unique(groups[groups < UNKNOWN]):
         own = groups == group
         if reference and not reference.stands_out(values[own], kb.schema.read):
@@ -55,7 +54,7 @@ def _confirmed(period: Period, kb: KnowledgeBase, rows: Rows, weights: Floats, g
     young = thinly_measured(kb)
     if not (young.any() and (groups < UNKNOWN).any()):
         return groups
-    reference, doubtful, columns = _reference(kb), [], set()
+    reference, doubtful, columns = reference_of(kb), [], set()
     for group in np.unique(groups[groups < UNKNOWN]):
         values = rows.values[groups == group]
         host = reference.ids[np.bincount(reference.nearest_classes(values)).argmax()]
@@ -73,7 +72,3 @@ def _confirmed(period: Period, kb: KnowledgeBase, rows: Rows, weights: Floats, g
         if np.mean(second[members] < UNKNOWN) < 0.5:
             groups[members] = np.maximum(second[members], UNKNOWN)
     return groups
-
-
-def _reference(kb: KnowledgeBase) -> Reference:
-    return Reference(kb.schema, completed(kb, kb.sample), per_class=1000, most=4000)

@@ -39,7 +39,8 @@ def label_rows(
     after = identified.identifier  # Not asked, if every row was sampled.
     if identified.weights.max(initial=1) > 1 or identified.left_out:
         after = period.identifier(period.narrowed(kb, quality.absent, quality.broken))
-    rest = _Unsampled(identified.identifier, after, classes.successors, classes.born_in(period.number), quality)
+    new_ids = classes.born_in(period.number)
+    rest = _Unsampled(identified.identifier, after, classes.successors, new_ids, quality, period.is_adaptive)
     labeller = Labeller(identified.rows.positions[own], ids[own], by_code, classes.next_id, rest)
     labelled = batch.label(labeller.leaving_out(identified.left_out))
     return labelled._replace(novelty=batch.map_rows(rest.before.novelty)) if quality.intervened else labelled
@@ -54,10 +55,11 @@ class _Unsampled:
     successors: Integers
     new_ids: list[int]
     quality: Quality
+    is_adaptive: bool
 
     def __call__(self, frame: Frame, verdict: Verdict | None) -> Integers:
         before, after, values = self.before, self.after, read_values(self.after.schema, frame)[0]
-        if getattr(before.method, "revises_verdicts", False):
+        if self.is_adaptive:
             return after.classes(after.identify(values))
         if verdict is None or self.quality.intervened:
             verdict = before.identify(values)

@@ -32,11 +32,11 @@ from everselect.period.watch import watch
 
 def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Outcome:
     """Lines 2-8: select the first subset, and cover the labelled rows with balls."""
-    kb, rows, weights, given, digest = read_history(period, batch, choices)
+    kb, rows, weights, by_code, digest = read_history(period, batch, choices)
     kb, members, _ = admit(period, kb, rows, weights)
     kb = first_subset(period, kb, members)  # Eq. (7) and (8)
     kb = period.cover(kb, members)  # Eq. (9)
-    labelled = label_first_rows(kb, batch, rows, given)
+    labelled = label_first_rows(kb, batch, rows, by_code)
     return commit(period, kb, batch, labelled, digest)
 
 
@@ -50,7 +50,7 @@ def open_learning(period: Period, kb: KnowledgeBase, batch: Batch, request: Requ
     kb, sample, replaced = recognise(period, kb, sample)
     kb, sample, quality = check_quality(period, kb, sample, request.accept)
     kb = extend_schema(period, kb, sample, quality)
-    watched = watch(period, kb, sample, quality)
+    watched = watch(period, kb, sample, quality)  # Judges the batch, whereas `kb` is what is kept.
 
     # Class identification
     identified = identify(period, watched, sample, quality)  # Eq. (10) and (11)
@@ -58,7 +58,7 @@ def open_learning(period: Period, kb: KnowledgeBase, batch: Batch, request: Requ
     kb, identified, groups = set_aside(period, kb, identified, groups)
     groups = heed_labels(period, watched, identified, groups)
     kb, assigned = assign_classes(period, kb, identified, groups)
-    drift = period.meanwhile(partial(measure_drift, kb=kb, identified=identified, ids=assigned.ids))
+    drift = period.meanwhile(partial(measure_drift, kb=kb, identified=identified, ids=assigned.ids))  # On a thread.
 
     # Granular-ball updating, and feature subset enhancement
     kb, assigned = drop_replaced(period, kb, identified, assigned, replaced, quality)

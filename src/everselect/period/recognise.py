@@ -20,41 +20,42 @@ from everselect.wording import counted, listing
 _FEW_ROWS = 10  # Two batches with no more different rows than this may well be equal by chance.
 
 
-def recognise(period: Period, kb: KnowledgeBase, batch: BatchSample) -> tuple[KnowledgeBase, BatchSample, set[str]]:
+def recognise(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[KnowledgeBase, BatchSample, set[str]]:
     """Return the ids of the stored rows that the batch replaces. Their given labels pass to it; pending ones go."""
-    same = next((record for record in kb.records if record.digest == batch.digest), None)
-    if same and not period.settled and len({row.tobytes() for row in batch.rows.values}) > _FEW_ROWS:
+    same = next((record for record in kb.records if record.digest == sample.digest), None)
+    if same and len({row.tobytes() for row in sample.rows.values}) > _FEW_ROWS:
         message = f"These rows were applied before, in period {same.period}."
         period.report(Finding("schema", message, advice=[Advice("If they should not count twice", "undo")]))
-    stored, resent = kb.stored, batch.resent
+    stored, resent = kb.stored, sample.resent
     places = np.flatnonzero([id in resent for id in stored.ids])
     if not len(places):
-        return kb, batch, set()
+        return kb, sample, set()
     if not _are_the_same(stored, places, np.array([resent[id] for id in stored.ids[places]])):
         message = (
             f"Ids such as {listing(stored.ids[places], 3)} were used before for quite other rows. Both are kept, "
             "and in labels an id means the latest. `row_id` should be a column whose values never repeat."
         )
         period.report(Finding("schema", message, columns=[c.name for c in kb.schema.columns if c.kind == "row_id"]))
-        return kb, batch, set()
+        return kb, sample, set()
 
     message = f"Recognised by their ids, and replaced by this batch's: {counted(len(places), 'stored row')}."
     period.report(Finding("schema", message, news=True))
     answered = {stored.ids[place]: place for place in places if stored.sources[place] == Source.GIVEN}
-    codes, names, priorities = batch.given.codes.copy(), dict(batch.given.names), batch.rows.priorities.copy()
-    for row, id in enumerate(batch.rows.ids):
+    codes, names, priorities = sample.given.codes.copy(), dict(sample.given.names), sample.rows.priorities.copy()
+    for row, id in enumerate(sample.rows.ids):
         if (place := answered.pop(id, None)) is not None:
             name, priorities[row] = kb.classes[stored.labels[place]].name, stored.priorities[place]
             if codes[row] == NO_LABEL:
                 codes[row] = code(as_text(name))
                 names.setdefault(int(codes[row]), name)
     # A labelled row that the batch's sample lacks stays, with its new values.
-    values, numbers = kb.sample.values.copy(), [column.kind == "number" for column in batch.watched.schema.columns]
+    values, numbers = kb.sample.values.copy(), [column.kind == "number" for column in sample.watched.schema.columns]
     for id, place in answered.items():
         values[place] = np.where(numbers, resent[id], values[place])
     pool = kb.pool.take(np.array([id not in resent for id in kb.pool.ids], bool))
-    batch = batch._replace(rows=batch.rows._replace(priorities=priorities), given=Labels(codes, names))
-    return replace(kb, sample=kb.sample._replace(values=values).measured(), pool=pool), batch, resent.keys() - answered
+    sample = sample._replace(rows=sample.rows._replace(priorities=priorities), given=Labels(codes, names))
+    kb = replace(kb, sample=kb.sample._replace(values=values).measured(), pool=pool)
+    return kb, sample, resent.keys() - answered
 
 
 def _are_the_same(stored: Rows, places: Integers, values: Floats) -> bool:

@@ -89,7 +89,7 @@ def _footers(period: Period, schema: Schema, values: Floats, positions: Integers
 def _new_codes(kb: KnowledgeBase, sample: BatchSample) -> list[tuple[int, float]]:
     values, known, found = sample.rows.values, kb.sample, []
     some_known = known.values[:: 1 + known.values.size // _MOST_KNOWN_CELLS]
-    named_anew = np.isin(sample.given.codes, [c for c, name in sample.given.names.items() if not kb.classes.find(name)])
+    named_anew = sample.given.new_to(kb.classes)
     for j, value in remote_values(np.concatenate([some_known, values]), _numbers(kb.schema, sample.texts)):
         marked, stored = values[:, j] == value, known.values[:, j] == value
         # A value in nearly all rows is a stuck sensor, which is the sensor check's to report.

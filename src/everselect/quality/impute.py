@@ -85,6 +85,10 @@ def completed(kb: KnowledgeBase, rows: Rows) -> Rows:
     return rows._replace(values=values)
 
 
+def reference_of(kb: KnowledgeBase) -> Reference:
+    return Reference(kb.schema, completed(kb, kb.sample), per_class=1000, most=4000)
+
+
 def _bandwidths(values: Floats) -> Floats:
     """Return per column how far to blur drawn values so that they fill the gaps between these: 0 for a few levels."""
     ordered, step = np.sort(np.clip(values, -LARGEST, LARGEST), axis=0), int(np.ceil(np.sqrt(len(values)) / 2))
@@ -102,7 +106,7 @@ class StandIn:
     """
 
     def __init__(self, kb: KnowledgeBase, strangers: Mask) -> None:
-        self._reference = Reference(kb.schema, completed(kb, kb.sample), per_class=1000, most=4000)
+        self._reference = reference_of(kb)
         self._unseen = strangers[self._reference.ids]
 
     @classmethod

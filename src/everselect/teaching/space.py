@@ -27,7 +27,7 @@ class Space:
     def __init__(self, kb: KnowledgeBase) -> None:
         self.rows = rows = kb.stored
         self.source = kb.schema.source
-        self.labels = np.append(kb.sample.labels, np.full(kb.pool.n_rows, UNKNOWN))
+        self.labels = kb.stored_classes
         self.given: Mask = rows.sources == Source.GIVEN
         self.members = {int(id): np.flatnonzero(self.labels == id) for id in np.unique(kb.sample.labels)}
         points = _without_long_tails(kb.schema.encode(completed(kb, rows).values), kb.schema.numeric)
