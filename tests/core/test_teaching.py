@@ -260,6 +260,14 @@ def test_a_corrected_partial_batch_counts_once_and_leaves_the_other_columns_alon
     np.testing.assert_allclose(stored.select("a", "n0"), np.column_stack([X["a"] + 0.01, X["n0"]]))
 
 
+def test_correcting_a_few_rows_of_a_large_batch_keeps_the_sizes():
+    selector = ContinualFeatureSelector(row_id="serial", sample_size=300).fit(*with_serials(None, 0))
+    X = with_serials(known(2000), 1)[0]
+    before, stored = n_counted(selector.partial_fit(X)), selector.export().filter(period=1, label="hot")["position"]
+    selector.partial_fit(X.assign(a=X["a"] + 0.01).iloc[stored[:5].to_list()])
+    assert n_counted(selector) == before
+
+
 def test_a_class_that_came_in_a_partial_batch_outlasts_its_correction():
     selector = ContinualFeatureSelector(row_id="serial").fit(*with_serials(None, 0))
     X = with_serials(known(both=60), 1)[0][["serial", "a", "b"]]

@@ -25,6 +25,8 @@ def drop_replaced(
     if not gone.any():
         return kb, assigned
     lost = np.bincount(kb.sample.labels[gone], kb.row_counts()[: len(gone)][gone], kb.classes.next_id)
+    # A stored row stands for many, but a batch of only the corrected rows replaces no more than it has.
+    lost *= min(1, identified.weights[identified.rows.periods == period.number].sum() / max(lost.sum(), 1))
     sample = _without(kb.sample, gone, identified.rows._replace(labels=assigned.ids), quality.unwatched)
     kb = replace(kb, classes=kb.classes.grow(-lost), sample=sample)
     for item in kb.classes.items:
