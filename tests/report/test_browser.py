@@ -141,6 +141,9 @@ def test_paper_has_every_word_of_the_folded_parts_and_tables(page, report_file, 
     folded = page.locator("details:not([open]) :is(td, p)").all_text_contents()
     texts = folded + page.locator("td, dd").all_text_contents()
     assert len(folded) > 10
+    for sheet in sheets:  # A printer cannot reach the edge.
+        left, _, right, _ = sheet.get_textpage().get_charbox(0)
+        assert 30 < left < right < sheet.get_width() - 30
     joined = re.sub(r"[^a-zA-Z0-9]", "", printed)
     assert [word for text in texts for word in re.findall("[a-zA-Z0-9]+", text) if word[:8] not in joined] == []
     assert printed.count("given in period 0") == sum("given in period 0" in text for text in folded) > 0
@@ -175,6 +178,15 @@ def test_every_command_works_as_a_click_selects_it(page, report_file, eventful, 
     assert logs["update"].endswith("from week 1.csv")
     assert logs["merge"].startswith("merging 'new-1' into")
     assert logs["undo"].startswith("the first fit")
+
+
+def test_no_line_ends_inside_a_flag(page, report_file):
+    page.goto(report_file("eventful").as_uri())
+    command = page.locator("dd code", has_text="--accept")
+    for width in range(320, 900, 20):
+        page.set_viewport_size({"width": width, "height": 800})
+        dashes, word = command.evaluate(LEFT_EDGES, ["--", "accept"])
+        assert dashes < word, width
 
 
 def test_arabic_names_leave_the_order_around_them_alone(page, report_file):

@@ -18,6 +18,7 @@ from everselect.cli import main
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import ClassReason
 from everselect.report import write_report
+from everselect.report.decisions import questions
 from everselect.report.reader import Reader
 from everselect.report.text import prose, spelled, without_values
 from everselect.wording import gain, percent
@@ -114,6 +115,7 @@ def test_a_class_that_moved_is_at_the_top_and_in_the_drift(eventful, tmp_path):
     page = sections(load(eventful), tmp_path)
     assert re.search(r"Class 'خامل' has moved: 'heat' from 5\d", page["decide"])
     assert re.search(r"1 class has been reported to move.* Reported in خامل (\S+) sd \1 sd 2 heat 2", page["drift"])
+    assert re.search(r"\((\S+ sd)\)", page["decide"])[1] in page["drift"]
 
 
 @pytest.mark.parametrize(("edit", "fate"), [(("reject", "new-1"), "rejected"), (("merge", "idle", "new-1"), "merged")])
@@ -121,6 +123,30 @@ def test_a_period_still_brought_the_class_that_was_taken_away(make_plant, tmp_pa
     page = sections(getattr(make_plant(), edit[0])(*edit[1:]), tmp_path)
     assert f"brought 1 new class (1 since {fate})" in page["last"]
     assert "No discovered class is left" in page["classes"]
+
+
+def test_a_column_whose_class_was_rejected_says_so_until_it_is_pruned(make_plant, tmp_path):
+    selector = make_plant()
+    assert "prune" not in sections(selector, tmp_path)["columns"]
+    text = sections(selector.reject("new-1"), tmp_path, kb_path="p.kb")["columns"]
+    assert re.search("pressure period 1 .*Came with a class that is gone .*everselect prune p.kb", text)
+    assert not re.search("is gone|prune", sections(selector.prune(), tmp_path)["columns"])
+
+
+def test_the_curve_has_a_cost_only_if_columns_have_prices(plant, eventful, tmp_path):
+    assert "Accuracy Cost" in sections(load(eventful), tmp_path)["columns"]
+    assert "Cost" not in sections(plant, tmp_path)["columns"]
+
+
+def test_a_row_to_label_shows_the_column_that_its_reason_cites():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(800, 3)), np.arange(800) % 2
+    X[:, 0] += 10 * y
+    X[:, 2] += 12 * (rng.random(800) < 0.5) * y
+    selector = ContinualFeatureSelector().fit(X[:200], y[:200]).partial_fit(X[200:])
+    mixed = [question for question in questions(selector.knowledge_) if "by 'x2'" in question.query.reason]
+    assert list(selector.get_feature_names_out()) == ["x0"]
+    assert {tuple(question.values) for question in mixed} == {("x2", "x0")}
 
 
 def test_a_message_is_worded_for_its_reader():

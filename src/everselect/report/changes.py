@@ -54,6 +54,12 @@ def fates(kb: KnowledgeBase, record: PeriodRecord) -> str:
     return ", ".join(f"{gone.count(fate):,} since {fate}" for fate in ("rejected", "merged") if fate in gone)
 
 
+def left_behind(kb: KnowledgeBase) -> list[str]:
+    """Name the columns that came with a class that is gone, and that tell no other classes apart."""
+    idle = (f for f in kb.features if not (f.pairs or f.kept))
+    return [kb.schema.names[f.column] for f in idle if _gone(kb, kb.history[f.period])]
+
+
 def _gone(kb: KnowledgeBase, record: PeriodRecord) -> list[str]:
     born = (id for finding in record.findings if finding.kind == "new_class" for id in finding.class_ids)
     return ["rejected" if kb.classes.successors[id] == UNKNOWN else "merged" for id in born if id not in kb.classes]

@@ -85,13 +85,15 @@ def _classes_now(kb: KnowledgeBase, names: tuple[Name, ...]) -> tuple[Name, ...]
 
 def questions(kb: KnowledgeBase) -> list[Question]:
     """Return the rows to label, each with where to find it and its values in the columns selected last."""
-    queries = suggest(kb, _N_QUESTIONS)
     latest = [kb.schema.names[f.column] for f in sorted(kb.features, key=lambda feature: -feature.period)]
-    columns = [name for name in latest if queries and name in queries[0].values][:_MOST_VALUES]
-    return [
-        Question(query, _where(kb, query), {name: spelled([query.values[name]])[0] for name in columns})
-        for query in queries
-    ]
+    return [Question(query, _where(kb, query), _readings(query, latest)) for query in suggest(kb, _N_QUESTIONS)]
+
+
+def _readings(query: Query, latest: list[str]) -> dict[str, str]:
+    """A column that the reason cites comes first, or the reader could not check it."""
+    cited = [name for name in query.values if f" by {name!r}" in query.reason]
+    columns = [name for name in dict.fromkeys(cited + latest) if name in query.values]
+    return {name: spelled([query.values[name]])[0] for name in columns[:_MOST_VALUES]}
 
 
 def _where(kb: KnowledgeBase, query: Query) -> str:

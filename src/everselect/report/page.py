@@ -20,7 +20,7 @@ from everselect.report.decisions import notices, questions
 from everselect.report.profiles import profiles
 from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
 from everselect.report.reader import Reader
-from everselect.report.text import isolated, prose
+from everselect.report.text import command_line, isolated, prose
 from everselect.report.tradeoff import draw_curve, is_priced
 from everselect.wording import counted, gain, percent, visible
 
@@ -79,6 +79,7 @@ def _render(template: str, reader: Reader, **more: Any) -> str:
             outcome=partial(changes.outcome, kb),
             fates=partial(changes.fates, kb),
             features=sorted(feature_reasons(kb), key=lambda reason: -reason.period),
+            left_behind=changes.left_behind(kb),
             unselected=[kb.schema.names[j] for j in kb.schema.read if j not in selected],
             discovered=discovered,
             courses=courses,
@@ -109,6 +110,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {spell.__name__: spell for spell in (counted, gain, isolated, percent, prose)}
+    filters = command_line, counted, gain, is_priced, isolated, percent, prose
+    environment.filters |= {function.__name__: function for function in filters}
     environment.filters |= {"thousands": "{:,}".format, "image": as_image}
     return environment

@@ -47,7 +47,7 @@ class Reader:
         return commands
 
     def class_commands(self, reason: ClassReason) -> Commands:
-        advice = [Advice("To name it, with your name for it in place of NAME", "rename", (reason.name, "NAME"))]
+        advice = [Advice("To call it by the name that you put in place of NAME", "rename", (reason.name, "NAME"))]
         if reason.nearest is not None:
             advice.append(Advice("If it is part of its nearest class", "merge", (reason.nearest, reason.name)))
             advice.append(Advice("If it is no class", "reject", (reason.name,)))
@@ -61,6 +61,9 @@ class Reader:
             ]
         write = Advice("Write them to a sheet, with all their values", "suggest", options={"output": _SHEET})
         return self.commands([write, Advice("Fill in its label column, and then", "label", (_SHEET,))])
+
+    def prune_commands(self) -> Commands:
+        return self.commands([Advice("To drop the columns that no class needs any more", "prune")])
 
     def undo_commands(self) -> Commands:
         change = undoable(self.kb)

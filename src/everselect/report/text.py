@@ -48,6 +48,12 @@ def isolated(text: object) -> Markup:
     return Markup(_RIGHT_TO_LEFT_RUN.sub(r"<bdi>\g<0></bdi>", str(escape(visible(text)))))
 
 
+def command_line(command: str) -> Markup:
+    """Set a command so that no line ends inside a flag: on paper, "--" and "accept" would be typed as two words."""
+    line = str(isolated(command))
+    return Markup(re.sub(r"(?<= )--[a-z-]{1,20}(?= |$)", r'<span class="es-flag">\g<0></span>', line))
+
+
 def prose(message: str, flags: bool = False) -> Markup:
     """Set a message of the library: names without Python's escapes, and arguments as code, or else as flags."""
     parts = []
