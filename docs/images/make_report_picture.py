@@ -18,5 +18,5 @@ with tempfile.TemporaryDirectory() as folder:
     demo.main(["-o", str(page)], standalone_mode=False)
     flags = [*FLAGS.split(), f"user-data-dir={folder}/profile", f"screenshot={shot}"]
     subprocess.run(["chromium", *(f"--{flag}" for flag in flags), page.as_uri()], check=True, capture_output=True)
-    top = Image.open(shot).convert("RGB").crop((0, 0, 1620, 975))
+    top = Image.open(shot).convert("RGB").crop((0, 0, 1620, 1040))
     top.quantize(128, Image.Quantize.FASTOCTREE).save(Path(__file__).with_name("report.png"), optimize=True)
