@@ -11,7 +11,7 @@ from everselect.geometry.splitting import small_balls
 from everselect.methods.adaptive.metric import Metric, fit_metric
 from everselect.methods.adaptive.reach import calibrate_reach
 from everselect.methods.adaptive.runs import come_in_runs, in_order, later_half
-from everselect.methods.adaptive.statistics import distinct, fill_gaps
+from everselect.methods.adaptive.statistics import distinct, fill_gaps, standardized
 from everselect.methods.adaptive.warp import Warp, fit_warp
 from everselect.methods.protocol import Context, Cover, Members, Verdict
 
@@ -23,11 +23,12 @@ def cover(members: Members, context: Context) -> Cover:
     rows = distinct(members.points, members.labels)
     labels = members.labels[rows.firsts]
     points = fill_gaps(members.points[rows.firsts], labels)
-    warp = fit_warp(points, labels, context.numeric)
+    periods = members.periods[rows.firsts]
+    warp = fit_warp(points, labels, context.numeric, come_in_runs(standardized(points), labels, periods))
     points = warp(points)
     metric = fit_metric(points, labels, context)
     points = metric(points)
-    in_runs = come_in_runs(points, labels, members.periods[rows.firsts])
+    in_runs = come_in_runs(points, labels, periods)
     most_rows = int(np.clip(np.ceil(len(points) / _ENOUGH_BALLS), 2, 6))
     blocks = 2 * labels + (later_half(labels, members.groups[rows.firsts]) & in_runs)
     balls, homes = small_balls(points, blocks, totals(rows.copy_of, members.weights), most_rows)

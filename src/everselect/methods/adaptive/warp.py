@@ -12,6 +12,7 @@ from everselect.methods.adaptive.statistics import class_residuals, scattered
 _MOST_CELLS = 40_000
 _LEAST_ROWS = 150
 _LEAST_GAIN = 0.05  # In log-likelihood per row.
+_LEAST_WIDTHS = 20  # A slighter bend tames the offsets of runs, but only blurs independent rows.
 
 
 class Warp(NamedTuple):
@@ -33,7 +34,7 @@ class Warp(NamedTuple):
         return points
 
 
-def fit_warp(points: Floats, labels: Integers, numeric: Mask) -> Warp:
+def fit_warp(points: Floats, labels: Integers, numeric: Mask, in_runs: bool) -> Warp:
     """Warp the axes on which normal classes of one spread then explain the rows markedly better, as Box and Cox did."""
     rows = scattered(len(points), max(_LEAST_ROWS, _MOST_CELLS // points.shape[1]))
     points, labels = points[rows], labels[rows]
@@ -57,5 +58,5 @@ def fit_warp(points: Floats, labels: Integers, numeric: Mask) -> Warp:
         np.log(class_residuals(z, labels).var(axis=0) + 1e-6 * z.var(axis=0)) for z in (scaled, np.arcsinh(scaled))
     )
     gain = (plain - warped - np.log1p(scaled**2).mean(axis=0)) / 2
-    better = gain > _LEAST_GAIN
+    better = (gain > _LEAST_GAIN) & (in_runs | (high - low > _LEAST_WIDTHS * widths))
     return Warp(axes[better], anchors[better], widths[better])
