@@ -210,7 +210,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Parameters
         ----------
         X : table
-            Needs every column that the selector reads, since a new class may show in an unselected one.
+            Unless `partial`, it needs every column that is read: a new class may show in an unselected one.
         y : array-like of shape (n_rows,), optional
             None, NaN and `unknown_label_` mean no label.
         accept : list of column names or positions, optional

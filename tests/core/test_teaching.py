@@ -312,6 +312,20 @@ def test_split_is_not_led_by_gaps_that_all_classes_have():
     assert not selector.knowledge_.sample.unmeasured.any()
 
 
+def test_gaps_that_all_classes_have_are_no_reason_to_ask():
+    def with_gaps(X, y):
+        return X.mask(np.random.default_rng(0).random(X.shape) < [0, 0, 0, 0, 0.1]), y
+
+    selector = ContinualFeatureSelector().fit(*with_gaps(*planted()))
+    selector.partial_fit(with_gaps(*planted(known(300), seed=1))[0])
+    assert [query.reason for query in selector.suggest(10) if "mixed" in query.reason] == []
+
+
+def test_a_renamed_class_is_not_said_to_be_far_from_labelled_rows(leaking):
+    reasons = {query.reason for query in leaking.rename("new-1", "leak").suggest(10) if query.guess == "leak"}
+    assert reasons == {"Nobody has labelled a row of 'leak' yet, and this one is typical of a part of it."}
+
+
 def test_after_labels_a_forest_places_the_rows_and_new_classes_are_still_found(leaking, truth):
     leaking.label(answers(leaking, truth))
     X, y = planted(known(leak=40, drip=60), seed=2, centers=CENTERS | {"drip": {"n0": 10, "n2": 8}})

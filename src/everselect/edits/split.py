@@ -28,7 +28,7 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
     item = kb.classes.require(name)
     if n_parts is not None and (isinstance(n_parts, bool) or not isinstance(n_parts, Integral) or n_parts < 2):
         raise InputError(f"The number of parts must be a whole number from 2 up, but is {n_parts!r}.")
-    space = Space(_without_usual_gaps(kb, item.id))
+    space = Space(kb)
     own = space.members[item.id]
     parts = _parts(space.points[own], space.spread_without(item.id), n_parts)
     if n_parts is None and len(parts) == 1:
@@ -52,15 +52,6 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
         message = f"New class {new.name!r}: {counted(new.size, 'row')} of {item.name!r}. {apart}."
         period.report(Finding("new_class", message, [new.name, item.name], names))
     return kb, f"splitting {item.name!r} into {len(parts)} parts"
-
-
-def _without_usual_gaps(kb: KnowledgeBase, id: int) -> KnowledgeBase:
-    """Where most other classes have missing values too, a missing value marks no part, and counts as unmeasured."""
-    sample = kb.sample
-    missing = np.isnan(sample.values) & ~sample.unmeasured
-    others = [missing[sample.labels == item.id].any(axis=0) for item in kb.classes.items if item.id != id]
-    usual = 2 * np.sum(others, axis=0) > len(others)
-    return replace(kb, sample=sample._replace(unmeasured=sample.unmeasured | (missing & usual)))
 
 
 def _parts(points: Floats, spreads: Floats, n_parts: int | None) -> list[Integers]:

@@ -152,6 +152,8 @@ class _Doubts:
             return f"{item.name!r} may be mixed: its rows fall in two by {column!r}{where}."
         if not item.named:
             return f"{item.name!r} has no name yet, and this row is typical of a part of it."
+        if not self._space.given[self._space.members[id]].any():
+            return f"Nobody has labelled a row of {item.name!r} yet, and this one is typical of a part of it."
         if self._contested[place] > self._remote[place] and self._rivals[place] != id:
             return f"It lies on the border of {item.name!r} and {kb.classes[self._rivals[place]].name!r}."
         if self._remote[place] > 0.3:

@@ -10,7 +10,7 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.kmeans import means
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
-from everselect.knowledge.rows import Source
+from everselect.knowledge.rows import Rows, Source
 from everselect.methods.adaptive.runs import come_in_runs
 from everselect.quality.impute import completed
 from everselect.teaching.valleys import Cuts, cuts
@@ -19,6 +19,7 @@ _LEAST_WEIGHT = 0.2  # An axis that parts no classes yet may part the next ones.
 _LEAST_SPREAD = 0.1  # Of an axis's spread over all classes.
 _WIDEST = 0.4  # The spread to which wider directions are shortened.
 _ENOUGH_ROWS = 400
+_STRAY_GAPS = 0.1
 
 
 class Space:
@@ -30,7 +31,7 @@ class Space:
         self.labels = kb.stored_classes
         self.given: Mask = rows.sources == Source.GIVEN
         self.members = {int(id): np.flatnonzero(self.labels == id) for id in np.unique(kb.sample.labels)}
-        points = _without_long_tails(kb.schema.encode(completed(kb, rows).values), kb.schema.numeric)
+        points = _without_long_tails(kb.schema.encode(_without_usual_gaps(kb).values), kb.schema.numeric)
         variances = np.array([points[own].var(axis=0) for own in self.members.values()])
         self._sizes = np.array([len(own) for own in self.members.values()])
         self._floor = _LEAST_SPREAD**2 * points.var(axis=0) + 1e-12
@@ -89,6 +90,18 @@ class Space:
         order = np.lexsort((rows.positions, np.nan_to_num(rows.groups), rows.periods))
         order = order[rows.positions[order] >= 0]
         return order if come_in_runs(self.points[order], self.labels[order] + 1, rows.periods[order]) else order[:0]
+
+
+def _without_usual_gaps(kb: KnowledgeBase) -> Rows:
+    """Return the stored rows, completed. A gap that is about as common in most classes says nothing, and is filled."""
+    rows, labels = kb.stored, kb.stored_classes
+    missing = np.isnan(rows.values) & ~rows.unmeasured & ~kb.schema.unread
+    ids, classes = np.unique(labels, return_inverse=True)
+    shares = np.array([missing[labels == id].mean(axis=0) for id in ids])
+    usual = np.quantile(shares[ids != UNKNOWN], 0.5, axis=0, method="lower")
+    idle = (usual > 0) & (usual < 0.5) & (shares <= 2 * usual + _STRAY_GAPS)
+    kb = kb.with_stored(rows._replace(unmeasured=rows.unmeasured | (missing & idle[classes])))
+    return completed(kb, kb.stored)
 
 
 def _without_long_tails(points: Floats, numeric: Mask) -> Floats:
