@@ -17,7 +17,7 @@ from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import UNKNOWN, Method, Verdict
 
 _FAR_OFF = 2
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 19
 _MOST_NOVEL = 1e9  # Outside a ball of radius 0, a ratio is infinite, which no JSON or workbook can hold.
 
 
@@ -57,7 +57,7 @@ class Identifier:
             points = encode_for(self.method, self.schema, values[start:stop])
             balls[start:stop], novelty[start:stop] = self.method.identify(points, self.cover)
 
-        map_blocks(block, len(values), min(8192, max(512, _BLOCK_CELLS // len(self.schema.source))))
+        map_blocks(block, len(values), min(16_384, max(512, _BLOCK_CELLS // len(self.schema.source))))
         if np.isnan(novelty).any():
             raise InputError(f"{type(self.method).__name__}.identify returned a novelty of NaN.")
         return Verdict(balls, np.minimum(novelty, _MOST_NOVEL, out=novelty))

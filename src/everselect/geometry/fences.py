@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.compute import kernel
 from everselect.geometry.nearest import nearest, rough_middle
 
 _LEAST_ROWS_PER_GROUP = 100
@@ -29,10 +30,10 @@ def nearest_in_groups(points: Floats, centers: Floats, groups: Integers) -> tupl
     indices, distances = np.zeros(len(points), np.int64), np.full(len(points), np.inf)
     for home, (start, stop) in enumerate(zip(starts, [*starts[1:], len(centers)], strict=True)):
         if len(rows := np.flatnonzero(homes == home)):
-            found, distances[rows] = nearest(points[rows], centers[start:stop])
+            found, distances[rows] = nearest(points.take(rows, axis=0), centers[start:stop])
             indices[rows] = start + found
     if len(rows := np.flatnonzero(~(room > distances))):
-        indices[rows], distances[rows] = nearest(points[rows], centers)
+        indices[rows], distances[rows] = nearest(points.take(rows, axis=0), centers)
     return indices, distances
 
 
@@ -55,6 +56,19 @@ class _Fences:
     def room(self, points: Floats) -> tuple[Integers, Floats]:
         """Return each row's home group, and a distance within which no centre of another group lies."""
         scores = (points - self._origin) @ self._means.T
-        homes = (scores - np.square(self._means).sum(axis=1) / 2).argmax(axis=1)
-        gaps = self._levels[homes] - scores + scores[np.arange(len(points)), homes, None]
-        return homes, (gaps / self._lengths[homes]).min(axis=1) - 1e-18  # Float32 squares underflow below that.
+        homes, room = np.zeros(len(points), np.int64), np.full(len(points), np.inf)
+        _room(scores, np.square(self._means).sum(axis=1) / 2, self._levels, 1 / self._lengths, homes, room)
+        return homes, room - 1e-18  # Float32 squares underflow below that.
+
+
+@kernel
+def _room(scores: Floats, halves: Floats, levels: Floats, scales: Floats, homes: Integers, room: Floats) -> None:
+    for i in range(len(scores)):
+        home, best, least = 0, -np.inf, np.inf
+        for group in range(len(halves)):
+            score = scores[i, group] - halves[group]
+            home, best = (group, score) if score > best else (home, best)
+        for group in range(len(halves)):
+            gap = (levels[home, group] - scores[i, group] + scores[i, home]) * scales[home, group]
+            least = gap if gap < least else least
+        homes[i], room[i] = home, least
