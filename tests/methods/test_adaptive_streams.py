@@ -45,6 +45,34 @@ def test_runs_make_no_class_and_hide_none(rng, noise, shuffled, width):
     assert_found(selector.partial_fit(batch), truth == NEW)
 
 
+def test_an_offset_in_many_columns_moves_all_classes_together(rng):
+    selector = ContinualFeatureSelector().fit(*recorded(rng, [200] * 3, 100, offset=0.6, shuffled=True))
+    for _ in range(4):
+        selector.partial_fit(recorded(rng, [80] * 3, 100, offset=0.6, shuffled=True)[0])
+    assert_quiet(selector)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_excursion_is_no_class(seed):
+    rng = np.random.default_rng(seed)
+    selector = ContinualFeatureSelector().fit(*recorded(rng, [200] * 3, 3, memory=0.8))
+    for _ in range(8):
+        selector.partial_fit(recorded(rng, [80] * 3, 3, memory=0.8)[0])
+    assert_quiet(selector)
+
+
+def test_rows_in_runs_that_mingle_with_the_known_ones_are_judged_keenly(rng):
+    """A sorted table that is dealt at random has runs, yet each batch is a fair draw."""
+    X, y = draw(rng, [600, 600, 600, 120], 4)
+    X[y == NEW] = rng.normal([0, 0, 4.5, 0], size=(120, 4))
+    order = np.lexsort((X[:, 3], *X[:, :3].T.round(), y))
+    X, y = X[order], y[order]
+    early = (rng.random(len(y)) < 0.7) & (y != NEW)
+    selector = ContinualFeatureSelector().fit(X[early], y[early])
+    assert selector.knowledge_.cover.state["in_runs"]
+    assert_found(selector.partial_fit(X[~early]), y[~early] == NEW)
+
+
 def test_a_group_tells_the_runs_of_shuffled_rows(rng):
     def individuals(first, sizes):
         centers, y = draw(rng, sizes, 20)
@@ -160,8 +188,9 @@ def test_copies_in_the_history_do_not_split_a_later_class(rng):
     assert_found(selector.partial_fit(batch), truth == NEW)
 
 
-@pytest.mark.parametrize(("width", "background"), [(200, 0.1), (120, 0.4)])
-def test_classes_that_differ_in_a_few_of_many_flags(rng, width, background):
+@pytest.mark.parametrize(("width", "background", "seed"), [(200, 0.1, 1), (200, 0.1, 2), (120, 0.4, 0)])
+def test_classes_that_differ_in_a_few_of_many_flags(width, background, seed):
+    rng = np.random.default_rng(seed)
     chances = np.full((4, width), background)
     for id in range(4):
         chances[id, 6 * id : 6 * id + 6] = 0.95

@@ -6,12 +6,12 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, totals
 from everselect.geometry.compute import vector_kernel
-from everselect.geometry.nearest import nearest
+from everselect.geometry.fences import nearest_in_groups
 from everselect.geometry.splitting import small_balls
 from everselect.methods.adaptive.metric import Metric, fit_metric
 from everselect.methods.adaptive.reach import calibrate_reach
 from everselect.methods.adaptive.runs import come_in_runs, in_order, later_half
-from everselect.methods.adaptive.statistics import distinct, fill_gaps, standardized
+from everselect.methods.adaptive.statistics import distinct, extent, fill_gaps, standardized
 from everselect.methods.adaptive.warp import Warp, fit_warp
 from everselect.methods.protocol import Context, Cover, Members, Verdict
 
@@ -24,9 +24,11 @@ def cover(members: Members, context: Context) -> Cover:
     labels = members.labels[rows.firsts]
     points = fill_gaps(members.points[rows.firsts], labels)
     periods = members.periods[rows.firsts]
-    warp = fit_warp(points, labels, context.numeric, come_in_runs(standardized(points), labels, periods))
+    warp = fit_warp(
+        points, labels, context.numeric, come_in_runs(standardized(points.astype(np.float32)), labels, periods)
+    )
     points = warp(points)
-    metric = fit_metric(points, labels, context)
+    metric = fit_metric(points, labels, extent(points), context)
     points = metric(points)
     in_runs = come_in_runs(points, labels, periods)
     most_rows = int(np.clip(np.ceil(len(points) / _ENOUGH_BALLS), 2, 6))
@@ -53,7 +55,7 @@ def identify(points: Floats, cover: Cover) -> Verdict:
     incomplete = np.flatnonzero(np.isnan(points.sum(axis=1)))
     if len(incomplete):
         points[incomplete] = complete(points[incomplete], cover.balls.centers)
-    balls, distances = nearest(points, cover.balls.centers)
+    balls, distances = nearest_in_groups(points, cover.balls.centers, cover.balls.labels)
     return Verdict(balls, distances / cover.state["reach"][balls])
 
 

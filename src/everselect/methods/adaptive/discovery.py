@@ -7,7 +7,7 @@ import numpy as np
 from everselect.geometry.arrays import Integers, Mask
 from everselect.methods.adaptive.clustering import separation
 from everselect.methods.adaptive.knn_graph import Neighborhood, knn_graph
-from everselect.methods.adaptive.rays import has_grown, join_new
+from everselect.methods.adaptive.rays import has_grown, join_new, moved_together
 from everselect.methods.adaptive.remoteness import Remoteness, remoteness
 from everselect.methods.adaptive.runs import in_order
 from everselect.methods.adaptive.segments import segment
@@ -16,14 +16,16 @@ from everselect.methods.adaptive.suspects import find_suspects
 from everselect.methods.adaptive.valleys import is_beyond_chance
 from everselect.methods.protocol import UNKNOWN, Context, Cover, Members
 
-# The remoteness above which a group is new. It takes the least where its class is also still in its old place.
+# The remoteness above which a group is new: a segment, and a suspect that adjoins the batch's other rows of its
+# class, has none, or lies apart from them.
 _BAR_IN_RUNS = 1.3
-_BAR = 1.0
-_BAR_BESIDE_CLASS = 0.7
+_BAR_ADJOINING, _BAR_ALONE, _BAR_APART = 1.0, 0.85, 0.7
+_NEARLY_ALL = 0.8
 _APART = 3.7  # In standard deviations. The halves of one normal cloud are 2.7 apart, and of a smeared one 3.5.
 _FEWEST_TO_FOLLOW = 150  # Known rows. Fewer do not show a class well enough to recognise it elsewhere.
 _FURTHER_LOOKS = 3
 _FEWEST_IN_RUNS = 10
+_LONGEST_EXCURSION = 25
 _SEGMENT_SAY = 0.7  # While classes last, a row's segment says more about its class than the row itself.
 _STRAYED = 1.3  # Times the greatest usual distance in the row's group.
 
@@ -32,12 +34,16 @@ def discover(batch: Members, known: Members, cover: Cover, context: Context) -> 
     batch, order = in_order(batch)
     hood = knn_graph(batch, in_order(known)[0], cover, context)
     labels = np.empty(len(order), np.int64)
-    labels[order] = (_among_runs if hood.in_runs else _among_independent_rows)(hood, context)[hood.copy_of]
+    clusters, waiting = find_suspects(hood, context)
+    if hood.in_runs and np.mean(clusters[hood.ages == 0] != UNKNOWN) >= _NEARLY_ALL:
+        labels[order] = _judge_segments(hood, context)[hood.copy_of]
+    else:
+        labels[order] = _judge_suspects(hood, clusters, waiting)[hood.copy_of]
     return labels
 
 
-def _among_runs(hood: Neighborhood, context: Context) -> Integers:
-    """Every run differs from the sample, so all segments are suspects."""
+def _judge_segments(hood: Neighborhood, context: Context) -> Integers:
+    """Where runs make nearly every row a suspect, that says nothing, and the batch is cut into segments instead."""
     groups, steps = segment(hood)
     remote = remoteness(hood, groups)
     known = np.zeros(len(remote.scores), bool)
@@ -59,8 +65,7 @@ def _among_runs(hood: Neighborhood, context: Context) -> Integers:
     return np.asarray(labels)
 
 
-def _among_independent_rows(hood: Neighborhood, context: Context) -> Integers:
-    clusters, waiting = find_suspects(hood, context)
+def _judge_suspects(hood: Neighborhood, clusters: Integers, waiting: Mask) -> Integers:
     labels, suspect = np.where(waiting, UNKNOWN, hood.hosts), clusters != UNKNOWN
     if not suspect.any():
         return labels
@@ -68,18 +73,22 @@ def _among_independent_rows(hood: Neighborhood, context: Context) -> Integers:
     groups = np.unique(np.where(suspect, clusters, len(suspect) + hood.hosts), return_inverse=True)[1]
     remote = remoteness(hood, groups)
     new = np.bincount(groups, suspect) > 0
-    for group in np.flatnonzero(new & (remote.scores <= _BAR) & (len(hood.known) >= _FEWEST_TO_FOLLOW)):
+    for group in np.flatnonzero(new & (remote.scores <= _BAR_ADJOINING) & (len(hood.known) >= _FEWEST_TO_FOLLOW)):
         rest = ~suspect & (hood.hosts == remote.hosts[group])
-        new[group] = remote.scores[group] > _BAR_BESIDE_CLASS and _lies_beside(hood, groups == group, rest)
-    new &= ~has_grown(hood, groups, remote)
+        new[group] = remote.scores[group] > _bar(hood, groups == group, rest)
+    if hood.in_runs:  # Any class wanders off for a few rows.
+        new &= (np.bincount(groups) >= _LONGEST_EXCURSION) | (remote.scores > _BAR_IN_RUNS)
+    new &= ~has_grown(hood, groups, remote) & ~moved_together(groups, remote)
     labels[suspect] = np.where(_strayed(hood, groups, remote), UNKNOWN, hood.hosts)[suspect]
     return np.where(new[groups], UNKNOWN - 1 - join_new(hood, groups, remote, new)[groups], labels)
 
 
-def _lies_beside(hood: Neighborhood, group: Mask, rest: Mask) -> bool:
-    """Whether the class has stayed, and the group is not merely its front."""
-    stayed = rest.sum() > max(2, group.sum() / 20)
-    return bool(stayed and separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > _APART)
+def _bar(hood: Neighborhood, group: Mask, rest: Mask) -> float:
+    """A group may be the front of a class on the move, or all of it. It is neither if the class has stayed."""
+    if rest.sum() <= max(2, group.sum() / 20):
+        return _BAR_ALONE
+    apart = separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > _APART
+    return _BAR_APART if apart else _BAR_ADJOINING
 
 
 def _strayed(hood: Neighborhood, groups: Integers, remote: Remoteness) -> Mask:

@@ -15,7 +15,7 @@ from everselect.methods.adaptive.directions import sharpen
 from everselect.methods.adaptive.metric import fit_metric, plain_metric
 from everselect.methods.adaptive.runs import come_in_runs, later_half
 from everselect.methods.adaptive.spread import Spread, measure_spread
-from everselect.methods.adaptive.statistics import distinct, fill_gaps
+from everselect.methods.adaptive.statistics import distinct, extent, fill_gaps
 from everselect.methods.protocol import Context, Cover, Members
 
 MOST_NEIGHBORS = 15
@@ -79,8 +79,9 @@ def knn_graph(batch: Members, known: Members, cover: Cover, context: Context) ->
     weights = np.bincount(new.copy_of, batch.weights) / new.counts
     incomplete = np.flatnonzero(np.isnan(rows.sum(axis=1)))
     filled = fill_gaps(np.concatenate([sample, rows]))[len(sample) :] if len(incomplete) else rows
-    metric = fit_metric(sample, labels, context, filled, weights)
-    plain = plain_metric(sample, labels, metric)
+    limits = extent(sample)
+    metric = fit_metric(sample, labels, limits, context, filled, weights)
+    plain = plain_metric(sample, labels, limits, metric)
     standardized = plain(sample), plain(rows)
     sample, rows = metric(sample), metric(rows)
     if len(incomplete):

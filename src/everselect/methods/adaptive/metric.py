@@ -13,7 +13,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import kernel
-from everselect.methods.adaptive.statistics import class_evidence, class_residuals, extent, standardized
+from everselect.methods.adaptive.statistics import Extent, class_evidence, class_residuals, extent, standardized
 from everselect.methods.protocol import Context
 
 _FARTHEST = 1e5
@@ -68,10 +68,14 @@ def _move(points: Floats, metric: Metric, out: Floats) -> None:
 
 
 def fit_metric(
-    known: Floats, labels: Integers, context: Context, batch: Floats | None = None, weights: Floats | None = None
+    known: Floats,
+    labels: Integers,
+    limits: Extent,
+    context: Context,
+    batch: Floats | None = None,
+    weights: Floats | None = None,
 ) -> Metric:
     """Fit the metric to distinct known rows without gaps, and to a batch if that is to be clustered in it."""
-    limits = extent(known)
     whole = limits if batch is None else extent(np.concatenate([known, batch]))
     unit = np.where(context.numeric & (whole.span > 0), np.maximum(whole.span, limits.span), 1)
 
@@ -112,9 +116,8 @@ def fit_metric(
     return Metric(low, high, inside, outside, _FLAT_STEP * flat, limits.median, idle_slope, radius)
 
 
-def plain_metric(known: Floats, labels: Integers, metric: Metric) -> Metric:
+def plain_metric(known: Floats, labels: Integers, limits: Extent, metric: Metric) -> Metric:
     """Return the metric in which each number column counts in its standard deviations within a class, noise too."""
-    limits = extent(known)
     held = np.clip(known, limits.low, limits.high)
     shares = 1 / np.bincount(labels)[labels]
     variances = shares @ class_residuals(held, labels) ** 2 / shares.sum() + 0.01 * held.var(axis=0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.graph import between
@@ -16,6 +17,7 @@ from everselect.methods.adaptive.statistics import group_medians
 _SAME_RAY = 0.97  # Cosines
 _SAME_RAY_FOR_SPLINTER = 0.85
 _SAME_RAY_IN_RUNS = 0.7
+_SAME_MOVE = 0.5  # Of its length
 
 
 def has_grown(hood: Neighborhood, groups: Integers, remote: Remoteness) -> Mask:
@@ -26,6 +28,14 @@ def has_grown(hood: Neighborhood, groups: Integers, remote: Remoteness) -> Mask:
     return np.asarray((cosines > _SAME_RAY) & hood.discovered[remote.hosts] & (remote.contest == 0))
 
 
+def moved_together(groups: Integers, remote: Remoteness) -> Mask:
+    """Return the groups that stand in for their classes, if another class has moved the same way and as far."""
+    moves = group_medians(remote.batch, groups) - remote.centers[remote.hosts]
+    lengths, standing_in = np.linalg.norm(moves, axis=1), remote.contest == 0
+    alike = cdist(moves, moves) < _SAME_MOVE * np.minimum.outer(lengths, lengths)
+    return np.asarray(standing_in & (alike & standing_in & (remote.hosts[:, None] != remote.hosts)).any(axis=1))
+
+
 def join_new(
     hood: Neighborhood, groups: Integers, remote: Remoteness, new: Mask, steps: csr_array | None = None
 ) -> Integers:
@@ -34,10 +44,12 @@ def join_new(
     In runs, which have `steps`, so are those that follow each other smoothly or are nearer than any known class.
     """
     centers = group_medians(remote.batch, groups)
-    rays = _unit(centers - _origins(hood, remote, centers))
-    sizes = np.bincount(groups)
-    bars = np.where(4 * sizes[:, None] <= sizes, _SAME_RAY_FOR_SPLINTER, _SAME_RAY)
-    alike = rays @ rays.T > (bars if steps is None else _SAME_RAY_IN_RUNS)
+    origins, sizes = _origins(hood, remote, centers), np.bincount(groups)
+    rays = _unit(centers - origins)
+    alike = rays @ rays.T > (_SAME_RAY if steps is None else _SAME_RAY_IN_RUNS)
+    for group in np.flatnonzero(new):  # A splinter may be nearer to another known class than the rest of its own is.
+        along = _unit(centers - origins[group]) @ rays[group] > _SAME_RAY_FOR_SPLINTER
+        alike[group] |= along & (4 * sizes <= sizes[group])
     if steps is not None:
         alike |= between(steps, groups).toarray() > 0
         to_class = group_medians(remote.log_distances, groups).min(axis=1)

@@ -15,7 +15,7 @@ from everselect.methods.adaptive.statistics import extent, fill_gaps
 from everselect.methods.protocol import Context, Members
 
 _ENOUGH_BALLS = 600
-_SOFTNESS_IN_RUNS = 0.3  # Runs are few, however many rows they have, and the next will lie elsewhere.
+_SOFTNESS_IN_RUNS = 0.2  # Runs are few, however many rows they have, and the next will lie elsewhere.
 _EVEN_SHARE = 0.1  # Of all weight, spread evenly over the classes, so that a rare class still gets its columns.
 _EVEN_SHARE_IN_RUNS = 0.7  # How long a run lasted says little of how common its class will be.
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.nearest import nearest
+from everselect.geometry.nearest import rough_distances
 from everselect.methods.adaptive.directions import stress_between, whiten
 from everselect.methods.adaptive.knn_graph import Neighborhood
 from everselect.methods.adaptive.statistics import group_medians
@@ -53,7 +53,7 @@ def remoteness(
 
     distances = np.full((len(batch), len(hood.n_known)), np.inf)
     for id in np.flatnonzero(hood.n_known):
-        distances[:, id] = log_distance(nearest(batch, known[labels == id])[1])
+        distances[:, id] = log_distance(rough_distances(batch, known[labels == id]))
     by_class = group_medians(distances, groups)
     hosts, distance = by_class.argmin(axis=1), by_class.min(axis=1)
 
@@ -84,7 +84,7 @@ def _between_runs(hood: Neighborhood, known: Floats) -> Floats:
     for id in np.flatnonzero(hood.n_known):
         halves = [known[(hood.known_labels == id) & side] for side in (hood.later, ~hood.later)]
         if min(map(len, halves)):
-            found = [nearest(a[:: 1 + len(a) // _PROBES], b)[1] for a, b in (halves, halves[::-1])]
+            found = [rough_distances(a[:: 1 + len(a) // _PROBES], b) for a, b in (halves, halves[::-1])]
             own[id] = np.median(log_distance(np.concatenate(found)))
     given = own[~hood.discovered & ~np.isnan(own)]
     usual = np.median(given) if len(given) else log_distance(np.zeros(1))[0]
