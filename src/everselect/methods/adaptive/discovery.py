@@ -16,10 +16,9 @@ from everselect.methods.adaptive.suspects import find_suspects
 from everselect.methods.adaptive.valleys import is_beyond_chance
 from everselect.methods.protocol import UNKNOWN, Context, Cover, Members
 
-# The remoteness above which a group is new: a segment, and a suspect that adjoins the batch's other rows of its
-# class, has none, or lies apart from them.
+# The remoteness above which a segment is new, and a group of suspects.
 _BAR_IN_RUNS = 1.3
-_BAR_ADJOINING, _BAR_ALONE, _BAR_APART = 1.0, 0.85, 0.7
+_BAR, _BAR_IF_APART, _BAR_IF_TRAILED = 0.85, 0.7, 1.0
 _NEARLY_ALL = 0.8
 _APART = 3.7  # In standard deviations. The halves of one normal cloud are 2.7 apart, and of a smeared one 3.5.
 _FEWEST_TO_FOLLOW = 150  # Known rows. Fewer do not show a class well enough to recognise it elsewhere.
@@ -73,7 +72,7 @@ def _judge_suspects(hood: Neighborhood, clusters: Integers, waiting: Mask) -> In
     groups = np.unique(np.where(suspect, clusters, len(suspect) + hood.hosts), return_inverse=True)[1]
     remote = remoteness(hood, groups)
     new = np.bincount(groups, suspect) > 0
-    for group in np.flatnonzero(new & (remote.scores <= _BAR_ADJOINING) & (len(hood.known) >= _FEWEST_TO_FOLLOW)):
+    for group in np.flatnonzero(new & (remote.scores <= _BAR_IF_TRAILED) & (len(hood.known) >= _FEWEST_TO_FOLLOW)):
         rest = ~suspect & (hood.hosts == remote.hosts[group])
         new[group] = remote.scores[group] > _bar(hood, groups == group, rest)
     if hood.in_runs:  # Any class wanders off for a few rows.
@@ -84,11 +83,12 @@ def _judge_suspects(hood: Neighborhood, clusters: Integers, waiting: Mask) -> In
 
 
 def _bar(hood: Neighborhood, group: Mask, rest: Mask) -> float:
-    """A group may be the front of a class on the move, or all of it. It is neither if the class has stayed."""
+    """The `rest` of the group's class may have stayed apart from it, or be a mere tail that it drags along."""
     if rest.sum() <= max(2, group.sum() / 20):
-        return _BAR_ALONE
-    apart = separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > _APART
-    return _BAR_APART if apart else _BAR_ADJOINING
+        return _BAR
+    if separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > _APART:
+        return _BAR_IF_APART
+    return _BAR_IF_TRAILED if 4 * rest.sum() < group.sum() else _BAR
 
 
 def _strayed(hood: Neighborhood, groups: Integers, remote: Remoteness) -> Mask:
