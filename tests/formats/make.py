@@ -5,7 +5,8 @@ Files that exist are left alone. Their worth is that an earlier version wrote th
 
 from pathlib import Path
 
-from formats.stream import KNOWN, METHODS, NUMBERS, SECOND, THIRD, labels, table
+import polars as pl
+from formats.stream import KNOWN, METHODS, NUMBERS, SECOND, THIRD, keyed, labels
 
 from everselect import ContinualFeatureSelector
 from everselect.archive.container import FORMAT
@@ -15,11 +16,20 @@ for method in METHODS:
     if path.exists():
         print(f"{path.name} exists")
         continue
-    ranges = dict.fromkeys(NUMBERS, (0, 12))
     selector = ContinualFeatureSelector(
-        method, max_features=6, ignore=["note"], ranges=ranges, tolerance=0.002, sample_size=1000, random_state=7
+        method,
+        ignore=["note"],
+        group="run",
+        row_id="key",
+        ranges=dict.fromkeys(NUMBERS, (0, 12)),
+        costs={("hum", "shake"): 3},
+        alarm_rate=0.02,
+        min_class_size=5,
+        random_state=7,
     )
-    selector.fit(table(KNOWN, 0), labels(KNOWN))
-    selector.partial_fit(table(SECOND, 1), labels(SECOND)).rename("new-1", "leak")
-    selector.partial_fit(table(THIRD, 2), labels(THIRD)).save(path)
+    selector.fit(keyed(KNOWN, 0), labels(KNOWN))
+    selector.partial_fit(keyed(SECOND, 1), labels(SECOND)).label({"1-90": "leak", "1-91": "leak", "1-92": "leak"})
+    selector.partial_fit(keyed(THIRD, 2), labels(THIRD)).reject("new-2").rename_column("flow", "throughput")
+    last = keyed(KNOWN, 3).rename({"flow": "throughput"}).with_columns(oil=pl.col("hum").reverse())
+    selector.partial_fit(last, labels(KNOWN), add="oil").retire("damp").save(path)
     print(f"{path.name} written")

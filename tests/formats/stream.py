@@ -39,3 +39,11 @@ def table(sizes, period):
 def labels(sizes):
     """Label the rows of the known states, so that no method's doubt about one of them reaches the files."""
     return [state if state in KNOWN else None for state, size in sizes.items() for _ in range(size)]
+
+
+def keyed(sizes, period):
+    """Return `table` with a key for each row, and a run for every ten."""
+    row = pl.int_range(pl.len())
+    return table(sizes, period).with_columns(
+        key=pl.format(f"{period}-{{}}", row), run=pl.format(f"{period}-{{}}", row // 10)
+    )

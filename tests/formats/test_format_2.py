@@ -1,0 +1,92 @@
+"""Files of format 2, written by version 1.1.0, open and continue for ever. Never remake them to pass these tests."""
+
+import shutil
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from formats.stream import KNOWN, METHODS, SECOND, keyed, labels
+
+from everselect import EverselectWarning, load
+
+
+@pytest.fixture(params=METHODS)
+def path(request, tmp_path):
+    return shutil.copy(Path(__file__).with_name(f"{request.param}-2.kb"), tmp_path / "plant.kb")
+
+
+def as_today(sizes, period):
+    return keyed(sizes, period).rename({"flow": "throughput"}).with_columns(oil=pl.col("hum").reverse())
+
+
+def test_the_arguments_and_the_columns(path):
+    selector = load(path)
+    assert (selector.alarm_rate, selector.min_class_size, selector.group, selector.row_id) == (0.02, 5, "run", "key")
+    assert selector.costs == {("hum", "shake"): 3}
+    assert [(c.name, c.kind, c.former_names) for c in selector.knowledge_.schema.columns] == [
+        ("note", "ignored", ()),
+        ("valve", "category", ()),
+        ("load", "number", ()),
+        ("throughput", "number", (("flow", 2),)),
+        ("hum", "number", ()),
+        ("shake", "number", ()),
+        ("damp", "retired", ()),
+        ("key", "row_id", ()),
+        ("run", "group", ()),
+        ("oil", "number", ()),
+    ]
+    assert list(selector.get_feature_names_out()) == ["valve", "load", "throughput", "hum"]
+
+
+def test_the_classes_and_the_log(path):
+    selector = load(path)
+    classes = selector.knowledge_.classes.items
+    assert [(c.name, c.size) for c in classes] == [("busy", 120), ("idle", 120), ("purge", 120), ("leak", 30)]
+    assert classes[3].lineage[0].former_names == ("new-1",)
+    assert [outline.name for outline in selector.knowledge_.rejected] == ["new-2"]
+    assert [step.kind for step in selector.log_] == "fit period edit period edit edit period edit".split()
+    assert {step.time[:10] for step in selector.log_} == {"2026-12-27"}
+
+
+def test_the_rows_have_their_keys_values_and_sources(path):
+    selector, columns = load(path), ["key", "valve", "load", "throughput", "hum", "shake"]
+    rows = selector.export()
+    given = pl.concat(as_today(sizes, period) for period, sizes in enumerate([KNOWN, SECOND, KNOWN, KNOWN]))
+    assert sorted(rows[columns].rows()) == sorted(given[columns].rows())
+    assert rows["key"].to_list() == [f"{period}-{position}" for period, position in rows["period", "position"].rows()]
+    assert Counter(rows.filter(label="leak")["source"]) == {"given": 3, "propagated": 27}
+    assert rows.filter(pl.col("oil").is_not_null())["period"].to_list() == [3] * 90
+    assert rows["row"][0] == "p0r0-ny"  # A sheet that was handed out names its rows so.
+    assert selector.pending()["key"].to_list() == ["2-120", "2-121"]
+    assert len(np.unique(selector.knowledge_.sample.groups)) == 39
+
+
+def test_the_balls_are_those_in_the_zip(path):
+    cover = load(path).knowledge_.cover
+    read = {f"balls/{name}.npy": array for name, array in cover.balls._asdict().items()}
+    read |= {f"method/{name}.npy": array for name, array in cover.state.items()}
+    with zipfile.ZipFile(path) as file:
+        stored = {name: np.load(file.open(name)) for name in file.namelist() if name.startswith(("balls/", "method/"))}
+    np.testing.assert_equal(read, stored)
+
+
+def test_undo_reaches_every_earlier_state(path):
+    selector, sizes = load(path), []
+    for _ in range(7):
+        sizes.append(len(selector.undo().export()))
+    assert sizes == [390, 300, 300, 330, 210, 210, 90]
+    columns = ["key", "load", "flow", "damp"]
+    assert selector.export()[columns].rows() == keyed(KNOWN, 0)[columns].rows()
+
+
+def test_it_recognises_a_batch_and_continues(path):
+    with pytest.warns(EverselectWarning, match="applied before"):
+        load(path).undo().partial_fit(as_today(KNOWN, 3), labels(KNOWN))
+    sizes = KNOWN | {"rattle": 30}
+    load(path).partial_fit(as_today(sizes, 4), labels(sizes)).save(path)
+    selector = load(path)
+    assert Counter(selector.predict(as_today({"rattle": 50}, 9))).most_common(1)[0][0] in selector.classes_[4:]
+    assert "shake" in selector.history_[-1].added_features
