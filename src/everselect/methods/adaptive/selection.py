@@ -46,11 +46,13 @@ class _Search:
         self._selected, self._candidates, self._source = list(selected), list(candidates), context.source
         # `tolerance` is the price of a tenth of the columns. Few rows understate a gain, so they pay less.
         discount = min(1, len(region.labels) / _FULL_PRICE_ROWS) ** 0.35
-        most_counted = _MOST_COUNTED_IN_RUNS if region.in_runs else 250
-        self._price: float = discount * 10 * context.tolerance / float(np.clip(len(region.axes), 10, most_counted))
+        n_columns = float(np.clip(len(region.axes), 10, 250))
+        counted = min(n_columns, _MOST_COUNTED_IN_RUNS) if region.in_runs else n_columns
+        self._price: float = discount * 10 * context.tolerance / counted
         self._costs = context.costs
         read = np.unique(context.source).tolist()
-        self._mean_cost = context.costs.total(read) / len(read)
+        # The higher price in runs is a bar for each column, and makes no sensor dearer.
+        self._mean_cost = context.costs.total(read) / len(read) * (n_columns / counted)
         self._unit_points = standardized(region.points)
         self._varies = self._unit_points.any(axis=0)
         self._twins: dict[int, set[int]] = {}
