@@ -15,7 +15,7 @@ from everselect.methods.adaptive.statistics import extent, fill_gaps
 from everselect.methods.protocol import Context, Members
 
 _ENOUGH_BALLS = 600
-_SOFTNESS_IN_RUNS = 0.2  # Runs are few, however many rows they have, and the next will lie elsewhere.
+_SOFTNESS_IN_RUNS = 0.1  # Runs are few, however many rows they have, and the next will lie elsewhere.
 _EVEN_SHARE = 0.1  # Of all weight, spread evenly over the classes, so that a rare class still gets its columns.
 _EVEN_SHARE_IN_RUNS = 0.7  # How long a run lasted says little of how common its class will be.
 
@@ -53,8 +53,8 @@ class Region:
         most_rows = int(np.clip(np.ceil(n_rows / _ENOUGH_BALLS), 1, 6))
         # Few rows are easily separated by luck, so the fewer there are, the wider the margin that the vote asks for.
         softness = float(np.clip(0.15 * (300 / n_rows) ** 1.7, 1e-3, 1))
-        if self.in_runs:
-            softness = max(softness, _SOFTNESS_IN_RUNS)
+        if self.in_runs:  # Among more columns, more separate those few by luck.
+            softness = max(softness, _SOFTNESS_IN_RUNS * len(self.axes) ** 0.25)
         self._vote = Vote(self.points, *small_balls(self.points, self.labels, self._weights, most_rows), softness)
         self.shares = self._vote.change(self._axes_of(selected))
 
