@@ -15,7 +15,8 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmarks in (
         (streams.streams, streams.wide, streams.cores, streams.refit, product.product),
-        (growth.steady, growth.tenfold, growth.text, command.startup, command.demo, command.memory),
+        (growth.steady, growth.tenfold, growth.text, growth.teaching),
+        (command.startup, command.demo, command.memory),
     )
     for benchmark in benchmarks
 }

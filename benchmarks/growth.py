@@ -65,6 +65,21 @@ def text(_):
     yield Figure("text columns of 50 levels over number columns", of_text / of_numbers, detail, at_most=3)
 
 
+def teaching(_):
+    """Ten questions after a period that found three classes, and their answers."""
+    before, (batch, truth) = fitted(), blobs(2000)
+    after = deepcopy(before).partial_fit(batch)
+    answers = {query.row: int(truth[query.position]) for query in after.suggest(10) if query.period == 1}
+    period, *edits = take_turns(
+        5,
+        partial(period_seconds, before, batch),
+        lambda: seconds(deepcopy(after).suggest, 10),
+        lambda: seconds(deepcopy(after).label, answers),
+    )
+    for work, took in zip(("suggest", "label"), edits, strict=True):
+        yield Figure(f"`{work}` over a period", took / period, f"{took:.2f} s, {period:.2f} s", at_most=1)
+
+
 def _bytes_without_records(selector):
     kb = selector.knowledge_
     earlier = tuple(state._replace(kb=replace(state.kb, records=())) for state in kb.earlier)
