@@ -47,7 +47,7 @@ def test_the_classes_and_the_log(path):
     assert [(c.name, c.size) for c in classes] == [("busy", 120), ("idle", 120), ("purge", 120), ("leak", 30)]
     assert classes[3].lineage[0].former_names == ("new-1",)
     assert [outline.name for outline in selector.knowledge_.rejected] == ["new-2"]
-    assert [step.kind for step in selector.log_] == "fit period edit period edit edit period edit".split()
+    assert " ".join(step.kind for step in selector.log_) == "fit period edit period edit edit period edit"
     assert {step.time[:10] for step in selector.log_} == {"2026-12-27"}
 
 
