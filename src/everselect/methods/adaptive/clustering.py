@@ -12,7 +12,7 @@ from everselect.methods.adaptive.knn_graph import MOST_NEIGHBORS, sparse_rows, w
 from everselect.methods.protocol import UNKNOWN
 
 _STRAY = 4  # Times the radius of a row's neighbourhood.
-_LEAST_SEPARATION = 3.7  # In standard deviations. The two halves of an evenly filled class are 3.5 apart.
+LEAST_SEPARATION = 3.7  # In standard deviations. The two halves of an evenly filled class are 3.5 apart.
 
 
 def cluster(points: Floats, copies: Integers, least_rows: int) -> Integers:
@@ -42,7 +42,7 @@ def join_indistinct(points: Floats, groups: Integers, links: Floats) -> Integers
         size = min(len(members[a]), len(members[b]), 100)
         # Above 0 the groups stay two classes. Each term is 0 for a pair that could go either way.
         score = 0.39 * (min(apart, 8) - 4.5) - 0.5 * np.log((cut + 0.002) / 0.02) + 0.39 * np.log(size / 30)
-        return float(min(score, apart - _LEAST_SEPARATION))
+        return float(min(score, apart - LEAST_SEPARATION))
 
     scores = {(int(a), int(b)): distinctness(a, b) for a, b in zip(*np.nonzero(np.triu(links, 1)), strict=True)}
     while scores and min(scores.values()) <= 0:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from everselect.geometry.arrays import Integers, Mask
-from everselect.methods.adaptive.clustering import separation
+from everselect.methods.adaptive.clustering import LEAST_SEPARATION, separation
 from everselect.methods.adaptive.knn_graph import Neighborhood, knn_graph
 from everselect.methods.adaptive.rays import has_grown, join_new, moved_together
 from everselect.methods.adaptive.remoteness import Remoteness, remoteness
@@ -20,7 +20,6 @@ from everselect.methods.protocol import UNKNOWN, Context, Cover, Members
 _BAR_IN_RUNS = 1.3
 _BAR, _BAR_IF_APART, _BAR_IF_TRAILED = 0.85, 0.7, 1.0
 _NEARLY_ALL = 0.8
-_APART = 3.7  # In standard deviations. The halves of one normal cloud are 2.7 apart, and of a smeared one 3.5.
 _FEWEST_TO_FOLLOW = 150  # Known rows. Fewer do not show a class well enough to recognise it elsewhere.
 _FURTHER_LOOKS = 3
 _FEWEST_IN_RUNS = 10
@@ -55,8 +54,9 @@ def _judge_segments(hood: Neighborhood, context: Context) -> Integers:
     distances, say = remote.log_distances, _SEGMENT_SAY if steps.nnz else 0.01
     labels = ((1 - say) * distances + say * group_medians(distances, groups)[groups]).argmin(axis=1)
     labels[_strayed(hood, groups, remote)] = UNKNOWN
-    new = (remote.scores > _BAR_IN_RUNS) & ~has_grown(hood, groups, remote)
-    classes = join_new(hood, groups, remote, new, steps)[groups]
+    middles = group_medians(remote.batch, groups)
+    new = (remote.scores > _BAR_IN_RUNS) & ~has_grown(hood, middles, remote)
+    classes = join_new(hood, groups, middles, remote, new, steps)[groups]
     for id in np.unique(classes[new[groups]]):
         rows = np.flatnonzero(classes == id)
         enough = hood.weights[rows] @ hood.copies[rows] >= min(context.min_class_size or np.inf, _FEWEST_IN_RUNS)
@@ -77,16 +77,17 @@ def _judge_suspects(hood: Neighborhood, clusters: Integers, waiting: Mask) -> In
         new[group] = remote.scores[group] > _bar(hood, groups == group, rest)
     if hood.in_runs:  # Any class wanders off for a few rows.
         new &= (np.bincount(groups) >= _LONGEST_EXCURSION) | (remote.scores > _BAR_IN_RUNS)
-    new &= ~has_grown(hood, groups, remote) & ~moved_together(groups, remote)
+    middles = group_medians(remote.batch, groups)
+    new &= ~has_grown(hood, middles, remote) & ~moved_together(middles, remote)
     labels[suspect] = np.where(_strayed(hood, groups, remote), UNKNOWN, hood.hosts)[suspect]
-    return np.where(new[groups], UNKNOWN - 1 - join_new(hood, groups, remote, new)[groups], labels)
+    return np.where(new[groups], UNKNOWN - 1 - join_new(hood, groups, middles, remote, new)[groups], labels)
 
 
 def _bar(hood: Neighborhood, group: Mask, rest: Mask) -> float:
     """The `rest` of the group's class may have stayed apart from it, or be a mere tail that it drags along."""
     if rest.sum() <= max(2, group.sum() / 20):
         return _BAR
-    if separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > _APART:
+    if separation(hood.batch, np.flatnonzero(group), np.flatnonzero(rest)) > LEAST_SEPARATION:
         return _BAR_IF_APART
     return _BAR_IF_TRAILED if 4 * rest.sum() < group.sum() else _BAR
 

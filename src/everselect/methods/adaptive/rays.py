@@ -1,4 +1,7 @@
-"""Putting the parts of a new class together. A fault that grows, above all, leaves a string of groups along a ray."""
+"""Putting the parts of a new class together. A fault that grows, above all, leaves a string of groups along a ray.
+
+`middles` are the groups' median rows, in the space of `remote`.
+"""
 
 from __future__ import annotations
 
@@ -20,35 +23,34 @@ _SAME_RAY_IN_RUNS = 0.7
 _SAME_MOVE = 0.5  # Of its length
 
 
-def has_grown(hood: Neighborhood, groups: Integers, remote: Remoteness) -> Mask:
+def has_grown(hood: Neighborhood, middles: Floats, remote: Remoteness) -> Mask:
     """Return the groups that continue the ray of a discovered class, whose own place is vacant."""
     before = remote.centers[remote.hosts]
     origins = _origins(hood, remote, before)
-    cosines = np.einsum("ij,ij->i", _unit(before - origins), _unit(group_medians(remote.batch, groups) - origins))
+    cosines = np.einsum("ij,ij->i", _unit(before - origins), _unit(middles - origins))
     return np.asarray((cosines > _SAME_RAY) & hood.discovered[remote.hosts] & (remote.contest == 0))
 
 
-def moved_together(groups: Integers, remote: Remoteness) -> Mask:
+def moved_together(middles: Floats, remote: Remoteness) -> Mask:
     """Return the groups that stand in for their classes, if another class has moved the same way and as far."""
-    moves = group_medians(remote.batch, groups) - remote.centers[remote.hosts]
+    moves = middles - remote.centers[remote.hosts]
     lengths, standing_in = np.linalg.norm(moves, axis=1), remote.contest == 0
     alike = cdist(moves, moves) < _SAME_MOVE * np.minimum.outer(lengths, lengths)
     return np.asarray(standing_in & (alike & standing_in & (remote.hosts[:, None] != remote.hosts)).any(axis=1))
 
 
 def join_new(
-    hood: Neighborhood, groups: Integers, remote: Remoteness, new: Mask, steps: csr_array | None = None
+    hood: Neighborhood, groups: Integers, middles: Floats, remote: Remoteness, new: Mask, steps: csr_array | None = None
 ) -> Integers:
     """Number the groups, the new ones alike if they lie on one ray.
 
     In runs, which have `steps`, so are those that follow each other smoothly or are nearer than any known class.
     """
-    centers = group_medians(remote.batch, groups)
-    origins, sizes = _origins(hood, remote, centers), np.bincount(groups)
-    rays = _unit(centers - origins)
+    origins, sizes = _origins(hood, remote, middles), np.bincount(groups)
+    rays = _unit(middles - origins)
     alike = rays @ rays.T > (_SAME_RAY if steps is None else _SAME_RAY_IN_RUNS)
     for group in np.flatnonzero(new):  # A splinter may be nearer to another known class than the rest of its own is.
-        along = _unit(centers - origins[group]) @ rays[group] > _SAME_RAY_FOR_SPLINTER
+        along = _unit(middles - origins[group]) @ rays[group] > _SAME_RAY_FOR_SPLINTER
         alike[group] |= along & (4 * sizes <= sizes[group])
     if steps is not None:
         alike |= between(steps, groups).toarray() > 0
