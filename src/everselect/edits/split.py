@@ -40,7 +40,7 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
     counts, classes, labels, sources = kb.row_counts(), kb.classes, space.labels.copy(), space.rows.sources.copy()
     for part in parts[1:]:
         labels[own[part]], sources[own[part]], classes = classes.next_id, Source.INFERRED, classes.mint(period.number)
-    kb = relabel(period, replace(kb, classes=classes), kb.stored._replace(labels=labels, sources=sources), counts)
+    kb = relabel(period, replace(kb, classes=classes), space.rows._replace(labels=labels, sources=sources), counts)
 
     contrasts = Contrasts(kb.schema, kb.sample)
     for new in kb.classes.items[1 - len(parts) :]:

@@ -31,7 +31,9 @@ class Space:
         self.labels = kb.stored_classes
         self.given: Mask = rows.sources == Source.GIVEN
         self.members = {int(id): np.flatnonzero(self.labels == id) for id in np.unique(kb.sample.labels)}
-        points = _without_long_tails(kb.schema.encode(_without_usual_gaps(kb).values), kb.schema.numeric)
+        points = _without_long_tails(
+            kb.schema.encode(_without_usual_gaps(kb, rows, self.labels).values), kb.schema.numeric
+        )
         variances = np.array([points[own].var(axis=0) for own in self.members.values()])
         self._sizes = np.array([len(own) for own in self.members.values()])
         self._floor = _LEAST_SPREAD**2 * points.var(axis=0) + 1e-12
@@ -92,16 +94,15 @@ class Space:
         return order if come_in_runs(self.points[order], self.labels[order] + 1, rows.periods[order]) else order[:0]
 
 
-def _without_usual_gaps(kb: KnowledgeBase) -> Rows:
+def _without_usual_gaps(kb: KnowledgeBase, rows: Rows, labels: Integers) -> Rows:
     """Return the stored rows, completed. A gap that is about as common in most classes says nothing, and is filled."""
-    rows, labels = kb.stored, kb.stored_classes
     missing = np.isnan(rows.values) & ~rows.unmeasured & ~kb.schema.unread
     ids, classes = np.unique(labels, return_inverse=True)
     shares = np.array([missing[labels == id].mean(axis=0) for id in ids])
     usual = np.quantile(shares[ids != UNKNOWN], 0.5, axis=0, method="lower")
     idle = (usual > 0) & (usual < 0.5) & (shares <= 2 * usual + _STRAY_GAPS)
-    kb = kb.with_stored(rows._replace(unmeasured=rows.unmeasured | (missing & idle[classes])))
-    return completed(kb, kb.stored)
+    rows = rows._replace(unmeasured=rows.unmeasured | (missing & idle[classes]))
+    return completed(kb.with_stored(rows), rows)
 
 
 def _without_long_tails(points: Floats, numeric: Mask) -> Floats:
