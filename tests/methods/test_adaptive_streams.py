@@ -188,7 +188,7 @@ def test_copies_in_the_history_do_not_split_a_later_class(rng):
     assert_found(selector.partial_fit(batch), truth == NEW)
 
 
-@pytest.mark.parametrize(("width", "background", "seed"), [(200, 0.1, 1), (200, 0.1, 2), (120, 0.4, 0)])
+@pytest.mark.parametrize(("width", "background", "seed"), [(200, 0.1, 0), (200, 0.1, 1), (200, 0.1, 2), (120, 0.4, 0)])
 def test_classes_that_differ_in_a_few_of_many_flags(width, background, seed):
     rng = np.random.default_rng(seed)
     chances = np.full((4, width), background)
