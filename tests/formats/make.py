@@ -1,8 +1,9 @@
-"""Write one knowledge base per method in the current format: `python -m formats.make`, from `tests/`.
+"""Write one knowledge base per method in the current format: `python -m formats.make [SUFFIX]`, from `tests/`.
 
 Files that exist are left alone. Their worth is that an earlier version wrote them.
 """
 
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +13,7 @@ from everselect import ContinualFeatureSelector
 from everselect.archive.container import FORMAT
 
 for method in METHODS:
-    path = Path(__file__).with_name(f"{method}-{FORMAT}.kb")
+    path = Path(__file__).with_name(f"{'-'.join([method, str(FORMAT), *sys.argv[1:]])}.kb")
     if path.exists():
         print(f"{path.name} exists")
         continue

@@ -13,9 +13,10 @@ from formats.stream import KNOWN, METHODS, SECOND, keyed, labels
 from everselect import EverselectWarning, load
 
 
-@pytest.fixture(params=METHODS)
+@pytest.fixture(params=[f"{method}-2{suffix}.kb" for method in METHODS for suffix in ("", "-7760c89")])
 def path(request, tmp_path):
-    return shutil.copy(Path(__file__).with_name(f"{request.param}-2.kb"), tmp_path / "plant.kb")
+    """The files with a suffix were saved by the released commit of that name, and the others shortly before it."""
+    return shutil.copy(Path(__file__).with_name(request.param), tmp_path / "plant.kb")
 
 
 def as_today(sizes, period):
@@ -48,7 +49,7 @@ def test_the_classes_and_the_log(path):
     assert classes[3].lineage[0].former_names == ("new-1",)
     assert [outline.name for outline in selector.knowledge_.rejected] == ["new-2"]
     assert " ".join(step.kind for step in selector.log_) == "fit period edit period edit edit period edit"
-    assert {step.time[:10] for step in selector.log_} == {"2026-12-27"}
+    assert {step.time[:10] for step in selector.log_} in ({"2026-12-27"}, {"2026-12-29"})
 
 
 def test_the_rows_have_their_keys_values_and_sources(path):
