@@ -44,6 +44,8 @@ class Query:
     reason : str
     values : dict
         By column; None where the value is missing or was not measured.
+    runner_up : str, number or None
+        The likeliest class after the guess. None if there is no other.
     """
 
     row: str
@@ -53,6 +55,7 @@ class Query:
     guess: Name
     reason: str
     values: dict[str, Cell]
+    runner_up: Name | None = None
 
 
 def suggest(kb: KnowledgeBase, n: int) -> list[Query]:
@@ -77,6 +80,7 @@ def suggest(kb: KnowledgeBase, n: int) -> list[Query]:
             kb.classes[doubts.guess(place)].name,
             doubts.reason(place),
             {schema.names[j]: schema.columns[j].shown(rows.values[place, j]) for j in schema.read},
+            doubts.runner_up(place),
         )
         for place in chosen
     ]
@@ -138,6 +142,15 @@ class _Doubts:
         if labels[place] == UNKNOWN:
             place = nearest(self._points[[place]], self._points[:n_sample])[0][0]
         return int(labels[place])
+
+    def runner_up(self, place: int) -> Name | None:
+        """Name the class that contests the row, or else that of the nearest row of another class."""
+        labels, guess = self._kb.sample.labels, self.guess(place)
+        if not len(others := np.flatnonzero(labels != guess)):
+            return None
+        closest = labels[others[nearest(self._points[[place]], self._points[others])[0][0]]]
+        contested = self._contested[place] > self._remote[place] and self._rivals[place] != guess
+        return self._kb.classes[int(self._rivals[place] if contested else closest)].name
 
     def reason(self, place: int) -> str:
         kb, id = self._kb, int(self._space.labels[place])
