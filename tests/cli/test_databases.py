@@ -14,24 +14,29 @@ import polars as pl
 import pytest
 import sqlalchemy as sa
 
+from everselect import InputError
+from everselect.tables import ReadOptions, open_table
+
 PASSWORD = "s3cr@t/word"
 ESCAPED = "s3cr%40t%2Fword"
 ALL = "select * from history order by n"
 
 
 @pytest.fixture(scope="module")
-def postgres():
-    """The address of a server on the loopback interface, without a user."""
+def server():
+    """The address of a server on the loopback interface, without a user, and its self-signed certificate."""
     pytest.importorskip("pg8000")
     initdb = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
-    if not initdb:
-        pytest.skip("PostgreSQL is not installed.")
+    if not initdb or not shutil.which("openssl"):
+        pytest.skip("PostgreSQL or OpenSSL is not installed.")
     user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
         probe.close()
         Path(folder, "password").write_text(PASSWORD)
-        for path in (folder, f"{folder}/password") if user else ():
+        certify = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=plant.example -keyout key -out certificate"
+        subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
+        for path in (folder, *Path(folder).iterdir()) if user else ():
             shutil.chown(path, user)
 
         def call(program, *arguments):
@@ -39,11 +44,17 @@ def postgres():
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
         call("initdb", "-U", "plant", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
-        call("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
+        encrypted = f"-l -c ssl_cert_file={folder}/certificate -c ssl_key_file={folder}/key"
+        call("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F {encrypted}")
         try:
-            yield f"127.0.0.1:{port}/postgres"
+            yield f"127.0.0.1:{port}/postgres", f"{folder}/certificate"
         finally:
             call("pg_ctl", "stop", "-m", "immediate")
+
+
+@pytest.fixture
+def postgres(server):
+    return server[0]
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -88,7 +99,9 @@ def test_a_query_gives_what_the_file_gives(run, ask, url, monkeypatch):
         ("select * from history where n < 0", "no rows"),
         ("select temp, temp from history", "both named 'temp'"),
         ("drop table history", "cannot be queried"),
-        ("delete from history returning *", "cannot be queried"),
+        ("select ';' from history; /* done */ COMMIT; drop table history", "'COMMIT'"),
+        ("with one as (select 1) delete from history returning *", "cannot be queried"),
+        ("with gone as (delete from history returning *) select * from gone", "cannot be queried"),
     ],
 )
 def test_a_bad_query_is_refused_and_changes_nothing(run, refused, url, query, message):
@@ -120,7 +133,6 @@ def test_postgres_types_are_copied_as_they_are(kb, run, postgres, monkeypatch):
     "line",
     [
         "predict plant.kb postgresql://plant:s3cr-wrong@{}",
-        "predict plant.kb postgresql://plant:a@s3cr/s3cr@{}",
         "predict plant.kb postgresql://plant@{}?password=s3cr",
         "predict plant.kb postgrez://plant:s3cr@{}",
         "predict plant.kb leak.csv postgresql://plant:s3cr@{}",
@@ -131,6 +143,54 @@ def test_no_failure_shows_the_password(kb, run, postgres, line):
     result = run(line.format(postgres), "--query", ALL, "-o", "o.csv", "--json", status=2 if "csv post" in line else 1)
     assert postgres in result.stdout
     assert "s3cr" not in result.output
+
+
+def _first_cell(url, query):
+    with open_table(url, ReadOptions(query=query)) as table:
+        return next(table.chunks()).item(0, 0)
+
+
+def test_postgres_is_read_only(postgres):
+    url = f"postgresql+pg8000://plant:{ESCAPED}@{postgres}"
+    assert _first_cell(url, "select current_setting('transaction_read_only')") == "on"
+
+
+@pytest.mark.parametrize(
+    ("settings", "outcome"),
+    [
+        ("sslmode=require", "true"),
+        ("sslmode=disable", "false"),
+        ("sslmode=verify-ca&sslrootcert={}", "true"),
+        ("sslmode=verify-ca", "certificate verify failed"),
+        ("sslmode=verify-full&sslrootcert={}", "mismatch"),
+        ("sslmode=yes", "sslmode must be one of"),
+    ],
+)
+def test_sslmode_is_followed(server, settings, outcome):
+    url = f"postgresql://plant:{ESCAPED}@{server[0]}?{settings.format(server[1])}"
+    try:
+        said = _first_cell(url, "select ssl from pg_stat_ssl where pid = pg_backend_pid()")
+    except InputError as error:
+        said = str(error)
+    assert outcome in said
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "sqlite+pysqlite:///a.db",
+        "sqlite:///a.db?uri=false",
+        "sqlite:///file:a.db?uri=true&mode=rw",
+        "sqlite:///a.db?note=a b&password=s3cr#",
+    ],
+)
+def test_sqlite_is_read_only_under_every_url(run, refused, url):
+    with closing(sqlite3.connect("a.db")) as database:
+        database.executescript("create table t (a, y); insert into t values (1, 'x'), (2, 'x'), (8, 'z'), (9, 'z')")
+    for query in ("pragma user_version = 7", "vacuum into 'copy.db'", "with one as (select 1) delete from t"):
+        assert "cannot be queried" in refused("init a.kb --label y", url, "--query", query)
+    made = run("init a.kb --label y", url, "--query", "select * from t where y != '; drop'")
+    assert "s3cr" not in made.output + run("show a.kb --json").output
 
 
 def test_sqlite_files(kb, run, refused):

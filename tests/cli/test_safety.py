@@ -1,5 +1,6 @@
 """Races, kills and full disks, with real processes."""
 
+import errno
 import json
 import os
 import signal
@@ -11,6 +12,7 @@ import pytest
 from filelock import FileLock
 
 from everselect import load
+from everselect.report import write_report
 
 resource = pytest.importorskip("resource")
 
@@ -85,6 +87,33 @@ def test_a_full_disk_under_the_log_gives_one_message(kb, start):
     with Path("log").open("w") as log:
         process = start("show plant.kb --json", stdout=log, preexec_fn=_room_for(100))
     assert (process.stderr.read().count("\n"), process.wait()) == (1, 1)
+
+
+def test_a_table_that_is_cut_on_standard_output_is_a_failure(kb, start):
+    with Path("out.csv").open("w") as out:
+        unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
+        process = start("transform plant.kb leak.csv", stdout=out, preexec_fn=_room_for(100), env=unbuffered)
+    assert ("cannot be written" in process.stderr.read(), process.wait()) == (True, 1)
+
+
+def test_a_failure_after_the_save_says_so(kb, start):
+    Path("log").write_text("x" * 500_000)
+    with Path("log").open("a") as log:
+        process = start("rename plant.kb idle off", stdout=log, preexec_fn=_room_for(500_000))
+    assert ("plant.kb was saved" in process.stderr.read(), process.wait()) == (True, 4)
+    assert "off" in load(kb).classes_
+
+
+def test_a_failed_report_leaves_the_older_one(kb, refused, monkeypatch):
+    def fill_up(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("r.html").write_text("last week")
+    monkeypatch.setattr(os, "fsync", fill_up)
+    assert "r.html: No space left" in refused("report plant.kb -o r.html")
+    with pytest.raises(OSError, match=r"r\.html"):
+        write_report(load(kb), "r.html")
+    assert Path("r.html").read_text() == "last week"
 
 
 def test_a_write_protected_file_is_left_alone(kb, refused, monkeypatch):

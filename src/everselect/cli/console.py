@@ -11,6 +11,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, TextIO
 
 import click
@@ -18,9 +19,16 @@ import click
 from everselect.wording import in_flags, visible
 
 
-def _warnings_so_far() -> list[str]:
-    warnings: list[str] = click.get_current_context().ensure_object(list)
-    return warnings
+@dataclass
+class Run:
+    """What a run has done so far, for the message that ends it."""
+
+    warnings: list[str] = field(default_factory=list)
+    saved: str | None = None  # the knowledge base that was changed
+
+
+def this_run() -> Run:
+    return click.get_current_context().ensure_object(Run)
 
 
 def say(line: str = "", *, bold: bool = False) -> None:
@@ -35,7 +43,7 @@ def note(line: str, color: str | None = None) -> None:
 
 def warn(message: str) -> None:
     message = in_flags(message)
-    _warnings_so_far().append(message)
+    this_run().warnings.append(message)
     note(f"Warning: {message}", "yellow")
 
 
@@ -71,7 +79,7 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, right
 
 def say_json(result: Mapping[str, Any]) -> None:
     """Print the one document of `--json`: the result, with the run's warnings."""
-    print(json.dumps({"ok": True, **result, "warnings": _warnings_so_far()}, indent=2), flush=True)
+    print(json.dumps({"ok": True, **result, "warnings": this_run().warnings}, indent=2), flush=True)
 
 
 @contextmanager

@@ -9,21 +9,22 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO, cast
 
 import click
 
 from everselect import compiling
 from everselect.addresses import without_secrets
-from everselect.cli.console import note, warn
+from everselect.cli.console import Run, note, warn
 from everselect.errors import EverselectWarning, InputError
 from everselect.wording import in_flags
 
 REFUSED = 1
 ALERT = 3
+SAVED_BUT_FAILED = 4
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
@@ -32,25 +33,29 @@ class GuardedGroup(click.Group):
     """A group under which a command may simply raise `InputError` or `OSError`, and warn with `warnings.warn`."""
 
     def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:
-        warned: list[str] = []
-        extra |= {"standalone_mode": False, "obj": warned}
+        run, arguments = Run(), sys.argv[1:] if args is None else args
+        extra |= {"standalone_mode": False, "obj": run}
 
-        def fail(message: str, status: int) -> int:
-            message = without_secrets(message)  # of a URL that was given in the wrong place
-            note(f"Error: {message}", "red")
-            try:
-                if "--json" in takewhile("--".__ne__, sys.argv[1:] if args is None else args):
-                    print(json.dumps({"ok": False, "error": message, "warnings": warned}, indent=2))
+        def fail(message: str, status: int, reword: Callable[[str], str] = str) -> int:
+            message = reword(without_secrets(message, arguments))  # of a URL that was given in the wrong place
+            if run.saved:
+                message += f" The change to {run.saved} was saved before that, so do not repeat the command."
+            with _abandoning(sys.stderr):
+                note(f"Error: {message}", "red")
+            with _abandoning(sys.stdout):
+                if "--json" in takewhile("--".__ne__, arguments):
+                    print(json.dumps({"ok": False, "error": message, "warnings": run.warnings}, indent=2))
                 sys.stdout.flush()
-            except OSError:
-                _abandon_output()
-            return status
+            return SAVED_BUT_FAILED if run.saved and status == REFUSED else status
 
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
+            if isinstance(sys.stdout.buffer, io.RawIOBase):  # Unbuffered, Python drops the rest of a partial write.
+                sys.stdout = os.fdopen(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)
+            cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
         try:
             with _stopping_cleanly():
                 status = super().main(args, *rest, **extra)
+                sys.stdout.flush()
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             status = error.exit_code
@@ -58,11 +63,11 @@ class GuardedGroup(click.Group):
             if isinstance(error, click.UsageError) and error.ctx:
                 note(" ".join(error.ctx.get_usage().split()))
                 note(f"Try '{error.ctx.command_path} --help' for help.")
-            status = fail(" ".join(error.format_message().split()), error.exit_code)
+            status = fail(error.format_message(), error.exit_code, lambda message: " ".join(message.split()))
         except click.Abort:
             status = fail("Interrupted.", INTERRUPTED)
         except InputError as error:
-            status = fail(in_flags(str(error)), REFUSED)
+            status = fail(str(error), REFUSED, in_flags)
         except OSError as error:
             status = fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", REFUSED)
         except MemoryError:
@@ -79,7 +84,7 @@ class GuardedGroup(click.Group):
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:  # The reader has seen enough.
-                _abandon_output()
+                _abandon(sys.stdout)
                 ctx.exit(BROKEN_PIPE)
             except EOFError as error:  # click would take it for Ctrl-D at a prompt.
                 raise RuntimeError(repr(error)) from error
@@ -89,9 +94,17 @@ def _announce_compiling() -> None:
     note("Compiling the numerical code for this machine. That takes a few seconds, and later runs reuse it.")
 
 
-def _abandon_output() -> None:
+def _abandon(stream: TextIO) -> None:
     """Keep Python from complaining at exit about what it could not write."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@contextmanager
+def _abandoning(stream: TextIO) -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        _abandon(stream)
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

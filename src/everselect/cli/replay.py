@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from everselect.atomic import write_text
 from everselect.cli import options
 from everselect.cli.console import progress, say, say_json, say_table, warn
 from everselect.cli.report import announce_report, check_destination, no_rows_option
@@ -85,7 +86,7 @@ def replay(
         _print(result)
     for output in outputs:
         if output.suffix.lower() == ".json":
-            output.write_text(json.dumps(result.to_dict(), indent=2) + "\n", encoding="utf-8")
+            write_text(output, json.dumps(result.to_dict(), indent=2) + "\n")
         else:
             result.write_report(output, rows=rows, title=f"Replay of {Path(opened.name).name}")
             if not as_json:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from everselect.atomic import write_text
 from everselect.cli import options, store
 from everselect.cli.console import say
 from everselect.cli.outputs import check_output
@@ -53,5 +54,5 @@ def report(kb: Path, output: Path, rows: bool) -> None:
     points = curve(saved.kb, Costs.of(saved.kb.schema, arguments.as_given(saved.settings).get("costs")))
     # An edit needs the method, so for a user's own the page suggests Python calls in place of commands.
     page = render_page(Reader(saved.kb, rows, None if saved.has_own_method else str(kb)), kb.name, points)
-    output.write_text(page, encoding="utf-8")
+    write_text(output, page)
     announce_report(output, rows)

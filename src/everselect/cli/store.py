@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from everselect.cli.console import note
+from everselect.cli.console import note, this_run
 from everselect.errors import EverselectWarning, InputError
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ def save(selector: ContinualFeatureSelector, path: Path) -> None:
             f"{path} cannot be written: {error.strerror}. Nothing was changed in it. "
             "Check the permissions and the free space, and run the command again."
         ) from None
+    this_run().saved = str(path)
 
 
 @contextmanager

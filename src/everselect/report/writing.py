@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from everselect.atomic import write_text
 from everselect.report.page import render_page
 from everselect.report.reader import Reader
 from everselect.selector import ContinualFeatureSelector
@@ -33,4 +34,4 @@ def write_report(
     saved = None if kb_path is None else os.fspath(kb_path)
     title = Path(saved).name if saved else type(selector).__name__
     page = render_page(Reader(selector.knowledge_, rows, saved), title, selector.curve())
-    Path(path).write_text(page, encoding="utf-8")
+    write_text(path, page)

@@ -1,32 +1,49 @@
-"""The rows of a query, through SQLAlchemy. The connection is read-only wherever the database offers that."""
+"""The rows of a query, through SQLAlchemy. Nothing is ever committed."""
 
 import os
-from collections.abc import Iterator
+import re
+import ssl
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, urlsplit
+from urllib.request import url2pathname
 
 import sqlalchemy as sa
 
+from everselect.addresses import url_parts
 from everselect.errors import InputError
 from everselect.tables.names import default_name, distinct_names
 from everselect.tables.snapshot import Row, Snapshot
 
 _ROWS_PER_FETCH = 2_000
 _EXAMPLES = "such as sqlite:///plant.db or postgresql://user:password@host/plant"
+_SSL_SETTINGS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
+_SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
+_READ_ONLY = {"sqlite": "pragma query_only = on", "postgresql": "set transaction read only"}
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|(\$\w*\$).*?\1|--[^\n]*|/\*.*?\*/""", re.DOTALL)
+# Some databases have no read-only mode and commit these by themselves, and the last ones would end a read-only mode.
+_WRITING = re.compile(
+    r"(?i)(?:^|;)\s*(alter|attach|copy|create|delete|drop|grant|insert|merge|rename|replace|revoke|truncate|update"
+    r"|vacuum|abort|commit|end|rollback)\b"
+)
 
 
 def read_query(address: str | Path, name: str, query: str | None, folder: Path) -> Snapshot:
     """Run the query once, on the database at a URL or in a SQLite file."""
     if not query or not query.strip():
         raise InputError(f"{name} is a database. Say which rows to read, as in --query 'select * from readings'.")
+    if writing := _WRITING.search(_QUOTED_OR_COMMENT.sub(" ", query)):
+        raise InputError(f"{name} cannot be queried with {writing[1]!r}, since it is only read. Give a select.")
     url = _parse(address, name)
     try:
-        engine = sa.create_engine(url, poolclass=sa.NullPool)
-        settings = {"postgresql_readonly": True} if engine.name == "postgresql" else {}
-        with engine.connect().execution_options(
-            yield_per=_ROWS_PER_FETCH, no_parameters=True, **settings
-        ) as connection:
-            return Snapshot(_rows(connection.exec_driver_sql(query), name), folder, name, "row")
+        is_pg8000 = url.drivername == "postgresql+pg8000"
+        arguments = {"ssl_context": _ssl_context(sa.make_url(str(address)).query, name)} if is_pg8000 else {}
+        with sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments).connect() as connection:
+            if connection.dialect.name in _READ_ONLY:
+                connection.exec_driver_sql(_READ_ONLY[connection.dialect.name])
+            streaming = connection.execution_options(yield_per=_ROWS_PER_FETCH, no_parameters=True)
+            return Snapshot(_rows(streaming.exec_driver_sql(query), name), folder, name, "row")
     except ImportError as error:
         extra = 'pip install ".[postgres]", in a clone of everselect' if error.name == "pg8000" else "pip"
         raise InputError(f"{name} needs the driver {error.name}. Install it with {extra}.") from None
@@ -39,21 +56,52 @@ def read_query(address: str | Path, name: str, query: str | None, folder: Path) 
 
 
 def _parse(address: str | Path, name: str) -> sa.URL:
+    """Return the URL to connect to, without the settings that `_ssl_context` stands for."""
+    if isinstance(address, Path):
+        return _read_only_file(sa.URL.create("sqlite", database=str(address)), name)
+    parts = url_parts(address)
     try:
-        url = sa.URL.create("sqlite", database=str(address)) if isinstance(address, Path) else sa.make_url(address)
+        url = sa.make_url(address)
     except (sa.exc.ArgumentError, ValueError):
         url = None
-    if url is None or (url.get_backend_name() != "sqlite" and "@" in f"{url.host}{url.database}"):
-        raise InputError(f"{name} is not a URL {_EXAMPLES}. In a password, write @ as %40.")
-    if url.drivername in ("postgres", "postgresql"):  # SQLAlchemy's own choice, psycopg, is under the LGPL.
+    if not parts or url is None or (url.host or "") != parts["host"].strip("[]"):
+        raise InputError(
+            f"{name} is not a URL {_EXAMPLES}, or can be read in two ways. "
+            "In a password or a setting, write @ as %40, / as %2F and ? as %3F."
+        )
+    if url.drivername in ("postgres", "postgresql", "postgresql+pg8000"):  # The default, psycopg, is under the LGPL.
+        url = url.difference_update_query(_SSL_SETTINGS)
         return url.set("postgresql+pg8000", password=url.password or os.environ.get("PGPASSWORD"))
-    if url.drivername == "sqlite" and "uri" not in url.query:
-        if not Path(url.database or "").is_file():
-            raise InputError(
-                f"{name}: there is no such file. Its path follows sqlite:///, so a full one makes four slashes."
-            )
-        return url.set(database=f"file:{quote(url.database or '')}").update_query_dict({"mode": "ro", "uri": "true"})
-    return url
+    return _read_only_file(url, name) if url.get_backend_name() == "sqlite" else url
+
+
+def _read_only_file(url: sa.URL, name: str) -> sa.URL:
+    path = url.database or ""
+    if path.startswith("file:") and "uri" in url.query:
+        path = url2pathname(urlsplit(path).path)
+    if not Path(path).is_file():
+        raise InputError(
+            f"{name}: there is no such file. Its path follows sqlite:///, so a full one makes four slashes."
+        )
+    return url.set(database=f"file:{quote(path)}").update_query_dict({"mode": "ro", "uri": "true"})
+
+
+def _ssl_context(settings: Mapping[str, Any], name: str) -> ssl.SSLContext | bool | None:
+    """Turn libpq's settings into pg8000's: False for no encryption, and None for it if the server offers it."""
+    mode, root, certificate, key = map(settings.get, _SSL_SETTINGS)
+    if mode not in (None, *_SSL_MODES):
+        raise InputError(f"{name}: sslmode must be one of {', '.join(_SSL_MODES)}.")
+    if mode == "disable":
+        return False
+    if mode in (None, "allow", "prefer") and not (root or certificate):
+        return None
+    context = ssl.create_default_context(cafile=None if root == "system" else root)
+    context.check_hostname = mode == "verify-full" or root == "system"
+    if mode not in ("verify-ca", "verify-full") and not root:
+        context.verify_mode = ssl.CERT_NONE
+    if certificate:
+        context.load_cert_chain(certificate, key)
+    return context
 
 
 def _rows(result: sa.CursorResult[tuple[object, ...]], name: str) -> Iterator[Row]:

@@ -3,7 +3,6 @@
 import gzip
 import math
 import os
-import secrets
 import shutil
 import sys
 import tempfile
@@ -20,6 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xlsxwriter
 
+from everselect.atomic import replacing
 from everselect.errors import InputError
 from everselect.knowledge.column_types import NUMBER
 from everselect.tables.options import check_format, format_by_suffix
@@ -87,7 +87,7 @@ def open_writer(path: str | os.PathLike[str], format: str | None = None) -> Iter
     packed = target.suffix.lower() == ".gz"
     try:
         with ExitStack() as stack:
-            file = sys.stdout.buffer if name == "-" else stack.enter_context(_replacing(target))
+            file = sys.stdout.buffer if name == "-" else stack.enter_context(replacing(target))
             if packed:
                 file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0)))
             if format in ("csv", "tsv"):
@@ -105,26 +105,6 @@ def open_writer(path: str | os.PathLike[str], format: str | None = None) -> Iter
         raise InputError(
             f"{name} cannot be written: {error.strerror or error}. Check the folder, its permissions and free space."
         ) from None
-
-
-@contextmanager
-def _replacing(target: Path) -> Iterator[BinaryIO]:
-    if target.exists() and not target.is_file():  # a pipe or a device must not be renamed over
-        with target.open("wb") as file:
-            yield file
-        return
-    target = target.resolve()
-    draft = target.with_name(f".everselect-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _flattened(frame: pl.DataFrame, keep_nested: bool = False) -> pl.DataFrame:

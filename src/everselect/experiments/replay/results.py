@@ -6,12 +6,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from everselect.atomic import write_text
 from everselect.experiments.discovery import Discovery
 from everselect.knowledge.classes import Name
 from everselect.report.canvas import BLUE, INK, MUTED, ORANGE, period_axes
@@ -156,7 +156,7 @@ class Replay:
         }
         trial = Trial(verdict(self), self.notes, found_table(self, times=rows), accuracy_table(self), self.plot, truths)
         page = render_page(Reader(self.selector.knowledge_, rows, trial=True), title, self.selector.curve(), trial)
-        Path(path).write_text(page, encoding="utf-8")
+        write_text(path, page)
 
 
 def _discovery(later: Sequence[ReplayPeriod]) -> Discovery:
