@@ -32,6 +32,21 @@ def test_a_dear_column_is_bought_if_nothing_else_will_do():
     assert selected(ContinualFeatureSelector(costs={"a": 1e6}).fit(*planted())) == ["a", "b"]
 
 
+@pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.parametrize(
+    ("costs", "subset"),
+    [
+        ({("a", "b"): 5, "b2": 4, "a2": 9}, ["a", "b"]),
+        ({("a", "b"): 5, "b2": 3, "a2": 3}, ["a", "b"]),
+        ({("a", "b"): 5, "b2": 1, "a2": 1}, ["a2", "b2"]),
+    ],
+)
+def test_of_two_copies_the_one_that_is_cheaper_in_all_is_taken(costs, subset, noise):
+    X, y = planted()
+    X[["a2", "b2"]] = X[["a", "b"]] + np.random.default_rng(1).normal(scale=noise, size=(len(X), 2))
+    assert selected(ContinualFeatureSelector(costs=costs).fit(X, y)) == subset
+
+
 @pytest.mark.parametrize("twin", ["n0", "n1"])
 def test_a_new_class_gets_a_column_from_a_bundle_that_is_paid_for(twin, tmp_path):
     centers = {"idle": {}, "busy": {"a": 10}, "hot": {"b": 10}, "leak": {"n0": 10, "n1": 10}}

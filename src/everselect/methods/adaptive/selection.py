@@ -31,6 +31,7 @@ def select(members: Members, selected: Sequence[int], candidates: Sequence[int],
     while search.add_interacting_pair():
         search.grow()
     search.drop_redundant()
+    search.switch_to_bundles()
     n_rows = counts.sum()
     if (n_rows < 200 and counts.min() < 10) or (n_rows < 150 and search.region.size < 0.9):
         search.insure()
@@ -127,6 +128,31 @@ class _Search:
         if len(self._subset) > len(columns) and -self.region.gain(columns, -1)[0] < self._price * self._weight(columns):
             self.region.remove(columns)
             self.choices = [choice for choice in self.choices if choice.column not in columns]
+
+    def switch_to_bundles(self) -> None:
+        """Let a bundle's columns stand in for chosen ones, if that is cheaper in all.
+
+        The greedy search cannot see this, since it prices a column before it knows which bundles it will pay for.
+        """
+        for bundle in (bundle for bundle, _ in self._costs.bundles if len(bundle) > 1):
+            choices, value, cost = list(self.choices), self._value(), self._costs.total(self._subset)
+            for old in (choice for choice in choices if choice.column not in bundle):
+                self._try_stand_in(old, [j for j in self._candidates if j in bundle and j not in self._subset])
+            if self.choices != choices and (self._value() <= value or self._costs.total(self._subset) >= cost):
+                self.region.remove([choice.column for choice in self.choices if choice not in choices])
+                self.region.add([choice.column for choice in choices if choice not in self.choices])
+                self.choices = choices
+
+    def _try_stand_in(self, old: Choice, offered: list[int]) -> None:
+        """Swap in the best of the offered columns, if it loses less than the old one's price."""
+        if not offered:
+            return
+        least = self.region.size - self._price * self._weight([old.column])
+        self.region.remove([old.column])
+        best = offered[int(self.region.gains(offered, 800).argmax())]
+        column = best if self.region.size + self.region.gain([best])[0] > least else old.column
+        self.region.add([column])
+        self.choices[self.choices.index(old)] = old._replace(column=column)
 
     def insure(self) -> None:
         """So few rows cannot show what is needed. Top the subset up with the columns that carry most structure."""
