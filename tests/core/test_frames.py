@@ -57,6 +57,34 @@ def test_a_sparse_matrix_is_made_dense_a_block_at_a_time(form, monkeypatch):
     np.testing.assert_array_equal(selector.transform(X).toarray(), expected.transform(X.toarray()))
 
 
+@pytest.mark.parametrize("text", [pl.String, pl.Categorical, pl.Enum(["x", "y"]), pl.Binary])
+def test_an_arrow_table_made_from_polars_is_read_as_the_frame_is(text):
+    X, y = planted()
+    frame = pl.from_pandas(X[["a", "n0"]]).with_columns(
+        shift=pl.Series(np.where(y == "hot", "x", "y")).cast(text), label=pl.Series(list(y))
+    )
+    table, rows = pa.table(frame), pa.table(frame.drop("label"))
+    selector = ContinualFeatureSelector().fit(rows, table["label"]).partial_fit(rows[:100])
+    assert selector.transform(rows).column_names == ["a", "shift"]
+    assert selector.predict(rows).tolist() == selector.predict(frame.drop("label")).tolist()
+    assert selector.score(rows, table["label"]) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore::everselect.EverselectWarning")
+def test_one_stored_row_in_each_class():
+    for seed in range(30, 40):
+        rng = np.random.default_rng(seed)
+        centers = rng.choice([0, 0, 8, -8], size=(6, 5))
+        first, later = (
+            pd.DataFrame(centers[y] + rng.normal(size=(len(y), 5)))
+            .add_prefix("x")
+            .assign(t=rng.choice([*"mno"], len(y)))
+            for y in (np.arange(12) % 6, np.zeros(40, int))
+        )
+        selector = ContinualFeatureSelector().fit(first, [f"k{i}" for i in range(12)])
+        assert selector.partial_fit(later).history_[-1].n_rows == 40
+
+
 def test_pandas_own_types():
     X, y = planted()
     odd = X.astype({"a": pd.SparseDtype(float, 0)}).assign(month=pd.Period("2024-01"), band=pd.cut(X.n0, 2))

@@ -245,6 +245,16 @@ def test_a_corrected_batch_replaces_its_stored_rows_and_keeps_their_labels():
     assert len(selector.export()) > len(stored) + 170
 
 
+@pytest.mark.parametrize("n_more", [0, 60])
+def test_a_batch_may_replace_every_stored_row(method, n_more):
+    X, y = with_serials(None, 0)
+    selector = ContinualFeatureSelector(method, row_id="serial").fit(X, y)
+    selector.partial_fit(pd.concat([X.assign(a=X["a"] + 0.01), with_serials(None, 1)[0][:n_more]]))
+    given = selector.export().filter(source="given")
+    assert dict(given.select("serial", "label").rows()) == dict(zip(X["serial"], y, strict=True))
+    assert n_counted(selector) == len(X) + n_more
+
+
 def with_serials(sizes, seed):
     X, y = planted(sizes, seed=seed)
     return X.assign(serial=[f"{seed}/{i}" for i in range(len(X))]), y

@@ -61,7 +61,9 @@ def _factorize_arrow(cells: Any) -> tuple[Integers, list[Any]]:
     indices = np.asarray(encoded.indices.cast("int64").fill_null(-1))
     used = np.flatnonzero(np.bincount(indices + 1, minlength=1)[1:])  # A declared level may not occur.
     places = np.full(len(encoded.dictionary) + 1, -1)
-    places[used], levels = factorize(encoded.dictionary.take(used).to_pylist())
+    declared = encoded.dictionary  # pyarrow cannot take from the string views that polars gives it.
+    declared = declared.cast("large_string") if declared.type == "string_view" else declared
+    places[used], levels = factorize(declared.take(used).to_pylist())
     return places[indices], levels
 
 

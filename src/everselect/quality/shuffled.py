@@ -73,6 +73,8 @@ def _across_halves(reference: Reference, column: int) -> float:
 
     Within a run it may seem to, merely because neighbours in time are alike in everything.
     """
+    if not reference.is_late.any():  # Each class has one row.
+        return 0.0
     known, points = (
         reference.points[:, reference.schema.source == column],
         reference.points * reference.weights([column]),
