@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from everselect.addresses import shown
 from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table, warn
 from everselect.cli.editing import edit_command, unshielded
@@ -54,7 +56,7 @@ def suggest(kb: Path, n_rows: int, output: str | None, force: bool, as_json: boo
     if output:
         if not force:
             _keep_answers(knowledge, kb, output)
-        _write_sheet(output, listings.sheet(knowledge, queries))
+        _write_sheet(knowledge, output, listings.sheet(knowledge, queries))
     if as_json:
         say_json({"output": output, "queries": [asdict(query) for query in queries]})
     elif output != "-":
@@ -98,14 +100,21 @@ def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
         )
 
 
-def _write_sheet(output: str, rows: pl.DataFrame) -> None:
+def _write_sheet(knowledge: KnowledgeBase, output: str, rows: pl.DataFrame) -> None:
+    from everselect.knowledge.classes import as_text
     from everselect.tables import write_form
+    from everselect.teaching.listings import heading
 
     if output == "-":
         with open_output(output) as writer:
             writer.write(rows)
     else:
         write_form(output, rows)
+    if Path(output).suffix.lower() == ".xlsx":
+        from everselect.tables.choices import offer_choices
+
+        names = [as_text(item.name) for item in knowledge.classes.items]
+        offer_choices(output, rows.columns.index(heading(knowledge.schema, "label")), names)
 
 
 @edit_command
@@ -118,12 +127,26 @@ def label(selector: ContinualFeatureSelector, table: str, column: str | None, re
     TABLE is the sheet of 'everselect suggest' filled in, or row ids with labels, or whole rows with labels. Rows whose
     label is empty are left out. It is an edit, and counts no row twice.
     """
+    from everselect.teaching.listings import heading
+
+    before = selector.knowledge_
+    column = column or heading(before.schema, "label")
+    try:
+        _label_from(selector, table, column, reading)
+    except InputError as error:
+        if not re.search(r"(has|and) no rows\.", str(error)):  # With nothing to ask, the sheet is only its header.
+            raise
+    if selector.knowledge_ is before:
+        warn(f"{shown(table)} holds no label in its column {column!r}, so nothing was learned.")
+
+
+def _label_from(selector: ContinualFeatureSelector, table: str, column: str, reading: ReadOptions) -> None:
     from everselect.cli.inputs import as_chunks, later_table, naming
     from everselect.teaching.listings import heading
 
     before = selector.knowledge_
     schema = before.schema
-    with later_table(table, reading, before, "label", (), column or heading(schema, "label")) as opened, naming(opened):
+    with later_table(table, reading, before, "label", (), column) as opened, naming(opened):
         keys = [heading(schema, "row"), *(column.name for column in schema.columns if column.kind == "row_id")]
         present = [name for name in keys if name in opened.columns]
         lacking = [j for j in schema.read if schema.names[j] not in opened.columns]
@@ -134,8 +157,6 @@ def label(selector: ContinualFeatureSelector, table: str, column: str | None, re
             _label_by_keys(selector, opened, present, whole=not lacking)
         else:
             selector.label(as_chunks(opened, lambda **_: None, before))
-    if selector.knowledge_ is before:
-        warn(f"{opened.name}: the column {opened.label!r} holds no label.")
 
 
 def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[str], whole: bool) -> None:
@@ -147,19 +168,28 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
     from everselect.knowledge.addresses import find_row, row_index
     from everselect.knowledge.classes import as_text
     from everselect.tables.forms import unescaped
+    from everselect.teaching.answers import check_values
+    from everselect.teaching.garbling import zero_padding
+    from everselect.teaching.listings import values_of
 
     kb = selector.knowledge_
     rows = pl.concat((chunk.drop_nulls(table.label) for chunk in table.chunks()), how="vertical_relaxed")
     rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
     labels = as_labels(rows[str(table.label)], kb)
     index, answers, absent = row_index(kb), dict[str, Any](), dict[int, str]()
+    ids, padded, found = kb.stored.ids, zero_padding(kb.stored), dict[int, tuple[str, int]]()
     for row, (cells, name) in enumerate(zip(rows.select(keys).iter_rows(), labels, strict=True)):
-        texts = [as_text(cell) for cell in cells if cell is not None] or [""]
-        key = next((text for text in texts if find_row(index, text) is not None), None)
+        texts = [padded(as_text(cell)) for cell in cells if cell is not None] or [""]
+        stored = [(text, place) for text in texts if (place := find_row(index, text)) is not None]
+        if stored and (id := ids[stored[0][1]]) and len(stored) > 1 and id != stored[1][0]:
+            raise InputError(f"The row {texts[0]!r} has the id {texts[1]!r} here, but {id!r} as it was stored.")
+        key = found.setdefault(row, stored[0])[0] if stored else None
         if key is None and whole:
             absent[row] = texts[-1]
         elif answers.setdefault(key or texts[-1], name) != name:
             raise InputError(f"The row {key or texts[-1]!r} has two labels. Keep one.")
+    names, places = [key for key, _ in found.values()], [place for _, place in found.values()]
+    check_values(kb, names, places, values_of(kb.schema, rows)[list(found)])
     with selector.transaction():
         if not absent:
             selector.label(answers)
@@ -187,17 +217,17 @@ def pending(kb: Path, output: str | None, as_json: bool) -> None:
     knowledge = _knowledge(kb, output, as_json)
     rows = listings.pending(knowledge)
     if output:
-        _write_sheet(output, listings.with_empty_label(knowledge.schema, rows))
+        _write_sheet(knowledge, output, listings.with_empty_label(knowledge.schema, rows))
     if as_json:
         say_json({"output": output, "n_rows": rows.height, "rows": rows.to_dicts()})
     elif output is None:
         unselected = {
             knowledge.schema.names[j] for j in knowledge.schema.read if j not in knowledge.selected[:_MOST_COLUMNS]
         }
-        shown = rows.select(rows[name] for name in rows.columns if name not in unselected).tail(_MOST_LISTED)
+        listed = rows.select(rows[name] for name in rows.columns if name not in unselected).tail(_MOST_LISTED)
         say_table(
-            shown.columns,
-            ([f"{c:.6g}" if isinstance(c, float) else "" if c is None else c for c in row] for row in shown.rows()),
+            listed.columns,
+            ([f"{c:.6g}" if isinstance(c, float) else "" if c is None else c for c in row] for row in listed.rows()),
         )
         say(f"Pending: {counted(rows.height, 'row')}." + " -o writes all of them, in all columns." * bool(rows.height))
     elif output != "-":

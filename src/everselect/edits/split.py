@@ -18,7 +18,7 @@ from everselect.knowledge.rows import Source
 from everselect.period.context import Period
 from everselect.teaching.space import Space
 from everselect.teaching.valleys import cuts
-from everselect.wording import counted
+from everselect.wording import counted, listing
 
 _DIRECTIONS = 3
 
@@ -38,6 +38,7 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
     parts.sort(key=lambda part: (-space.given[own[part]].sum(), -len(part)))
 
     counts, classes, labels, sources = kb.row_counts(), kb.classes, space.labels.copy(), space.rows.sources.copy()
+    n_given = [int(space.given[own[part]].sum()) for part in parts[1:]]
     for part in parts[1:]:
         labels[own[part]], sources[own[part]], classes = classes.next_id, Source.INFERRED, classes.mint(period.number)
     kb = relabel(period, replace(kb, classes=classes), space.rows._replace(labels=labels, sources=sources), counts)
@@ -51,6 +52,13 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
         apart = "; ".join(f"{column!r} is {a}, against {b}" for column, (a, b) in zip(names, values, strict=True))
         message = f"New class {new.name!r}: {counted(new.size, 'row')} of {item.name!r}. {apart}."
         period.report(Finding("new_class", message, [new.name, item.name], names))
+    if sum(n_given):
+        heirs = [new.name for new, n in zip(kb.classes.items[1 - len(parts) :], n_given, strict=True) if n]
+        message = (
+            f"The split overrode the label {item.name!r}, which a person had given to "
+            f"{counted(sum(n_given), 'stored row')} now in {listing(heirs)}."
+        )
+        period.report(Finding("labels", message, [item.name, *heirs], news=True))
     return kb, f"splitting {item.name!r} into {len(parts)} parts"
 
 

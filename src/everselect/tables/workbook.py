@@ -44,7 +44,7 @@ class Worksheet:
 
         self._left = min(cells.columns, default=1)
         self.layout, lines = self._find_layout(cells)
-        if options.sheet is None and len(book.names) > 1:
+        if options.sheet is None and any(book.is_visible(other) for other in book.names if other != self._sheet):
             self.layout.warnings.append(
                 f"{name} has the sheets {listing(book.names)}; {self._sheet!r} is read. Pass --sheet for another."
             )

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from everselect.geometry.arrays import Floats
 from everselect.knowledge.addresses import addresses, row_index
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import as_text
 from everselect.knowledge.rows import Rows, Source
-from everselect.knowledge.schema import Schema
+from everselect.knowledge.schema import Schema, code
 from everselect.teaching.questions import Query
 
 
@@ -56,6 +57,19 @@ def with_empty_label(schema: Schema, rows: pl.DataFrame) -> pl.DataFrame:
     """Make a sheet of a table, with the column to fill in beside the rows' names."""
     empty = pl.Series(heading(schema, "label"), [None] * rows.height, dtype=pl.String)
     return rows.clone().insert_column(1 + bool(schema.key("row_id")), empty)
+
+
+def values_of(schema: Schema, table: pl.DataFrame) -> Floats:
+    """Read the values of a sheet that has come back, with NaN in the columns that it lacks."""
+    values = np.full((table.height, len(schema.columns)), np.nan)
+    for j in schema.read:
+        if (cells := table.get_column(schema.names[j], default=None)) is None:
+            continue
+        if schema.columns[j].kind == "category":
+            values[:, j] = [np.nan if cell is None else code(as_text(cell)) for cell in cells]
+        elif cells.dtype.is_numeric():
+            values[:, j] = cells.to_numpy()
+    return schema.without_codes(values)
 
 
 def _in_order(rows: Rows) -> Rows:
