@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from reference_data import scaled
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 
 from everselect.geometry.reduction import Loss
 from everselect.geometry.spheres import Intrusions, Surfaces
-from everselect.geometry.svdd import fit_sphere
+from everselect.geometry.svdd import SLACK, fit_sphere
 
 
 def test_equations_4_to_7_count_the_rows_inside_foreign_spheres():
@@ -39,3 +40,15 @@ def test_counts_and_places_match_the_formula(sigma):
     assert held.tolist() == ratios.argmin(axis=1).tolist()
     assert found == pytest.approx(ratios.min(axis=1))
     assert found.max() <= 1
+
+
+@pytest.mark.parametrize(("scale", "sigma"), [(1, 0.01), (1, 0.1), (1, 2), (1, 1000), (1e30, 1e30), (1e-30, 1e-30)])
+def test_rough_counts_equal_exact_ones_where_many_rows_lie_on_foreign_surfaces(scale, sigma):
+    rng = np.random.default_rng(0)
+    X, y = scale * rng.integers(0, 3, (300, 4)) / 3, np.sort(rng.integers(0, 5, 300))
+    region = Intrusions(X, y, sigma)
+    for k, sphere in enumerate(region.spheres):
+        kernel = np.exp(-cdist(X, X[y == k][sphere.support], "sqeuclidean") / (2 * sigma**2))
+        inside = (kernel @ sphere.weights >= sphere.norm - SLACK / 2) & (y != k)
+        assert region.counts[:, k].tolist() == np.bincount(y[inside], minlength=5).tolist()
+    assert region.counts.any()

@@ -110,7 +110,8 @@ def _keep(groups: Integers, labels: Integers, wanted: Mask) -> Integers:
     """Renumber the wanted groups; other rows get -1. A class left without a ball keeps its largest part of one."""
     counts = _class_counts(groups, labels)
     kept = np.where(wanted, np.cumsum(wanted) - 1, -1)[groups]
-    erased = np.setdiff1d(np.flatnonzero(counts.any(axis=0)), counts.argmax(axis=1)[wanted])
-    for number, label in enumerate(erased, int(wanted.sum())):
+    erased = np.asarray(counts.any(axis=0))
+    erased[counts.argmax(axis=1)[wanted]] = False
+    for number, label in enumerate(np.flatnonzero(erased), int(wanted.sum())):
         kept[(labels == label) & (groups == counts[:, label].argmax())] = number
     return kept

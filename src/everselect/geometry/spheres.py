@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import kernel, map_blocks
 from everselect.geometry.reduction import Loss
 from everselect.geometry.settings import check_positive
 from everselect.geometry.svdd import SLACK, Sphere, decay, fit_sphere, kernel_sums
+
+_ROUNDING = 2.0**-22  # Four times that of one operation in float32.
+_BLOCK_CELLS = 1 << 18
 
 
 class Intrusions:
@@ -30,17 +34,13 @@ class Intrusions:
         n_classes = int(labels[-1]) + 1
         bounds = np.searchsorted(labels, np.arange(n_classes + 1))
 
-        def enclose(label: int, _: int) -> tuple[Sphere, Integers]:
+        def enclose(label: int, _: int) -> Sphere:
             own = self._points[bounds[label] : bounds[label + 1]]
-            sphere = fit_sphere(own, self._sigma, starts[label] if starts else None)
-            similarity = kernel_sums(self._points, own[sphere.support], sphere.weights, self._sigma)
-            # 1 - 2 similarity + norm <= 1 - norm, Eq. (4).
-            inside = np.bincount(labels[similarity >= sphere.norm - SLACK / 2], minlength=n_classes)
-            inside[label] = 0
-            return sphere, inside
+            return fit_sphere(own, self._sigma, starts[label] if starts else None)
 
-        self.spheres, columns = zip(*map_blocks(enclose, n_classes, 1), strict=True)
-        self.counts = np.column_stack(columns)
+        self.spheres = map_blocks(enclose, n_classes, 1)
+        vectors = [self._points[first + sphere.support] for first, sphere in zip(bounds, self.spheres, strict=False)]
+        self.counts = _count_intruders(self._points, labels, vectors, self.spheres, self._sigma)
 
     def narrow(self, axes: Integers) -> Intrusions | Loss:
         """Fit the spheres again in these axes alone, and keep them unless more rows intrude."""
@@ -48,6 +48,43 @@ class Intrusions:
         if narrower.counts.sum() <= self.counts.sum():
             return narrower
         return Loss.of(narrower.counts - self.counts, len(self._labels))
+
+
+def _count_intruders(
+    points: Floats, labels: Integers, vectors: list[Floats], spheres: list[Sphere], sigma: float
+) -> Integers:
+    """Count, by class and foreign sphere, the rows with 1 - 2 similarity + norm <= 1 - norm: Eq. (4).
+
+    All spheres are measured together in float32. Rows so near a surface that rounding could decide are measured again.
+    """
+    least, gamma = np.array([sphere.norm for sphere in spheres]) - SLACK / 2, decay(sigma)
+    stacked, sizes = np.vstack(vectors), [len(part) for part in vectors]
+    flat = np.concatenate([sphere.weights for sphere in spheres]).astype(np.float32)
+    weights = csr_array((flat, np.arange(len(flat)), np.cumsum([0, *sizes])))
+    origin = stacked.mean(axis=0)
+    centered = stacked - origin
+    squares = np.einsum("ij,ij->i", centered, centered)
+    with np.errstate(all="ignore"):  # What overflows ends up in doubt.
+        left = (gamma * np.column_stack([2 * centered, -squares, -np.ones(len(flat))])).astype(np.float32)
+
+    def intruders(start: int, stop: int) -> Integers:
+        own, right = labels[start:stop], np.ones((stop - start, left.shape[1]), np.float32)
+        with np.errstate(all="ignore"):
+            rows = np.subtract(points[start:stop], origin, out=right[:, :-2])
+            right[:, -1] = np.einsum("ij,ij->i", rows, rows)
+            exponent = left @ right.T
+            margin = weights @ np.exp(exponent, out=exponent) - least[:, None]
+            error = np.expm1(_ROUNDING * (2 * left.shape[1] * gamma * (right[:, -1] + squares.max()) + max(sizes) + 8))
+        doubtful = ~(np.abs(margin) > error)
+        margin[own, np.arange(len(own))], doubtful[own, np.arange(len(own))] = -1, False
+        for k in np.flatnonzero(doubtful.any(axis=1)):
+            near = points[start:stop][doubtful[k]]
+            margin[k, doubtful[k]] = kernel_sums(near, vectors[k], spheres[k].weights, sigma) - least[k]
+        sphere, row = np.nonzero(margin >= 0)
+        return own[row] * len(spheres) + sphere
+
+    pairs = np.concatenate(map_blocks(intruders, len(points), max(64, _BLOCK_CELLS // len(flat))))
+    return np.bincount(pairs, minlength=len(spheres) ** 2).reshape(len(spheres), -1)
 
 
 class Surfaces(NamedTuple):
