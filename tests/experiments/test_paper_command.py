@@ -64,6 +64,25 @@ def test_every_table_and_figure_is_written_and_a_missing_set_is_skipped(run, tmp
     assert timings.filter(method="CFS-HNRS", seed=1).select("classes", "rows").rows() == [(2, 50), (3, 75)]
 
 
+def test_variants_share_a_folder_but_no_results_and_the_count_of_kept_cells_is_the_tables(run, tmp_path):
+    X, y = load_dataset("wine")
+    X.with_columns(pl.Series("class", y)).write_csv(tmp_path / "zoo.csv")  # A name that has published figures.
+    features = {}
+    for variant in ("", "released", "text"):
+        result = run(f"{SMALL} --data . --sets zoo --methods all,gbnrs --json {variant and '--variant'} {variant}")
+        said, table = json.loads(result.stdout), pl.read_csv("out/paper/table3.csv").filter(dataset="zoo")
+        ours, theirs = table.select("^CFS.*\\)$").to_numpy()[:2] - table[:2, ["All features"]].to_numpy()
+        (claim,) = said["claims"]
+        assert [cell["ours"] for cell in claim["cells"]] == pytest.approx(ours)
+        assert (claim["kept"], claim["kept_as_published"]) == (sum(ours >= 0), sum(theirs >= 0))
+        page = (tmp_path / "out/paper/table3.md").read_text(encoding="utf-8")
+        assert all(f"in {sum(ours >= 0)} of 4 cells" in text for text in (page, result.stderr))
+        assert f"Variant {variant or 'text'}:" in page
+        assert "out/paper/table3.md" in said["files"]
+        features[variant] = pl.read_csv("out/paper/folds.csv")["features"].to_list()
+    assert features[""] == features["text"] != features["released"]
+
+
 def test_own_selectors_join_the_tables(run):
     run(f"{SMALL} --selector own.py:Growing --selector own.py:grid")
     folds = pl.read_csv("out/paper/folds.csv")

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import click
 
+from everselect.cli.console import say_json
+from everselect.cli.options import json_option
 from everselect.errors import InputError
 
 QUICK_DATASETS = "zoo,glass,derm,soybean"
@@ -37,6 +39,12 @@ def _chosen(text: str | None, known: Collection[str], flag: str) -> list[str]:
     help="Folder of NAME.csv.gz files. Without it, the data sets are downloaded.",
 )
 @click.option("--quick", is_flag=True, help="Everything from a few small data sets, with no download.")
+@click.option(
+    "--variant",
+    type=click.Choice(["text", "released"]),
+    default="text",
+    help="The paper's methods follow its text, the default, or its authors' released code.",
+)
 @click.option("--budget", type=click.Choice(["thin", "full"]), help="thin, the default, cuts grids and caps rows.")
 @click.option("--protocol", type=click.Choice(["paper", "held-out"]), help="Only this one, in place of both.")
 @click.option("--sets", metavar="NAMES", help="Data sets, comma-separated, in place of the paper's fifteen.")
@@ -45,10 +53,12 @@ def _chosen(text: str | None, known: Collection[str], flag: str) -> list[str]:
 @click.option("--selector", "selectors", metavar="FILE.py:NAME", multiple=True, help="Add a selector of your own.")
 @click.option("--format", "image_format", type=click.Choice(["png", "svg"]), default="png", help="Of the figures.")
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="Of the folds, streams and methods.")
+@json_option
 def paper(
     output: Path,
     data: Path | None,
     quick: bool,
+    variant: str,
     budget: str | None,
     protocol: str | None,
     sets: str | None,
@@ -57,6 +67,7 @@ def paper(
     selectors: tuple[str, ...],
     image_format: str,
     seed: int,
+    as_json: bool,
 ) -> None:
     """Rerun the paper's experiments.
 
@@ -73,17 +84,33 @@ def paper(
     tell = partial(click.echo, err=True)
     allowance = BUDGETS[budget or ("quick" if quick else "thin")]
     outputs = _chosen(only, OUTPUTS, "--only")
-    built_in = built_in_contenders(allowance)
-    contenders = with_own_contenders([built_in[name] for name in _chosen(methods, built_in, "--methods")], selectors)
+    built_in = built_in_contenders(allowance, variant)
+    chosen = [built_in[name] for name in _chosen(methods, built_in, "--methods")]
+    contenders = with_own_contenders(chosen, selectors, built_in.values())
     usual_sets = (QUICK_DATASETS if data else ",".join(BUNDLED)) if quick else ",".join(PAPER_DATASETS)
     datasets = load_datasets([name.strip() for name in (sets or usual_sets).split(",")], data, tell)
 
     tell(allowance.describe())
+    files = []
     try:
         output.mkdir(parents=True, exist_ok=True)
         with closing(ResultStore(output / "results.sqlite")) as store:
-            reproduction = Reproduction(datasets, contenders, allowance, seed, output, image_format, store, tell)
+            reproduction = Reproduction(
+                datasets, contenders, allowance, variant, seed, output, image_format, store, tell
+            )
             for path in reproduction.write(outputs, _chosen(protocol, PROTOCOLS, "--protocol")):
-                click.echo(path)
+                files.append(str(path))
+                if not as_json:
+                    click.echo(path)
     except OSError as error:
         raise InputError(f"The results cannot be written ({error}). Choose another folder with -o.") from error
+    for claim in reproduction.claims:
+        tell(f"Protocol {claim.protocol}: {claim.describe()}")
+    if as_json:
+        claims = [
+            claim._asdict()
+            | {"kept": claim.kept, "kept_as_published": claim.kept_as_published}
+            | {"cells": [cell._asdict() for cell in claim.cells]}
+            for claim in reproduction.claims
+        ]
+        say_json({"variant": variant, "budget": allowance.name, "files": files, "claims": claims})

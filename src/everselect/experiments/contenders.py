@@ -6,7 +6,7 @@ import hashlib
 import runpy
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,14 +16,18 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest
 
-import everselect
 from everselect import baselines
 from everselect.errors import EverselectWarning, InputError
-from everselect.experiments.budgets import FULL, Budget
+from everselect.experiments.algorithm import PaperSelector
+from everselect.experiments.budgets import Budget
 from everselect.experiments.protocols import Matrix, Rows
 from everselect.experiments.streams import SCHEDULES, open_stream
+from everselect.methods.gbnrs import GBNRS
+from everselect.methods.hnrs import HNRS
+from everselect.selector import ContinualFeatureSelector
 
 Schedule = tuple[float, float]
+ALL_FEATURES = "All features"
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Contender:
     grid: tuple[Any, ...] = (None,)
     continual: bool = False
     usual: Any = None  # The setting for the figures, which search no grid.
-    revision: str = ""  # Changes with a user's code, which makes its stored results stale.
+    revision: str = ""  # The variant, or the hash of a user's code. Each has stored results of its own.
     in_anomaly_table: bool = True  # The paper's Table VI leaves the baselines out.
 
     @property
@@ -58,7 +62,7 @@ def schedule_title(schedule: Schedule) -> str:
     return "({:.0%}, {:.0%})".format(*schedule)
 
 
-def built_in_contenders(budget: Budget) -> dict[str, Contender]:
+def built_in_contenders(budget: Budget, variant: str) -> dict[str, Contender]:
     """The paper's methods in the order of its tables, then ours, by their names on the command line."""
 
     def static(name: str, selector: Any) -> Contender:
@@ -66,36 +70,37 @@ def built_in_contenders(budget: Budget) -> dict[str, Contender]:
             name.upper(), lambda radius, *_: selector(radius=radius), budget.grids[name], in_anomaly_table=False
         )
 
-    def continual(title: str, method: Callable[[Any], Any], grid: tuple[Any, ...], usual: Any) -> Contender:
-        def build(setting: Any, n_features: int, seed: int) -> Any:
-            # The matrix is scaled over all classes, future ones included, and the selector must not rescale it.
-            ranges = dict.fromkeys(range(n_features), (0.0, 1.0))
-            # The paper's methods, which are those with a grid, keep every member of their balls.
-            memory: dict[str, Any] = {} if setting is None else {"sample_size": None}
-            return everselect.ContinualFeatureSelector(
-                method=method(setting), ranges=ranges, random_state=seed, **memory
-            )
+    def continual(name: str, method: Any, usual: float) -> Contender:
+        def build(setting: float, _: int, seed: int) -> PaperSelector:
+            return PaperSelector(method(setting), variant, seed)
 
-        return Contender(title, build, grid, continual=True, usual=usual)
+        return Contender(f"CFS-{name.upper()}", build, budget.grids[name], True, usual, revision=variant)
+
+    def ours(_: None, n_features: int, seed: int) -> Any:
+        # The matrix is scaled over all classes, future ones included, and the selector must not rescale it.
+        return ContinualFeatureSelector(ranges=dict.fromkeys(range(n_features), (0.0, 1.0)), random_state=seed)
 
     return {
-        "all": Contender("All features", lambda *_: SelectKBest(lambda X, y: np.ones(X.shape[1]), k="all")),
+        "all": Contender(ALL_FEATURES, lambda *_: SelectKBest(lambda X, y: np.ones(X.shape[1]), k="all")),
         "3ws-rar": static("3ws-rar", baselines.ThreeWayRAR),
         "nsi": static("nsi", baselines.NSI),
         "girm": static("girm", baselines.GIRM),
-        "hnrs": continual("CFS-HNRS", lambda sigma: everselect.HNRS(sigma=sigma), budget.grids["hnrs"], 2),
-        "gbnrs": continual("CFS-GBNRS", lambda purity: everselect.GBNRS(purity=purity), budget.grids["gbnrs"], 1),
-        "adaptive": continual("adaptive", lambda _: "adaptive", (None,), None),
+        "hnrs": continual("hnrs", HNRS, 2),
+        "gbnrs": continual("gbnrs", GBNRS, 1),
+        "adaptive": Contender("adaptive", ours, continual=True),
     }
 
 
-def with_own_contenders(chosen: list[Contender], references: Sequence[str]) -> list[Contender]:
+def with_own_contenders(
+    chosen: list[Contender], references: Sequence[str], built_in: Iterable[Contender]
+) -> list[Contender]:
     """Add the user's selectors, each under a title of its own."""
-    contenders = list(chosen)
+    contenders, taken = list(chosen), {contender.title for contender in built_in}
     for own in map(_load_contender, references):
-        if own.title in {contender.title for contender in [*contenders, *built_in_contenders(FULL).values()]}:
+        if own.title in taken:
             raise InputError(f"Another method is already named {own.title}. Give yours a different name in its file.")
         contenders.append(own)
+        taken.add(own.title)
     return contenders
 
 

@@ -75,7 +75,7 @@ def draw_f1_boxes(scores: dict[str, list[list[float]]], columns: list[Column], p
     return figure
 
 
-def draw_embeddings(study: Study, contenders: list[Contender], class_names: list[str]) -> Figure:
+def draw_embeddings(study: Study, contenders: list[Contender], class_names: list[str], variant_note: str) -> Figure:
     """Fig. 6: t-SNE of all features, and of the rows so far in each period's subset."""
     trial = study.trials[0]
     X, y = trial.X[trial.visible], trial.y[trial.visible]
@@ -102,6 +102,7 @@ def draw_embeddings(study: Study, contenders: list[Contender], class_names: list
             streams.append(list(follow_stream(selector, X, y, EMBEDDING_SCHEDULE, study.seed)))
     title = f"Fig. 6. t-SNE of {study.dataset} by period, schedule {schedule_title(EMBEDDING_SCHEDULE)}"
     note = f"{len(y):,} rows, slightly jittered. Colours are true classes; the selector is told only those of period 0."
+    note = f"{note} {variant_note}"
     figure, grid = _panels(len(streams), 1 + len(streams[0]), (3.1, 2.7), title, note)
     for line, contender, stages in zip(grid, contenders, streams, strict=True):
         scatter(line[0], "Original data", stages[-1].rows, list(range(X.shape[1])))
@@ -114,12 +115,12 @@ def draw_embeddings(study: Study, contenders: list[Contender], class_names: list
     return figure
 
 
-def draw_timings(timings: pl.DataFrame) -> Figure:
+def draw_timings(timings: pl.DataFrame, variant_note: str) -> Figure:
     """Fig. 7: a panel per method and data set."""
     methods, datasets = (timings[name].unique(maintain_order=True).to_list() for name in ("method", "dataset"))
     note = (
         f"Schedule {schedule_title(TIMING_SCHEDULE)}; mean of {timings['seed'].n_unique()} runs, each with its own "
-        "order of classes. The refit is given all rows so far and their true labels."
+        f"order of classes. The refit is given all rows so far and their true labels. {variant_note}"
     )
     figure, grid = _panels(len(methods), len(datasets), (3.7, 2.6), "Fig. 7. CPU time of one period", note)
     for (method, dataset), runs in timings.group_by("method", "dataset"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,13 +22,17 @@ from everselect.experiments.datasets import MissingDatasetError, load_dataset
 from everselect.experiments.protocols import PROTOCOLS, plan_trials
 from everselect.experiments.store import ResultStore
 from everselect.experiments.study import ANOMALY_SCHEDULE, DETECTORS, FALSE_ALARMS, Cell, Study
-from everselect.experiments.tables import Result, Table, lay_out, published_score, write_table
+from everselect.experiments.tables import Claim, Result, Table, lay_out, published_score, write_table
 from everselect.experiments.timing import time_periods
 
 ACCURACY_TABLES = {"table3": ("III", "kNN"), "table4": ("IV", "SVM"), "table5": ("V", "DT")}
 OUTPUTS = (*ACCURACY_TABLES, "table6", "fig2", "fig5", "fig6", "fig7")
 TIMED_DATASETS = ("soybean", "pendigits", "letter", "sensorless")
 
+VARIANT_NOTES = {
+    "text": "Variant text: CFS follows the paper's text.",
+    "released": "Variant released: CFS follows the authors' code.",
+}
 ROWS_NOTE = (
     "Row ours is the mean ± the deviation over the folds, row paper is the paper's figure, and row features is the "
     "mean size of the subset. Ave. covers the data sets shown, and is left out for a column with gaps."
@@ -72,11 +76,13 @@ class Reproduction:
     datasets: dict[str, Dataset]
     contenders: list[Contender]
     budget: Budget
+    variant: str
     seed: int
     folder: Path
     image_format: str
     store: ResultStore
     tell: Callable[[str], None]
+    claims: list[Claim] = field(default_factory=list)  # Of the accuracy tables written so far.
 
     def write(self, outputs: Sequence[str], protocols: Sequence[str]) -> Iterator[Path]:
         """Compute what is not yet stored, and yield each file as it is written."""
@@ -94,6 +100,14 @@ class Reproduction:
     @property
     def _columns(self) -> list[Column]:
         return [column for contender in self.contenders for column in contender.columns]
+
+    @property
+    def _setup(self) -> str:
+        return f"{self.budget.describe()} {self._variant_note}".strip()
+
+    @property
+    def _variant_note(self) -> str:
+        return VARIANT_NOTES[self.variant] if any(c.revision == self.variant for c in self.contenders) else ""
 
     def _study(self, name: str, protocol: str = "paper") -> Study:
         trials = plan_trials(*self.datasets[name], protocol, self.budget, self.seed)
@@ -125,7 +139,7 @@ class Reproduction:
             yield from write_table(self._anomaly_table(detections, protocol), self.folder / protocol / "table6")
         if "fig5" in outputs:
             f1 = {name: [cell.f1 for cell in line] for name, line in cells["kNN"].items()}
-            boxes = figures.draw_f1_boxes(f1, self._columns, protocol, self.budget.describe())
+            boxes = figures.draw_f1_boxes(f1, self._columns, protocol, self._setup)
             yield self._save(boxes, f"{protocol}/fig5")
 
     def _detect(self, study: Study) -> dict[str, Result]:
@@ -152,14 +166,17 @@ class Reproduction:
         }
         title = f"Table {number}. Accuracy of {judge} in percent, ten-fold cross-validation"
         notes = [_protocol_note(protocol), f"{ROWS_NOTE} {OPT_NOTE} GIRM is a reconstruction."]
-        return Table(title, protocol, self.budget.describe(), notes, titles, lay_out(results, ranked=True))
+        if (claim := Claim.of(protocol, judge, titles, results)).cells:
+            self.claims.append(claim)
+            notes.append(claim.describe())
+        return Table(title, protocol, self._setup, notes, titles, lay_out(results, ranked=True))
 
     def _anomaly_table(self, detections: dict[str, dict[str, Result]], protocol: str) -> Table:
         titles = list(next(iter(detections.values())))
         rows = lay_out({name: list(line.values()) for name, line in detections.items()}, ranked=False)
         notes = [_protocol_note(protocol), ANOMALY_NOTE, ROWS_NOTE]
         title = "Table VI. Anomaly detection before and after selection"
-        return Table(title, protocol, self.budget.describe(), notes, titles, rows)
+        return Table(title, protocol, self._setup, notes, titles, rows)
 
     def _write_folds(self, cells: dict[str, dict[str, list[Cell]]], protocol: str) -> Path:
         records = [
@@ -175,6 +192,7 @@ class Reproduction:
                 "classes": selection.n_classes,
                 "size": len(selection.subset),
                 "features": json.dumps(self.datasets[name].X[:, selection.subset].columns),
+                "variant": self.variant,
             }
             for judge, lines in cells.items()
             for name, line in lines.items()
@@ -188,17 +206,17 @@ class Reproduction:
     def _write_embeddings(self, contenders: list[Contender]) -> Iterator[Path]:
         name = self._or_stand_in(["derm"], "fig6")[0]
         classes = [str(label) for label in np.unique(self.datasets[name].y)]
-        yield self._save(figures.draw_embeddings(self._study(name), contenders, classes), "fig6")
+        yield self._save(figures.draw_embeddings(self._study(name), contenders, classes, self._variant_note), "fig6")
 
     def _write_timings(self, contenders: list[Contender]) -> Iterator[Path]:
         parts = []
         for name in self._or_stand_in(TIMED_DATASETS, "fig7"):
             self.tell(f"Timing {name}")
             parts += [time_periods(self._study(name), contender) for contender in contenders]
-        timings = pl.concat(parts)
+        timings = pl.concat(parts).with_columns(variant=pl.lit(self.variant))
         timings.write_csv(self.folder / "fig7.csv")
         yield self.folder / "fig7.csv"
-        yield self._save(figures.draw_timings(timings), "fig7")
+        yield self._save(figures.draw_timings(timings, self._variant_note), "fig7")
 
     def _or_stand_in(self, names: Sequence[str], output: str) -> list[str]:
         if present := [name for name in names if name in self.datasets]:

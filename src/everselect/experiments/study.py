@@ -11,14 +11,14 @@ import numpy as np
 from sklearn.covariance import EllipticEnvelope
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import IsolationForest
-from sklearn.metrics import balanced_accuracy_score, f1_score
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier, LocalOutlierFactor
 from sklearn.svm import SVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier
 
 from everselect.experiments.budgets import Budget
 from everselect.experiments.contenders import Column, blame, follow_stream, subset_of
-from everselect.experiments.protocols import Fold, Trial, sample_rows
+from everselect.experiments.protocols import Fold, Rows, Trial, sample_rows
 from everselect.experiments.store import ResultStore, fingerprint
 from everselect.experiments.streams import open_stream
 
@@ -131,7 +131,7 @@ class Study:
                 model = CLASSIFIERS[classifier](self.seed) if subset else DummyClassifier()
                 predicted = model.fit(X[train], y[train]).predict(X[test])
                 accuracy.append(100 * np.mean(predicted == y[test]))
-                f1.append(f1_score(y[test], predicted, labels=np.unique(y[test]), average="macro"))
+                f1.append(_macro_f1(y[test], predicted))
             return accuracy, f1
 
         rows = fingerprint(*(part for fold in folds for part in fold))
@@ -148,3 +148,10 @@ class Study:
             return float(balanced_accuracy_score(known, inliers))
 
         return self.store.remember([detector, subset, self.seed, trial.data_key, fingerprint(*fold, known)], compute)
+
+
+def _macro_f1(truth: Rows, predicted: Rows) -> float:
+    """Over the classes of the test rows. On a small set, scikit-learn's takes longer than the classifier."""
+    size = max(truth.max(), predicted.max()) + 1
+    right, given, said = (np.bincount(part, minlength=size) for part in (truth[truth == predicted], truth, predicted))
+    return float(np.mean(2 * right[given > 0] / (given + said)[given > 0]))

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from everselect.experiments.contenders import ALL_FEATURES
+
 
 class Result(NamedTuple):
     """One method on one data set: scores and subset sizes per fold, and the paper's score."""
@@ -18,6 +20,49 @@ class Result(NamedTuple):
     scores: list[float]
     sizes: list[int]
     published: float | None
+
+
+class Comparison(NamedTuple):
+    """A CFS cell's accuracy minus that of all features, in our table and in the paper's, as the tables round them."""
+
+    dataset: str
+    method: str
+    ours: float
+    published: float
+
+
+class Claim(NamedTuple):
+    """The paper's claim that CFS keeps the accuracy of all features, in the cells that both tables have."""
+
+    protocol: str
+    classifier: str
+    cells: list[Comparison]
+
+    @classmethod
+    def of(cls, protocol: str, classifier: str, titles: list[str], results: dict[str, list[Result]]) -> Claim:
+        cells = []
+        for dataset, line in results.items():
+            whole = dict(zip(titles, line, strict=True)).get(ALL_FEATURES)
+            for title, result in zip(titles, line, strict=True):
+                if title.startswith("CFS-") and whole and whole.published and result.published:
+                    ours, all_ours = (float(f"{np.mean(r.scores):.2f}") for r in (result, whole))
+                    gains = round(ours - all_ours, 2), round(result.published - whole.published, 2)
+                    cells.append(Comparison(dataset, title, *gains))
+        return cls(protocol, classifier, cells)
+
+    @property
+    def kept(self) -> int:
+        return sum(cell.ours >= 0 for cell in self.cells)
+
+    @property
+    def kept_as_published(self) -> int:
+        return sum(cell.published >= 0 for cell in self.cells)
+
+    def describe(self) -> str:
+        return (
+            f"With {self.classifier}, CFS keeps or improves the accuracy of all features in {self.kept} of "
+            f"{len(self.cells)} cells. The paper's figures do in {self.kept_as_published}."
+        )
 
 
 class Entry(NamedTuple):
