@@ -120,7 +120,7 @@ class PaperSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         labels = self._discover(points, np.append(self._identify(batch), waiting), context)
         new, pool = labels >= n_known, points[labels == UNKNOWN]
         joining = new if self._departures.forgets else labels != UNKNOWN  # Eq. (12)
-        stored = np.vstack([self._points, points[joining]]), np.append(self._labels, labels[joining])
+        stored = np.vstack([self._points, points[joining]]), np.append(self._labels, labels[joining]).astype(np.intp)
         if new.any():
             self._cover = self.method.cover(_members(points[new], labels[new]), self._cover, context)  # Eq. (13)
             self._selected = self._selected + self._needed(*stored, context)  # Eq. (14)
