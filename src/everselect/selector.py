@@ -11,10 +11,11 @@ from dataclasses import replace
 from inspect import signature
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import ClassifierTags
@@ -140,6 +141,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     _method: Method
     _row_results: dict[int, RowResults]  # By period; of the last two only, since batches may be huge.
     _transaction_start: int | None = None
+    # With metadata routing, a pipeline offers its last step weights even if it was given none.
+    __metadata_request__score: ClassVar = {"sample_weight": None}
 
     def __init__(
         self,
@@ -238,6 +241,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             If its columns have names, the selected ones are all that it needs.
         """
         selected = select_columns(X, self._kb.schema, self._kb.selected)
+        output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        if output == "pandas" and hasattr(selected, "to_pandas"):  # scikit-learn cannot convert an Arrow table.
+            selected = selected.to_pandas()
         if not self._kb.schema.named and any(isinstance(name, str) for name in getattr(selected, "columns", ())):
             selected.columns = self._kb.selected_names  # Taken by position, so named as `get_feature_names_out` says.
         return selected

@@ -175,3 +175,11 @@ def test_looking_for_a_repeat_costs_no_pass_of_its_own(kb, ask, monkeypatch):
     unchecked = len(passes)
     assert ask("update plant.kb leak.csv")["new_classes"]
     assert len(passes) == 2 * unchecked
+
+
+@pytest.mark.parametrize("sheet", ["e.csv", "e.xlsx"])
+def test_a_class_name_keeps_its_apostrophes_through_an_export(kb, run, sheet):
+    run("rename plant.kb idle", "'-5 C'")
+    run("export plant.kb -o", sheet)
+    run("label plant.kb", sheet)
+    assert set(load(kb).classes_) == {"'-5 C'", "run"}

@@ -10,7 +10,9 @@ import pytest
 from planted import known, planted
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from sklearn import config_context
 from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import make_pipeline
 
 from everselect import ContinualFeatureSelector, InputError, load
 from everselect.batches import sources, summary
@@ -83,6 +85,18 @@ def test_one_stored_row_in_each_class():
         )
         selector = ContinualFeatureSelector().fit(first, [f"k{i}" for i in range(12)])
         assert selector.partial_fit(later).history_[-1].n_rows == 40
+
+
+@pytest.mark.parametrize("convert", [pa.table, pl.from_pandas])
+def test_pandas_output_from_another_librarys_table(convert):
+    X, y = planted()
+    selected = ContinualFeatureSelector().set_output(transform="pandas").fit_transform(convert(X), y)
+    pd.testing.assert_frame_equal(selected, X[["a", "b"]], check_column_type=False)
+
+
+def test_a_pipeline_scores_with_metadata_routing():
+    with config_context(enable_metadata_routing=True):
+        assert make_pipeline(ContinualFeatureSelector()).fit(*planted()).score(*planted()) > 0.95
 
 
 def test_pandas_own_types():

@@ -1,9 +1,11 @@
 """Parquet and Arrow files as other programs write them."""
 
-from datetime import UTC, datetime
+import json
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
 
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -131,3 +133,72 @@ def test_categories_may_change_between_the_chunks_of_an_arrow_file(tmp_path):
         for level in "ab":
             writer.write(pl.DataFrame({"c": [level]}, {"c": pl.Categorical}))
     assert copied(tmp_path / "o.arrow", "c") == ["a", "b"]
+
+
+def test_a_decimal_comma_leaves_wide_decimals_alone(store, read):
+    assert read(store(a=pa.array([Decimal("1.125")], pa.decimal256(40, 3))), decimal=",").item() == 1.125
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "merged"),
+    [
+        (pa.array([1], pa.duration("ms")), pa.array([5], pa.duration("us")), [timedelta(0, 0, n) for n in (1000, 5)]),
+        (
+            pa.array([0], "timestamp[ms]"),
+            pa.array([5], "timestamp[us]"),
+            [datetime(1970, 1, 1, 0, 0, 0, n) for n in (0, 5)],
+        ),
+        ([date(2024, 1, 1)], [datetime(2024, 1, 1, 8)], [datetime(2024, 1, 1, hour) for hour in (0, 8)]),
+        ([2**53 + 1], [0.5], [str(2**53 + 1), "0.5"]),
+        ([date(2024, 1, 1)], pa.array([7], pa.int32()), ["2024-01-01", "7"]),
+        ([Decimal("1.5")], [Decimal("10.125")], [Decimal("1.5"), Decimal("10.125")]),
+        ([None], [7], [None, 7]),
+    ],
+)
+def test_parts_of_two_types_keep_their_values(tmp_path, first, second, merged):
+    for name, cells in enumerate([first, second]):
+        pq.write_table(pa.table({"a": cells}), tmp_path / f"{name}.parquet")
+    assert copied(tmp_path, "a") == merged
+
+
+def test_a_linked_partition_is_read_once(save, read, tmp_path):
+    (tmp_path / "t").mkdir()
+    save(pl.DataFrame({"a": [1]}), "t/week=1/0.parquet")
+    save(pl.DataFrame({"a": [2]}), "elsewhere/0.parquet")
+    for link, target in {"week=2": "../elsewhere", "latest": "week=1", "up": ".."}.items():
+        (tmp_path / "t" / link).symlink_to(target)
+    assert read(tmp_path / "t").rows() == [(1, 1), (2, 2)]
+    (tmp_path / "t/week=3").symlink_to("../unmounted")
+    with pytest.raises(InputError, match="week=3 is a link that leads nowhere"):
+        read(tmp_path / "t")
+
+
+def test_a_delta_table_is_read_only_while_no_row_was_removed(save, read, tmp_path):
+    save(pl.DataFrame({"a": [1]}), "t/part-0.parquet")
+    save(json.dumps({"add": {"path": "part-0.parquet", "deletionVector": None}}), f"t/_delta_log/{0:020}.json")
+    assert read(tmp_path / "t").rows() == [(1,)]
+    save(json.dumps({"remove": {"path": "part-0.parquet"}}), f"t/_delta_log/{1:020}.json")
+    with pytest.raises(InputError, match="a Delta Lake table"):
+        read(tmp_path / "t")
+
+
+def test_pandas_periods_are_dates(store, read):
+    cells = pd.DataFrame(
+        {"month": pd.PeriodIndex(["2024-02", None], freq="M"), "hour": pd.Period("2024-02-01 08", "h")}
+    )
+    table, hour = pa.table(cells), datetime(2024, 2, 1, 8)
+    assert read(store(month=table["month"], hour=table["hour"])).rows() == [(date(2024, 2, 1), hour), (None, hour)]
+
+
+def test_categories_that_are_intervals_block_nothing(tmp_path, read):
+    table = pa.table({"x": [1.5], "band": pa.DictionaryArray.from_arrays([0], [{"left": 1, "right": 2}])})
+    with pa.ipc.new_file(tmp_path / "t.arrow", table.schema) as writer:
+        writer.write_table(table)
+    assert read(tmp_path / "t.arrow").rows() == [(1.5,)]
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.jsonl", "o.xlsx"])
+def test_a_written_duration_is_read_as_its_seconds(tmp_path, read, name):
+    with open_writer(tmp_path / name) as writer:
+        writer.write(pl.DataFrame({"n": [1, 2], "took": [timedelta(days=1, seconds=0.1), None]}))
+    assert read(tmp_path / name, kinds={"took": "number"})["took"].to_list() == [86_400.1, None]

@@ -1,11 +1,13 @@
 """Sheets as people keep them."""
 
+import re
 import zipfile
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 
 import openpyxl
 import pytest
 import xlsxwriter
+import xlwt
 
 from everselect.errors import InputError
 from everselect.tables import open_table
@@ -83,15 +85,78 @@ def test_a_value_beside_the_table_is_named(book, read):
         read(book(["a", "b"], *[[1, 2]] * 300, E290="note"))
 
 
-def test_an_open_document_sheet(tmp_path, read):
-    cells = ['"string"><text:p>a</text:p>', '"float" office:value="0.1234567890123">']
-    rows = "".join(
-        f"<table:table-row><table:table-cell office:value-type={c}</table:table-cell></table:table-row>" for c in cells
-    )
-    with zipfile.ZipFile(tmp_path / "w.ods", "w") as packed:
-        packed.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        packed.writestr("META-INF/manifest.xml", "<manifest/>")
-        packed.writestr(
-            "content.xml", f'<office:spreadsheet><table:table table:name="s">{rows}</table:table></office:spreadsheet>'
+def test_text_is_unescaped_once_and_east_asian_dates_are_dates(tmp_path, read):
+    with xlsxwriter.Workbook(tmp_path / "w.xlsx") as made:
+        sheet = made.add_worksheet()
+        sheet.write_row(0, 0, ["tile_x1024_y0768", "day", "month"])
+        sheet.write(1, 0, "cam_x0100_\x01")
+        for column, builtin in enumerate((31, 57), 1):
+            sheet.write(1, column, 45322, made.add_format({"num_format": builtin}))
+    day = datetime(2024, 1, 31)
+    assert read(tmp_path / "w.xlsx").to_dicts() == [{"tile_x1024_y0768": "cam_x0100_\x01", "day": day, "month": day}]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006", rb"purl.oclc.org/ooxml/\1"),
+        (rb"<(/?)(sheetData|row|c|v|f|is|t)\b", rb"<\1x:\2"),
+    ],
+    ids=["strict", "prefixed"],
+)
+def test_other_spellings_of_the_xml(book, read, tmp_path, old, new):
+    path = book(["a", "b"], [1, 2], [3, "=A3"])
+    with zipfile.ZipFile(path) as plain, zipfile.ZipFile(tmp_path / "other.xlsx", "w") as other:
+        for name in plain.namelist():
+            other.writestr(name, re.sub(old, new, plain.read(name)))
+    assert read(tmp_path / "other.xlsx", kinds={"a": "number"}, only=["a"]).rows() == [(1,), (3,)]
+    with pytest.raises(InputError, match="cell B3"):
+        read(tmp_path / "other.xlsx")
+
+
+@pytest.fixture
+def ods(tmp_path):
+    """Save one column, from cell C2 down, as an OpenDocument sheet."""
+
+    def ods(*cells):
+        empty = '<table:table-cell table:number-columns-repeated="2"/>'
+        filled = (
+            f"<table:table-cell office:value-type={c}</table:table-cell>"
+            for c in ['"string"><text:p>a</text:p>', *cells]
         )
-    assert read(tmp_path / "w.ods").to_dict(as_series=False) == {"a": [0.1234567890123]}
+        rows = "".join(f"<table:table-row>{empty}{cell}</table:table-row>" for cell in ["", *filled])
+        with zipfile.ZipFile(tmp_path / "w.ods", "w") as packed:
+            packed.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            packed.writestr("META-INF/manifest.xml", "<manifest/>")
+            packed.writestr(
+                "content.xml",
+                f'<office:spreadsheet><table:table table:name="s">{rows}</table:table></office:spreadsheet>',
+            )
+        return tmp_path / "w.ods"
+
+    return ods
+
+
+def test_an_open_document_sheet(ods, read):
+    number = '"float" office:value="0.1234567890123">'
+    assert read(ods(number)).to_dict(as_series=False) == {"a": [0.1234567890123]}
+    assert read(ods('"time" office:time-value="PT08H05M00S">')).item().time() == time(8, 5)
+    error = '"string" office:string-value="" calcext:value-type="error"><text:p>#DIV/0!</text:p>'
+    with pytest.raises(InputError, match="cell C4 of the sheet 's' holds an error"):
+        read(ods(number, error))
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A"])
+def test_an_error_in_an_xls_file_is_named_by_its_cell(tmp_path, read, error):
+    made = xlwt.Workbook()
+    sheet = made.add_sheet("s")
+    for line, cells in enumerate([["a", "b"], [1, 2], [3]], 1):
+        for column, cell in enumerate(cells, 3):
+            sheet.write(line, column, cell)
+    sheet.row(3).set_cell_error(4, error.replace("N/A", "N/A!"))
+    made.save(tmp_path / "w.xls")
+    if error == "#N/A":
+        assert read(tmp_path / "w.xls").rows() == [(1, 2), (3, None)]
+    else:
+        with pytest.raises(InputError, match="cell E4 of the sheet 's' holds an error"):
+            read(tmp_path / "w.xls")

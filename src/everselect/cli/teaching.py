@@ -170,11 +170,12 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
     from everselect.tables.forms import unescaped
     from everselect.teaching.answers import check_values
     from everselect.teaching.garbling import zero_padding
-    from everselect.teaching.listings import values_of
+    from everselect.teaching.listings import heading, values_of
 
     kb = selector.knowledge_
     rows = pl.concat((chunk.drop_nulls(table.label) for chunk in table.chunks()), how="vertical_relaxed")
-    rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
+    if table.is_delimited and heading(kb.schema, "source") not in table.columns:  # `export` adds no apostrophes.
+        rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
     labels = as_labels(rows[str(table.label)], kb)
     index, answers, absent = row_index(kb), dict[str, Any](), dict[int, str]()
     ids, padded, found = kb.stored.ids, zero_padding(kb.stored), dict[int, tuple[str, int]]()

@@ -8,6 +8,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
+from everselect.atomic import replacing
 from everselect.errors import InputError
 
 
@@ -29,6 +30,7 @@ def offer_choices(path: str | os.PathLike[str], column: int, choices: Sequence[s
     source = f"classes!$A$1:$A${listed.max_row}"
     sheet.add_data_validation(DataValidation("list", source, allowBlank=True, showErrorMessage=False, sqref=cells))
     try:
-        book.save(path)
+        with replacing(path) as file:
+            book.save(file)
     except OSError as error:
         raise InputError(f"{os.fspath(path)} cannot be written: {error.strerror or error}.") from None

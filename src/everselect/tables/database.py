@@ -29,7 +29,7 @@ _WRITING = re.compile(
 )
 
 
-def read_query(address: str | Path, name: str, query: str | None, folder: Path) -> Snapshot:
+def read_query(address: str | Path, name: str, query: str | None, folder: Path, decimal: str) -> Snapshot:
     """Run the query once, on the database at a URL or in a SQLite file."""
     if not query or not query.strip():
         raise InputError(f"{name} is a database. Say which rows to read, as in --query 'select * from readings'.")
@@ -43,7 +43,7 @@ def read_query(address: str | Path, name: str, query: str | None, folder: Path) 
             if connection.dialect.name in _READ_ONLY:
                 connection.exec_driver_sql(_READ_ONLY[connection.dialect.name])
             streaming = connection.execution_options(yield_per=_ROWS_PER_FETCH, no_parameters=True)
-            return Snapshot(_rows(streaming.exec_driver_sql(query), name), folder, name, "row")
+            return Snapshot(_rows(streaming.exec_driver_sql(query), name), folder, name, "row", decimal)
     except ImportError as error:
         extra = 'pip install ".[postgres]", in a clone of everselect' if error.name == "pg8000" else "pip"
         raise InputError(f"{name} needs the driver {error.name}. Install it with {extra}.") from None

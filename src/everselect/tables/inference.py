@@ -150,7 +150,8 @@ def find_exact_types(source: Source, columns: Mapping[int, Column]) -> dict[int,
             whole = cells.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(cells)
             if not whole.all():
                 integers.discard(position)
-                short = cells.str.len_bytes() <= 15  # a float keeps that many digits
+            short = cells.str.len_bytes() <= 15  # a float keeps that many digits
+            if not (whole & short).all():
                 kept = short | cells.cast(pl.Float64, strict=False).cast(pl.String).eq_missing(cells)
                 if not ((cells.str.contains(FRACTION) & kept) | (whole & short)).all():
                     floats.discard(position)

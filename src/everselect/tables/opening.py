@@ -36,7 +36,7 @@ def open_source(path: str, name: str, options: ReadOptions, expected: Expected) 
         def scratch() -> Path:
             return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="everselect-")))
 
-        stored, piped = Path(path), path == "-"
+        stored, piped, decimal = Path(path), path == "-", options.decimal or "."
         if piped and sys.stdin.isatty():
             raise InputError("'-' stands for standard input, but nothing is piped in. Pipe a table, or name a file.")
         try:
@@ -49,21 +49,21 @@ def open_source(path: str, name: str, options: ReadOptions, expected: Expected) 
             raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
 
         if format in ("url", "sqlite"):
-            from everselect.tables.database import read_query  # SQLAlchemy and openpyxl are slow to import.
+            from everselect.tables.database import read_query  # SQLAlchemy is slow to import.
 
-            yield read_query(getattr(path, "url", path) if format == "url" else stored, name, options.query, scratch())
+            address = getattr(path, "url", path) if format == "url" else stored
+            yield read_query(address, name, options.query, scratch(), decimal)
         elif options.query is not None:
             raise InputError(f"--query needs a database, such as sqlite:///plant.db, but {name} is none.")
         elif format == "excel":
-            from everselect.tables.workbook import Worksheet
+            from everselect.tables.workbook import read_workbook
 
-            yield Worksheet(stored, name, options, expected)
+            yield read_workbook(stored, name, options, expected)
         elif format in ("parquet", "arrow"):
-            yield (ParquetFiles if format == "parquet" else ArrowFile)(stored, name)
+            yield (ParquetFiles if format == "parquet" else ArrowFile)(stored, name, decimal)
         elif format in ("jsonl", "arff"):
-            yield (read_arff if format == "arff" else read_json_lines)(
-                TextFile(stored, name, options.encoding), scratch()
-            )
+            file = TextFile(stored, name, options.encoding)
+            yield read_arff(file, scratch()) if format == "arff" else read_json_lines(file, scratch(), decimal)
         else:
             yield DelimitedFile(TextFile(stored, name, options.encoding), options, expected)
 

@@ -1,5 +1,6 @@
 """Parquet files, alone or as the parts of one table."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from everselect.errors import InputError
-from everselect.tables.arrow import as_series, cell_sizes, cut_by_size, describe, typed_layout
+from everselect.tables.arrow import as_series, cell_sizes, common_type, cut_by_size, describe, typed_layout, widen
 from everselect.tables.options import format_by_suffix
 from everselect.tables.source import Block, rows_per_chunk
 from everselect.wording import listing
@@ -30,9 +31,9 @@ class ParquetFiles:
     They are read page by page with pyarrow, because polars holds a whole row group in memory.
     """
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, decimal: str) -> None:
         parts = {str(part): part for part in _find_parts(path)} if path.is_dir() else {name: path}
-        self._parts = {name: part.absolute() for name, part in parts.items()}
+        self._parts, self._decimal = {name: part.absolute() for name, part in parts.items()}, decimal
         self._keys = {name: _partition_keys(part.relative_to(path)) for name, part in parts.items()}
         self._row_groups: list[int] | None = None
         self._first_row = 1
@@ -40,16 +41,25 @@ class ParquetFiles:
         self._faults: dict[str, str] = {}
         self.estimated_rows = 0
         spelled = set()
+        found: dict[str, dict[pl.DataType, list[str]]] = {}  # the parts in which a column has each type
         for part in self._parts:
             with self._open(part) as file:
                 dtypes, faults = describe(part, file.schema_arrow)
                 self._keys[part] = {key: value for key, value in self._keys[part].items() if key not in dtypes}
                 self._faults |= faults
-                self._merge(part, dtypes | dict.fromkeys(self._keys[part], pl.String()))
                 spelled |= {*self._keys[part], *(f.name for f in file.schema_arrow if pa.types.is_decimal(f.type))}
                 self.estimated_rows += file.metadata.num_rows
-        if not self.estimated_rows or not self._schema:
+            dtypes |= dict.fromkeys(self._keys[part], pl.String())
+            if found and (odd := sorted(found.keys() ^ dtypes.keys())):
+                raise InputError(
+                    f"{part} and the files before it differ in {listing(odd)}. Give them the same columns."
+                )
+            for column, dtype in dtypes.items():
+                found.setdefault(column, {}).setdefault(dtype, []).append(part)
+        if not self.estimated_rows or not found:
             raise InputError(f"{name} has no rows. Check the export that made it.")
+        self._schema = {column: self._merge(column, by_type) for column, by_type in found.items()}
+        spelled |= {column for column, by_type in found.items() if pl.String() not in by_type}
         self.dtypes, self.layout = list(self._schema.values()), typed_layout(self._schema, self._faults, spelled)
 
     def blocks(self, positions: Sequence[int], floats: Collection[int] = (), verbatim: bool = False) -> Iterator[Block]:
@@ -69,10 +79,10 @@ class ParquetFiles:
         dtype = self._schema[name]
         if name in keys or name in self._faults:
             return pl.repeat(keys.get(name), rows.num_rows, dtype=pl.String, eager=True).cast(dtype)
-        array = rows[name]
-        # A gather shares the text of a repeated cell.
-        cells = as_series(array.dictionary).gather(pl.Series(array.indices)) if name in repeating else as_series(array)
-        return cells if cells.dtype == dtype else cells.cast(dtype)
+        array, field = rows[name], rows.schema.field(name)
+        if name in repeating:  # A gather shares the text of a repeated cell.
+            return widen(as_series(array.dictionary, field), dtype, self._decimal).gather(pl.Series(array.indices))
+        return widen(as_series(array, field, self._decimal), dtype, self._decimal)
 
     def _plan(self, part: str) -> tuple[int, list[str]]:
         """Return the rows of a batch, and the columns that store a long cell once however often it is repeated."""
@@ -108,18 +118,19 @@ class ParquetFiles:
                 piece._first_row, piece.estimated_rows = int(starts[groups[0]]) + 1, int(sizes[groups].sum())
                 yield piece
 
-    def _merge(self, part: str, schema: dict[str, pl.DataType]) -> None:
-        """Widen the table's types to hold another part, such as one where missing values made integers floats."""
-        self._schema = self._schema or schema
-        if odd := sorted(self._schema.keys() ^ schema.keys()):
-            raise InputError(f"{part} and the files before it differ in {listing(odd)}. Give them the same columns.")
-        for name in (name for name, dtype in schema.items() if dtype != self._schema[name]):
-            frames = [pl.DataFrame(schema={"cells": dtypes[name]}) for dtypes in (self._schema, schema)]
-            try:
-                self._schema[name] = pl.concat(frames, how="vertical_relaxed").dtypes[0]
-            except pl.exceptions.PolarsError:
-                self._faults[name] = f" is {schema[name]} in {part}, but {self._schema[name]} before. Give it one type."
-                self._schema[name] = pl.String()
+    def _merge(self, name: str, parts: dict[pl.DataType, list[str]]) -> pl.DataType:
+        """Return a type that holds a column of all parts, such as one where missing values made integers floats."""
+
+        def values() -> Iterator[pl.Series]:
+            for part in (part for dtype, some in parts.items() if dtype != pl.Float64 for part in some):
+                with self._open(part) as file:
+                    for rows in file.iter_batches(columns=[name], use_threads=False):
+                        yield as_series(rows[name], rows.schema.field(name))
+
+        if (dtype := common_type(parts, values())) is None:
+            types = ", but ".join(f"{dtype} in {some[0]}" for dtype, some in reversed(parts.items()))
+            self._faults[name] = f" is {types}. Give it one type."
+        return dtype or pl.String()
 
     @contextmanager
     def _open(self, part: str, coded: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
@@ -141,16 +152,53 @@ class ParquetFiles:
 
 
 def _find_parts(folder: Path) -> list[Path]:
-    parts = [
-        path
-        for path in folder.rglob("*")
-        if format_by_suffix(path) == "parquet"
-        and path.is_file()
-        and not any(step.startswith((".", "_")) and "=" not in step for step in path.relative_to(folder).parts)
-    ]
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.")
+
+    parts: list[Path] = []
+    walked = [folder.resolve()]  # A link into these, such as `latest`, would bring rows a second time.
+    for place, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        _check_not_versioned(Path(place))
+        inner, folders[:] = sorted(filter(_is_data, folders)), []
+        for path in (Path(place, name) for name in inner):
+            if path.is_symlink():
+                target = path.resolve()
+                if any(target.is_relative_to(other) or other.is_relative_to(target) for other in walked):
+                    continue
+                walked.append(target)
+            folders.append(path.name)
+        for path in (Path(place, name) for name in filter(_is_data, files)):
+            is_part = format_by_suffix(path) == "parquet"
+            if not path.exists() and (is_part or "=" in path.name):
+                raise InputError(f"{path} is a link that leads nowhere. Mend it, or remove it.")
+            parts += [path] * (is_part and path.is_file())
     if not parts:
         raise InputError(f"{folder} is a folder without .parquet files. Name a file, or a folder of Parquet files.")
     return sorted(parts, key=lambda path: ([_by_number(step) for step in path.parts], path))
+
+
+def _is_data(name: str) -> bool:
+    return not name.startswith((".", "_")) or "=" in name
+
+
+def _check_not_versioned(folder: Path) -> None:
+    """A versioned table keeps the files of removed rows. One that was only ever appended to has none."""
+    kind = None
+    if (log := folder / "_delta_log").is_dir():
+        commits = sorted(log.glob("*.json"))
+        actions = "".join(commit.read_text("utf-8") for commit in commits)
+        added = {unquote(path).rpartition("/")[2] for path in re.findall(r'"path"\s*:\s*"([^"]*)"', actions)}
+        whole = commits and not commits[0].stem.strip("0") and added >= {p.name for p in folder.rglob("part*.parquet")}
+        if not whole or re.search(r'"(remove|deletionVector)"\s*:\s*\{|physicalName', actions):
+            kind = "a Delta Lake"
+    elif len(list(folder.glob("metadata/snap-*.avro"))) > 1:
+        kind = "an Iceberg"
+    elif (folder / ".hoodie").is_dir():
+        kind = "a Hudi"
+    if kind:
+        raise InputError(
+            f"{folder} is {kind} table, whose files may hold removed rows. Export its current version as Parquet."
+        )
 
 
 def _by_number(name: str) -> list[str | int]:

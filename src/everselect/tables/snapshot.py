@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from everselect.errors import InputError
-from everselect.tables.arrow import typed_layout
+from everselect.tables.arrow import common_type, typed_layout, widen
 from everselect.tables.source import CHUNK_BYTES, Block, check_width, rows_per_chunk
 
 Row = tuple[int, Mapping[str, Any]]  # its line or number, and its cells by name
@@ -35,14 +36,20 @@ class Snapshot:
     """
 
     def __init__(
-        self, rows: Iterable[Row], folder: Path, name: str, unit: str, categories: Collection[str] = ()
+        self,
+        rows: Iterable[Row],
+        folder: Path,
+        name: str,
+        unit: str,
+        decimal: str = ".",
+        categories: Collection[str] = (),
     ) -> None:
-        self._name, self._unit = name, unit
+        self._name, self._unit, self._decimal = name, unit, decimal
         self._parts: list[Path] = []
         self.estimated_rows = 0
         found: dict[str, set[pl.DataType]] = {}
         for batch in _batches(rows):
-            columns = {key: _series([cells.get(key) for _, cells in batch]) for key in self._keys(batch)}
+            columns = {key: _series([cells.get(key) for _, cells in batch], decimal) for key in self._keys(batch)}
             for key, cells in columns.items():
                 found.setdefault(key, set()).add(cells.dtype)
             check_width(name, len(found))
@@ -53,8 +60,16 @@ class Snapshot:
             self.estimated_rows += len(batch)
         if not found:
             raise InputError(f"{name} has no rows. Check the export or the query that made it.")
-        dtypes = {key: pl.Categorical() if key in categories else _common(types) for key, types in found.items()}
+        dtypes: dict[str, pl.DataType] = {}
+        for position, (key, types) in enumerate(found.items()):
+            common = pl.Binary() if pl.Binary() in types else common_type(types, self._stored(position))
+            dtypes[key] = pl.Categorical() if key in categories else common or pl.String()
         self.dtypes, self.layout = list(dtypes.values()), typed_layout(dtypes, {}, spelled=dtypes)
+
+    def _stored(self, position: int) -> Iterator[pl.Series]:
+        for part in self._parts:
+            if str(position) in pl.read_ipc_schema(part):
+                yield pl.read_ipc(part, columns=[str(position)]).to_series()
 
     def _keys(self, batch: list[Row]) -> Iterable[str]:
         keys: dict[str, Any] = {}
@@ -67,7 +82,9 @@ class Snapshot:
         for part in self._parts:
             stored = pl.read_ipc(part.read_bytes())
             absent = pl.Series(dtype=pl.Null).clear(stored.height)
-            cells = {p: _cast(stored.get_column(str(p), default=absent), self.dtypes[p]) for p in positions}
+            cells = {
+                p: widen(stored.get_column(str(p), default=absent), self.dtypes[p], self._decimal) for p in positions
+            }
             yield Block(cells, np.asarray(stored["line"]), self._name, self._unit)
 
 
@@ -85,7 +102,7 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield batch
 
 
-def _series(values: list[Any]) -> pl.Series:
+def _series(values: list[Any], decimal: str) -> pl.Series:
     types = frozenset(map(type, values)) - {type(None)}
     if types & {dict, list, memoryview}:  # Like bytes, these are no column to select from.
         return pl.Series([None if v is None else json.dumps(v, default=str).encode() for v in values], dtype=pl.Binary)
@@ -98,19 +115,13 @@ def _series(values: list[Any]) -> pl.Series:
         if str in types:  # JSON can spell half of a character.
             values = [value and value.encode(errors="replace").decode() for value in values]
         return pl.Series(values, dtype=_TYPES[types], strict=False)
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    return pl.Series([None if value is None else _spell(value, decimal) for value in values], dtype=pl.String)
 
 
-def _common(dtypes: set[pl.DataType]) -> pl.DataType:
-    dtypes = dtypes - {pl.Null()} or dtypes
-    if len(dtypes) == 1:
-        return dtypes.pop()
-    return (
-        pl.Float64() if dtypes == {pl.Int64(), pl.Float64()} else pl.Binary() if pl.Binary() in dtypes else pl.String()
-    )
-
-
-def _cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if cells.dtype == dtype:
-        return cells
-    return cells.cast(dtype) if dtype != pl.Binary else cells.cast(pl.String).cast(dtype)
+def _spell(value: Any, decimal: str) -> str:
+    """Spell a value among others' types as a column of its own type would be, and with the text's decimal mark."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float | Decimal):
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value).replace(".", decimal)
+    return str(value).encode(errors="replace").decode()

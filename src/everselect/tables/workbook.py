@@ -1,129 +1,239 @@
-"""One sheet of a workbook, held in memory as text."""
+"""One sheet of an .xlsx, .xls, .xlsb or .ods workbook, held in memory as text."""
 
+import re
 import zipfile
-from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, time, timedelta
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+from xml.etree import ElementTree
 
+import fastexcel
 import numpy as np
 import polars as pl
-from openpyxl.utils import get_column_letter
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from everselect.errors import InputError
 from everselect.knowledge.limits import MAX_UNPACKED_BYTES
 from everselect.tables.header import Record, count_expected, find_layout
 from everselect.tables.options import ReadOptions
-from everselect.tables.sheets import UNCALCULATED, Book, Cells, OtherBook, Xlsx
-from everselect.tables.source import Block, Expected, Layout, rows_per_chunk
+from everselect.tables.source import Block, Expected, rows_per_chunk
 from everselect.wording import listing
 
-_PREVIEW_ROWS = 30
 _FREE_AREA = 1_000_000  # cells, past which a sheet must fill one in _SPARSEST
 _SPARSEST = 100
+_MEND = "Mend the cell, or empty it."
 _RECALCULATE = "Open the workbook in a spreadsheet, let it recalculate and save it."
+
+Faults = dict[tuple[int, int], str]  # what a cell holds instead of a value, by its row and column from 0
+
+
+def read_workbook(path: Path, name: str, options: ReadOptions, expected: Expected) -> "Worksheet":
+    """Read the sheet that the user named, or else the first visible one with a table and the expected names."""
+
+    def unreadable(error: Exception) -> InputError:
+        cause = str(error).partition("\n")[0]
+        return _Unreadable(f"{name} cannot be read as a workbook ({cause}). Save it again, or pass --format.")
+
+    def read(sheet: str) -> Worksheet | InputError:
+        try:
+            return Worksheet(book, sheet, options, expected)
+        except (InputError, CalamineError) as error:
+            return error if isinstance(error, InputError) else unreadable(error)
+
+    def merit(sheet: Worksheet | InputError) -> tuple[int, int]:
+        if isinstance(sheet, InputError):  # A table with a fault is a likelier choice than a cover sheet.
+            return 0, 2 * isinstance(sheet, _Unreadable)
+        return min(2, count_expected(sheet.layout.names, expected)), min(2, len(sheet.layout.names))
+
+    try:
+        with path.open("rb") as file:
+            book = _Book(name, file)
+            sheet = max(map(read, book.candidates(options.sheet)), key=merit)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # zipfile, the XML parser and calamine have a dozen exception types for bad bytes.
+        raise unreadable(error) from None
+    if isinstance(sheet, InputError):
+        raise sheet
+    if options.sheet is None and len(book.candidates(None)) > 1:
+        sheet.layout.warnings.append(
+            f"{name} has the sheets {listing(book.sheets)}; {sheet.title!r} is read. Pass --sheet for another."
+        )
+    return sheet
+
+
+class _Unreadable(InputError):
+    """A sheet that could not be loaded, so it may or may not hold the table."""
+
+
+class _Book:
+    """calamine gives the values, but an empty cell for an error or a formula without a result. Those are looked up."""
+
+    def __init__(self, name: str, file: BinaryIO) -> None:
+        self.name, self._file = name, file
+        self._parts: dict[str, str] = {}  # of an .xlsx file, by sheet
+        if file.read(2) == b"PK":
+            self._zip = zipfile.ZipFile(file)
+            if sum(part.file_size for part in self._zip.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB, which is the limit. Export a CSV file."
+                )
+            self._parts = _sheet_parts(self._zip)
+        file.seek(0)
+        self.values = CalamineWorkbook.from_filelike(file)
+        sheets = [sheet for sheet in self.values.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        self.sheets = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
+
+    def candidates(self, wanted: str | None) -> list[str]:
+        if wanted is None:
+            return [sheet for sheet, visible in self.sheets.items() if visible] or list(self.sheets)
+        choices = {str(n): sheet for n, sheet in enumerate(self.sheets, 1)} | {s.casefold(): s for s in self.sheets}
+        if wanted.casefold() not in choices:
+            raise InputError(f"{self.name} has no sheet {wanted!r}. Pass --sheet with one of {listing(self.sheets)}.")
+        return [choices[wanted.casefold()]]
+
+    def inspect(self, sheet: str) -> tuple[Faults, list[str]]:
+        """Return a sheet's cells without a value, and warnings."""
+        if sheet not in self._parts:
+            return self._errors(sheet), []
+        xml = self._zip.read(self._parts[sheet])
+        if prefix := re.search(rb"<(\w+:)sheetData", xml[: 1 << 20]):
+            xml = xml.replace(b"<" + prefix[1], b"<").replace(b"</" + prefix[1], b"</")
+        self._check_area(sheet, xml)
+        faults, results = {}, set()
+        for mark in chain(re.finditer(rb"<f[ >/]", xml), re.finditer(rb' t="e"(?=[^<]*>)', xml)):
+            cell = xml[xml.rfind(b"<c", 0, mark.start()) : xml.find(b"</c>", mark.start())].decode(errors="replace")
+            address, stored = re.match(r'<c[^>]* r="(\w+)"', cell), re.search("<v[^>]*>([^<]+)", cell)
+            tag, result = cell.partition(">")[0], stored and stored[1]
+            if ' t="e"' in tag:
+                what = f"the error {result}. {_MEND}" if result != "#N/A" else None
+            else:
+                results.add(result)
+                has_result = result or ' t="str"' in tag or "<is" in cell
+                what = None if has_result else f"a formula without a stored result. {_RECALCULATE}"
+            if what and not address:
+                raise InputError(f"{self.name}: a cell of the sheet {sheet!r} holds {what}")
+            if what and address:
+                faults[xl_cell_to_rowcol(address[1])] = what
+        placeholders = f"{self.name}: every formula has the result 0, as some programs leave it. {_RECALCULATE}"
+        return faults, [placeholders] * (results in ({"0"}, {"0.0"}))
+
+    def _errors(self, sheet: str) -> Faults:
+        values = self.values.get_sheet_by_name(sheet)
+        if not values.start:
+            return {}
+        self._file.seek(0)
+        loaded = fastexcel.read_excel(self._file.read()).load_sheet(sheet, header_row=None, dtypes="string")
+        texts, failures = loaded.to_arrow_with_errors()
+        places = [e.position for e in (failures.errors if failures else ()) if re.search(r"Error\((?!NA)", e.detail)]
+        rows = values.to_python()
+        for column, cells in enumerate(pl.DataFrame(texts)):  # It gives the errors of an .ods file as their text.
+            suspects = (cells.str.contains("^(#|Err:)") & (cells != "#N/A")).arg_true()
+            places += [(row, column) for row in suspects if rows[row][column] != cells[row]]
+        return {(values.start[0] + row, values.start[1] + column): f"an error. {_MEND}" for row, column in places}
+
+    def _check_area(self, sheet: str, xml: bytes) -> None:
+        """calamine takes memory for all the area between the outermost values, and aborts if there is too little."""
+        limit = max(_FREE_AREA, _SPARSEST * xml.count(b"</c>"))
+        if declared := re.search(rb'<dimension ref="\w+:(\w+)"', xml[: 1 << 20]):
+            row, column = xl_cell_to_rowcol(declared[1].decode())
+            if (row + 1) * (column + 1) <= limit:
+                return
+        filled = re.findall(rb'<c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</c>)', xml)
+        columns = {letters: xl_cell_to_rowcol(f"{letters.decode()}1")[1] for letters in {cell[0] for cell in filled}}
+        places = np.array([(int(line) - 1, columns[letters]) for letters, line in filled])
+        if filled and np.prod(np.ptp(places, axis=0) + 1) > limit:
+            cell = b"".join(filled[np.prod(places + 1, axis=1).argmax()]).decode()
+            raise _Unreadable(
+                f"{self.name}: cell {cell} of the sheet {sheet!r} has a value, "
+                "but lies far outside the table. Delete it."
+            )
+
+
+def _sheet_parts(packed: zipfile.ZipFile) -> dict[str, str]:
+    parts = {name.lower().replace("\\", "/"): name for name in packed.namelist()}
+    if "xl/workbook.xml" not in parts:
+        return {}
+    book, links = (
+        ElementTree.fromstring(packed.read(parts[name])) for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+    )
+    targets = {link.get("Id"): f"xl/{link.get('Target', '').lower().removeprefix('/xl/')}" for link in links}
+    return {
+        sheet.attrib["name"]: parts[targets[value]]
+        for sheet in book.iterfind("{*}sheets/{*}sheet")
+        for key, value in sheet.items()
+        if key.endswith("}id") and targets.get(value) in parts
+    }
 
 
 class Worksheet:
     """A sheet whose cells are spelled as in a CSV file, since a column of a sheet has no one type."""
 
-    def __init__(self, path: Path, name: str, options: ReadOptions, expected: Expected) -> None:
-        self._name, self._options, self._expected = name, options, expected
-        try:
-            with path.open("rb") as file:
-                book = _open_book(name, file)
-                self._sheet = self._choose_sheet(book)
-                cells = book.read(self._sheet, options.decimal or ".")
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # zipfile, the XML parser and openpyxl have a dozen exception types for bad bytes.
-            cause = str(error).partition("\n")[0]
-            raise InputError(
-                f"{name} cannot be read as a workbook ({cause}). Save it again, or pass --format."
-            ) from None
+    def __init__(self, book: _Book, title: str, options: ReadOptions, expected: Expected) -> None:
+        self._name, self.title = book.name, title
+        faults, warnings = book.inspect(title)
+        sheet = book.values.get_sheet_by_name(title)
+        top, left = np.min([*faults, *filter(None, [sheet.start])] or [(0, 0)], axis=0).tolist()
+        bottom, right = np.max([*faults, sheet.end or (0, 0)], axis=0).tolist()
+        grid = np.full((bottom + 1 - top, right + 1 - left), "", object)
+        if sheet.start:
+            row, column = sheet.start[0] - top, sheet.start[1] - left
+            grid[row : row + sheet.height, column : column + sheet.width] = sheet.to_python()
+        for row, column in faults:
+            grid[row - top, column - left] = "#ERROR!"
+        columns = [_as_texts(cells.tolist(), options.decimal or ".") for cells in grid.T]
+        used = [i for i, cells in enumerate(columns) if cells.is_not_null().any()] or [0]
+        self._left = left + used[0]
+        frame = pl.DataFrame({str(p): cells for p, cells in enumerate(columns[used[0] : used[-1] + 1])})
+        frame = frame.with_row_index("line", top + 1).filter(
+            pl.any_horizontal(pl.exclude("line").is_not_null()), pl.col("line") >= (options.header_line or 1)
+        )
 
-        self._left = min(cells.columns, default=1)
-        self.layout, lines = self._find_layout(cells)
-        if options.sheet is None and any(book.is_visible(other) for other in book.names if other != self._sheet):
-            self.layout.warnings.append(
-                f"{name} has the sheets {listing(book.names)}; {self._sheet!r} is read. Pass --sheet for another."
-            )
-        if cells.results == {0}:
-            self.layout.warnings.append(
-                f"{name}: every formula has the result 0, as some programs leave it. {_RECALCULATE}"
-            )
-        for line, column, what in cells.errors:
-            if line >= self.layout.first_line:
-                remedy = _RECALCULATE if what == UNCALCULATED else "Mend the cell, or empty it."
-                fault = f", line {line}: {self._address(line, column - self._left)} holds {what}. {remedy}"
+        records = (Record(line, line, [cell or "" for cell in cells]) for line, *cells in frame.iter_rows())
+        self.layout = find_layout(self._name, records, options, expected)
+        self.layout.warnings.extend(warnings)
+        frame = frame.filter(pl.col("line") >= self.layout.first_line)
+        self._lines, self._columns = frame["line"].to_numpy().astype(np.int64), frame.drop("line").get_columns()
+        for (row, column), what in sorted(faults.items()):
+            if row + 1 >= self.layout.first_line:
+                fault = f", line {row + 1}: {self._address(row + 1, column - self._left)} holds {what}"
                 self.layout.faults.setdefault(column - self._left, fault)
-        for column, first, last in cells.merged:  # Each row that a merged cell spans has its value.
-            if first >= self.layout.first_line and first in (texts := cells.columns.get(column, {})):
-                texts |= dict.fromkeys(lines[bisect_left(lines, first) : bisect_right(lines, last)], texts[first])
-
-        self._lines = np.array(lines, np.int64)
-        self._empty = pl.Series(dtype=pl.String).clear(len(lines))
-        self._columns = {
-            column - self._left: pl.Series([texts.get(line) for line in lines], dtype=pl.String)
-            for column, texts in cells.columns.items()
-        }
-        self.dtypes: list[pl.DataType] = [pl.String()] * len(self.layout.names)
-        self.estimated_rows = len(lines)
-        self._size = sum(sum(map(len, texts.values())) for texts in cells.columns.values())
+        for (first, column), (last, _) in sheet.merged_cell_ranges or ():  # Each row that one spans has its value.
+            start, stop = np.searchsorted(self._lines, [first + 1, last + 2]).tolist()
+            if stop - start > 1 and self._lines[start] == first + 1 and 0 <= column - self._left < len(self._columns):
+                cells = self._columns[column - self._left]
+                cells.scatter(range(start, stop), cells[start])
+        self.dtypes: list[pl.DataType] = [pl.String()] * len(self._columns)
+        self.estimated_rows = len(self._lines)
 
     def blocks(self, positions: Sequence[int], floats: Collection[int] = (), verbatim: bool = False) -> Iterator[Block]:
-        step = rows_per_chunk(len(self._columns), self._size / max(1, len(self._lines)))
+        size = sum(int(cells.str.len_bytes().sum()) for cells in self._columns)
+        step = rows_per_chunk(len(self._columns), size / max(1, len(self._lines)))
         for start in range(0, len(self._lines), step):
-            cells = {position: self._columns.get(position, self._empty).slice(start, step) for position in positions}
+            cells = {position: self._columns[position].slice(start, step) for position in positions}
             yield Block(cells, self._lines[start : start + step], self._name, address=self._address)
 
     def _address(self, line: int, position: int) -> str:
-        return f"cell {get_column_letter(self._left + position)}{line} of the sheet {self._sheet!r}"
-
-    def _find_layout(self, cells: Cells) -> tuple[Layout, list[int]]:
-        """Return the layout, and the lines of the table's rows."""
-        lines = sorted(
-            line for line in set().union(*cells.columns.values()) if line >= (self._options.header_line or 1)
-        )
-        span = range(min(cells.columns, default=1), max(cells.columns, default=0) + 1)
-        area = (lines[-1] - lines[0] + 1) * len(span) if lines else 0
-        if area > max(_FREE_AREA, _SPARSEST * sum(map(len, cells.columns.values()))):
-            line, column = max(((max(texts), c) for c, texts in cells.columns.items()), key=lambda at: at[0] * at[1])
-            raise InputError(
-                f"{self._name}: cell {get_column_letter(column)}{line} of the sheet {self._sheet!r} has a value, "
-                "but lies far outside the table. Delete it."
-            )
-        columns = [cells.columns.get(column, {}) for column in span]
-        records = (Record(line, line, [texts.get(line, "") for texts in columns]) for line in lines)
-        layout = find_layout(self._name, records, self._options, self._expected)
-        return layout, lines[bisect_left(lines, layout.first_line) :]
-
-    def _choose_sheet(self, book: Book) -> str:
-        """Return the sheet that the user named, or else the first visible one with a table and the expected names."""
-
-        def merit(sheet: str) -> tuple[bool, int, int]:
-            self._sheet, cells = sheet, book.read(sheet, ".", _PREVIEW_ROWS)
-            try:
-                names = self._find_layout(cells)[0].names
-            except InputError:
-                names = []
-            visible = book.is_visible(sheet) and bool(cells.columns)
-            return visible, min(2, count_expected(names, self._expected)), min(2, len(cells.columns))
-
-        wanted = self._options.sheet
-        if wanted is None:
-            return book.names[0] if len(book.names) == 1 else max(book.names, key=merit)
-        choices = {str(n): sheet for n, sheet in enumerate(book.names, 1)} | {s.casefold(): s for s in book.names}
-        if wanted.casefold() not in choices:
-            raise InputError(f"{self._name} has no sheet {wanted!r}. Pass --sheet with one of {listing(book.names)}.")
-        return choices[wanted.casefold()]
+        return f"cell {xl_rowcol_to_cell(line - 1, self._left + position)} of the sheet {self.title!r}"
 
 
-def _open_book(name: str, file: BinaryIO) -> Book:
-    parts = zipfile.ZipFile(file).infolist() if file.read(2) == b"PK" else []
-    if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB, which is the limit. Export a CSV file."
-        )
-    file.seek(0)
-    return Xlsx(file) if any(part.filename.endswith("workbook.xml") for part in parts) else OtherBook(file)
+def _as_texts(cells: list[Any], decimal: str) -> pl.Series:
+    """The decimal mark applies to cells typed as text, so true numbers are spelled to match."""
+    # polars spells the floats that need no exponent as Python does, and much faster.
+    floats = pl.Series([c if type(c) is float and 1e-4 < abs(c) < 1e15 else None for c in cells], dtype=pl.Float64)
+    texts = floats.cast(pl.String).str.strip_suffix(".0").str.replace(".", decimal, literal=True)
+    rest = floats.is_null().arg_true()
+    return texts.scatter(rest, pl.Series([_spell(cells[row], decimal) for row in rest], dtype=pl.String))
+
+
+def _spell(value: Any, decimal: str) -> str | None:
+    if isinstance(value, str):
+        return value if value.strip() else None
+    if isinstance(value, datetime | time):
+        return str(value).removesuffix(" 00:00:00").removesuffix("000")
+    number = value.total_seconds() if isinstance(value, timedelta) else value
+    whole = isinstance(number, float) and number.is_integer()
+    return str(int(number) if whole else number).lower().replace(".", decimal)

@@ -111,6 +111,9 @@ def _flattened(frame: pl.DataFrame, keep_nested: bool = False) -> pl.DataFrame:
     """Spell out the columns that only Parquet and Arrow can hold."""
 
     def spell(cells: pl.Series) -> pl.Series:
+        if isinstance(cells.dtype, pl.Duration):  # In seconds, as the selector counts it, so that it can be read again.
+            per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}[cells.dtype.time_unit]
+            return pl.Series(cells.to_physical().to_numpy() / per_second, nan_to_null=True)
         if cells.dtype != pl.Binary:
             return as_text(cells)
         return pl.Series([(cell and cell.decode(errors="backslashreplace")) or None for cell in cells], dtype=pl.String)
