@@ -1,6 +1,4 @@
-"""What scikit-learn's parts give without everselect: `diy` for tables, and `forest` for streams with labels."""
-
-from types import SimpleNamespace
+"""What scikit-learn's parts give without everselect, which the manual calls `diy`."""
 
 import numpy as np
 import pandas as pd
@@ -49,40 +47,6 @@ class Rival:
 
     def _nearest_label(self, old, new):
         return KNeighborsClassifier(n_neighbors=1, n_jobs=-1).fit(old, self.labels).predict(new)
-
-
-class PlainForest:
-    """A random forest on every column, which calls nothing unknown and learns only from the labels that it is given.
-
-    It asks in equal parts for its most doubtful rows and for random ones.
-    """
-
-    def __init__(self, random_state=0):
-        self.random_state, self.rng, self.n_periods = random_state, np.random.default_rng(random_state), 0
-
-    def fit(self, X, y):
-        self.history, self.labels, self.classes_ = X, y, np.unique(y)
-        return self
-
-    def partial_fit(self, X):
-        old, new = _encoded_together(self.history, X)
-        forest = RandomForestClassifier(class_weight="balanced_subsample", random_state=self.random_state)
-        shares = forest.fit(old, self.labels).predict_proba(new)
-        self.latest, self.by_doubt, self.n_periods = X, np.argsort(shares.max(axis=1)), self.n_periods + 1
-        self.labels_, self.unknown_ = self.classes_[shares.argmax(axis=1)], np.full(len(X), False)
-        return self
-
-    def suggest(self, n):
-        doubtful, others = np.split(self.by_doubt, [n // 2])
-        positions = np.append(doubtful, self.rng.permutation(others))[:n]
-        return [SimpleNamespace(row=position, period=self.n_periods, position=position) for position in positions]
-
-    def label(self, by_position):
-        rows = self.latest.iloc[list(by_position)]
-        return self.fit(pd.concat([self.history, rows]), np.append(self.labels, list(by_position.values())))
-
-    def get_support(self):
-        return np.full(self.history.shape[1], True)
 
 
 def encoded(frame):

@@ -1,1 +1,1 @@
-"""The judges behind the figures on quality. They use a selector's public API alone; see docs/datasets.md."""
+"""The commands behind the figures on quality; see docs/datasets.md. On streams, they call the code of `replay`."""

@@ -8,10 +8,11 @@ import click
 import numpy as np
 import pandas as pd
 
+from benchmarks.quality import manual
 from benchmarks.quality.columns import count_sensor_warnings, judge_costs, judge_curve
-from benchmarks.quality.streams import Stream, judge_stream
+from benchmarks.quality.streams import read_stream
 from benchmarks.quality.tables import SUITES, judge_table, read_table
-from benchmarks.rival import PlainForest, Rival
+from benchmarks.rival import Rival
 from everselect import ContinualFeatureSelector
 from everselect.errors import EverselectWarning
 
@@ -27,7 +28,6 @@ def _shared_options(command):
         click.option("--sets", type=_comma_separated(str), metavar="A,B", help="Only these data sets."),
         click.option("--seeds", type=_comma_separated(int), metavar="0,1,2", default="0", help="Report their mean."),
         click.option("--params", type=json.loads, metavar="JSON", default="{}", help="The selector's arguments."),
-        click.option("--rival", is_flag=True, help="Judge the stand-in from scikit-learn's parts instead."),
     ):
         command = option(command)
     return command
@@ -40,46 +40,33 @@ def main():
 
 
 @main.command()
+@click.argument("parts", nargs=-1, type=click.Choice(manual.PARTS))
 @_shared_options
-@click.option("--labels", type=click.IntRange(0), default=0, help="Label so many suggested rows after each period.")
+@click.option("--labels", "budgets", type=_comma_separated(int), default="0,5,10,20", help="Labels a period.")
+@click.option("--confidences", type=_comma_separated(float), default="0.3,0.7,0.9", help="Values of min_confidence.")
+@click.option("--rivals", type=_comma_separated(str), default="frozen,forest,arf,minas", help="As for replay --rival.")
+@click.option("--rival-seeds", type=_comma_separated(int), default="0", help="The rivals are slow.")
 @click.option("--dealt", is_flag=True, help="First deal each class's rows among its periods at random.")
-def streams(data, sets, seeds, params, rival, labels, dealt):
-    """Real streams, in their own order."""
-    make = _maker(PlainForest if rival else ContinualFeatureSelector, params)
-    sets = sets or sorted(path.name.removesuffix(".csv.gz") for path in data.glob("*.csv.gz"))
-
-    def judge(name, seed):
-        return judge_stream(make(seed), Stream.read(data / f"{name}.csv.gz", dealt, seed), labels)
-
-    _print_means("stream", _present(data, sets), seeds, judge)
-
-
-@main.command()
-@_shared_options
-@click.option("--counts", type=_comma_separated(int), metavar="0,5,10", default="0,5,10,20", help="Labels a period.")
-@click.option("--random", "at_random", is_flag=True, help="Label rows drawn at random, and not the suggested ones.")
-@click.option("--dealt", is_flag=True, help="As for streams.")
-def labels(data, sets, seeds, params, rival, counts, at_random, dealt):
-    """How `right` on each stream grows with the number of labels."""
-    if rival and at_random:
-        raise click.UsageError("The rival asks its own questions.")
-    make = _maker(PlainForest if rival else ContinualFeatureSelector, params)
-    sets = _present(data, sets or sorted(path.name.removesuffix(".csv.gz") for path in data.glob("*.csv.gz")))
-    click.echo(f"| labels | {' | '.join(sets)} | mean | kept |\n|---{'|---:' * (len(sets) + 2)}|")
-
-    def judge(name, seed, count):
-        stream, rng = Stream.read(data / f"{name}.csv.gz", dealt, seed), np.random.default_rng(seed)
-        return {"set": name} | judge_stream(make(seed), stream, count, rng if at_random else None, trees=False)
-
-    for count in counts:
-        runs = pd.DataFrame(judge(name, seed, count) for name in sets for seed in seeds)
-        by_set = runs.groupby("set", sort=False)["right"].mean().to_dict()
-        _print_line(count, by_set | {"mean": runs["right"].mean(), "kept": runs["kept"].mean()})
+@click.option("--no-trees", "trees", flag_value=False, default=True, help="Leave out vs_all.")
+@click.option("--processes", type=click.IntRange(1), default=1)
+@click.option("--keep", type=click.Path(dir_okay=False, path_type=Path), help="Keep each run here, and repeat none.")
+def streams(parts, data, sets, seeds, params, budgets, confidences, rivals, rival_seeds, dealt, trees, processes, keep):
+    """Real streams, in their own order: the named parts, or all."""
+    parts, sets = parts or manual.PARTS, _present(data, sets or _all_sets(data))
+    jobs = manual.jobs_for(parts, sets, seeds, budgets, confidences, rivals, rival_seeds)
+    for title, table in manual.tables(
+        manual.run_jobs(jobs, data, params, dealt, trees, processes, keep), parts, budgets
+    ):
+        click.echo(f"\n### {title}")
+        _print_header(table.index.name, table.columns)
+        for name, figures in table.iterrows():
+            _print_line(name, figures)
 
 
 @main.command()
 @click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
 @_shared_options
+@click.option("--rival", is_flag=True, help="Judge the stand-in from scikit-learn's parts instead.")
 def tables(suites, data, sets, seeds, params, rival):
     """Labelled tables, dealt at random: the named suites, or all."""
     make = _maker(Rival if rival else ContinualFeatureSelector, params)
@@ -94,10 +81,8 @@ def tables(suites, data, sets, seeds, params, rival):
 @main.command()
 @click.argument("measure", type=click.Choice(["costs", "curve-tables", "curve-streams", "sensors"]))
 @_shared_options
-def columns(measure, data, sets, seeds, params, rival):
+def columns(measure, data, sets, seeds, params):
     """Costs, the curve's estimate and the sensor check. Only curve-tables takes labelled tables, the others streams."""
-    if rival:
-        raise click.UsageError("The rival has no costs, curve or sensor check.")
     make = _maker(ContinualFeatureSelector, params)
 
     def judge(name, seed):
@@ -105,15 +90,18 @@ def columns(measure, data, sets, seeds, params, rival):
             X, y = read_table(data, name)
             dealt = np.random.default_rng(seed).permutation(len(y))[:8000]
             return judge_curve(make(seed), X.iloc[dealt], y[dealt], np.arange(len(dealt)) < 0.75 * len(dealt))
-        stream = Stream.read(data / f"{name}.csv.gz", False, seed)
+        stream = read_stream(data / f"{name}.csv.gz")
         if measure == "curve-streams":
-            return judge_curve(make(seed), stream.X, stream.truth, stream.periods <= stream.n_later // 2)
+            return judge_curve(make(seed), stream.table, stream.truth, stream.periods <= stream.n_later // 2)
         return (
             judge_costs(lambda: make(seed), stream) if measure == "costs" else count_sensor_warnings(make(seed), stream)
         )
 
-    sets = sets or sorted(path.name.removesuffix(".csv.gz") for path in data.glob("*.csv.gz"))
-    _print_means(measure, _present(data, sets), seeds, judge)
+    _print_means(measure, _present(data, sets or _all_sets(data)), seeds, judge)
+
+
+def _all_sets(data):
+    return sorted(path.name.removesuffix(".csv.gz") for path in data.glob("*.csv.gz"))
 
 
 def _maker(kind, params):
@@ -133,13 +121,17 @@ def _print_means(title, names, seeds, judge):
     for name in names:
         means[name] = pd.DataFrame([judge(name, seed) for seed in seeds], dtype=float).mean()
         if len(means) == 1:
-            click.echo(f"\n| {title} | {' | '.join(means[name].index)} |\n|---{'|---:' * len(means[name])}|")
+            _print_header(title, means[name].index)
         _print_line(name, means[name])
     _print_line("mean", pd.DataFrame(means).mean(axis=1))
 
 
+def _print_header(title, measures):
+    click.echo(f"\n| {title} | {' | '.join(measures)} |\n|---{'|---:' * len(measures)}|")
+
+
 def _print_line(name, figures):
-    cells = (f"{value:.3f}" if measure in ("alarms", "alone") else f"{value:.2f}" for measure, value in figures.items())
+    cells = ("" if np.isnan(value) else f"{value:.3f}" for value in figures)
     click.echo(f"| {name} | {' | '.join(cells)} |")
 
 

@@ -12,12 +12,12 @@ _POINTS = (1, 2, 5, 10)
 
 def judge_costs(make, stream):
     """Compare the plain selection with one that pays once per sensor, which is a column's name up to its first `_`."""
-    sensors = np.array([name.split("_")[0] for name in stream.X.columns])
-    bundles = {tuple(stream.X.columns[sensors == sensor]): 1 for sensor in dict.fromkeys(sensors)}
+    sensors = np.array([name.split("_")[0] for name in stream.table.columns])
+    bundles = {tuple(stream.table.columns[sensors == sensor]): 1 for sensor in dict.fromkeys(sensors)}
     figures = {}
     for prefix, costs in (("plain", None), ("priced", bundles)):
         selector = make().set_params(costs=costs)
-        vs_all, kept = judge_stream(selector, stream)["vs_all"], selector.get_support()
+        vs_all, kept = judge_stream(selector, stream).measures["vs_all"], selector.get_support()
         figures |= {f"{prefix} sensors": len(set(sensors[kept])), f"{prefix} columns": kept.sum()}
         figures[f"{prefix} vs_all"] = vs_all
     return figures
@@ -36,8 +36,8 @@ def judge_curve(selector, X, y, known):
 
 
 def count_sensor_warnings(selector, stream):
-    selector.fit(stream.X[stream.periods == 0], stream.truth[stream.periods == 0])
+    selector.fit(stream.table[stream.periods == 0], stream.truth[stream.periods == 0])
     for period in range(1, stream.n_later + 1):
-        selector.partial_fit(stream.X[stream.periods == period])
+        selector.partial_fit(stream.table[stream.periods == period])
     warned = [any(finding.kind == "sensor" for finding in record.findings) for record in selector.history_[1:]]
     return {"periods": len(warned), "with a sensor warning": sum(warned)}

@@ -17,8 +17,9 @@ def figures(monkeypatch):
         result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
         if result.exit_code:
             return result.output
-        header, *_, mean = (line.strip("| ").split(" | ") for line in result.output.strip().splitlines())
-        return dict(zip(header[1:], map(float, mean[1:]), strict=True))
+        last_table = result.stdout.strip().split("\n\n")[-1]
+        header, *_, mean = (line[2:-2].split(" | ") for line in last_table.splitlines())
+        return {name: float(cell) for name, cell in zip(header[1:], mean[1:], strict=True) if cell}
 
     return run
 
@@ -28,13 +29,14 @@ def test_a_stream_is_judged_against_its_truth(figures, tmp_path):
     table = pd.concat(X.assign(period=period, label=y) for period, (X, y) in enumerate(batches))
     table.to_csv(tmp_path / "plant.csv.gz", index=False)
 
-    ours = figures("streams", "--data", tmp_path)
+    words = ["--data", tmp_path, "--labels", "0", "--keep", tmp_path / "runs.jsonl"]
+    ours = figures("streams", "ours", *words)
     assert (ours["found"], ours["surplus"], ours["kept"]) == (1, 0, 0.6)
-    assert ours["right"] > 0.95 and ours["alarms"] < 0.05 and ours["alone"] < 0.05 and ours["vs_frozen"] > 10
-    forest = figures("streams", "--data", tmp_path, "--rival", "--dealt")
-    assert (forest["right"], forest["detect"], forest["found"], forest["vs_all"]) == (0.75, 0.5, 0, 0)
-    for flags in ([], ["--random"]):
-        assert figures("labels", "--data", tmp_path, "--counts", "10", *flags)["plant"] > 0.95
+    assert ours["right"] > 0.95 and ours["alarms"] < 0.05 and abs(ours["vs_all"]) < 2
+    assert figures("streams", "labels", *words) == {"everselect, 0": ours["ahead"]}
+    assert len((tmp_path / "runs.jsonl").read_text().splitlines()) == 1
+    forest = figures("streams", "rivals", *words, "--rivals", "frozen", "--dealt")
+    assert (forest["right"], forest["alarms"], forest["found"], forest["kept"]) == (0.75, 0, 0, 1)
 
 
 def test_a_table_is_judged_and_absent_ones_are_refused(figures, tmp_path):

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,15 +19,27 @@ from everselect.errors import InputError
 
 if TYPE_CHECKING:
     from everselect.experiments.replay import Replay
+    from everselect.report.page import TextTable
     from everselect.tables import ReadOptions
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
+def _numbers(kind: type) -> Callable[[str], list[Any]]:
+    def read(text: str) -> list[Any]:
+        try:
+            return [] if text == "none" else [kind(word) for word in text.split(",")]
+        except ValueError:
+            raise ValueError(f"{text!r} is no list of {'whole ' * (kind is int)}numbers with commas between.") from None
+
+    return read
+
+
 @click.command()
 @click.argument("table")
 @click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's class.")
+@click.option("--period", metavar="COLUMN", help="Stream the table's own periods. The first is labelled.")
 @click.option("--time", metavar="COLUMN", help="Stream the rows in its order, in place of a random one.")
 @click.option(
     "--initial",
@@ -32,8 +47,18 @@ _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     help="Of the classes, labelled at first. By default half, or with --time or --group those of the first period.",
 )
+@click.option("--periods", metavar="N", type=click.IntRange(1), help="The most unlabelled ones; 5 by default.")
+@click.option("--labels", metavar="0,5,10", type=_numbers(int), help="Rows labelled on request after each period.")
+@click.option("--seeds", metavar="0,1,2", type=_numbers(int), help="Repeat each run, and give the spread.")
 @click.option(
-    "--periods", metavar="N", type=click.IntRange(1), default=5, help="The most unlabelled ones; 5 by default."
+    "--rival",
+    "rivals",
+    metavar="NAME",
+    multiple=True,
+    help="frozen, forest, gbnrs, hnrs, arf, minas, a scikit-learn class, FILE.py:NAME or MODULE:NAME. Repeatable.",
+)
+@click.option(
+    "--confidences", metavar="0.3,0.9|none", type=_numbers(float), help="Other values of --min-confidence to try."
 )
 @click.option("-o", "--output", "outputs", type=_FILE, multiple=True, help="Write NAME.html or NAME.json. Repeatable.")
 @no_rows_option
@@ -43,21 +68,24 @@ _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight
 def replay(
     table: str,
     label: str,
+    period: str | None,
     time: str | None,
-    initial: float | None,
-    periods: int,
+    rivals: tuple[str, ...],
     outputs: tuple[Path, ...],
     rows: bool,
     as_json: bool,
     settings: dict[str, Any],
     reading: ReadOptions,
+    **plan: Any,
 ) -> None:
     """Try everselect on a labelled table.
 
-    Hides classes, streams them back without labels, and shows per period what was found and how the selected columns
-    do on a quarter of the rows that was held out. With --time or --group the rows keep their order, and a group is
-    never split.
+    Streams the table with labels in the first period only, and scores each period's answers before learning from it.
+    With --period the periods are the table's own. Otherwise they are cut, classes are hidden, and a quarter of the rows
+    is held out; with --time or --group the rows keep their order. Rivals meet the same periods with as many labels.
     """
+    if plan["seeds"] and "random_state" in settings:
+        raise click.UsageError("Give either --seed or --seeds.")
     for output in outputs:
         check_destination(output, table, (".html", ".htm", ".json"))
 
@@ -69,19 +97,22 @@ def replay(
     with first_table(table, reading, label, settings) as (opened, settings), naming(opened):
         if time is not None and (time := opened.resolve(time)) == opened.label:
             raise InputError(f"{time!r} is the label column. Give --time a column of dates or numbers.")
+        if period is not None and (period := opened.resolve(period)) == opened.label:
+            raise InputError(f"{period!r} is the label column. Give --period the column that says when a row came.")
         with progress(f"Opening {table}") as move:
             whole = pl.concat(tracked(opened.chunks(), opened, move, "Reading"), how="vertical_relaxed")
         whole = whole.cast({pl.String: pl.Categorical})  # The file has said that these are no numbers.
         labels = whole.drop_in_place(str(opened.label))
         selector = ContinualFeatureSelector(**settings)
-        seed = settings.get("random_state", 0)
-        result = _run(whole, labels, selector, time=time, initial=initial, periods=periods, random_state=seed)
+        plan |= {"time": time, "period": period, "rivals": rivals or None}
+        with redirect_stdout(sys.stderr):  # What a rival prints is no part of the result.
+            result = _run(whole, labels, selector, **plan, random_state=settings.get("random_state", 0))
 
     for message in result.notes:
         warn(message)
-    for period in result.periods:
-        for message in period.warnings:
-            warn(f"Period {period.period}: {message}")
+    for record in result.periods:
+        for message in record.warnings:
+            warn(f"Period {record.period}: {message}")
     if not as_json:
         _print(result)
     for output in outputs:
@@ -123,11 +154,24 @@ def _run(*arguments: Any, **named: Any) -> Replay:
 
 
 def _print(result: Replay) -> None:
-    from everselect.experiments.replay.results import accuracy_table, found_table, verdict
+    from everselect.experiments.replay.results import accuracy_table, first_run, found_table, verdict
+    from everselect.experiments.replay.standings import Standings
 
-    for table in (found_table(result), accuracy_table(result)):
+    if which := first_run(result):
+        say(which)
+        say()
+    _print_tables([found_table(result), accuracy_table(result)])
+    say(verdict(result), bold=True)
+    say()
+    _print_tables(Standings(result.runs).tables())
+    say("What to expect on this table", bold=True)
+    for sentence in result.outlook:
+        say(f"  {sentence}")
+
+
+def _print_tables(tables: list[TextTable]) -> None:
+    for table in tables:
         say(table.title, bold=True)
         say_table(table.headers, table.rows, right=table.numbers)
         say(table.legend)
         say()
-    say(verdict(result), bold=True)

@@ -37,6 +37,16 @@ class TextTable(NamedTuple):
     legend: str
 
 
+class Contest(NamedTuple):
+    """A replay's runs side by side. `first_run` is empty if there was only one, and `plots` go by their description."""
+
+    first_run: str
+    verdict: Sequence[str]
+    tables: Sequence[TextTable]
+    plots: Mapping[str, Callable[[Axes], object]]
+    outlook: Sequence[str]
+
+
 class Trial(NamedTuple):
     """What a replay adds to the report. `truths` says, by class id, what a discovered class really was."""
 
@@ -46,6 +56,7 @@ class Trial(NamedTuple):
     accuracy: TextTable
     draw: Callable[[Axes], object]
     truths: Mapping[int, str]
+    contest: Contest
 
 
 def render_page(reader: Reader, title: str, curve: Sequence[CurvePoint], trial: Trial | None = None) -> str:

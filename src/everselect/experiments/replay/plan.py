@@ -23,6 +23,7 @@ _RARE = 10
 _HELD_OUT = 4  # One row in so many.
 _INITIAL = 0.5
 _RETURNING = 0.4
+_MOST_PERIODS = 1000
 
 
 class Plan(NamedTuple):
@@ -134,6 +135,31 @@ def grouped_plan(
     back = np.argsort(order)
     starts = () if times is None else streamed.starts
     return Plan(periods[back], (held_out & (periods != LEFT_OUT))[back], streamed.notes, starts, order)
+
+
+def given_plan(codes: Integers, values: Sequence[Any], times: Array | None) -> Plan:
+    """Keep the table's own periods, of which `codes` index the `values`, and hold nothing out."""
+    used, firsts, codes = np.unique(codes, return_index=True, return_inverse=True)
+    if not 2 <= len(used) <= min(_MOST_PERIODS, len(codes) / 2):
+        raise InputError(
+            f"The period column has {counted(len(used), 'value')} in {counted(len(codes), 'row')}. A replay needs "
+            f"from 2 to {_MOST_PERIODS:,} periods of several rows. To have periods cut, give the column as the time."
+        )
+    keys, notes = [values[code] for code in used], []
+    texts = [as_text(key) for key in keys]
+    if any(isinstance(key, str) for key in keys):
+        # Text tells its order if it differs only in numbers, and either in one or with the year first.
+        keys = [[int(digits) for digits in re.findall("[0-9]+", text)] for text in texts]
+        alike = len({re.sub("[0-9]+", "0", text) for text in texts}) == 1
+        if not (alike and all(len(key) == 1 or key[0] >= 1000 for key in keys)):
+            begins = (
+                firsts if times is None else debuts(codes, np.argsort(np.argsort(times, kind="stable")), codes >= 0)
+            )
+            keys = begins.tolist()
+            notes.append("The periods' names give no order, so they come in the order in which they begin.")
+    ranked = sorted(range(len(keys)), key=keys.__getitem__)
+    order = None if times is None else np.argsort(times, kind="stable")
+    return Plan(np.argsort(ranked)[codes], np.zeros(len(codes), bool), notes, [texts[i] for i in ranked], order)
 
 
 def read_times(cells: Any, name: str) -> tuple[Array, Mask]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -13,9 +15,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from everselect.atomic import write_text
 from everselect.experiments.discovery import Discovery
+from everselect.experiments.replay.measures import Run
+from everselect.experiments.replay.plots import draw_dial, draw_labels, draw_periods
+from everselect.experiments.replay.standings import Standing, Standings
 from everselect.knowledge.classes import Name
 from everselect.report.canvas import BLUE, INK, MUTED, ORANGE, period_axes
-from everselect.report.page import TextTable, Trial, render_page
+from everselect.report.page import Contest, TextTable, Trial, render_page
 from everselect.report.reader import Reader
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import abridged, counted, named, percent, visible
@@ -41,6 +46,7 @@ class FoundClass:
     n_rows: int
     mostly: Name | None
     share: float | None
+    confidence: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class ReplayPeriod:
     ----------
     period, n_rows : int
     start : str or None
-        The time of its first row, if the stream is ordered by time.
+        Its value in the period column, or the time of its first row if the stream is ordered by time.
     arrived : list
         The true classes that first appear in it.
     n_new, n_unknown, n_caught : int
@@ -60,7 +66,8 @@ class ReplayPeriod:
     added_features, selected : list of str
     n_refit, n_scored : int
         The size of the refit's subset, and the number of held-out rows behind the accuracies.
-    accuracy : Accuracy
+    accuracy : Accuracy or None
+        With the table's own periods it is that on the next one, so the last has none.
     warnings : list of str
     """
 
@@ -76,7 +83,7 @@ class ReplayPeriod:
     selected: list[str]
     n_refit: int
     n_scored: int
-    accuracy: Accuracy
+    accuracy: Accuracy | None
     warnings: list[str]
 
 
@@ -87,15 +94,39 @@ class Replay:
     Attributes
     ----------
     periods : list of ReplayPeriod
+        Of the first run: everselect with the first seed and the fewest labels.
     notes : list of str
         What was done about rows and classes that did not fit the plan.
     selector : ContinualFeatureSelector
-        As the last period left it.
+        As the last period of that run left it.
+    runs : list of Run
+        The measures of each contender, with each budget of labels and each seed.
+    shuffled : bool
+        Whether the rows were dealt at random.
     """
 
     periods: list[ReplayPeriod]
     notes: list[str]
     selector: ContinualFeatureSelector
+    runs: list[Run] = field(default_factory=list)
+    shuffled: bool = False
+
+    @cached_property
+    def _standings(self) -> Standings:
+        return Standings(self.runs)
+
+    @property
+    def standings(self) -> list[Standing]:
+        """The runs' means and spreads over the seeds."""
+        return list(self._standings.all)
+
+    @property
+    def outlook(self) -> list[str]:
+        """What to expect on this table, in sentences, and where a rival does better."""
+        caveat = (
+            "The rows were dealt at random. If yours come in runs or drift, expect worse, and replay them in order."
+        )
+        return [*self._standings.outlook(), *[caveat] * self.shuffled]
 
     @property
     def discovery(self) -> Discovery:
@@ -115,6 +146,9 @@ class Replay:
             "periods": [asdict(p) | {"n_surplus": n} for p, n in zip(self.periods, self.surplus, strict=True)],
             "notes": list(self.notes),
             "discovery": asdict(self.discovery),
+            "runs": [asdict(run) | {"discovered": list(map(list, run.discovered))} for run in self.runs],
+            "standings": [asdict(standing) for standing in self.standings],
+            "outlook": self.outlook,
         }
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -127,7 +161,7 @@ class Replay:
         """
         ax = period_axes(ax, "Held-out accuracy", len(self.periods) - 1)
         lines = ("Selected", ORANGE, "o-"), ("All columns", INK, "-"), ("Frozen", MUTED, ":"), ("Refit", BLUE, "--")
-        series = zip(*(astuple(period.accuracy) for period in self.periods), strict=True)
+        series = zip(*(astuple(p.accuracy) if p.accuracy else [math.nan] * 4 for p in self.periods), strict=True)
         for place, ((label, color, style), shares) in enumerate(zip(lines, series, strict=True)):
             ax.plot(shares, style, color=color, label=label, markersize=4, zorder=9 - place)
         low, high = ax.get_ylim()
@@ -137,8 +171,35 @@ class Replay:
         ax.legend(loc="lower left", edgecolor="none", fontsize="small")
         return ax
 
+    def plot_periods(self, ax: Axes | None = None) -> Axes:
+        """Plot each contender's mean recall by period, with the most labels.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        """
+        return draw_periods(self._standings, ax)
+
+    def plot_labels(self, ax: Axes | None = None) -> Axes:
+        """Plot each contender's mean recall against the labels a period, in a band of one standard deviation.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        """
+        return draw_labels(self._standings, ax)
+
+    def plot_confidences(self, ax: Axes | None = None) -> Axes:
+        """Plot the hidden classes found against the false alarms, as `min_confidence` moves.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        """
+        return draw_dial(self._standings, ax)
+
     def write_report(self, path: str | os.PathLike[str], *, rows: bool = True, title: str = "Replay") -> None:
-        """Write the selector's report, headed by the replay's tables and plot.
+        """Write the selector's report, between the replay's tables and plots and what to expect.
 
         Parameters
         ----------
@@ -149,12 +210,21 @@ class Replay:
         """
         classes = self.selector.knowledge_.classes
         truths = {
-            classes.require(found.name).id: f"{_rough(found.share)} {found.mostly} when found"
+            item.id: f"{_rough(found.share)} {found.mostly} when found"
             for period in self.periods
             for found in period.found
-            if found.share
+            if found.share and (item := classes.find(found.name))  # A label may have renamed it.
         }
-        trial = Trial(verdict(self), self.notes, found_table(self, times=rows), accuracy_table(self), self.plot, truths)
+        standings, mean = self._standings, self._standings.first.mean
+        plots = {"Mean recall by period": self.plot_periods} if mean["ahead"] is not None else {}
+        if plots and len(standings.ours) > 1:
+            plots["Mean recall against labels a period"] = self.plot_labels
+        if standings.dial and None not in (mean["found"], mean["alarms"]):
+            plots["Classes found against alarms"] = self.plot_confidences
+        trial = Trial(
+            *(verdict(self), self.notes, found_table(self, times=rows), accuracy_table(self), self.plot, truths),
+            Contest(first_run(self), standings.rivals_verdict(), standings.tables(), plots, self.outlook),
+        )
         page = render_page(Reader(self.selector.knowledge_, rows, trial=True), title, self.selector.curve(), trial)
         write_text(path, page)
 
@@ -168,21 +238,33 @@ def _discovery(later: Sequence[ReplayPeriod]) -> Discovery:
     return Discovery.of((n_unknown - n_caught, n_rows - n_new), (n_caught, n_new), hidden, truths)
 
 
+def first_run(replay: Replay) -> str:
+    """Say which run the periods are of, if there are several."""
+    run = replay.runs[0]
+    labels = f"{counted(run.labels, 'label')} a period" if run.labels else "no labels"
+    return f"One run in detail: everselect with seed {run.seed} and {labels}." * (len(replay.runs) > 1)
+
+
 def verdict(replay: Replay) -> str:
-    total, last = replay.discovery, replay.periods[-1]
-    alarms = "" if total.alarms is None else f"False alarms: {_rough(total.alarms)} of the rows of earlier classes. "
-    return (
+    total = replay.discovery
+    sentences = [
         f"Found {total.n_found:,} of {counted(total.n_hidden, 'hidden class')}, "
-        f"as {counted(total.n_found + total.n_surplus, 'new class')}. Surplus classes: {total.n_surplus:,}. {alarms}"
-        f"With {len(last.selected):,} of {counted(len(replay.selector.knowledge_.schema.read), 'column')}, "
-        f"held-out accuracy ends at {last.accuracy.selected:.1%}, against {last.accuracy.all_features:.1%} with all "
-        f"columns, {last.accuracy.frozen:.1%} with the first subset, and {last.accuracy.refit:.1%} with the "
-        f"{last.n_refit:,} that a refit on every true label selects."
-    )
+        f"as {counted(total.n_found + total.n_surplus, 'new class')}. Surplus classes: {total.n_surplus:,}."
+    ]
+    if total.alarms is not None:
+        sentences.append(f"False alarms: {_rough(total.alarms)} of the rows of earlier classes.")
+    for last, accuracy in [(period, period.accuracy) for period in replay.periods if period.accuracy][-1:]:
+        sentences.append(
+            f"With {len(last.selected):,} of {counted(len(replay.selector.knowledge_.schema.read), 'column')}, "
+            f"held-out accuracy ends at {accuracy.selected:.1%}, against {accuracy.all_features:.1%} with all "
+            f"columns, {accuracy.frozen:.1%} with the first subset, and {accuracy.refit:.1%} with the "
+            f"{last.n_refit:,} that a refit on every true label selects."
+        )
+    return " ".join(sentences)
 
 
 def found_table(replay: Replay, *, times: bool = True) -> TextTable:
-    timed = times and replay.periods[0].start is not None
+    timed = times and any(period.start not in (None, str(period.period)) for period in replay.periods)
     rows = [
         [
             str(period.period),
@@ -208,14 +290,16 @@ def accuracy_table(replay: Replay) -> TextTable:
     rows = [
         [
             str(period.period),
-            *(f"{share:.1%}" for share in astuple(period.accuracy)),
+            *([f"{share:.1%}" for share in astuple(period.accuracy)] if period.accuracy else [""] * 4),
             f"{len(period.selected):,}",
             _some(period.added_features),
         ]
         for period in replay.periods
     ]
     headers = ["Period", "Selected", "All", "Frozen", "Refit", "Columns", "Added"]
-    legend = "Frozen keeps the subset of period 0. Refit selects afresh with every true label."
+    legend = "They are told every true label, so this judges the columns alone. Frozen keeps the subset of period 0. "
+    legend += "Refit selects afresh with every true label."
+    legend += " Each period is scored on the next one's rows." * (replay.periods[-1].accuracy is None)
     return TextTable("Held-out accuracy of 3 nearest neighbours", headers, rows, headers[:-1], legend)
 
 

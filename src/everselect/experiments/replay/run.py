@@ -1,37 +1,48 @@
-"""Feeding a selector by a plan, and comparing each period with the truth."""
+"""Streaming a table by a plan to everselect and its rivals, and comparing each period with the truth."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import count
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing
 
-from everselect.arguments import as_list
+from everselect.arguments import as_list, column_choices
 from everselect.batches.frames import Frame, as_frame, factorize
 from everselect.batches.reading import NO_LABEL, read_labels
 from everselect.errors import EverselectWarning, InputError
 from everselect.experiments.protocols import sample_rows
 from everselect.experiments.replay.judge import MOST_SCORED_ROWS, MOST_TRAINING_ROWS, Judge
+from everselect.experiments.replay.measures import Run, Trees
 from everselect.experiments.replay.plan import (
     LEFT_OUT,
     Plan,
     debuts,
+    given_plan,
     grouped_plan,
     read_times,
     shuffled_plan,
     timed_plan,
 )
+from everselect.experiments.replay.prequential import Birth, Trace, play
 from everselect.experiments.replay.results import Accuracy, FoundClass, Replay, ReplayPeriod
-from everselect.geometry.arrays import Array, Integers, Mask
+from everselect.experiments.replay.rivals import OURS, blamed_on, makers
+from everselect.experiments.replay.stream import Stream
+from everselect.geometry.arrays import Integers, Mask
 from everselect.knowledge.classes import name_order
+from everselect.methods import registry
+from everselect.methods.adaptive import Adaptive
 from everselect.period.columns import ColumnChoices, draft_schema
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import counted
+
+_CONFIDENCES = (0.3, 0.5, 0.7, 0.9)
 
 
 def replay_table(
@@ -42,11 +53,16 @@ def replay_table(
     time: str | int | None = None,
     group: str | int | None = None,
     initial: float | None = None,
-    periods: int = 5,
+    periods: int | None = None,
     random_state: int = 0,
     progress: Callable[[int, int], object] | None = None,
+    period: str | int | None = None,
+    labels: int | Iterable[int] | None = None,
+    seeds: int | Iterable[int] | None = None,
+    rivals: Any = None,
+    confidences: float | Iterable[float] | None = None,
 ) -> Replay:
-    """Hide classes of a labelled table, stream them back without labels, and score each period on held-out rows.
+    """Stream a labelled table with labels in its first period only, and score each period against the truth.
 
     Parameters
     ----------
@@ -63,132 +79,234 @@ def replay_table(
     initial : float, optional
         The share of the classes that is labelled in period 0. By default half, or with `time` or `group` all that
         occur in period 0, if that leaves one to find.
-    periods : int, default=5
-        The most unlabelled periods.
+    periods : int, optional
+        The most unlabelled periods; 5 by default.
     random_state : int, default=0
-        Seeds the order of the classes and the choice of rows.
+        Seeds the order of the classes, the choice of rows and the rivals.
     progress : callable, optional
-        Called after each period with the numbers of periods done and in all.
+        Called after each period of each run with the numbers of periods done and in all.
+    period : column name or position, optional
+        Stream the table's own periods, whole. The column is then not read.
+    labels : int or list of int, optional
+        So many rows get their true label after each period, on request. Each number is a run of its own.
+    seeds : int or list of int, optional
+        Repeat every run with each of these, in place of `random_state` and of the selector's own.
+    rivals : list, or dict by name, optional
+        Each is a name as for `everselect replay --rival`, a model, or a class or function that makes one.
+    confidences : float or list of float, optional
+        Other values of `min_confidence` to try, with the fewest labels. By default 0.3, 0.5, 0.7 and 0.9 if `period`,
+        `labels`, `seeds` or `rivals` is given.
 
     Returns
     -------
     Replay
     """
-    if not isinstance(periods, Integral) or periods < 1:
+    if periods is not None and (not isinstance(periods, Integral) or periods < 1):
         raise InputError(f"periods is {periods!r}. Give a whole number, at least 1.")
     if initial is not None and not (isinstance(initial, Real) and 0 < initial < 1):
         raise InputError(f"initial is {initial!r}. Give a share of the classes, above 0 and below 1.")
+    if period is not None and (initial, periods) != (None, None):
+        raise InputError(
+            "The table's own periods are streamed as they are. Leave out the initial share and their number."
+        )
+    budgets = sorted(map(int, _numbers("labels", labels, Integral, 2**31 - 1))) or [0]
+    own_seeds = list(map(int, _numbers("seeds", seeds, Integral, 2**32 - 1)))
+    thorough = any(option is not None for option in (period, labels, seeds, rivals))
+
     learner = ContinualFeatureSelector() if selector is None else clone(selector)
-    frame = as_frame(X)
-    labels = read_labels(y, frame.n_rows)
-    usable = labels.codes != NO_LABEL
-    columns = draft_schema(frame.rows(0, 0), ColumnChoices())
-    if time is not None:
-        column = columns.position(time)
-        times, present = read_times(frame.column(column), frame.name(column))
-        usable &= present
-        learner.set_params(ignore=[*as_list(learner.ignore), column])
-    if (group := learner.group if group is None else group) is not None:
-        groups, distinct = factorize(frame.column(columns.position(group)))
-        groups = np.where(np.isin(groups, [i for i, cell in enumerate(distinct) if cell == ""]), -1, groups)
-        usable &= groups >= 0
-        learner.set_params(group=group)
-    lacking = " or ".join(["a label", *["a time"] * (time is not None), *["a group"] * (group is not None)])
-    if not usable.any():
-        raise InputError(f"Every row lacks {lacking}. Check that the columns are the right ones.")
-    notes = [f"Left out for lack of {lacking}: {counted(int((~usable).sum()), 'row')}."] * (not usable.all())
+    table = _Table(as_frame(X), y, learner, time, group, period)
+    bars = _other_bars(learner, confidences, thorough)
+    contenders = makers([] if rivals is None else rivals, learner)
+    trials = {seed: table.deal(initial, periods or 5, seed) for seed in own_seeds or [random_state]}
 
-    codes, classes = np.unique(labels.codes[usable], return_inverse=True)
-    names = np.array([labels.names[code] for code in codes.tolist()], object)
-    rng = np.random.default_rng(random_state)
-    if group is not None:
-        plan = grouped_plan(classes, groups[usable], None if time is None else times[usable], initial, periods)
-    elif time is None:
-        plan = shuffled_plan(classes, initial, periods, rng)
-    else:
-        plan = timed_plan(classes, times[usable], initial, periods)
-    trial = _Trial(frame, np.flatnonzero(usable), classes, names, plan, rng)
+    settings = [_Setting(name, budget, None) for budget in budgets for name in (OURS, *contenders)]
+    settings += [_Setting(OURS, budgets[0], bar) for bar in bars]
+    done, total = count(1), len(settings) * sum(trial.stream.n_later + 1 for trial in trials.values())
 
-    records = []
+    def run(setting: _Setting, seed: int) -> tuple[Any, Trace]:
+        changed = {"random_state": seed} if own_seeds else {}
+        changed |= {} if setting.bar is None else {"min_confidence": setting.bar}
+        is_ours = setting.contender == OURS
+        with nullcontext() if is_ours else blamed_on(setting.contender):
+            model = clone(learner).set_params(**changed) if is_ours else contenders[setting.contender](seed)
+            return model, play(
+                model, trials[seed].stream, setting.labels, seed, lambda: progress and progress(next(done), total)
+            )
+
+    runs = []
     with warnings.catch_warnings(action="ignore", category=EverselectWarning):  # The records hold them.
-        for record in trial.run(learner):
-            records.append(record)
-            if progress:
-                progress(len(records), int(plan.periods.max()) + 1)
-    return Replay(records, [*notes, *plan.notes], learner)
+        first_seed = next(iter(trials))
+        first = run(settings[0], first_seed)
+        for seed, trial in trials.items():
+            # Rivals read what everselect reads, and so no ids or clocks.
+            trial.stream = replace(trial.stream, features=first[0].knowledge_.schema.read)
+            trees = Trees(trial.stream) if thorough else None
+            for setting in settings:
+                model, trace = first if (setting, seed) == (settings[0], first_seed) else run(setting, seed)
+                bar = (
+                    getattr(model, "min_confidence", None)
+                    if setting.contender == OURS and _is_adaptive(model)
+                    else None
+                )
+                runs.append(
+                    Run.of(setting.contender, seed, trace, trial.stream, trees if setting.bar is None else None, bar)
+                )
+        records = list(trials[first_seed].records(*first))
+    shuffled = time is None and period is None and learner.group is None
+    return Replay(records, [*table.notes, *trials[first_seed].plan.notes], first[0], runs, shuffled)
+
+
+class _Setting(NamedTuple):
+    contender: str
+    labels: int
+    bar: Any
+
+
+def _numbers(name: str, given: Any, kind: type, most: int) -> list[Any]:
+    numbers: list[Any] = as_list(given)
+    for number in numbers:
+        if isinstance(number, bool) or not (isinstance(number, kind) and 0 <= number <= most):  # type: ignore[operator]
+            whole = "whole " * (kind is Integral)
+            raise InputError(f"{name} holds {number!r}. Give {whole}numbers from 0 to {most:,}.")
+    return list(dict.fromkeys(numbers))
+
+
+def _is_adaptive(selector: ContinualFeatureSelector) -> bool:
+    return isinstance(registry.resolve(selector.method), Adaptive)
+
+
+def _other_bars(selector: ContinualFeatureSelector, confidences: Any, thorough: bool) -> list[float]:
+    bars = _numbers("confidences", confidences, Real, 1)
+    if not _is_adaptive(selector) or not hasattr(selector, "min_confidence"):
+        if bars:
+            raise InputError("Only the method 'adaptive' gives a confidence, so there are no values of it to try.")
+        return []
+    bars = list(_CONFIDENCES) if confidences is None and thorough else bars
+    return [float(bar) for bar in bars if bar != selector.min_confidence]
+
+
+class _Table:
+    """The rows that have a label and all that places them. It tells the selector which columns those are."""
+
+    def __init__(
+        self, frame: Frame, y: Any, selector: ContinualFeatureSelector, time: Any, group: Any, period: Any
+    ) -> None:
+        labels, columns = read_labels(y, frame.n_rows), draft_schema(frame.rows(0, 0), ColumnChoices())
+        present, keys = {"a label": labels.codes != NO_LABEL}, {}
+        if time is not None:
+            column = columns.position(time)
+            keys["time"], present["a time"] = read_times(frame.column(column), frame.name(column))
+            selector.set_params(ignore=[*as_list(selector.ignore), column])
+        if (group := selector.group if group is None else group) is not None:
+            keys["group"], _ = _levels(frame, columns.position(group))
+            present["a group"] = keys["group"] >= 0
+            selector.set_params(group=group)
+        if period is not None:
+            keys["period"], self._period_names = _levels(frame, columns.position(period))
+            present["a period"] = keys["period"] >= 0
+            selector.set_params(ignore=[*as_list(selector.ignore), columns.position(period)])
+        usable, lacking = np.all(list(present.values()), axis=0), " or ".join(present)
+        if not usable.any():
+            raise InputError(f"Every row lacks {lacking}. Check that the columns are the right ones.")
+        self.notes = [f"Left out for lack of {lacking}: {counted(int((~usable).sum()), 'row')}."] * (not usable.all())
+        self._keys = {name: values[usable] for name, values in keys.items()}
+
+        codes, classes = np.unique(labels.codes[usable], return_inverse=True)
+        names = np.array([labels.names[code] for code in codes.tolist()], object)
+        order = np.array(sorted(range(len(names)), key=lambda i: name_order(names[i])))
+        self._classes = classes
+        schema = draft_schema(frame, column_choices(selector.get_params()))
+        categorical = [j for j in schema.read if schema.columns[j].kind == "category"]
+        everything = (
+            np.zeros(len(classes), np.int64),
+            np.argsort(order)[classes],
+            names[order],
+            schema.read,
+            categorical,
+        )
+        self._whole = Stream(frame.table, np.flatnonzero(usable), *everything)
+
+    def deal(self, initial: float | None, n_periods: int, seed: int) -> _Trial:
+        rng, classes, times = np.random.default_rng(seed), self._classes, self._keys.get("time")
+        if "period" in self._keys:
+            plan = given_plan(self._keys["period"], self._period_names, times)
+        elif "group" in self._keys:
+            plan = grouped_plan(classes, self._keys["group"], times, initial, n_periods)
+        elif times is None:
+            plan = shuffled_plan(classes, initial, n_periods, rng)
+        else:
+            plan = timed_plan(classes, times, initial, n_periods)
+        if "period" not in self._keys and not (plan.held_out & (plan.periods == 0)).any():
+            raise InputError("Period 0 has too few rows to hold any out. Ask for fewer periods, or give more rows.")
+        return _Trial(self._whole, self._classes, plan, rng)
+
+
+def _levels(frame: Frame, column: int) -> tuple[Integers, list[Any]]:
+    codes, distinct = factorize(frame.column(column))
+    return np.where(np.isin(codes, [i for i, cell in enumerate(distinct) if cell == ""]), -1, codes), distinct
 
 
 class _Trial:
-    """One stream. Rows are counted among the usable ones, whose places in the table are `positions`."""
+    """One way to deal the table. Rows are counted among those of `whole`."""
 
-    def __init__(
-        self, frame: Frame, positions: Integers, classes: Integers, names: Array, plan: Plan, rng: np.random.Generator
-    ) -> None:
-        self._table, self._positions = frame.table, positions
-        self._classes, self._names, self._plan = classes.astype(np.intp), names, plan
+    def __init__(self, whole: Stream, classes: Integers, plan: Plan, rng: np.random.Generator) -> None:
+        self._whole, self._classes, self.plan = whole, classes, plan
         self._streamed = ~plan.held_out & (plan.periods != LEFT_OUT)
-        self._debuts = debuts(classes, plan.periods, self._streamed)
         self._shuffled = rng.permutation(len(classes))
-        if not (plan.held_out & (plan.periods == 0)).any():
-            raise InputError("Period 0 has too few rows to hold any out. Ask for fewer periods, or give more rows.")
+        rows = self._in_order(self._streamed)
+        self.stream = replace(
+            whole, positions=whole.positions[rows], periods=plan.periods[rows], truth=whole.truth[rows]
+        )
 
-    def run(self, selector: ContinualFeatureSelector) -> Iterator[ReplayPeriod]:
-        for period in range(self._plan.periods.max() + 1):
-            rows = self._in_order(self._streamed & (self._plan.periods == period))
-            if period == 0:
-                frozen = selector.fit(*self._labelled(rows)).knowledge_.selected
-            else:
-                selector.partial_fit(self._take(rows))
-            record = selector.knowledge_.history[-1]
-            is_new = self._debuts[self._classes[rows]] == period
-            accuracy, n_refit, n_scored = self._score(period, selector, frozen)
+    def records(self, selector: ContinualFeatureSelector, trace: Trace) -> Iterator[ReplayPeriod]:
+        stream, columns = self.stream, selector.knowledge_.schema.names
+        for period, record in enumerate(selector.knowledge_.history):
+            rows = stream.rows(period)
+            accuracy, n_refit, n_scored = self._score(period, selector, trace)
+            added = sorted(set(trace.subsets[period]).difference(trace.subsets[period - 1] if period else ()))
             yield ReplayPeriod(
                 period=period,
                 n_rows=len(rows),
-                start=self._plan.starts[period] if self._plan.starts else None,
-                arrived=sorted(self._names[self._debuts == period], key=name_order),
-                n_new=int(is_new.sum()) if period else 0,
+                start=self.plan.starts[period] if self.plan.starts else None,
+                arrived=stream.names[np.unique(stream.truth[stream.debuts == period])].tolist(),
+                n_new=int(stream.new[rows].sum()),
                 n_unknown=record.n_unknown,
-                n_caught=int(selector.unknown_[is_new].sum()),
-                found=self._found(selector, rows) if period else [],
-                added_features=record.added_features,
-                selected=selector.knowledge_.selected_names,
+                n_caught=int((trace.flagged & stream.new)[rows].sum()),
+                found=[self._found(birth) for birth in trace.births if birth.period == period],
+                added_features=list(dict.fromkeys([*record.added_features, *(columns[j] for j in added)])),
+                selected=[columns[j] for j in trace.subsets[period]],
                 n_refit=n_refit,
                 n_scored=n_scored,
                 accuracy=accuracy,
                 warnings=[finding.message for finding in record.findings if not finding.news],
             )
 
-    def _found(self, selector: ContinualFeatureSelector, rows: Integers) -> list[FoundClass]:
-        found = []
-        labels = selector.labels_
-        for name in selector.knowledge_.history[-1].new_classes:
-            truths = np.bincount(self._classes[rows[labels == name]], minlength=1)
-            n_rows = int(truths.sum())  # None, if the class is made of pending rows alone.
-            mostly = (self._names[truths.argmax()], float(truths.max() / n_rows)) if n_rows else (None, None)
-            found.append(FoundClass(name, n_rows, *mostly))
-        return found
+    def _found(self, birth: Birth) -> FoundClass:
+        n_rows = int(birth.truths.sum())  # None, if the class is made of pending rows alone.
+        if not n_rows:
+            return FoundClass(birth.name, 0, None, None, birth.confidence)
+        mostly, share = self.stream.names[birth.truths.argmax()], float(birth.truths.max() / n_rows)
+        return FoundClass(birth.name, n_rows, mostly, share, birth.confidence)
 
-    def _score(self, period: int, selector: ContinualFeatureSelector, frozen: list[int]) -> tuple[Accuracy, int, int]:
+    def _score(self, period: int, selector: ContinualFeatureSelector, trace: Trace) -> tuple[Accuracy | None, int, int]:
         """Return the accuracies, the size of the refit's subset and the number of rows scored."""
-        so_far = self._plan.periods[self._shuffled] <= period
-        training = sample_rows(
-            self._shuffled[so_far & self._streamed[self._shuffled]], self._classes, MOST_TRAINING_ROWS
-        )
-        scored = self._shuffled[so_far & self._plan.held_out[self._shuffled]][:MOST_SCORED_ROWS]
-        ordered = self._in_order(np.isin(np.arange(len(so_far)), training))
-        refit = (clone(selector).fit(*self._labelled(ordered)) if period else selector).knowledge_
-        judge = Judge(refit.schema, *((self._take(rows), self._classes[rows]) for rows in (training, scored)))
-        subsets = selector.knowledge_.selected, selector.knowledge_.schema.read, frozen, refit.selected
+        periods, classes = self.plan.periods, self._classes.astype(np.intp)
+        so_far = periods <= period
+        if self.plan.held_out.any():
+            asked = so_far & self.plan.held_out
+        else:
+            asked = (periods == period + 1) & (debuts(classes, periods, self._streamed)[classes] <= period)
+        scored = self._shuffled[asked[self._shuffled]][:MOST_SCORED_ROWS]
+        if not len(scored):
+            return None, 0, 0
+        training = sample_rows(self._shuffled[(so_far & self._streamed)[self._shuffled]], classes, MOST_TRAINING_ROWS)
+        ordered = self._in_order(np.isin(np.arange(len(so_far)), training) if period else so_far & self._streamed)
+        refit = clone(selector).fit(self._whole.take(ordered), self._whole.names[self._whole.truth[ordered]]).knowledge_
+        judge = Judge(refit.schema, *((self._whole.take(rows), classes[rows]) for rows in (training, scored)))
+        subsets = trace.subsets[period], self.stream.features, trace.subsets[0], refit.selected
         return Accuracy(*map(judge.accuracy, subsets)), len(refit.selected), len(scored)
 
     def _in_order(self, among: Mask) -> Integers:
         """The selector learns from the order how rows depend on each other, and which column numbers them."""
-        order = self._plan.order
+        order = self.plan.order
         return np.flatnonzero(among) if order is None else order[among[order]]
-
-    def _labelled(self, rows: Integers) -> tuple[Any, Array]:
-        return self._take(rows), self._names[self._classes[rows]]
-
-    def _take(self, rows: Integers) -> Any:
-        return _safe_indexing(self._table, self._positions[rows])

@@ -1,0 +1,93 @@
+"""The plots that set a replay's runs side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from everselect.experiments.replay.standings import Standing, Standings
+from everselect.report.canvas import BLUE, HUES, INK, ORANGE, gridded_axes, period_axes
+from everselect.wording import abridged, counted
+
+
+def draw_periods(standings: Standings, ax: Axes | None) -> Axes:
+    budget = max(standings.ours)
+    title = f"Mean recall by period, {counted(budget, 'label') + ' in each' if budget else 'no labels'}"
+    ax, styles = period_axes(ax, title, len(standings.first.by_period) - 1), _styles(standings)
+    for standing in standings.main:
+        if standing.labels == budget:
+            ax.plot(np.array(standing.by_period, float), **styles[standing.contender])
+    ax.set_xlim(left=0.6)
+    return _finished(ax, styles)
+
+
+def draw_labels(standings: Standings, ax: Axes | None) -> Axes:
+    ax, styles = gridded_axes(ax, "Mean recall against labels"), _styles(standings)
+    for contender, style in styles.items():
+        own = [standing for standing in standings.main if standing.contender == contender]
+        budgets, means = [standing.labels for standing in own], _means(own, "ahead")
+        sds = np.array([standing.sd["ahead"] or 0 for standing in own])
+        ax.plot(budgets, means, **style)
+        ax.fill_between(budgets, means - sds, means + sds, color=style["color"], alpha=0.12, linewidth=0)
+    ax.set(xlabel="labels a period", xticks=list(standings.ours))
+    return _finished(ax, styles)
+
+
+def draw_dial(standings: Standings, ax: Axes | None) -> Axes:
+    ax, styles = gridded_axes(ax, "Classes found against alarms, by min_confidence"), _styles(standings)
+    dial = standings.dial or [standings.first]
+    shown = {dial[0].contender: styles[dial[0].contender]}
+    alarms, found = _means(dial, "alarms"), _means(dial, "found")
+    ax.plot(alarms, found, **styles[dial[0].contender])
+    for rival in standings.rivals:
+        if rival.labels == dial[0].labels and (rival.mean["found"] or rival.mean["alarms"]):
+            shown[rival.contender] = styles[rival.contender] | {"linestyle": ""}
+            ax.plot(_means([rival], "alarms"), _means([rival], "found"), **shown[rival.contender])
+    widest = max(0.02, *(np.nan_to_num(line.get_xdata()).max() for line in ax.lines))
+    ax.set(xlabel="rows of earlier classes called unknown", xlim=(-0.04 * widest, 1.15 * widest), ylim=(-0.03, 1.1))
+    tags: dict[tuple[float, float], list[str]] = {}  # Values whose points nearly coincide share one tag.
+    for standing, x, y in zip(dial, alarms, found, strict=True):
+        if standing.min_confidence is not None:
+            near = (place for place in tags if abs(place[0] - x) < 0.1 * widest and abs(place[1] - y) < 0.1)
+            tags.setdefault(next(near, (x, y)), []).append(f"{standing.min_confidence:g}")
+    for place, values in tags.items():
+        text = values[0] + f" to {values[-1]}" * (len(values) > 1)
+        side = "left" if place[0] < 0.15 * widest else "center"
+        ax.annotate(text, place, (0, 6), textcoords="offset points", ha=side, color=ORANGE, fontsize="small")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0 if widest > 0.05 else 1))
+    return _finished(ax, shown)
+
+
+def _means(standings: Sequence[Standing], measure: str) -> Any:
+    return np.array([standing.mean[measure] for standing in standings], float)
+
+
+def _styles(standings: Standings) -> dict[str, dict[str, Any]]:
+    """A contender looks the same in every plot, and its marker tells it apart in grey too."""
+    titles = {standing.contender: abridged(standing.title, 14) for standing in standings.main}
+    looks = zip(titles.items(), cycle((ORANGE, BLUE, *HUES[1:4], INK)), cycle("os^Dvx*"), strict=False)
+    return {
+        name: {"label": title, "color": color, "marker": marker, "markersize": 4, "zorder": 4 if place == 0 else 3}
+        | {"linewidth": 2 if place == 0 else 1.2}
+        for place, ((name, title), color, marker) in enumerate(looks)
+    }
+
+
+def _finished(ax: Axes, styles: dict[str, dict[str, Any]]) -> Axes:
+    """Mark the shares, and make room below the lines for the legend."""
+    low, high = ax.get_ylim()
+    low = min(low, min(high, 1) - 0.05)
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, min(high, 1))
+    ax.set_yticks([tick for tick in ticks if max(low, 0) - 1e-9 <= tick <= min(high, 1) + 1e-9])
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.set_ylim(low - (high - low) * 0.13 * ((len(styles) + 2) // 3), high)
+    names = [style["label"] for style in styles.values()]
+    for text in ax.legend(ax.lines, names, loc="lower left", ncols=3, frameon=False, fontsize="small").get_texts():
+        text.set(parse_math=False, usetex=False)
+    return ax

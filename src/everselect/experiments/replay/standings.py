@@ -1,0 +1,208 @@
+"""The runs side by side: their means over the seeds, as tables and as sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from everselect.experiments.replay.measures import Measures, Run, confidence_measures
+from everselect.experiments.replay.rivals import OURS
+from everselect.report.page import TextTable
+from everselect.wording import abridged, counted, percent, visible
+
+_WORTH_A_WORD = 0.05
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The runs that differ only in their seed.
+
+    Attributes
+    ----------
+    contender, labels, min_confidence
+        As in a `Run`.
+    n_seeds : int
+    mean, sd : dict of str to float or None
+        Each measure's mean and standard deviation over the seeds. Those of confidence pool all discovered classes.
+    by_period : list of float or None
+        The mean of `ahead` in each period.
+    """
+
+    contender: str
+    labels: int
+    min_confidence: float | None
+    n_seeds: int
+    mean: Measures
+    sd: Measures
+    by_period: list[float | None]
+
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> Standing:
+        first, pooled = runs[0], confidence_measures([pair for run in runs for pair in run.discovered])
+        values = {name: _present([run.measures[name] for run in runs]) for name in first.measures}
+        mean = {name: fmean(own) if own else None for name, own in values.items()} | pooled
+        sd = {name: stdev(own) if own[1:] and name not in pooled else None for name, own in values.items()}
+        periods = (_present(shares) for shares in zip(*(run.by_period for run in runs), strict=False))
+        by_period = [fmean(shares) if shares else None for shares in periods]
+        return cls(first.contender, first.labels, first.min_confidence, len(runs), mean, sd, by_period)
+
+    @property
+    def title(self) -> str:
+        return abridged(visible(self.contender), 30)
+
+
+def _present(values: Sequence[float | None]) -> list[float]:
+    return [float(value) for value in values if value is not None]
+
+
+class Standings:
+    """`main` has each contender with each budget, ours first. `dial` has ours with each value of `min_confidence`."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        groups: dict[tuple[str, int, float | None], list[Run]] = {}
+        for run in runs:
+            groups.setdefault((run.contender, run.labels, run.min_confidence), []).append(run)
+        self.all = [Standing.of(group) for group in groups.values()]
+        self.first = first = self.all[0]
+        others = [s for s in self.all if s.contender == OURS and s.min_confidence != first.min_confidence]
+        self.main = sorted((s for s in self.all if s not in others), key=lambda s: s.labels)
+        self.dial = sorted([first, *others], key=lambda s: s.min_confidence or 0) if others else []
+        self.ours = {s.labels: s for s in self.main if s.contender == OURS}
+        self.rivals = [s for s in self.main if s.contender != OURS]
+
+    def tables(self) -> list[TextTable]:
+        seeds = self.first.n_seeds
+        spread = f" Means of {seeds} seeds, ± their standard deviation." * (seeds > 1)
+        answers = _table(
+            "Answers on each period, before learning from it",
+            self.main,
+            {"Contender": lambda s: s.title, "Labels": lambda s: f"{s.labels:,}"},
+            ["Recall", "Accuracy", "F1", "Kappa", "Forgot", "Overclaim"],
+            "On the rows of classes that came earlier. Labels are per period. Recall and F1 are means by class. "
+            "Forgot is the recall lost on period 0, and Overclaim the stated probability minus the share right, "
+            f"both in points.{spread}",
+        )
+        novelty = _table(
+            "New classes, columns and time",
+            self.main,
+            {"Contender": lambda s: s.title, "Labels": lambda s: f"{s.labels:,}"},
+            ["AUROC", "Alarms", "Found", "Surplus", "Columns", "CPU s"],
+            "AUROC says how well the novelty score ranks new rows above others. Alarms are rows of earlier classes "
+            "that were called unknown. Found are hidden classes; Surplus are further discovered ones, per period.",
+        )
+        dial = _table(
+            f"Other values of min_confidence, {_with(self.first.labels)}",
+            self.dial,
+            {"Value": lambda s: f"{s.min_confidence:g}" + " (used)" * (s is self.first)},
+            ["Alarms", "Found", "Surplus", "Recall", "Confidence", "Truly new"],
+            "Confidence is the mean over the discovered classes, and should be near the share that was truly new.",
+        )
+        return [answers, novelty, *[dial] * bool(self.dial)]
+
+    def rivals_verdict(self) -> list[str]:
+        """Say where a rival does better, or that none does."""
+        sentences = []
+        for name in dict.fromkeys(s.contender for s in self.rivals):
+            pairs = [(s, self.ours[s.labels]) for s in self.rivals if s.contender == name]
+            title = pairs[0][0].title
+            for measure, noun in (("ahead", "mean recall"), ("accuracy", "accuracy")):
+                if wins := [_against(*pair, measure) for pair in pairs if _lead(*pair, measure) > 0]:
+                    sentences.append(f"{title} does better than everselect in {noun}: {'; '.join(wins)}.")
+            theirs, ours = pairs[0]
+            if _lead(theirs, ours, "found") > 0:
+                surplus = (f"{s.mean['surplus']:.1f}" for s in pairs[0])
+                sentences.append(
+                    f"{title} finds more of the hidden classes: {_against(theirs, ours, 'found')}, "
+                    f"at {' against '.join(surplus)} surplus classes a period."
+                )
+        if self.rivals and self.first.mean["ahead"] is not None:
+            nearest = max(self.rivals, key=lambda s: _lead(s, self.ours[s.labels], "ahead"))
+            if _lead(nearest, ours := self.ours[nearest.labels], "ahead") <= 0:
+                against = _against(nearest, ours, "ahead")
+                sentences.insert(0, f"No rival has a higher mean recall. The nearest is {nearest.title}: {against}.")
+        return sentences
+
+    def outlook(self) -> Iterator[str]:
+        """Say what the runs lead one to expect of everselect on this table."""
+        mean = self.first.mean
+        if mean["ahead"] is None:
+            yield "No class came in two periods, so there was nothing to predict."
+        else:
+            yield (
+                f"{_with(self.first.labels).capitalize()}, expect a mean recall of {_cell(self.first, 'Recall')} on "
+                f"the next period's known classes, and an accuracy of {_cell(self.first, 'Accuracy')}."
+            )
+            if more := [f"{_cell(s, 'Recall')} {_with(n)}" for n, s in self.ours.items() if s is not self.first]:
+                yield f"The mean recall is {', '.join(more)}."
+        if (selected := mean["ahead_selected"]) is not None:
+            yield (
+                f"It ends with {_cell(self.first, 'Columns')} of the columns. "
+                f"From the selected ones alone, the mean recall is {percent(selected)}."
+            )
+        found = (
+            "No class was hidden" if mean["found"] is None else f"It finds {mean['found']:.0%} of the hidden classes"
+        )
+        alarms = "" if mean["alarms"] is None else f", and {percent(mean['alarms'])} of known rows to be called unknown"
+        yield f"{found}. Expect {mean['surplus']:.1f} surplus classes a period to review{alarms}."
+        if mean["confidence"] is not None:
+            yield (
+                f"Its discovered classes had a mean confidence of {mean['confidence']:.0%}, "
+                f"and {mean['truly_new']:.0%} of them were truly new."
+            )
+        if (lost := mean["forgetting"] or 0) >= _WORTH_A_WORD:
+            yield f"It forgets: its mean recall on period 0 falls by {100 * lost:.0f} points over the stream."
+        if abs(excess := mean["overclaim"] or 0) >= _WORTH_A_WORD:
+            yield f"Its probabilities are {100 * abs(excess):.0f} points too {'high' if excess > 0 else 'low'}."
+        yield from self.rivals_verdict()
+
+
+def _with(labels: int) -> str:
+    return f"with {counted(labels, 'label')} a period" if labels else "without labels"
+
+
+def _lead(theirs: Standing, ours: Standing, measure: str) -> float:
+    """Return a rival's lead as it is printed, so that no sentence calls the same figure better."""
+    return round(theirs.mean[measure] or 0, 3) - round(ours.mean[measure] or 0, 3)
+
+
+def _against(theirs: Standing, ours: Standing, measure: str) -> str:
+    spread = max(theirs.sd[measure] or 0, ours.sd[measure] or 0)
+    doubt = " (within the seeds' spread)" * (abs(_lead(theirs, ours, measure)) < spread)
+    return f"{theirs.mean[measure]:.1%} against {ours.mean[measure]:.1%} {_with(ours.labels)}{doubt}"
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:z.1f}"
+
+
+_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "Recall": ("ahead", percent),
+    "Accuracy": ("accuracy", percent),
+    "F1": ("macro_f1", "{:.2f}".format),
+    "Kappa": ("kappa", "{:z.2f}".format),
+    "Forgot": ("forgetting", _points),
+    "Overclaim": ("overclaim", _points),
+    "AUROC": ("novelty_auroc", "{:.2f}".format),
+    "Alarms": ("alarms", percent),
+    "Found": ("found", "{:.0%}".format),
+    "Surplus": ("surplus", "{:.1f}".format),
+    "Columns": ("kept", "{:.0%}".format),
+    "CPU s": ("seconds", "{:,.1f}".format),
+    "Confidence": ("confidence", "{:.0%}".format),
+    "Truly new": ("truly_new", "{:.0%}".format),
+}
+
+
+def _cell(standing: Standing, header: str) -> str:
+    measure, spell = _COLUMNS[header]
+    mean, sd = standing.mean[measure], standing.sd[measure]
+    spread = f" ±{_points(sd)}" if sd is not None and header in ("Recall", "Accuracy", "Alarms") else ""
+    return "" if mean is None else spell(mean) + spread
+
+
+def _table(
+    title: str, rows: Sequence[Standing], keys: dict[str, Callable[[Standing], str]], figures: list[str], legend: str
+) -> TextTable:
+    cells = [[*(key(row) for key in keys.values()), *(_cell(row, header) for header in figures)] for row in rows]
+    return TextTable(title, [*keys, *figures], cells, ["Labels", *figures], legend)

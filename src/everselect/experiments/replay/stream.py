@@ -1,0 +1,84 @@
+"""The rows that a replay streams, period by period, with their true classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from everselect.batches.frames import as_frame, factorize
+from everselect.experiments.replay.plan import debuts
+from everselect.geometry.arrays import Array, Floats, Integers, Mask
+
+_MOST_CATEGORIES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """Row i of the stream is row `positions[i]` of the table, arrives in `periods[i]`, and is of `names[truth[i]]`.
+
+    `features` are the table's columns that a contender may read, of which `categorical` hold categories.
+    """
+
+    table: Any
+    positions: Integers
+    periods: Integers
+    truth: Integers
+    names: Array
+    features: Sequence[int]
+    categorical: Sequence[int]
+
+    @property
+    def n_later(self) -> int:
+        return int(self.periods.max())
+
+    @cached_property
+    def debuts(self) -> Integers:
+        """Per row, the first period of its class."""
+        return debuts(self.truth, self.periods, self.periods >= 0)[self.truth]
+
+    @property
+    def earlier(self) -> Mask:
+        """The rows whose class came in an earlier period."""
+        return self.periods > self.debuts
+
+    @property
+    def new(self) -> Mask:
+        """The rows of a hidden class in its first period."""
+        return ~self.earlier & (self.periods > 0)
+
+    def rows(self, period: int) -> Integers:
+        return np.flatnonzero(self.periods == period)
+
+    def take(self, rows: Integers) -> Any:
+        """Return these rows in the user's own kind of table."""
+        return _safe_indexing(self.table, self.positions[rows])
+
+    def numbers(self, rows: Integers) -> Floats:
+        """Return these rows unscaled, with an axis for each category, and period 0's median for a missing number."""
+        return self._encoded[0][rows]
+
+    @property
+    def source(self) -> Integers:
+        """The table's column behind each axis of `numbers`."""
+        return self._encoded[1]
+
+    @cached_property
+    def _encoded(self) -> tuple[Floats, Integers]:
+        frame, blocks = as_frame(self.table), []
+        for j in self.features:
+            if j in self.categorical:
+                codes, categories = factorize(frame.column(j))
+                codes = codes[self.positions]
+                commonest = np.argsort(-np.bincount(codes + 1, minlength=len(categories) + 1)[1:], kind="stable")
+                kept = sorted(commonest[:_MOST_CATEGORIES].tolist(), key=lambda code: str(categories[code]))
+                blocks.append(codes[:, None] == np.array([*kept, -1]))
+            else:
+                values = frame.numbers([j])[self.positions]
+                measured = values[(self.periods == 0) & ~np.isnan(values[:, 0])]
+                blocks.append(np.where(np.isnan(values), np.median(measured) if measured.size else 0, values))
+        return np.hstack(blocks, dtype=float), np.repeat(self.features, [block.shape[1] for block in blocks])
