@@ -106,11 +106,23 @@ def test_each_measure_is_what_a_count_by_hand_gives():
     trace.births = [birth._replace(confidence=sure) for birth, sure in zip(trace.births, (0.8, 0.4), strict=True)]
     run = Run.of("scripted", 0, trace, stream, None)
     expected = {
-        **{"ahead": (2 / 3 + 1 + 1 / 2) / 3, "accuracy": 4 / 6, "macro_f1": 2 / 3, "kappa": 11 / 23},
-        **{"right": (2 / 3 + 2) / 3, "recalls": 0.5, "forgetting": 0.5},
-        **{"overclaim": (0.9 - 2 / 3 - 0.1 + 0.2) / 3, "calibration_error": (0.6 + 0.4) / 6, "novelty_auroc": 0.5},
-        **{"alarms": 1 / 6, "detect": 11 / 12, "found": 1, "surplus": 0.5},
-        **{"confidence": 0.6, "truly_new": 0.5, "confidence_auroc": 1},
+        "ahead": (2 / 3 + 1 + 1 / 2) / 3,
+        "accuracy": 4 / 6,
+        "macro_f1": 2 / 3,
+        "kappa": 11 / 23,
+        "right": (2 / 3 + 2) / 3,
+        "recalls": 0.5,
+        "forgetting": 0.5,
+        "overclaim": (0.9 - 2 / 3 - 0.1 + 0.2) / 3,
+        "calibration_error": (0.6 + 0.4) / 6,
+        "novelty_auroc": 0.5,
+        "alarms": 1 / 6,
+        "detect": 11 / 12,
+        "found": 1,
+        "surplus": 0.5,
+        "confidence": 0.6,
+        "truly_new": 0.5,
+        "confidence_auroc": 1,
     }
     assert {name: run.measures[name] for name in expected} == pytest.approx(expected)
     assert run.by_period == [None, 0.75, 0.75]
