@@ -40,7 +40,7 @@ def measures_of(result, contender, labels=0):
 @pytest.fixture(scope="module")
 def result():
     rivals = {"bayes": GaussianNB()}
-    return replay_table(*weeks(), period="week", labels=[20, 0], seeds=[3, 4], rivals=rivals, confidences=[1])
+    return replay_table(*weeks(), period="week", labels=[20, 0], seeds=[3, 4], rivals=rivals, confidences=[])
 
 
 def test_own_periods_are_streamed_whole_and_never_read(result):
