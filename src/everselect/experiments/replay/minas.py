@@ -33,14 +33,14 @@ class Minas:
         rows = np.repeat(np.arange(len(y)), np.ceil(self._settings["kini"] / np.bincount(codes)).astype(int)[codes])
         self._minas = import_module("streamndr.model").Minas(**self._settings)
         self._minas.learn_many(self._scaler.transform(X)[rows], codes[rows])
+        self._labelled = set(range(len(self._minas.microclusters)))
         return self
 
     def partial_fit(self, X: Floats) -> Self:
         points, known = self._scaler.transform(X), self._patterns()
         online = np.concatenate([self._minas.predict_many(points[i : i + _STEP]) for i in range(0, len(X), _STEP)])
         self.unknown_, self.labels_ = ~np.isin(online, known), self.predict(X)
-        self._last, self._period = self._patterns()[self._nearest(X)[0]], self._period + 1
-        self._novelty = self.novelty_score(X)
+        (self._last, self._distances), self._period = self._nearest(X), self._period + 1
         return self
 
     def predict(self, X: Floats) -> Array:
@@ -52,14 +52,20 @@ class Minas:
         return np.asarray(distances / np.maximum(radii[nearest], 1e-9))
 
     def suggest(self, n: int) -> list[SimpleNamespace]:
-        """Ask for the most central row of the largest nameless patterns: a name is all that MINAS can be taught."""
-        patterns = [pattern for pattern in np.unique(self._last).tolist() if pattern not in self._names]
-        patterns.sort(key=lambda pattern: -np.sum(self._last == pattern))
-        rows = (np.where(self._last == pattern, self._novelty, np.inf).argmin() for pattern in patterns[:n])
+        """Ask for the most central row of each micro-cluster that it made itself, the fullest first."""
+        clusters, sizes = np.unique(self._last, return_counts=True)
+        unasked = [cluster for cluster in clusters[np.argsort(-sizes)].tolist() if cluster not in self._labelled]
+        rows = (np.where(self._last == cluster, self._distances, np.inf).argmin() for cluster in unasked[:n])
         return [SimpleNamespace(row=self._last[row], period=self._period, position=row) for row in rows]
 
     def label(self, answers: dict[int, str]) -> None:
-        self._names |= answers
+        """The first answer on a pattern names it. One that disagrees moves its micro-cluster alone."""
+        for place, name in answers.items():
+            cluster = self._minas.microclusters[place]
+            if self._names.setdefault(cluster.label, name) != name:
+                cluster.label = max(self._patterns().max(), *self._names) + 1
+                self._names[cluster.label] = name
+            self._labelled.add(place)
 
     @property
     def classes_(self) -> list[str]:
