@@ -141,8 +141,8 @@ def test_foreign_files_are_refused(path):
 
 def test_a_later_format_is_named_whatever_else_it_changes(path):
     with zipfile.ZipFile(path, "w") as packed:
-        packed.writestr(DOCUMENT, '{"format": 3}')
-    assert "has format 3" in _refusal(path)
+        packed.writestr(DOCUMENT, '{"format": 4}')
+    assert "has format 4" in _refusal(path)
 
 
 def test_a_pickled_array_is_not_run(path):

@@ -32,6 +32,12 @@ def settings(given: Mapping[str, Any], method: Method) -> Settings:
         raise InputError(f"tolerance must be a number from 0 to 1, but is {value!r}.")
     if not (isinstance(value := given["alarm_rate"], Real) and 0 < float(value) < 1):
         raise InputError(f"alarm_rate must be a share above 0 and below 1, but is {value!r}.")
+    if not (isinstance(value := given["min_confidence"], Real) and 0 <= float(value) <= 1):
+        raise InputError(f"min_confidence must be a number from 0 to 1, but is {value!r}.")
+    if (value := given["max_new_classes"]) is not None and not (isinstance(value, Integral) and int(value) >= 0):
+        raise InputError(f"max_new_classes must be None or a whole number from 0 up, but is {value!r}.")
+    if not (isinstance(value := given["class_order"], str) and value in ("oldest", "sorted")):
+        raise InputError(f"class_order must be 'oldest' or 'sorted', but is {value!r}.")
     _check_costs(given["costs"])
     given = {**given, "categorical": as_list(given["categorical"])}
     return Settings(method, *(given[field.name] for field in fields(Settings)[1:]))

@@ -11,7 +11,8 @@ from dataclasses import replace
 from inspect import signature
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from weakref import WeakSet
 
 import numpy as np
 from scipy.sparse import issparse
@@ -24,7 +25,6 @@ from sklearn.utils.validation import check_is_fitted
 from everselect import archive, arguments
 from everselect.arguments import as_list, as_name
 from everselect.batches.frames import Frame
-from everselect.batches.identify import Identifier
 from everselect.batches.opening import look_up, open_batch, open_labels, select_columns
 from everselect.batches.sources import Batch
 from everselect.curve import CurvePoint, curve
@@ -38,13 +38,15 @@ from everselect.errors import EverselectWarning, InputError
 from everselect.geometry.arrays import Array, Mask
 from everselect.geometry.compute import threads
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import Name
+from everselect.knowledge.classes import Name, name_order
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reasons, feature_reasons
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.undo import log_step, undo
 from everselect.methods import registry
 from everselect.methods.protocol import Method
+from everselect.model.classifier import Classifier, with_model
+from everselect.model.predictor import Predictor
 from everselect.period.columns import ColumnKey
 from everselect.period.commit import Outcome, RowResults
 from everselect.period.context import Period
@@ -52,13 +54,16 @@ from everselect.period.loop import initial_learning, open_learning
 from everselect.period.open_columns import Request, absent_columns
 from everselect.teaching.explanations import Explainer, Explanation
 from everselect.teaching.questions import Query, suggest
-from everselect.teaching.scoring import Evaluation, Probabilities, evaluate, score
+from everselect.teaching.scoring import Evaluation, evaluate, score
 from everselect.wording import listing
 
 if TYPE_CHECKING:
     import polars as pl
 
 Columns = Sequence[ColumnKey] | ColumnKey | None
+
+_STALE_SHARE = 0.01  # Of a batch: `labels_` warns if more rows than this are likely to be out of date.
+_told_of_order: WeakSet[ContinualFeatureSelector] = WeakSet()  # Not an attribute, since predicting changes nothing.
 
 
 class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -88,6 +93,12 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         The share of the rows of known classes that `adaptive` may call unknown.
     min_class_size : int, optional
         A new group of fewer rows waits in the pending pool.
+    min_confidence : float, default=0.5
+        A group that `adaptive` is less sure is new makes no class. It is reported as a doubt, and asked about.
+    max_new_classes : int, optional
+        The most classes to discover in one period, the surest first. The other groups are doubts.
+    class_order : {"oldest", "sorted"}, default="oldest"
+        The order of `classes_`, and of the columns of `predict_proba`. scikit-learn's metrics assume "sorted".
     costs : dict of column or tuple of columns to float, optional
         What columns cost to record, which `adaptive` weighs against their gain. A tuple is paid for once, and a column
         that is not named costs 1.
@@ -102,12 +113,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The given and the discovered classes, oldest first.
+        The given and the discovered classes, in the `class_order`.
     unknown_label_ : str or int
         The label of a row that is in no class.
     labels_, unknown_, novelty_ : ndarray of shape (n_rows,)
         Per row of the last batch: its class, whether it was of no class known before, and its novelty score then.
         A period judges rows together, so `unknown_` need not be `novelty_ > 1`. They are not saved.
+        `labels_` follows the edits since, and warns where it cannot.
     class_ids_ : ndarray of shape (n_rows,)
         `labels_` as the ids that the period gave, which no edit changes; -1 for no class.
     history_ : list of PeriodRecord
@@ -158,6 +170,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         row_id: ColumnKey | None = None,
         alarm_rate: float = 0.01,
         min_class_size: int | None = None,
+        min_confidence: float = 0.5,
+        max_new_classes: int | None = None,
+        class_order: Literal["oldest", "sorted"] = "oldest",
         costs: Mapping[Any, float] | None = None,
         tolerance: float = 0.009,
         sample_size: int | None = 4000,
@@ -175,6 +190,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self.row_id = row_id
         self.alarm_rate = alarm_rate
         self.min_class_size = min_class_size
+        self.min_confidence = min_confidence
+        self.max_new_classes = max_new_classes
+        self.class_order = class_order
         self.costs = costs
         self.tolerance = tolerance
         self.sample_size = sample_size
@@ -286,11 +304,12 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Parameters
         ----------
         X : table
+            Or one row as a dict, or a list of dicts or of named tuples.
         partial : bool, default=False
             X may lack columns that are not selected. It is judged by those that it has.
         """
         classes = self._kb.classes
-        return look_up(classes.names(classes.successors), self._answer(X, Identifier.predict, partial))
+        return look_up(classes.names(classes.successors), self._answer(X, Predictor.predict, partial))
 
     def novelty_score(self, X: Any, *, partial: bool = False) -> Array:
         """Return how new each row is, on its own. Above 1, `predict` calls it unknown.
@@ -301,10 +320,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         partial : bool, default=False
             As for `predict`.
         """
-        return self._answer(X, Identifier.novelty, partial)
+        return self._answer(X, Predictor.novelty, partial)
 
     def predict_proba(self, X: Any, *, partial: bool = False) -> Array:
-        """Return each row's probabilities over `classes_`, if it is of one of them. They agree with `predict`.
+        """Return each row's probabilities over `classes_`, if it is of one of them. `predict` gives the likeliest.
 
         Parameters
         ----------
@@ -312,9 +331,18 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         partial : bool, default=False
             As for `predict`.
         """
+        if self._class_order(self.class_order) != self._class_order("sorted") and self not in _told_of_order:
+            message = (
+                "The columns of predict_proba follow classes_, which is not sorted, but scikit-learn's metrics assume "
+                'that it is. To sort both: selector.set(class_order="sorted")'
+            )
+            warnings.warn(message, EverselectWarning, stacklevel=2)
+            _told_of_order.add(self)
         with threads(self.n_jobs):
-            batch = open_batch(X)
-            return batch.map_rows(Probabilities(*self._watching(batch, partial)))["p"]
+            batch, order = open_batch(X), np.array(self._class_order(self.class_order))
+            predictor = self._predictor(batch, partial)
+            classifier = predictor.classifier or self._spare_classifier(predictor)
+            return batch.map_rows(functools.partial(predictor.probabilities, classifier, order))["p"]
 
     def explain(self, X: Any, *, partial: bool = False) -> list[Explanation]:
         """Return each row's class, its novelty, the nearest other class and the columns that set the row apart.
@@ -328,7 +356,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """
         with threads(self.n_jobs):
             batch = open_batch(X)
-            explanations: Any = batch.map_rows(Explainer(*self._watching(batch, partial)))
+            explanations: Any = batch.map_rows(Explainer(self._kb, self._predictor(batch, partial)))
         return list(explanations) if isinstance(explanations, np.ndarray) else explanations
 
     def score(self, X: Any, y: Any = None, *, partial: bool = False) -> float:
@@ -344,7 +372,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """
         with threads(self.n_jobs):
             batch = open_batch(X, y)
-            return score(*self._watching(batch, partial), batch)
+            return score(self._kb, self._predictor(batch, partial), batch)
 
     def evaluate(self, X: Any, y: Any = None, *, partial: bool = False) -> Evaluation:
         """Return the accuracy by class, the confusions, and the accuracy of the selected columns beside that of all.
@@ -359,7 +387,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """
         with threads(self.n_jobs):
             batch = open_batch(X, y)
-            return evaluate(*self._watching(batch, partial), batch)
+            return evaluate(self._kb, self._predictor(batch, partial), batch)
 
     def suggest(self, n: int = 10) -> list[Query]:
         """Return the stored rows whose labels would teach the most, the best first. Nothing changes.
@@ -494,7 +522,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Parameters
         ----------
         **changed
-            Any of max_features, keep, costs, tolerance, alarm_rate, min_class_size, sample_size and n_jobs.
+            Any of max_features, keep, costs, tolerance, alarm_rate, min_class_size, min_confidence, max_new_classes,
+            class_order, sample_size and n_jobs.
         """
         if (fixed := [name for name in changed if name not in CHANGEABLE]) or not changed:
             cause = f"{listing(fixed)} cannot be changed after the first fit" if fixed else "Nothing was given to set"
@@ -558,7 +587,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def classes_(self) -> Array:
-        return self._kb.classes.names(np.array([item.id for item in self._kb.classes.items]))
+        classes = self._kb.classes
+        return classes.names(np.array([classes.items[place].id for place in self._class_order(self.class_order)]))
 
     @property
     def unknown_label_(self) -> Name:
@@ -569,8 +599,16 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         kb, ids = self._kb, self.class_ids_
         if kb.log[-1].kind == "edit":  # It may have moved stored rows one by one.
             own = (kb.sample.periods == len(kb.records) - 1) & (kb.sample.positions >= 0)
-            ids = ids.copy()
-            ids[kb.sample.positions[own]] = kb.sample.labels[own]
+            ids, places = ids.copy(), kb.sample.positions[own]
+            n_unstored = len(ids) - len(places) - np.sum(kb.pool.periods == len(kb.records) - 1)
+            moved = kb.classes.successors[np.asarray(ids[places])] != kb.sample.labels[own]
+            if n_unstored * moved.sum() > _STALE_SHARE * len(ids) * len(places):
+                message = (
+                    f"labels_ is out of date: rows have changed class since the period, and {n_unstored:,} of its "
+                    f"{len(ids):,} rows are not stored, so they could not follow. Call predict on the batch instead."
+                )
+                warnings.warn(message, EverselectWarning, stacklevel=2)
+            ids[places] = kb.sample.labels[own]
         return look_up(kb.classes.names(kb.classes.successors), ids)
 
     @property
@@ -639,27 +677,40 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     def _return_to(self, kb: KnowledgeBase) -> None:
         for step in reversed(self._kb.log[len(kb.log) :]):
             self.__dict__.update(arguments.as_given(step.earlier_arguments))
-        self._knowledge = kb
+        self._knowledge = self._with_model(kb)
+
+    def _with_model(self, kb: KnowledgeBase) -> KnowledgeBase:
+        with threads(self.n_jobs):
+            return with_model(kb) if getattr(self._method, "uses_classifier", False) else kb
+
+    def _class_order(self, order: str) -> list[int]:
+        items = self._kb.classes.items
+        return sorted(range(len(items)), key=lambda place: name_order(items[place].name if order == "sorted" else 0))
 
     def _period(self, number: int, changed: Mapping[str, Any] | None = None) -> Period:
         return Period(arguments.settings(self._arguments() | dict(changed or {}), self._method), self._kb.seed, number)
 
-    def _answer(self, X: Any, answer: Callable[[Identifier, Frame], Array], partial: bool) -> Array:
+    def _answer(self, X: Any, answer: Callable[[Predictor, Frame], Array], partial: bool) -> Array:
         with threads(self.n_jobs):
             batch = open_batch(X)
-            return batch.map_rows(functools.partial(answer, self._watching(batch, partial)[1]))
+            return batch.map_rows(functools.partial(answer, self._predictor(batch, partial)))
 
-    def _watching(self, batch: Batch, partial: bool) -> tuple[KnowledgeBase, Identifier]:
-        """Return what is known in the batch's columns. The last answer is kept, since new balls take a while."""
+    def _predictor(self, batch: Batch, partial: bool) -> Predictor:
+        """Return what answers in the batch's columns. The last one is kept, since new balls take a while."""
         kb = self._kb
         absent = tuple(absent_columns(kb, batch.head(), partial)) if partial else ()
-        if absent not in kb.views:
-            period = self._period(len(kb.records) - 1)
-            watched = period.narrowed(kb, absent)
+        if (predictor := kb.views.get(absent)) is None:
             kb.views.clear()
-            kb.views[absent] = replace(watched), period.identifier(watched)  # A copy, or it would hold itself.
-        view: tuple[KnowledgeBase, Identifier] = kb.views[absent]
-        return view
+            predictor = kb.views[absent] = self._period(len(kb.records) - 1).predictor(kb, absent)
+        return predictor
+
+    def _spare_classifier(self, predictor: Predictor) -> Classifier:
+        """A method that classifies by its balls stores no trees, so they are grown for its first probabilities."""
+        kb = self._kb
+        absent = [j for j in kb.schema.read if j not in predictor.identifier.schema.read]
+        if (classifier := kb.views.get(key := (-1, *absent))) is None:
+            classifier = kb.views[key] = Classifier.of(kb, absent)
+        return classifier
 
     def _edit(
         self, edit: Callable[..., tuple[KnowledgeBase, str]], *given: object, changed: Mapping[str, Any] | None = None
@@ -673,7 +724,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         if not text:
             return self
         earlier = arguments.as_saved({name: getattr(self, name) for name in changed})
-        self._knowledge = log_step(kb, before, "edit", text, period.findings, self._joins(before), earlier)
+        self._knowledge = log_step(
+            self._with_model(kb), before, "edit", text, period.findings, self._joins(before), earlier
+        )
         self.__dict__.update(changed)
         return self
 
@@ -706,6 +759,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.classifier_tags = ClassifierTags()  # Read of whatever has `predict_proba`.
+        # Scorers need a classifier. Until it is fitted it is none, since their checks allow no answer "unknown".
+        tags.estimator_type = "classifier" if self.__sklearn_is_fitted__() else None
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
@@ -727,7 +782,8 @@ def load(path: archive.PathLike, method: Method | None = None) -> ContinualFeatu
         raise InputError(f"{path}: {error}") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: its settings cannot be read ({error}).") from None
-    selector._knowledge, selector._method, selector._row_results = kb, registry.resolve(selector.method), {}
+    selector._method, selector._row_results = registry.resolve(selector.method), {}
+    selector._knowledge = selector._with_model(kb)  # Files before format 3 have none.
     return selector
 
 

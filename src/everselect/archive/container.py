@@ -19,7 +19,7 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Array
 from everselect.knowledge.limits import MAX_UNPACKED_BYTES
 
-FORMAT = 2
+FORMAT = 3
 MAX_DOCUMENT_BYTES = 256 << 20
 
 _DOCUMENT = "everselect.json"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -292,7 +292,35 @@ def _repeated(names: list[str]) -> InputError:
     return InputError(f"More than one column is named {listing(names)}. Give each its own name.")
 
 
+def _from_records(records: Sequence[Any]) -> Frame:
+    """Take rows whose cells have names. A name that a row lacks is a missing value there."""
+    rows = [getattr(row, "_mapping", row) for row in records]  # SQLAlchemy's
+    rows = [row._asdict() if hasattr(row, "_asdict") else row for row in rows]
+    if not all(hasattr(row, "keys") for row in rows):
+        raise InputError("Some rows have names for their cells, and others have none. Give all in one form.")
+    rows = [dict(row) for row in rows]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    if nested := [name for name in names if any(np.ndim(row.get(name)) for row in rows[:1])]:
+        raise InputError(f"A dict is one row, but {listing(nested)} holds several values. Give a list of dicts.")
+    cells = np.empty((len(rows), len(names)), object)
+    for j, name in enumerate(names):
+        cells[:, j] = [row.get(name) for row in rows]
+    is_numeric = all(type(cell) in (int, float) for cell in cells.flat)
+    frame = _Array(cells.astype(np.float64) if is_numeric else cells)
+    frame.names = list(map(str, names))
+    return frame
+
+
+def _is_record(row: Any) -> bool:
+    """pandas labels the cells of a row without names 0, 1, 2 and so on."""
+    return hasattr(row, "_asdict") or (hasattr(row, "keys") and any(isinstance(key, str) for key in row.keys()))  # noqa: SIM118
+
+
 def _wrap(table: Any, typed: bool) -> Frame:
+    if (isinstance(table, Mapping) and not issparse(table)) or (
+        isinstance(table, list | tuple) and table and _is_record(table[0])
+    ):
+        return _from_records([table] if isinstance(table, Mapping) else table)
     try:
         frame = nw.from_native(table, pass_through=True)
     except nw.exceptions.DuplicateError:

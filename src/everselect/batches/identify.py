@@ -38,7 +38,7 @@ class Identifier:
     stand_in: Callable[[Floats], Floats] | None = None
 
     def identify(self, values: Floats) -> Verdict:
-        return self._place(self.as_judged(values))
+        return self.place(self.as_judged(values))
 
     def as_judged(self, values: Floats) -> Floats:
         """Return the values by which rows are placed. A row that is far off even with stand-ins keeps its own."""
@@ -46,11 +46,11 @@ class Identifier:
             return values
         imputed = self.stand_in(values)
         rows = np.flatnonzero(((imputed != values) & ~(np.isnan(imputed) & np.isnan(values))).any(axis=1))
-        far = rows[self._place(imputed[rows]).novelty > _FAR_OFF]
+        far = rows[self.place(imputed[rows]).novelty > _FAR_OFF]
         imputed[far] = values[far]
         return imputed
 
-    def _place(self, values: Floats) -> Verdict:
+    def place(self, values: Floats) -> Verdict:
         balls, novelty = np.empty(len(values), np.int32), np.empty(len(values))
 
         def block(start: int, stop: int) -> None:
@@ -61,9 +61,6 @@ class Identifier:
         if np.isnan(novelty).any():
             raise InputError(f"{type(self.method).__name__}.identify returned a novelty of NaN.")
         return Verdict(balls, np.minimum(novelty, _MOST_NOVEL, out=novelty))
-
-    def predict(self, frame: Frame) -> Integers:
-        return self.classes(self.identify(read_values(self.schema, frame)[0]))
 
     def novelty(self, frame: Frame) -> Floats:
         return self.identify(read_values(self.schema, frame)[0]).novelty

@@ -17,7 +17,8 @@ from everselect.wording import percent
 if TYPE_CHECKING:
     from everselect.selector import ContinualFeatureSelector
 
-_UNSET = {"max-features": "max_features", "keep": "keep", "cost": "costs", "min-class-size": "min_class_size"}
+_UNSET = {name: name.replace("-", "_") for name in ("max-features", "keep", "min-class-size", "max-new-classes")}
+_UNSET["cost"] = "costs"
 _columns_argument = click.argument("columns", metavar="COLUMN...", nargs=-1, required=True, type=unshielded)
 
 

@@ -89,6 +89,18 @@ _SELECTOR = {
     "min_class_size": click.option(
         "--min-class-size", metavar="N", type=click.IntRange(1), help="A new group of fewer rows waits."
     ),
+    "min_confidence": click.option(
+        "--min-confidence",
+        metavar="CHANCE",
+        type=click.FloatRange(0, 1),
+        help="A group that is less surely new makes no class.",
+    ),
+    "max_new_classes": click.option(
+        "--max-new-classes", metavar="N", type=click.IntRange(0), help="The most to discover in one period."
+    ),
+    "class_order": click.option(
+        "--class-order", type=click.Choice(["oldest", "sorted"]), help="Of classes_ and of probabilities, in Python."
+    ),
     "costs": click.option(
         "--cost",
         "costs",

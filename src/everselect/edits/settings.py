@@ -13,9 +13,13 @@ from everselect.knowledge.rows import bound_sample
 from everselect.period.columns import ColumnKey
 from everselect.period.context import Period
 from everselect.period.enhance_subset import add_columns, over_the_cap
+from everselect.period.read_history import crippling_settings
 from everselect.wording import abridged, listing
 
-CHANGEABLE = ("max_features", "keep", "costs", "tolerance", "alarm_rate", "min_class_size", "sample_size", "n_jobs")
+CHANGEABLE = (
+    *("max_features", "keep", "costs", "tolerance", "alarm_rate", "min_class_size", "min_confidence"),
+    *("max_new_classes", "class_order", "sample_size", "n_jobs"),
+)
 
 
 def follow(
@@ -29,6 +33,7 @@ def follow(
     if settings.max_features is not None and (n_kept := sum(f.kept for f in kb.features)) > settings.max_features:
         raise InputError(f"`keep` names {n_kept} columns, more than max_features={settings.max_features}.")
     if changed.keys() & {"sample_size", "alarm_rate"}:
+        period.report(*crippling_settings(period, kb, changed))
         kb = period.cover(replace(kb, sample=kb.sample.take(bound_sample(kb.sample, settings.sample_size))))
     has_room = settings.max_features is None or len(kb.features) < settings.max_features
     if has_room and changed.keys() & {"max_features", "tolerance"}:

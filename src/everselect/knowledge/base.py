@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from everselect.geometry.balls import Balls
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
+from everselect.knowledge.model import Model, Trees
 from everselect.knowledge.outlines import Outline
 from everselect.knowledge.records import Disputed, Feature, PeriodRecord, Step
 from everselect.knowledge.row_changes import RowChanges
@@ -45,6 +46,8 @@ class KnowledgeBase(Caching):
         What `undo` can return to, the latest first.
     disputed : tuple of Disputed
     rejected : tuple of Outline
+    model : Model or None
+        The classifier, if the method uses it.
     """
 
     schema: Schema
@@ -59,6 +62,7 @@ class KnowledgeBase(Caching):
     earlier: tuple[EarlierState, ...] = ()
     disputed: tuple[Disputed, ...] = ()
     rejected: tuple[Outline, ...] = ()
+    model: Model | None = field(default=None, compare=False, repr=False)
 
     @property
     def selected(self) -> list[int]:
@@ -149,7 +153,9 @@ class KnowledgeBase(Caching):
         """The same, with arrays that refuse to be written to."""
         state = {name: _locked(array) for name, array in self.cover.state.items()}
         sample, pool = (Rows._make(map(_locked, rows)) for rows in (self.sample, self.pool))
-        return replace(self, cover=Cover(Balls._make(map(_locked, self.cover.balls)), state), sample=sample, pool=pool)
+        cover = Cover(Balls._make(map(_locked, self.cover.balls)), state)
+        model = self.model and self.model._replace(trees=Trees._make(map(_locked, self.model.trees)), sample=sample)
+        return replace(self, cover=cover, sample=sample, pool=pool, model=model)
 
 
 class EarlierState(NamedTuple):

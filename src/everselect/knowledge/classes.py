@@ -46,6 +46,7 @@ class Class:
     size: int = 0
     former_names: tuple[Name, ...] = ()
     merged: tuple[FormerClass, ...] = ()
+    confidence: float | None = None  # The chance, when it was discovered, that it was truly new.
 
     @property
     def lineage(self) -> tuple[FormerClass, ...]:
@@ -127,13 +128,14 @@ class Classes(Caching):
         item = Class(self.next_id, name, period, discovered, named=not discovered)
         return replace(self, items=(*self.items, item), next_id=self.next_id + 1)
 
-    def mint(self, period: int) -> Classes:
+    def mint(self, period: int, confidence: float | None = None) -> Classes:
         """Add a discovered class under the next name that was never used."""
         for n in count(self.n_minted + 1):
             name = f"new-{n}" if isinstance(self.unknown_name, str) else self.unknown_name - n
             if self.find(name) is None:
                 break
-        return replace(self.add(name, period, discovered=True), n_minted=n)
+        classes = replace(self.add(name, period, discovered=True), n_minted=n)
+        return classes.put(replace(classes.items[-1], confidence=confidence))
 
     def put(self, changed: Class) -> Classes:
         classes = self if changed.name == self[changed.id].name else self._releasing(changed.id)

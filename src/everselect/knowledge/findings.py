@@ -8,7 +8,7 @@ from everselect.knowledge.classes import Name, as_text
 from everselect.knowledge.kinds import FindingKind
 from everselect.wording import in_flags, listing, shell_word
 
-NEWS_KINDS = ("new_class", "new_feature", "drift")
+NEWS_KINDS = ("new_class", "doubt", "new_feature", "drift")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Finding:
 
     Attributes
     ----------
-    kind : {"new_class", "new_feature", "drift", "sensor", "schema", "labels", "selection"}
+    kind : {"new_class", "doubt", "new_feature", "drift", "sensor", "schema", "labels", "selection"}
     message : str
         What happened, in the names of that time. An argument of the selector stands in backticks.
     classes : list
@@ -62,11 +62,13 @@ class Finding:
         The columns concerned, the heaviest first.
     advice : list of Advice
     news : bool
-        It is no warning. That is so for every new class, new feature and drift.
+        It is no warning. That is so for every new class, doubt, new feature and drift.
     class_ids : list of int
         The ids behind `classes`, which the period's record fills in.
     settled : bool
         In `history_`: the warning has been dealt with since, as by retiring or accepting its columns.
+    confidence : float or None
+        For a class that `adaptive` discovered, or a doubt: the chance that the group is truly a new class.
     text : str
         The message, then the advice as Python calls.
     """
@@ -79,6 +81,7 @@ class Finding:
     news: bool = False
     class_ids: list[int] = field(default_factory=list)
     settled: bool = False
+    confidence: float | None = None
     text: str = field(init=False)
 
     def __post_init__(self) -> None:

@@ -18,6 +18,8 @@ _LEAST_PART = 5
 _APART = 5  # In standard deviations. The halves of a normal cloud are 2.7 apart, and those of an even one 3.5.
 _LEAST_SPREAD = 1e-4  # Of a column's range.
 _PRIOR_ROWS = 5
+_MOST_OVERLAP = 0.1
+FRINGE = 1.5  # The distance from a ball up to which a row may be in its tail.
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,33 @@ class Outline:
 
     def holds(self, schema: Schema, values: Floats) -> Mask:
         return np.asarray(np.min([ball.distances(schema, values) for ball in self.balls], axis=0) <= 1)
+
+
+class Border:
+    """The planes halfway between a ball of a rejected class and each known class."""
+
+    def __init__(self, schema: Schema, sample: Rows, ball: Ball) -> None:
+        self._schema, self.ball = schema, ball
+        offsets, distances = ball.offsets(schema, sample.values), ball.distances(schema, sample.values)
+        self._centers = np.zeros((sample.labels.max() + 1, offsets.shape[1]))
+        self._foreign = np.zeros(len(self._centers), bool)  # A category that the class does not have decides alone.
+        for id in np.unique(sample.labels):
+            own = sample.labels == id
+            self._centers[id], self._foreign[id] = np.median(offsets[own], axis=0), np.isinf(distances[own]).all()
+        beyond = (distances <= FRINGE) & self.is_nearer(sample.values, sample.labels)
+        self._apart = np.bincount(sample.labels, beyond) <= _MOST_OVERLAP * np.bincount(sample.labels)
+
+    def is_nearer(self, values: Floats, ids: Integers) -> Mask:
+        """Tell which rows are nearer to the ball's centre than to that of their class. Rows without a class are."""
+        known = np.maximum(ids, 0)
+        centers = self._centers[known]
+        lead = np.einsum("ij,ij->i", centers / 2 - self.ball.offsets(self._schema, values), centers)
+        return np.asarray((ids < 0) | (lead > 0) | self._foreign[known])
+
+    def is_crossed(self, values: Floats, ids: Integers) -> Mask:
+        """Tell which rows are of the rejected class rather than of theirs. A class that overlaps it keeps its rows."""
+        inside = self.ball.distances(self._schema, values) <= FRINGE
+        return np.asarray(inside & self.is_nearer(values, ids) & (self._apart[np.maximum(ids, 0)] | (ids < 0)))
 
 
 def outline_balls(schema: Schema, sample: Rows, id: int) -> tuple[Ball, ...]:

@@ -80,6 +80,8 @@ class ClassReason:
         The most similar of the classes that were known before it, or of all others if none of those is left.
     differences : list of Difference
         The columns in which it differs most from that class, largest first.
+    confidence : float or None
+        The chance, when it was discovered, that it was truly new. None if the method gives none.
     """
 
     id: int
@@ -88,6 +90,7 @@ class ClassReason:
     size: int
     nearest: Name | None
     differences: list[Difference]
+    confidence: float | None = None
 
 
 class Contrasts:
@@ -221,6 +224,14 @@ def class_reasons(kb: KnowledgeBase) -> list[ClassReason]:
             if nearest
         ]
         reasons.append(
-            ClassReason(item.id, item.name, item.period, item.size, nearest.name if nearest else None, differences)
+            ClassReason(
+                item.id,
+                item.name,
+                item.period,
+                item.size,
+                nearest.name if nearest else None,
+                differences,
+                item.confidence,
+            )
         )
     return reasons

@@ -44,6 +44,9 @@ class Rows(NamedTuple):
     unmeasured : ndarray of shape (n_rows, n_columns), bool
         The column was broken or not read, which, unlike a missing value, says nothing about the row. In a stored row
         such a cell is NaN.
+    doubts : ndarray of shape (n_rows,)
+        For the rows of a group that may be a new class but made none, the chance that it is; else 0. A period's
+        groups differ in it.
     """
 
     values: Floats
@@ -55,6 +58,7 @@ class Rows(NamedTuple):
     ids: Array
     sources: Integers
     unmeasured: Mask
+    doubts: Floats
 
     @classmethod
     def of(cls, values: Floats, periods: Integers, priorities: Floats) -> Rows:
@@ -70,6 +74,7 @@ class Rows(NamedTuple):
             np.full(n, None),
             np.full(n, Source.INFERRED, np.int8),
             np.zeros(values.shape, bool),
+            np.zeros(n),
         )
 
     @classmethod

@@ -48,7 +48,7 @@ def log_step(
 
 def as_earlier(kb: KnowledgeBase, later: KnowledgeBase) -> EarlierState:
     none = Rows.none(len(kb.schema.columns))
-    bare = replace(kb, sample=none, pool=none, earlier=())
+    bare = replace(kb, sample=none, pool=none, earlier=(), model=None)
     return EarlierState(bare, kb.sample.n_rows, RowChanges.between(kb.stored, later.stored))
 
 

@@ -82,6 +82,8 @@ class Context:
         A new group that stands for fewer rows waits in the pool. The loop sees to that.
     costs : Costs
         What columns cost: `total(columns)`, and `extra(columns, paid)` on top of others.
+    confidence : dict of int to float
+        `discover` may fill in, for each of its new classes -2, -3, ..., the chance that it is truly new.
     """
 
     source: Integers
@@ -93,6 +95,7 @@ class Context:
     alarm_rate: float = 0.01
     min_class_size: int | None = None
     costs: Costs = field(default_factory=Costs)
+    confidence: dict[int, float] = field(default_factory=dict)
 
 
 class Verdict(NamedTuple):
@@ -131,9 +134,10 @@ class Choice(NamedTuple):
 class Method(Protocol):
     """The four modules of the paper's framework. A method holds settings only: what it learns goes into the `Cover`.
 
-    Two optional attributes, false unless set, change what the loop does. With `accepts_gaps`, a missing number
+    Three optional attributes, false unless set, change what the loop does. With `accepts_gaps`, a missing number
     arrives as NaN and not as the column's median. With `revises_verdicts`, `discover` may overrule `identify`, so
     all rows of a batch that was too large to be shown whole are placed again by the new cover, not only the unknown.
+    With `uses_classifier`, the selector's trees choose among the known classes, and not a row's ball.
     """
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:

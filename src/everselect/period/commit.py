@@ -75,7 +75,7 @@ def _new_classes(kb: KnowledgeBase, new_ids: list[int]) -> Iterator[Finding]:
         columns, origin = [kb.schema.names[j] for j in effects], "" if item.discovered else ", from the labels"
         apart = f" It differs from {nearest.name!r} in {listing(columns)}." if nearest and columns else ""
         message = f"New class {item.name!r}{origin}: {counted(item.size, 'row')}.{apart}"
-        yield Finding("new_class", message, [item.name], columns)
+        yield Finding("new_class", message, [item.name], columns, confidence=item.confidence)
 
 
 def _new_feature(kb: KnowledgeBase, feature: Feature) -> Finding:

@@ -17,9 +17,12 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.costs import Costs
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
+from everselect.knowledge.outlines import Border
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Context, Members, Method
+from everselect.model.classifier import Classifier, with_model
+from everselect.model.predictor import Predictor
 from everselect.quality.impute import StandIn, completed
 
 Result = TypeVar("Result")
@@ -37,6 +40,8 @@ class Settings:
     min_class_size: int | None
     costs: Mapping[Any, float] | None
     categorical: Sequence[str | int]
+    min_confidence: float
+    max_new_classes: int | None
 
 
 class Period:
@@ -53,6 +58,10 @@ class Period:
     def is_adaptive(self) -> bool:
         """The method judges a batch as a whole. The paper's methods do not, and get their rows as the paper has it."""
         return getattr(self.method, "revises_verdicts", False)
+
+    @property
+    def uses_classifier(self) -> bool:
+        return getattr(self.method, "uses_classifier", False)
 
     def report(self, *findings: Finding) -> None:
         for finding in map(_for_partial_batch, findings) if self.is_partial else findings:
@@ -91,6 +100,18 @@ class Period:
 
     def identifier(self, kb: KnowledgeBase) -> Identifier:
         return Identifier(self.method, kb.schema, kb.cover, StandIn.of(kb))
+
+    def with_model(self, kb: KnowledgeBase) -> KnowledgeBase:
+        """Bring the classifier up to date, if the method uses it."""
+        return with_model(kb) if self.uses_classifier else kb
+
+    def predictor(self, kb: KnowledgeBase, absent: Sequence[int] = (), broken: Sequence[int] = ()) -> Predictor:
+        """Return what answers for single rows that lack these columns."""
+        watched = self.narrowed(kb, absent, broken)
+        if not self.uses_classifier:
+            return Predictor(self.identifier(watched))
+        borders = [Border(watched.schema, kb.sample, ball) for outline in kb.rejected for ball in outline.balls]
+        return Predictor(self.identifier(watched), Classifier.of(kb, [*absent, *broken]), borders)
 
     def narrowed(self, kb: KnowledgeBase, absent: Sequence[int], broken: Sequence[int] = ()) -> KnowledgeBase:
         """Return what would be known without these columns, with balls of its own. It serves to judge, not to keep."""

@@ -16,6 +16,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows
 from everselect.methods.protocol import Verdict
+from everselect.model.predictor import Predictor
 from everselect.period.check_quality import Quality
 from everselect.period.context import Period
 from everselect.period.identify import Identified
@@ -34,11 +35,11 @@ def label_rows(
     by_code: dict[int, int],
     quality: Quality,
 ) -> Labelled:
-    """The identified rows keep their `ids`, labelled rows get the id for their label's code, and balls do the rest."""
+    """The identified rows keep their `ids`, labelled rows get the id for their label, and the rest are predicted."""
     own, classes = identified.rows.periods == period.number, kb.classes
-    after = identified.identifier  # Not asked, if every row was sampled.
+    after = Predictor(identified.identifier)  # Not asked, if every row was sampled.
     if identified.weights.max(initial=1) > 1 or identified.left_out:
-        after = period.identifier(period.narrowed(kb, quality.absent, quality.broken))
+        after = period.predictor(kb, quality.absent, quality.broken)
     new_ids = classes.born_in(period.number)
     rest = _Unsampled(identified.identifier, after, classes.successors, new_ids, quality, period.is_adaptive)
     labeller = Labeller(identified.rows.positions[own], ids[own], by_code, classes.next_id, rest)
@@ -48,23 +49,28 @@ def label_rows(
 
 @dataclass(frozen=True)
 class _Unsampled:
-    """Classifies the rows that the period did not see, by the balls `before` and `after` it. Workers get a copy."""
+    """Classifies the rows that the period did not see, by the knowledge `before` and `after` it. Workers get a copy."""
 
     before: Identifier
-    after: Identifier
+    after: Predictor
     successors: Integers
     new_ids: list[int]
     quality: Quality
     is_adaptive: bool
 
     def __call__(self, frame: Frame, verdict: Verdict | None) -> Integers:
-        before, after, values = self.before, self.after, read_values(self.after.schema, frame)[0]
-        if self.is_adaptive:
-            return after.classes(after.identify(values))
+        before, after = self.before, self.after
+        values = read_values(after.identifier.schema, frame)[0]
+        if self.is_adaptive and after.classifier is None:
+            return after.answer(values)[0]
         if verdict is None or self.quality.intervened:
             verdict = before.identify(values)
+        unknown = verdict.novelty > 1
+        placed = after.answer(values[unknown])[0]
+        if self.is_adaptive:  # A row that was known stays so, which spares a second search among the balls.
+            ids = after.answer(values, verdict)[0]
+            ids[unknown] = placed
+            return ids
         ids = self.successors[before.classes(verdict)]
-        unknown = ids == UNKNOWN
-        placed = after.classes(after.identify(values[unknown]))
         ids[unknown] = np.where(np.isin(placed, self.new_ids), placed, UNKNOWN)
         return ids

@@ -6,8 +6,10 @@ from functools import partial
 
 from everselect.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
+from everselect.model.classifier import Classifier
 from everselect.period.assign_classes import assign_classes
 from everselect.period.check_quality import check_quality
+from everselect.period.classify import classify
 from everselect.period.columns import ColumnChoices
 from everselect.period.commit import Outcome, commit
 from everselect.period.context import Period
@@ -16,7 +18,6 @@ from everselect.period.drop_replaced import drop_replaced
 from everselect.period.enhance_subset import enhance_subset
 from everselect.period.extend_schema import extend_schema
 from everselect.period.first_subset import first_subset
-from everselect.period.heed_labels import heed_labels
 from everselect.period.identify import identify
 from everselect.period.label_rows import label_first_rows, label_rows
 from everselect.period.measure_drift import measure_drift
@@ -35,7 +36,7 @@ def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Ou
     kb, rows, weights, by_code, digest = read_history(period, batch, choices)
     kb, members, _ = admit(period, kb, rows, weights)
     kb = first_subset(period, kb, members)  # Eq. (7) and (8)
-    kb = period.cover(kb, members)  # Eq. (9)
+    kb = period.with_model(period.cover(kb, members))  # Eq. (9)
     labelled = label_first_rows(kb, batch, rows, by_code)
     return commit(period, kb, batch, labelled, digest)
 
@@ -55,15 +56,16 @@ def open_learning(period: Period, kb: KnowledgeBase, batch: Batch, request: Requ
     # Class identification
     identified = identify(period, watched, sample, quality)  # Eq. (10) and (11)
     groups = discover(period, watched, identified, quality)  # Line 14
+    if period.uses_classifier:
+        groups = classify(period, Classifier.of(kb, quality.unwatched), identified, groups)
     kb, identified, groups = set_aside(period, kb, identified, groups)
-    groups = heed_labels(period, watched, identified, groups)
     kb, assigned = assign_classes(period, kb, identified, groups)
     drift = period.meanwhile(partial(measure_drift, kb=kb, identified=identified, ids=assigned.ids))  # On a thread.
 
     # Granular-ball updating, and feature subset enhancement
     kb, assigned = drop_replaced(period, kb, identified, assigned, replaced, quality)
     kb, update = update_balls(period, kb, identified, assigned, sample.texts, quality)  # Eq. (12) and (13)
-    kb = enhance_subset(period, kb, update, quality)  # Eq. (14)
+    kb = period.with_model(enhance_subset(period, kb, update, quality))  # Eq. (14)
 
     # The second pass
     labelled = label_rows(period, kb, batch, identified, update.ids, assigned.by_code, quality)

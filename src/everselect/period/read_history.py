@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from everselect.batches.sources import Batch
@@ -12,7 +15,7 @@ from everselect.geometry.balls import Balls
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.cover import Cover
-from everselect.knowledge.findings import Finding
+from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Feature
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema
@@ -21,6 +24,9 @@ from everselect.period.columns import ColumnChoices, draft_schema, settle_schema
 from everselect.period.context import Period
 from everselect.period.screen_values import screen_history
 from everselect.wording import counted, listing
+
+_LEAST_PER_CLASS = 10
+_HIGHEST_ALARM_RATE = 0.25
 
 
 def read_history(
@@ -50,7 +56,22 @@ def read_history(
     no_balls = Cover(Balls(none.values, none.priorities, none.labels, none.priorities))
     features = tuple(Feature(j, 0, kept=True) for j in kept)
     kb = KnowledgeBase(schema, classes, no_balls, features, none, none, period.seed)
+    period.report(*crippling_settings(period, replace(kb, sample=rows), ["sample_size", "alarm_rate"]))
     return kb, rows, summary.weights, by_code, summary.digest
+
+
+def crippling_settings(period: Period, kb: KnowledgeBase, names: Collection[str]) -> Iterator[Finding]:
+    """Warn of those of the named settings that leave too little to classify with."""
+    size, rate, n_classes = period.settings.sample_size, period.settings.alarm_rate, len(kb.classes.items)
+    if "sample_size" in names and size is not None and size < min(_LEAST_PER_CLASS * n_classes, kb.sample.n_rows):
+        message = (
+            f"A `sample_size` of {size:,} keeps about {counted(max(1, size // n_classes), 'row')} of each class, "
+            f"too few to learn it from, so accuracy will fall. Give {_LEAST_PER_CLASS * n_classes:,} or more."
+        )
+        advice = [Advice("To get the rows back", "undo")] * bool(kb.records)
+        yield Finding("selection", message, advice=advice)
+    if "alarm_rate" in names and period.is_adaptive and rate > _HIGHEST_ALARM_RATE:
+        yield Finding("selection", f"An `alarm_rate` of {rate:g} has that share of the known rows called unknown.")
 
 
 def _report_columns(period: Period, schema: Schema, kept: list[int]) -> None:

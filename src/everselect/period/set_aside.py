@@ -7,18 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from everselect.batches.reading import NO_LABEL
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.outlines import Ball, Outline
+from everselect.knowledge.outlines import FRINGE, Ball, Border, Outline
 from everselect.knowledge.rows import Source
 from everselect.period.context import Period
 from everselect.period.identify import Identified
 from everselect.wording import counted
 
 _LEAST_ROWS = 3
-_FRINGE = 1.5
 
 
 def set_aside(
@@ -47,29 +46,17 @@ def set_aside(
 
 def _returned(kb: KnowledgeBase, ball: Ball, identified: Identified, groups: Integers) -> Mask:
     values = identified.rows.values
-    distances = ball.distances(kb.schema, values)
+    distances, nearer = ball.distances(kb.schema, values), Border(kb.schema, kb.sample, ball).is_nearer(values, groups)
     strange = (groups <= UNKNOWN) | (identified.rows.labels == UNKNOWN)
-    back: Mask = (distances <= 1) & strange & _nearer_than_class(kb, ball, values, groups)
+    back: Mask = (distances <= 1) & strange & nearer
     # A class's tails go with it, and so does a run that lies a little to one side.
     for group in np.unique(groups[groups < UNKNOWN]):
         own = groups == group
         if np.median(distances[own]) <= 1:
-            back |= own & ((distances <= _FRINGE) | (np.sum(own & (distances > _FRINGE)) <= 0.1 * own.sum()))
+            back |= own & ((distances <= FRINGE) | (np.sum(own & (distances > FRINGE)) <= 0.1 * own.sum()))
     if back.sum() >= _LEAST_ROWS:  # Its near side would otherwise join a known class, and draw the rest after it.
-        back |= (distances <= np.where(strange, _FRINGE, 1)) & _nearer_than_class(kb, ball, values, groups)
+        back |= (distances <= np.where(strange, FRINGE, 1)) & nearer
     return back
-
-
-def _nearer_than_class(kb: KnowledgeBase, ball: Ball, values: Floats, ids: Integers) -> Mask:
-    """Tell which rows are nearer to the ball's centre than to that of their class. Rows without a class are."""
-    offsets, nearer = ball.offsets(kb.schema, values), ids < 0
-    for id in np.unique(ids[ids >= 0]):
-        members = kb.sample.values[kb.sample.labels == id]
-        center = np.median(ball.offsets(kb.schema, members), axis=0)
-        # A category that the class does not have decides alone.
-        foreign = np.isinf(ball.distances(kb.schema, members)).all()
-        nearer[ids == id] = (offsets[ids == id] @ center < center @ center / 2) | foreign
-    return nearer
 
 
 def _overruled(kb: KnowledgeBase, outline: Outline, identified: Identified) -> bool:
@@ -83,7 +70,7 @@ def _overruled(kb: KnowledgeBase, outline: Outline, identified: Identified) -> b
     ids = np.append(stored.labels, np.array([known.get(code, -code) for code in told], np.int64))
     is_old, inside = (ids >= 0) & (ids < outline.next_id), np.zeros(len(ids), bool)
     for ball in outline.balls:
-        nearer = _nearer_than_class(kb, ball, values, np.where(is_old, ids, UNKNOWN))
+        nearer = Border(kb.schema, kb.sample, ball).is_nearer(values, np.where(is_old, ids, UNKNOWN))
         inside |= (ball.distances(kb.schema, values) <= 1) & nearer
     _, classes, sizes = np.unique(ids, return_inverse=True, return_counts=True)
     counts = np.bincount(classes, inside, len(sizes))

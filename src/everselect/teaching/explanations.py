@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from everselect.batches.frames import Frame
-from everselect.batches.identify import Identifier
 from everselect.batches.reading import read_values
 from everselect.geometry.arrays import Array, Floats
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name
 from everselect.knowledge.reasons import Cell, Contrasts, Difference, largest_effects
+from everselect.model.predictor import Predictor
 
 _BEYOND_NOISE = 3.0  # In standard deviations. Of many columns, a single row is two off in some.
 
@@ -80,16 +80,16 @@ class Explanation:
 class Explainer:
     """Explains each row of a frame on its own. Workers get a copy."""
 
-    def __init__(self, kb: KnowledgeBase, identifier: Identifier) -> None:
-        self._identifier, self._schema, self._classes = identifier, kb.schema, kb.classes
-        self._contrasts = Contrasts(kb.schema, kb.sample)
+    def __init__(self, kb: KnowledgeBase, predictor: Predictor) -> None:
+        self._predictor, self._schema, self._classes = predictor, predictor.identifier.schema, kb.classes
+        self._contrasts = Contrasts(self._schema, kb.sample)
         self._usual: dict[tuple[int, int], tuple[Cell, tuple[float | None, float | None]]] = {}
 
     def __call__(self, frame: Frame) -> Array:
-        identifier = self._identifier
+        identifier = self._predictor.identifier
         values, texts = read_values(identifier.schema, frame)
-        verdict = identifier.identify(values)
-        ids, points, known = identifier.classes(verdict), self._schema.encode(values), self._contrasts.ids
+        ids, verdict = self._predictor.answer(values)
+        points, known = self._schema.encode(values), self._contrasts.ids
         distances = np.array([np.linalg.norm(self._contrasts.row_effects(points, id), axis=1) for id in known])
         distances[np.array(known)[:, None] == ids] = np.inf
         nearest = np.where(

@@ -1,4 +1,4 @@
-"""How sure a class is, how often it is right, and whether the subset still serves."""
+"""How often the class is right, and whether the subset still serves."""
 
 from __future__ import annotations
 
@@ -8,37 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from everselect.batches.frames import Frame
-from everselect.batches.identify import Identifier
 from everselect.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.batches.sources import Batch
 from everselect.errors import InputError
-from everselect.geometry.arrays import Array
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN, Name, as_text, name_order
-from everselect.period.forest import Forest
-
-
-class Probabilities:
-    """The forest's votes, with the class that `predict` gives never behind another. Workers get a copy."""
-
-    def __init__(self, kb: KnowledgeBase, identifier: Identifier) -> None:
-        self._identifier, self._forest = identifier, Forest(kb, kb.schema.read)
-
-    def __call__(self, frame: Frame) -> Array:
-        """Return a record per row, whose field `p` has the probabilities, since a batch gives one value per row."""
-        identifier, forest = self._identifier, self._forest
-        values = read_values(identifier.schema, frame)[0]
-        votes, ids = forest(identifier.as_judged(values)), identifier.classes(identifier.identify(values))
-        rows = np.flatnonzero(ids != UNKNOWN)
-        own = np.searchsorted(forest.ids, ids[rows])
-        # Move just enough of the weight to the predicted class.
-        share = 1 - 1 / (1 + votes[rows].max(axis=1) - votes[rows, own] + 1e-6)
-        votes[rows] *= 1 - share[:, None]
-        votes[rows, own] += share
-        records = np.empty(len(votes), [("p", np.float64, (len(forest.ids),))])
-        records["p"] = votes
-        return records
+from everselect.knowledge.classes import Name, as_text, name_order
+from everselect.model.classifier import Classifier, with_model
+from everselect.model.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -73,7 +49,7 @@ class Evaluation:
     confusions : list of Confusion
         The commonest first.
     selected_accuracy, all_accuracy : float
-        Of extra trees that are trained on the stored rows, in the selected columns and in all.
+        Of the classifier with the selected columns and with all, when it may call no row unknown.
     """
 
     n_rows: int
@@ -84,8 +60,11 @@ class Evaluation:
     all_accuracy: float
 
 
-def evaluate(kb: KnowledgeBase, identifier: Identifier, batch: Batch) -> Evaluation:
-    by_predict, *by_forests = _confusions(identifier, kb, batch, [Forest(kb, kb.selected), Forest(kb, kb.schema.read)])
+def evaluate(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> Evaluation:
+    kb, unselected = with_model(kb), [j for j in kb.schema.read if j not in kb.selected]
+    absent = [j for j in kb.schema.read if j not in predictor.identifier.schema.read]
+    classifiers = [Classifier.of(kb, unselected), Classifier.of(kb, absent)]
+    by_predict, *by_columns = _confusions(predictor, kb, batch, classifiers)
     totals: Counter[Name] = Counter()
     for (label, _), n in by_predict.items():
         totals[label] += n
@@ -100,12 +79,12 @@ def evaluate(kb: KnowledgeBase, identifier: Identifier, batch: Batch) -> Evaluat
             (Confusion(*pair, n) for pair, n in by_predict.items() if pair[0] != pair[1]),
             key=lambda c: (-c.n_rows, as_text(c.label), as_text(c.predicted)),
         ),
-        *map(_accuracy, by_forests),
+        *map(_accuracy, by_columns),
     )
 
 
-def score(kb: KnowledgeBase, identifier: Identifier, batch: Batch) -> float:
-    return _accuracy(_confusions(identifier, kb, batch, [])[0])
+def score(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> float:
+    return _accuracy(_confusions(predictor, kb, batch, [])[0])
 
 
 def _accuracy(pairs: Counter[tuple[Name, Name]]) -> float:
@@ -113,11 +92,11 @@ def _accuracy(pairs: Counter[tuple[Name, Name]]) -> float:
 
 
 def _confusions(
-    identifier: Identifier, kb: KnowledgeBase, batch: Batch, forests: list[Forest]
+    predictor: Predictor, kb: KnowledgeBase, batch: Batch, classifiers: list[Classifier]
 ) -> list[Counter[tuple[Name, Name]]]:
-    """Count the pairs of a label and a prediction, for `predict` and for each forest."""
-    classes, counters = kb.classes, [Counter[tuple[Name, Name]]() for _ in range(1 + len(forests))]
-    for (judge, label, id), n in batch.count(_Tally(identifier, forests)).items():
+    """Count the pairs of a label and a prediction, for `predict` and for each classifier."""
+    classes, counters = kb.classes, [Counter[tuple[Name, Name]]() for _ in range(1 + len(classifiers))]
+    for (judge, label, id), n in batch.count(_Tally(predictor, classifiers)).items():
         item = classes.find(label)
         label = item.name if item else classes.unknown_name if classes.means_unknown(label) else label
         counters[judge][label, classes[id].name if id in classes else classes.unknown_name] += n
@@ -128,17 +107,17 @@ def _confusions(
 
 @dataclass(frozen=True)
 class _Tally:
-    identifier: Identifier
-    forests: list[Forest]
+    predictor: Predictor
+    classifiers: list[Classifier]
 
     def __call__(self, chunk: Chunk) -> Counter[Any]:
         counts: Counter[Any] = Counter()
         if chunk.labels is None:
             return counts
         labelled = chunk.labels.codes != NO_LABEL
-        values = read_values(self.identifier.schema, chunk.frame)[0][labelled]
-        answers = [self.identifier.classes(self.identifier.identify(values))]
-        for judge, ids in enumerate(answers + [forest.ids[forest(values).argmax(axis=1)] for forest in self.forests]):
+        values = read_values(self.predictor.identifier.schema, chunk.frame)[0][labelled]
+        answers, judged = [self.predictor.answer(values)[0]], self.predictor.identifier.as_judged(values)
+        for judge, ids in enumerate(answers + [classifier.classes(judged) for classifier in self.classifiers]):
             pairs, sizes = np.unique(np.column_stack([chunk.labels.codes[labelled], ids]), axis=0, return_counts=True)
             for (label, id), n in zip(pairs.tolist(), sizes.tolist(), strict=True):
                 counts[judge, chunk.labels.names[label], id] = n

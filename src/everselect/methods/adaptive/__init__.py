@@ -19,6 +19,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
 
     accepts_gaps = True
     revises_verdicts = True
+    uses_classifier = True
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
         """Cover the members afresh with small balls, and calibrate how far each reaches.

@@ -1,0 +1,1 @@
+"""The classifier behind every answer: its trees, their calibration, and their export."""

@@ -1,0 +1,65 @@
+"""The answer for a row on its own: the balls say whether it is known, and the classifier says as what."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from everselect.batches.frames import Frame
+from everselect.batches.identify import Identifier
+from everselect.batches.reading import read_values
+from everselect.geometry.arrays import Array, Floats, Integers
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.outlines import Border
+from everselect.methods.protocol import Verdict
+from everselect.model.classifier import Classifier
+
+_JUST_UNKNOWN = 1.01
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Workers get a copy. Without a `classifier`, a known row has the class of its ball, as in the paper.
+
+    Rows beyond one of the `borders` are of a rejected class, and so unknown.
+    """
+
+    identifier: Identifier
+    classifier: Classifier | None = None
+    borders: Sequence[Border] = ()
+
+    def answer(self, values: Floats, verdict: Verdict | None = None) -> tuple[Integers, Verdict]:
+        """Return each row's class id or `UNKNOWN`, and the balls' verdict, which may be given to save its cost."""
+        values = self.identifier.as_judged(values)
+        verdict = verdict or self.identifier.place(values)
+        if self.classifier is None:
+            return self.identifier.classes(verdict), verdict
+        ids = self.classifier.classes(values)
+        for border in self.borders:
+            novelty = np.maximum(verdict.novelty, _JUST_UNKNOWN * border.is_crossed(values, ids))
+            verdict = verdict._replace(novelty=novelty)
+        return np.where(verdict.novelty > 1, UNKNOWN, ids), verdict
+
+    def predict(self, frame: Frame) -> Integers:
+        return self.answer(self._read(frame))[0]
+
+    def novelty(self, frame: Frame) -> Floats:
+        values = self._read(frame)
+        return (self.answer(values)[1] if self.borders else self.identifier.identify(values)).novelty
+
+    def probabilities(self, classifier: Classifier, order: Integers, frame: Frame) -> Array:
+        """Return a record per row, whose field `p` has the probabilities, since a batch gives one value per row."""
+        values = self._read(frame)
+        chances = classifier.probabilities(self.identifier.as_judged(values))
+        if self.classifier is None:  # Where the ball's class is not the trees' choice, it gets half of the weight.
+            ids = self.answer(values)[0]
+            rows = np.flatnonzero((ids != UNKNOWN) & (ids != classifier.ids[chances.argmax(axis=1)]))
+            chances[rows] = (chances[rows] + (ids[rows, None] == classifier.ids)) / 2
+        records = np.empty(len(chances), [("p", np.float64, (len(order),))])
+        records["p"] = chances[:, order]
+        return records
+
+    def _read(self, frame: Frame) -> Floats:
+        return read_values(self.identifier.schema, frame)[0]
