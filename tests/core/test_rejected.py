@@ -1,5 +1,7 @@
 """A rejected class whose rows come back."""
 
+import re
+
 import numpy as np
 import pytest
 from planted import CENTERS, KNOWN, animals, known, planted
@@ -17,12 +19,26 @@ def test_its_rows_are_back_and_change_nothing(leaking, tmp_path):
     for seed, sizes in enumerate([known(leak=60), known(leak=2), {"leak": 80}, known(1500, leak=900)], 2):
         X, y = planted(sizes, seed=seed)
         (text,) = news(selector.partial_fit(X))
-        assert f"'new-1' is back with {sizes['leak']} rows" in text or sizes["leak"] == 900
+        n_back = int(re.search(r"'new-1' is back with ([\d,]+) rows", text)[1].replace(",", ""))
+        assert n_back == pytest.approx(sizes["leak"], rel=0.05 * (len(X) > 4000))  # A large batch is sampled.
         assert set(selector.labels_[y == "leak"]) == {"unknown"} and selector.unknown_[y == "leak"].all()
         assert np.sum(selector.labels_ == y) >= 0.9 * np.sum(y != "leak")
         assert selector.knowledge_.stored.values[:, 2].max() < 5
     assert selector.classes_.tolist() == sorted(KNOWN) and selector.get_feature_names_out().tolist() == ["a", "b"]
     assert news(selector.partial_fit(planted(known(), seed=9)[0])) == []
+
+
+def test_its_rows_stay_out_of_a_close_class_in_a_batch_of_any_size():
+    """At four standard deviations, 2.3% of each class lie beyond the middle."""
+    centers = CENTERS | {"leak": {"n0": 4}}
+    selector = ContinualFeatureSelector().fit(*planted(known(300, leak=300), centers=centers)).reject("leak")
+    for n_rows in (900, 30_000):
+        X, y = planted(known(n_rows // 4, leak=n_rows // 4), seed=n_rows, centers=centers)
+        for labels in (selector.predict(X), selector.partial_fit(X).labels_):
+            assert np.mean(labels[y == "leak"] != "unknown") < 0.05
+            assert np.mean(labels[y == "idle"] == "idle") > 0.93
+        assert selector.classes_.tolist() == sorted(KNOWN)
+        selector.undo()
 
 
 def test_another_class_beside_it_is_still_found(leaking):

@@ -35,6 +35,7 @@ def test_probabilities_agree_with_predict_and_doubt_a_border(method):
     placed = predicted != "unknown"
     assert (selector.classes_[probabilities.argmax(axis=1)] == predicted)[placed].all()
     sureness = probabilities.max(axis=1)
+    assert (sureness > 0.5).all()  # No tie is forced.
     assert sureness[abs(X["a"] - 1) < 0.3].mean() + 0.1 < sureness[abs(X["a"] - 1) > 2].mean()
 
 
