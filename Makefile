@@ -37,9 +37,13 @@ test-oldest: | $(UV)
 bench: $(READY)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY) $(if $(DATA),--data "$(DATA)")
 
+# replay's optional rivals are no part of the extra: River would raise the floors of test-oldest, and streamndr asks
+# for a C++ package that MINAS does not need.
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e ".[dev]"
+	$(BIN)/pip install -q "river>=0.22"
+	$(BIN)/pip install -q --no-deps "streamndr>=0.2"
 	touch $@
 
 $(UV): | $(READY)

@@ -15,6 +15,8 @@ RESULTS = {
     "everselect.teaching.scoring": "Evaluation ClassScore Confusion",
     "everselect.curve": "CurvePoint",
     "everselect.experiments.replay.results": "ReplayPeriod Accuracy FoundClass",
+    "everselect.experiments.replay.measures": "Run",
+    "everselect.experiments.replay.standings": "Standing",
     "everselect.experiments.discovery": "Discovery",
 }
 

@@ -44,7 +44,9 @@ def main():
 @_shared_options
 @click.option("--labels", "budgets", type=_comma_separated(int), default="0,5,10,20", help="Labels a period.")
 @click.option("--confidences", type=_comma_separated(float), default="0.3,0.7,0.9", help="Values of min_confidence.")
-@click.option("--rivals", type=_comma_separated(str), default="frozen,forest,arf,minas", help="As for replay --rival.")
+@click.option(
+    "--rivals", type=_comma_separated(str), default="frozen,forest,arf,minas", help="Or `random`; see the manual."
+)
 @click.option("--rival-seeds", type=_comma_separated(int), default="0", help="The rivals are slow.")
 @click.option("--dealt", is_flag=True, help="First deal each class's rows among its periods at random.")
 @click.option("--no-trees", "trees", flag_value=False, default=True, help="Leave out vs_all.")

@@ -2,9 +2,11 @@
 
 import json
 from dataclasses import asdict
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import click
+import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
@@ -14,7 +16,7 @@ from everselect.experiments.replay.measures import confidence_measures
 from everselect.experiments.replay.rivals import OURS, makers
 
 PARTS = ("ours", "labels", "confidence", "rivals")
-_DISCOVERY = ["right", "ahead", "alarms", "detect", "found", "surplus", "kept", "vs_all"]
+_DISCOVERY = ["right", "ahead", "alarms", "alone", "detect", "found", "surplus", "kept", "vs_all"]
 _PREDICTION = ["ahead", "ahead_selected", "accuracy", "macro_f1", "kappa", "recalls", "forgetting", "overclaim"]
 _SIDE_BY_SIDE = ["right", "ahead", "accuracy", "recalls", "novelty_auroc", "alarms", "found", "surplus", "kept"]
 
@@ -27,13 +29,29 @@ class Job(NamedTuple):
     seed: int
 
 
+class AskingAtRandom(ContinualFeatureSelector):
+    """The contender `random`, which shows what the choice of questions is worth."""
+
+    def partial_fit(self, X):
+        self._batch = X
+        return super().partial_fit(X)
+
+    def suggest(self, n):
+        period = len(self.history_) - 1
+        drawn = np.random.default_rng([self.random_state, period]).permutation(len(self._batch))[:n]
+        return [SimpleNamespace(row=position, period=period, position=position) for position in drawn]
+
+    def label(self, answers):
+        return super().label(self._batch.iloc[list(answers)], list(answers.values()))
+
+
 def jobs_for(parts, sets, seeds, budgets, confidences, rivals, rival_seeds):
     """Rivals meet only the first budget and the usual one, except the forest, which is quick enough for all."""
     settings = [(OURS, n, None, seeds) for n in _main(budgets)] * ("ours" in parts)
     settings += [(OURS, n, None, seeds) for n in budgets] * ("labels" in parts)
     settings += [(OURS, budgets[0], bar, seeds) for bar in (None, *confidences)] * ("confidence" in parts)
     for rival in rivals * ("rivals" in parts):
-        own = {"forest": budgets, "frozen": budgets[:1]}.get(rival, _main(budgets))
+        own = {"forest": budgets, "frozen": budgets[:1], "random": _main(budgets)[1:]}.get(rival, _main(budgets))
         settings += [(rival, n, None, rival_seeds) for n in own]
     jobs = (Job(name, *setting, seed) for name in sets for *setting, own_seeds in settings for seed in own_seeds)
     return list(dict.fromkeys(jobs))
@@ -45,7 +63,7 @@ def run_jobs(jobs, data, params, dealt, trees, n_processes, kept_in):
     lines = map(json.loads, kept_in.read_text().splitlines()) if kept_in and kept_in.exists() else []
     done = {Job(*map(line.get, Job._fields)): line for line in lines if line["conditions"] == conditions}
     due = [job for job in jobs if job not in done]
-    makers([*{job.contender for job in due} - {OURS}], ContinualFeatureSelector(**params))
+    makers([*{job.contender for job in due} - {OURS, "random"}], ContinualFeatureSelector(**params))
     runs = Parallel(n_processes, return_as="generator")(delayed(_run)(job, data, params, dealt, trees) for job in due)
     for number, (job, run) in enumerate(zip(due, runs, strict=True), 1):
         click.echo(f"{number}/{len(due)}: {' '.join(map(str, job))}", err=True)
@@ -57,10 +75,11 @@ def run_jobs(jobs, data, params, dealt, trees, n_processes, kept_in):
 
 
 def _run(job, data, params, dealt, trees):
-    selector = ContinualFeatureSelector(**{"n_jobs": 1} | params, random_state=job.seed)
+    kind = AskingAtRandom if job.contender == "random" else ContinualFeatureSelector
+    selector = kind(**{"n_jobs": 1} | params, random_state=job.seed)
     if job.min_confidence is not None:
         selector.set_params(min_confidence=job.min_confidence)
-    model = selector if job.contender == OURS else makers([job.contender], selector).popitem()[1](job.seed)
+    model = selector if job.contender in (OURS, "random") else makers([job.contender], selector).popitem()[1](job.seed)
     stream = read_stream(data / f"{job.stream}.csv.gz", job.seed if dealt else None)
     trees = trees and not job.labels and job.min_confidence is None
     return asdict(judge_stream(model, stream, job.labels, job.seed, trees))
@@ -98,7 +117,7 @@ def _main(budgets):
 
 
 def _means(runs, by, measures):
-    return runs[measures].astype(float).groupby(runs[by], sort=False).mean()
+    return runs.reindex(columns=measures).astype(float).groupby(runs[by], sort=False).mean()
 
 
 def _with_mean(table):

@@ -37,6 +37,7 @@ def test_a_stream_is_judged_against_its_truth(figures, tmp_path):
     assert len((tmp_path / "runs.jsonl").read_text().splitlines()) == 1
     forest = figures("streams", "rivals", *words, "--rivals", "frozen", "--dealt")
     assert (forest["right"], forest["alarms"], forest["found"], forest["kept"]) == (0.75, 0, 0, 1)
+    assert figures("streams", "rivals", "--data", tmp_path, "--labels", "0,10", "--rivals", "random")["right"] > 0.95
 
 
 def test_a_table_is_judged_and_absent_ones_are_refused(figures, tmp_path):

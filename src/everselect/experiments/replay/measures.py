@@ -149,6 +149,7 @@ def _discovery(trace: Trace, stream: Stream) -> Measures:
     return {
         "novelty_auroc": _auroc(stream.new[later], trace.novelty[later]),
         "alarms": total.alarms,
+        "alone": _mean(trace.predicted[stream.earlier] == NO_CLASS),
         "detect": total.detection,
         "found": total.n_found / total.n_hidden if hidden else None,
         "surplus": total.n_surplus / stream.n_later,

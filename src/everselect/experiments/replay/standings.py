@@ -78,25 +78,27 @@ class Standings:
             "Answers on each period, before learning from it",
             self.main,
             {"Contender": lambda s: s.title, "Labels": lambda s: f"{s.labels:,}"},
-            ["Recall", "Accuracy", "F1", "Kappa", "Forgot", "Overclaim"],
+            ["Recall", "Acc.", "F1", "Kappa", "Forgot", "Excess"],
             "On the rows of classes that came earlier. Labels are per period. Recall and F1 are means by class. "
-            "Forgot is the recall lost on period 0, and Overclaim the stated probability minus the share right, "
+            "A discovered class without a name counts as the hidden one that suits it best. "
+            "Forgot is the recall lost on period 0, and Excess the stated probability minus the share right, "
             f"both in points.{spread}",
         )
         novelty = _table(
             "New classes, columns and time",
             self.main,
             {"Contender": lambda s: s.title, "Labels": lambda s: f"{s.labels:,}"},
-            ["AUROC", "Alarms", "Found", "Surplus", "Columns", "CPU s"],
+            ["AUROC", "Alarms", "Found", "Surplus", "Kept", "CPU s"],
             "AUROC says how well the novelty score ranks new rows above others. Alarms are rows of earlier classes "
-            "that were called unknown. Found are hidden classes; Surplus are further discovered ones, per period.",
+            "that were called unknown. Found are hidden classes; Surplus are further discovered ones, per period. "
+            "Kept is the share of the columns.",
         )
         dial = _table(
             f"Other values of min_confidence, {_with(self.first.labels)}",
             self.dial,
             {"Value": lambda s: f"{s.min_confidence:g}" + " (used)" * (s is self.first)},
-            ["Alarms", "Found", "Surplus", "Recall", "Confidence", "Truly new"],
-            "Confidence is the mean over the discovered classes, and should be near the share that was truly new.",
+            ["Alarms", "Found", "Surplus", "Recall", "Stated", "Truly new"],
+            "Stated is the discovered classes' mean confidence, and should be near the share that was truly new.",
         )
         return [answers, novelty, *[dial] * bool(self.dial)]
 
@@ -131,13 +133,15 @@ class Standings:
         else:
             yield (
                 f"{_with(self.first.labels).capitalize()}, expect a mean recall of {_cell(self.first, 'Recall')} on "
-                f"the next period's known classes, and an accuracy of {_cell(self.first, 'Accuracy')}."
+                f"the next period's known classes, and an accuracy of {_cell(self.first, 'Acc.')}."
             )
+            if len(shares := _present(self.first.by_period)) > 1:
+                yield f"In single periods the mean recall was from {min(shares):.1%} to {max(shares):.1%}."
             if more := [f"{_cell(s, 'Recall')} {_with(n)}" for n, s in self.ours.items() if s is not self.first]:
-                yield f"The mean recall is {', '.join(more)}."
+                yield f"Over all periods it is {', '.join(more)}."
         if (selected := mean["ahead_selected"]) is not None:
             yield (
-                f"It ends with {_cell(self.first, 'Columns')} of the columns. "
+                f"{_with(self.first.labels).capitalize()}, everselect keeps {_cell(self.first, 'Kept')} of the columns. "
                 f"From the selected ones alone, the mean recall is {percent(selected)}."
             )
         found = (
@@ -178,18 +182,18 @@ def _points(share: float) -> str:
 
 _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "Recall": ("ahead", percent),
-    "Accuracy": ("accuracy", percent),
+    "Acc.": ("accuracy", percent),
     "F1": ("macro_f1", "{:.2f}".format),
     "Kappa": ("kappa", "{:z.2f}".format),
     "Forgot": ("forgetting", _points),
-    "Overclaim": ("overclaim", _points),
+    "Excess": ("overclaim", _points),
     "AUROC": ("novelty_auroc", "{:.2f}".format),
     "Alarms": ("alarms", percent),
     "Found": ("found", "{:.0%}".format),
     "Surplus": ("surplus", "{:.1f}".format),
-    "Columns": ("kept", "{:.0%}".format),
+    "Kept": ("kept", "{:.0%}".format),
     "CPU s": ("seconds", "{:,.1f}".format),
-    "Confidence": ("confidence", "{:.0%}".format),
+    "Stated": ("confidence", "{:.0%}".format),
     "Truly new": ("truly_new", "{:.0%}".format),
 }
 
@@ -197,7 +201,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
 def _cell(standing: Standing, header: str) -> str:
     measure, spell = _COLUMNS[header]
     mean, sd = standing.mean[measure], standing.sd[measure]
-    spread = f" ±{_points(sd)}" if sd is not None and header in ("Recall", "Accuracy", "Alarms") else ""
+    spread = f" ±{_points(sd)}" if sd is not None and header in ("Recall", "Acc.", "Alarms") else ""
     return "" if mean is None else spell(mean) + spread
 
 
