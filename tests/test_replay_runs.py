@@ -19,7 +19,7 @@ from everselect.cli import main
 from everselect.experiments import replay_table
 from everselect.experiments.replay.measures import Run, confidence_measures
 from everselect.experiments.replay.plan import given_plan
-from everselect.experiments.replay.prequential import play
+from everselect.experiments.replay.prequential import Game
 from everselect.experiments.replay.standings import Standings
 from everselect.experiments.replay.stream import Stream
 
@@ -102,7 +102,7 @@ def test_each_measure_is_what_a_count_by_hand_gives():
     table = np.array(rows)
     periods, truth = table[:, :2].astype(int).T
     stream = Stream(table[:, 2:], np.arange(10), periods, truth, np.array(list("abc"), object), range(3), [])
-    trace = play(Scripted(), stream, 0, 0)
+    trace = Game(Scripted(), stream, 0, 0).play()
     trace.births = [birth._replace(confidence=sure) for birth, sure in zip(trace.births, (0.8, 0.4), strict=True)]
     run = Run.of("scripted", 0, trace, stream, None)
     expected = {
@@ -146,7 +146,7 @@ def test_a_better_rival_is_named(result, theirs, said):
 
 
 def test_a_rival_gets_each_period_before_its_labels_and_no_more_than_the_budget():
-    calls = []
+    calls, steps = [], []
 
     class Own:
         def fit(self, X, y):
@@ -161,7 +161,8 @@ def test_a_rival_gets_each_period_before_its_labels_and_no_more_than_the_budget(
 
     X, y = weeks()
     X = X.assign(shade=["red", "blue", None, "red"] * 130, id=range(520), n0=X.n0.where(X.index % 7 > 0))
-    result = replay_table(X, y, GBNRS, period="week", labels=3, rivals=[Own])
+    result = replay_table(X, y, GBNRS, period="week", labels=3, rivals=[Own], progress=lambda *step: steps.append(step))
+    assert steps == [(done, 6) for done in range(1, 7)]
     whole, few = ("predict", (180, 8)), ("labels", (3, 8))
     assert calls == [("fit", (180, 8), {"idle", "busy", "hot"}), whole, whole, few, ("predict", (160, 8)), few, whole]
     assert measures_of(result, "Own", 3)["ahead"] == 0.25
@@ -221,6 +222,14 @@ def test_bad_input_is_refused_before_any_fit(monkeypatch, options, cause):
     monkeypatch.delattr(ContinualFeatureSelector, "fit")
     with pytest.raises(InputError, match=cause):
         replay_table(*weeks(), GBNRS, **{"period": "week"} | options)
+
+
+def test_a_rival_that_cannot_take_the_table_is_refused_before_the_first_period(monkeypatch):
+    steps = []
+    with pytest.raises(InputError, match=r"'MultinomialNB' cannot be run.*Negative"):
+        rivals = ["GaussianNB", "MultinomialNB"]
+        replay_table(*weeks(), GBNRS, period="week", rivals=rivals, progress=lambda *step: steps.append(step))
+    assert steps == []
 
 
 def test_the_command_runs_a_rival_from_a_file(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from everselect.experiments.replay.measures import Run, Trees
-from everselect.experiments.replay.prequential import play
+from everselect.experiments.replay.prequential import Game
 from everselect.experiments.replay.stream import Stream
 
 
@@ -32,5 +32,5 @@ _trees = lru_cache(1)(Trees)
 
 def judge_stream(model, stream, labels=0, seed=0, trees=True, name="everselect", min_confidence=None):
     with warnings.catch_warnings(action="ignore"):
-        trace = play(model, stream, labels, seed)
+        trace = Game(model, stream, labels, seed).play()
     return Run.of(name, seed, trace, stream, _trees(stream) if trees else None, min_confidence)

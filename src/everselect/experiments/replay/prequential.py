@@ -54,18 +54,6 @@ class Trace:
     seconds: float = 0.0
 
 
-def play(model: Any, stream: Stream, budget: int, seed: int, tick: Callable[[], object] = lambda: None) -> Trace:
-    """Fit the model on period 0, and stream the others with at most `budget` labels after each. `tick` counts them."""
-    game = _Game(model, stream, budget, seed)
-    game.start()
-    tick()
-    for period in range(1, stream.n_later + 1):
-        game.run(period)
-        tick()
-    game.recall()
-    return game.trace
-
-
 def accepts(model: Any, method: str, n_arguments: int) -> bool:
     try:
         signature(getattr(model, method)).bind(*[None] * n_arguments)
@@ -74,9 +62,11 @@ def accepts(model: Any, method: str, n_arguments: int) -> bool:
     return True
 
 
-class _Game:
+class Game:
+    """Fits the model on period 0 when it is made, so that one that cannot run fails early."""
+
     def __init__(self, model: Any, stream: Stream, budget: int, seed: int) -> None:
-        self._model, self._stream, self._rng = model, stream, np.random.default_rng(seed)
+        self.model, self._stream, self._rng = model, stream, np.random.default_rng(seed)
         self._is_selector = isinstance(model, ContinualFeatureSelector)
         self._view = stream.take if self._is_selector else stream.numbers
         # Among numbers, a discovered class may take the very number that a later label means otherwise.
@@ -90,23 +80,31 @@ class _Game:
         flagged = np.zeros(n_rows, bool)
         self.trace = Trace(predicted, from_selected, likeliest, given, sureness, novelty, flagged, budget=budget)
 
-    def start(self) -> None:
         rows = self._stream.rows(0)
         X, y = self._view(rows), self._tell(rows)
         with self._timed():
-            self._model.fit(X, y)
+            self.model.fit(X, y)
         self.trace.subsets.append(self._subset())
-        self.recall()
+        self._recall()
 
-    def recall(self) -> None:
+    def play(self, after_period: Callable[[int], object] = lambda period: None) -> Trace:
+        """Stream the later periods, with at most the budget of labels after each."""
+        after_period(0)
+        for period in range(1, self._stream.n_later + 1):
+            self._run(period)
+            after_period(period)
+        self._recall()
+        return self.trace
+
+    def _recall(self) -> None:
         rows = self._stream.rows(0)
-        self.trace.recalled.append(self._coded(self._model.predict(self._view(rows)), len(rows)))
+        self.trace.recalled.append(self._coded(self.model.predict(self._view(rows)), len(rows)))
 
-    def run(self, period: int) -> None:
+    def _run(self, period: int) -> None:
         rows = self._stream.rows(period)
         X = self._view(rows)
         self._answer(rows, X)
-        if accepts(self._model, "partial_fit", 1):
+        if accepts(self.model, "partial_fit", 1):
             self._learn(period, rows, X)
         else:
             self.trace.given[rows] = self.trace.predicted[rows]
@@ -115,10 +113,12 @@ class _Game:
         self.trace.subsets.append(self._subset())
 
     def _answer(self, rows: Integers, X: Any) -> None:
-        model, trace = self._model, self.trace
+        model, trace = self.model, self.trace
         trace.predicted[rows] = self._coded(model.predict(X), len(rows))
         if self._is_selector and trace.subsets[-1]:
             trace.from_selected[rows] = self._coded(model.predict(model.transform(X), partial=True), len(rows))
+        elif self._is_selector:  # Without a column, the best answer is the largest class.
+            trace.from_selected[rows] = np.bincount(self._stream.truth[self._stream.rows(0)]).argmax()
         if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
             votes = np.asarray(model.predict_proba(X))
             trace.likeliest[rows] = self._coded(model.classes_, votes.shape[1])[votes.argmax(axis=1)]
@@ -126,7 +126,7 @@ class _Game:
         trace.novelty[rows] = model.novelty_score(X) if hasattr(model, "novelty_score") else 1 - trace.sureness[rows]
 
     def _learn(self, period: int, rows: Integers, X: Any) -> None:
-        model, trace, n_before = self._model, self.trace, self._n_codes
+        model, trace, n_before = self.model, self.trace, self._n_codes
         before = {as_text(name) for name in getattr(model, "classes_", ())}
         with self._timed():
             model.partial_fit(X)
@@ -153,7 +153,7 @@ class _Game:
             trace.births.append(Birth(period, name, np.bincount(truths, minlength=1), confidences.get(name)))
 
     def _teach(self, rows: Integers) -> None:
-        model, budget = self._model, self.trace.budget
+        model, budget = self.model, self.trace.budget
         if hasattr(model, "suggest") and hasattr(model, "label"):
             with self._timed():
                 queries = list(model.suggest(budget))[:budget]
@@ -185,7 +185,7 @@ class _Game:
         indices, names = factorize(np.asarray(answers, object).ravel())
         if len(indices) != n_expected:
             raise InputError(f"It gave {len(indices):,} answers where {n_expected:,} were due.")
-        unknown = as_text(getattr(self._model, "unknown_label_", "unknown"))
+        unknown = as_text(getattr(self.model, "unknown_label_", "unknown"))
         for name in map(as_text, names):
             if name not in self._codes and name != unknown:
                 self._codes[name] = self._next_code()
@@ -196,9 +196,9 @@ class _Game:
         return self._n_codes - 1
 
     def _subset(self) -> list[int]:
-        if not hasattr(self._model, "get_support"):
+        if not hasattr(self.model, "get_support"):
             return list(self._stream.features)
-        kept = np.flatnonzero(self._model.get_support())
+        kept = np.flatnonzero(self.model.get_support())
         return sorted(set((kept if self._is_selector else self._stream.source[kept]).tolist()))
 
     @contextmanager

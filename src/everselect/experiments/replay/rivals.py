@@ -17,6 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import all_estimators
 from sklearn.utils.metaestimators import available_if
 
+from everselect.arguments import as_list
 from everselect.errors import InputError
 from everselect.experiments.replay.minas import Minas
 from everselect.experiments.replay.prequential import accepts
@@ -131,9 +132,9 @@ def blamed_on(name: str) -> Iterator[None]:
     """A rival is the user's code, so whatever it raises is no fault of ours."""
     try:
         yield
-    except MemoryError:
-        raise
     except Exception as error:
+        if name == OURS or isinstance(error, MemoryError):
+            raise
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise InputError(f"The rival {name!r} cannot be run. {cause}") from error
 
@@ -185,7 +186,8 @@ def _seeded(model: Any, seed: int) -> Any:
 
 def _adapted(model: Any, selector: ContinualFeatureSelector, seed: int) -> Any:
     if isinstance(model, ContinualFeatureSelector):  # It must not read the periods either.
-        return model.set_params(ignore=selector.ignore, group=selector.group, row_id=selector.row_id)
+        ignore = list(dict.fromkeys([*as_list(model.ignore), *as_list(selector.ignore)]))
+        return model.set_params(ignore=ignore, group=selector.group, row_id=selector.row_id)
     if hasattr(model, "learn_one") and hasattr(model, "predict_one"):
         return River(model, seed)
     if not (accepts(model, "fit", 2) and accepts(model, "predict", 1)):

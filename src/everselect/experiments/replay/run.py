@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -30,9 +30,9 @@ from everselect.experiments.replay.plan import (
     shuffled_plan,
     timed_plan,
 )
-from everselect.experiments.replay.prequential import Birth, Trace, play
+from everselect.experiments.replay.prequential import Birth, Game, Trace
 from everselect.experiments.replay.results import Accuracy, FoundClass, Replay, ReplayPeriod
-from everselect.experiments.replay.rivals import OURS, blamed_on, makers
+from everselect.experiments.replay.rivals import OURS, Maker, blamed_on, makers
 from everselect.experiments.replay.stream import Stream
 from everselect.geometry.arrays import Integers, Mask
 from everselect.knowledge.classes import name_order
@@ -119,47 +119,62 @@ def replay_table(
     contenders = makers([] if rivals is None else rivals, learner)
     trials = {seed: table.deal(initial, periods or 5, seed) for seed in own_seeds or [random_state]}
 
-    settings = [_Setting(name, budget, None) for budget in budgets for name in (OURS, *contenders)]
-    settings += [_Setting(OURS, budgets[0], bar) for bar in bars]
-    done, total = count(1), len(settings) * sum(trial.stream.n_later + 1 for trial in trials.values())
+    def ours(seed: int, **changed: Any) -> Any:
+        return clone(learner).set_params(**changed, **{"random_state": seed} if own_seeds else {})
 
-    def run(setting: _Setting, seed: int) -> tuple[Any, Trace]:
-        changed = {"random_state": seed} if own_seeds else {}
-        changed |= {} if setting.bar is None else {"min_confidence": setting.bar}
-        is_ours = setting.contender == OURS
-        with nullcontext() if is_ours else blamed_on(setting.contender):
-            model = clone(learner).set_params(**changed) if is_ours else contenders[setting.contender](seed)
-            return model, play(
-                model, trials[seed].stream, setting.labels, seed, lambda: progress and progress(next(done), total)
-            )
-
-    runs = []
+    contenders = {OURS: ours} | contenders
+    entries = [_Entry(name, make, budget, thorough) for budget in budgets for name, make in contenders.items()]
+    entries += [_Entry(OURS, partial(ours, min_confidence=bar), budgets[0], trees=False) for bar in bars]
     with warnings.catch_warnings(action="ignore", category=EverselectWarning):  # The records hold them.
-        first_seed = next(iter(trials))
-        first = run(settings[0], first_seed)
-        for seed, trial in trials.items():
-            # Rivals read what everselect reads, and so no ids or clocks.
-            trial.stream = replace(trial.stream, features=first[0].knowledge_.schema.read)
-            trees = Trees(trial.stream) if thorough else None
-            for setting in settings:
-                model, trace = first if (setting, seed) == (settings[0], first_seed) else run(setting, seed)
-                bar = (
-                    getattr(model, "min_confidence", None)
-                    if setting.contender == OURS and _is_adaptive(model)
-                    else None
-                )
-                runs.append(
-                    Run.of(setting.contender, seed, trace, trial.stream, trees if setting.bar is None else None, bar)
-                )
-        records = list(trials[first_seed].records(*first))
+        fitted, records, runs = _play_all(entries, trials, progress)
     shuffled = time is None and period is None and learner.group is None
-    return Replay(records, [*table.notes, *trials[first_seed].plan.notes], first[0], runs, shuffled)
+    return Replay(records, [*table.notes, *next(iter(trials.values())).plan.notes], fitted, runs, shuffled)
 
 
-class _Setting(NamedTuple):
+class _Entry(NamedTuple):
+    """What runs once with each seed. `trees` says whether to pay for the measures `vs_all` and `vs_frozen`."""
+
     contender: str
+    make: Maker
     labels: int
-    bar: Any
+    trees: bool
+
+    def start(self, stream: Stream, seed: int) -> Game:
+        with blamed_on(self.contender):
+            return Game(self.make(seed), stream, self.labels, seed)
+
+
+def _play_all(
+    entries: list[_Entry], trials: dict[int, _Trial], progress: Callable[[int, int], object] | None
+) -> tuple[ContinualFeatureSelector, list[ReplayPeriod], list[Run]]:
+    """Return the first run's selector and periods, and every run's measures."""
+    first_seed, first_trial = next(iter(trials.items()))
+    first = entries[0].start(first_trial.stream, first_seed)
+    # Rivals read what everselect reads, and so no ids or clocks.
+    streams = {seed: replace(t.stream, features=first.model.knowledge_.schema.read) for seed, t in trials.items()}
+    # Each rival is fitted before the long work, so that one that cannot take this table is refused early.
+    early = (entry for entry in entries if entry.contender != OURS and entry.labels == entries[0].labels)
+    started = {entries[0]: first} | {entry: entry.start(streams[first_seed], first_seed) for entry in early}
+    done, total = count(1), len(entries) * sum(stream.n_later + 1 for stream in streams.values())
+    records, runs = [], []
+
+    def after_period(game: Game, period: int) -> None:
+        if game is first:
+            records.append(first_trial.record(period, first.model, first.trace))
+        if progress:
+            progress(next(done), total)
+
+    for seed in trials:
+        stream = streams.pop(seed)
+        trees = Trees(stream) if entries[0].trees else None
+        for entry in entries:
+            game = started.pop(entry, None) or entry.start(stream, seed)
+            with blamed_on(entry.contender):
+                trace = game.play(partial(after_period, game))
+            has_bar = entry.contender == OURS and _is_adaptive(game.model)
+            bar = getattr(game.model, "min_confidence", None) if has_bar else None
+            runs.append(Run.of(entry.contender, seed, trace, stream, trees if entry.trees else None, bar))
+    return first.model, records, runs
 
 
 def _numbers(name: str, given: Any, kind: type, most: int) -> list[Any]:
@@ -258,28 +273,27 @@ class _Trial:
             whole, positions=whole.positions[rows], periods=plan.periods[rows], truth=whole.truth[rows]
         )
 
-    def records(self, selector: ContinualFeatureSelector, trace: Trace) -> Iterator[ReplayPeriod]:
-        stream, columns = self.stream, selector.knowledge_.schema.names
-        for period, record in enumerate(selector.knowledge_.history):
-            rows = stream.rows(period)
-            accuracy, n_refit, n_scored = self._score(period, selector, trace)
-            added = sorted(set(trace.subsets[period]).difference(trace.subsets[period - 1] if period else ()))
-            yield ReplayPeriod(
-                period=period,
-                n_rows=len(rows),
-                start=self.plan.starts[period] if self.plan.starts else None,
-                arrived=stream.names[np.unique(stream.truth[stream.debuts == period])].tolist(),
-                n_new=int(stream.new[rows].sum()),
-                n_unknown=record.n_unknown,
-                n_caught=int((trace.flagged & stream.new)[rows].sum()),
-                found=[self._found(birth) for birth in trace.births if birth.period == period],
-                added_features=list(dict.fromkeys([*record.added_features, *(columns[j] for j in added)])),
-                selected=[columns[j] for j in trace.subsets[period]],
-                n_refit=n_refit,
-                n_scored=n_scored,
-                accuracy=accuracy,
-                warnings=[finding.message for finding in record.findings if not finding.news],
-            )
+    def record(self, period: int, selector: ContinualFeatureSelector, trace: Trace) -> ReplayPeriod:
+        stream, columns, record = self.stream, selector.knowledge_.schema.names, selector.knowledge_.history[-1]
+        rows = stream.rows(period)
+        accuracy, n_refit, n_scored = self._score(period, selector, trace)
+        added = sorted(set(trace.subsets[period]).difference(trace.subsets[period - 1] if period else ()))
+        return ReplayPeriod(
+            period=period,
+            n_rows=len(rows),
+            start=self.plan.starts[period] if self.plan.starts else None,
+            arrived=stream.names[np.unique(stream.truth[stream.debuts == period])].tolist(),
+            n_new=int(stream.new[rows].sum()),
+            n_unknown=record.n_unknown,
+            n_caught=int((trace.flagged & stream.new)[rows].sum()),
+            found=[self._found(birth) for birth in trace.births if birth.period == period],
+            added_features=list(dict.fromkeys([*record.added_features, *(columns[j] for j in added)])),
+            selected=[columns[j] for j in trace.subsets[period]],
+            n_refit=n_refit,
+            n_scored=n_scored,
+            accuracy=accuracy,
+            warnings=[finding.message for finding in record.findings if not finding.news],
+        )
 
     def _found(self, birth: Birth) -> FoundClass:
         n_rows = int(birth.truths.sum())  # None, if the class is made of pending rows alone.
@@ -300,10 +314,11 @@ class _Trial:
         if not len(scored):
             return None, 0, 0
         training = sample_rows(self._shuffled[(so_far & self._streamed)[self._shuffled]], classes, MOST_TRAINING_ROWS)
-        ordered = self._in_order(np.isin(np.arange(len(so_far)), training) if period else so_far & self._streamed)
-        refit = clone(selector).fit(self._whole.take(ordered), self._whole.names[self._whole.truth[ordered]]).knowledge_
+        ordered = self._in_order(np.isin(np.arange(len(so_far)), training))
+        labelled = self._whole.take(ordered), self._whole.names[self._whole.truth[ordered]]
+        refit = (clone(selector).fit(*labelled) if period else selector).knowledge_
         judge = Judge(refit.schema, *((self._whole.take(rows), classes[rows]) for rows in (training, scored)))
-        subsets = trace.subsets[period], self.stream.features, trace.subsets[0], refit.selected
+        subsets = trace.subsets[period], selector.knowledge_.schema.read, trace.subsets[0], refit.selected
         return Accuracy(*map(judge.accuracy, subsets)), len(refit.selected), len(scored)
 
     def _in_order(self, among: Mask) -> Integers:

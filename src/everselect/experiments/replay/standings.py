@@ -141,8 +141,8 @@ class Standings:
                 yield f"Over all periods it is {', '.join(more)}."
         if (selected := mean["ahead_selected"]) is not None:
             yield (
-                f"{_with(self.first.labels).capitalize()}, everselect keeps {_cell(self.first, 'Kept')} of the columns. "
-                f"From the selected ones alone, the mean recall is {percent(selected)}."
+                f"{_with(self.first.labels).capitalize()}, everselect keeps {_cell(self.first, 'Kept')} of the "
+                f"columns. From the selected ones alone, the mean recall is {percent(selected)}."
             )
         found = (
             "No class was hidden" if mean["found"] is None else f"It finds {mean['found']:.0%} of the hidden classes"
