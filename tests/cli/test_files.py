@@ -2,7 +2,9 @@
 
 import gzip
 import os
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import openpyxl
 import polars as pl
@@ -175,6 +177,26 @@ def test_looking_for_a_repeat_costs_no_pass_of_its_own(kb, ask, monkeypatch):
     unchecked = len(passes)
     assert ask("update plant.kb leak.csv")["new_classes"]
     assert len(passes) == 2 * unchecked
+
+
+def test_a_large_file_is_parsed_once_if_there_is_room_to_keep_it(kb, run, monkeypatch):
+    plant.save(plant.rows("idle run leak", 5, each=2000).drop("state"), "large.csv")
+    n_rows, results, read = [], [], DelimitedFile.blocks
+
+    def counting(*arguments):
+        for block in read(*arguments):
+            n_rows[-1] += len(block.lines)
+            yield block
+
+    monkeypatch.setattr(DelimitedFile, "blocks", counting)
+    monkeypatch.setattr("everselect.tables.source.CHUNK_ROWS", 500)
+    for free in (10**9, 10**5):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
+        n_rows.append(0)
+        shutil.copy(kb, "copy.kb")
+        results.append(run("update copy.kb large.csv -o -").stdout)
+    assert results[0] == results[1]
+    assert n_rows[0] == n_rows[1] - 6000 < 9000
 
 
 @pytest.mark.parametrize("sheet", ["e.csv", "e.xlsx"])

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import pairwise
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
@@ -158,6 +163,38 @@ def fingerprint(table: Table, move: Move) -> str:
     return table.fingerprint()
 
 
+class _ParsedOnce:
+    """Keeps the chunks of a whole pass in a temporary file for the next, if they leave half of the free space."""
+
+    def __init__(self, parse: Callable[[], Iterator[pl.DataFrame]]) -> None:
+        self._parse = parse
+        self._kept: tuple[IO[bytes], list[int]] | None = None  # the file, and where each chunk ends
+
+    def __call__(self) -> Iterator[pl.DataFrame]:
+        if self._kept:
+            file, ends = self._kept
+            for start, end in pairwise(ends):
+                file.seek(start)
+                yield pl.read_ipc(file.read(end - start))
+            return
+        file = tempfile.TemporaryFile()  # noqa: SIM115  It has no name, so not even a kill leaves it behind.
+        weakref.finalize(self, file.close)
+        ends, room = [0], shutil.disk_usage(tempfile.gettempdir()).free // 2
+        for chunk in self._parse():
+            if not file.closed:
+                try:
+                    if ends[-1] + chunk.estimated_size() > room:
+                        raise OSError
+                    file.write(chunk.write_ipc(None).getbuffer())
+                    file.flush()
+                    ends.append(file.tell())
+                except OSError:
+                    with suppress(OSError):
+                        file.close()
+            yield chunk
+        self._kept = None if file.closed else (file, ends)
+
+
 def as_chunks(
     table: Table,
     move: Move,
@@ -169,10 +206,14 @@ def as_chunks(
     from everselect.batches.frames import as_frame
     from everselect.batches.sources import Chunks
 
+    chunks: Callable[[], Iterator[pl.DataFrame]] = partial(table.chunks, times=kb is not None)
+    if table.is_delimited:  # Parsing text takes longer than all that a period does with it.
+        chunks = _ParsedOnce(chunks)
+
     def read() -> Iterator[tuple[Frame, pl.Series | None]]:
         nonlocal check
         labelled = False
-        for chunk in tracked(table.chunks(times=kb is not None), table, move, "Reading"):
+        for chunk in tracked(chunks(), table, move, "Reading"):
             rows, labels = with_labels(chunk, table.label, kb, ids)
             labelled |= labels is not None and labels.null_count() < len(labels)
             yield as_frame(rows, typed=True), labels

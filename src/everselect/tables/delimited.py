@@ -83,9 +83,10 @@ class DelimitedFile:
     def _count_cells(self, data: bytes, starts: NDArray[np.int64]) -> NDArray[np.int64] | None:
         """Count each line's cells, since polars pads short rows. None unless every line is one well-quoted row."""
         if b'"' not in data:
-            bits = np.packbits(np.frombuffer(data, np.uint8) == ord(self.separator))  # eight times less to add up
-            through = np.cumsum(np.bitwise_count(bits), dtype=np.int64)
-            before = through[starts // 8] - np.bitwise_count(bits[starts // 8] & (0xFF >> starts % 8))
+            bits = np.packbits(np.frombuffer(data, np.uint8) == ord(self.separator), bitorder="little")
+            words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")  # 64 times less to add up
+            through = np.cumsum(np.bitwise_count(words), dtype=np.int64)
+            before = through[starts // 64] - np.bitwise_count(words[starts // 64] >> (starts % 64).astype(np.uint64))
             return np.asarray(np.diff(before, append=through[-1]) + 1)
         separator = f"\\x{ord(self.separator):02x}"
         cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
