@@ -1,4 +1,4 @@
-"""Which departures of the authors' code from the paper's text decide whether CFS keeps kNN's accuracy.
+"""Which departures of the authors' code from the paper's text decide whether CFS keeps kNN's accuracy on small sets.
 
 Run `python -m benchmarks.departures DATA OUT`. It adds to the stored results of `everselect paper -o OUT`.
 """
@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from everselect.experiments.algorithm import VARIANTS, Departures
-from everselect.experiments.budgets import FULL, SMALL_SET, THIN
+from everselect.experiments.budgets import FULL, SMALL_SET
 from everselect.experiments.contenders import built_in_contenders
 from everselect.experiments.datasets import PAPER_DATASETS
 from everselect.experiments.protocols import plan_trials
@@ -31,9 +31,8 @@ def ladder():
 
 def compare(name, dataset, departures, revision, store):
     """Return each method's cells on one data set, with the share of the columns that each selects."""
-    budget = FULL if len(dataset.y) < SMALL_SET else THIN
-    study = Study(name, plan_trials(*dataset, "paper", budget, 0), budget, store, 0)
-    contenders = built_in_contenders(budget, departures)
+    study = Study(name, plan_trials(*dataset, "paper", FULL, 0), FULL, store, 0)
+    contenders = built_in_contenders(FULL, departures)
     for method in ("hnrs", "gbnrs"):
         columns = contenders["all"].columns + replace(contenders[method], revision=revision).columns
         cells = {column.title: study.classify(column, "kNN") for column in columns}
@@ -48,14 +47,17 @@ def compare(name, dataset, departures, revision, store):
 def main(data, output):
     """Print, per step and method, the cells that keep accuracy, the mean gain in points, and the columns kept."""
     datasets = load_datasets(PAPER_DATASETS, data, lambda message: click.echo(message, err=True))
-    click.echo("| Follows | Cells | HNRS cells | points | columns | GBNRS cells | points | columns |")
-    click.echo("|---|" + "---:|" * 7)
+    datasets = {name: dataset for name, dataset in datasets.items() if len(dataset.y) < SMALL_SET}
+    click.echo(
+        "| Follows | Cells | With every column | HNRS cells | points | columns | GBNRS cells | points | columns |"
+    )
+    click.echo("|---|" + "---:|" * 8)
     with closing(ResultStore(output / "results.sqlite")) as store:
         for step, *variant in ladder():
             cells = np.hstack([list(compare(name, dataset, *variant, store)) for name, dataset in datasets.items()])
             gains, shares = cells[..., 0], cells[..., 1]
             parts = [f"{sum(g >= 0)} | {g.mean():+.2f} | {s.mean():.0%}" for g, s in zip(gains, shares, strict=True)]
-            click.echo(f"| {step} | {np.sum(gains >= 0)} | {' | '.join(parts)} |")
+            click.echo(f"| {step} | {np.sum(gains >= 0)} | {np.sum(shares == 1)} | {' | '.join(parts)} |")
 
 
 if __name__ == "__main__":

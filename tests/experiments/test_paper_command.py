@@ -76,7 +76,8 @@ def test_variants_share_a_folder_but_no_results_and_the_count_of_kept_cells_is_t
         assert [cell["ours"] for cell in claim["cells"]] == pytest.approx(ours)
         assert (claim["kept"], claim["kept_as_published"]) == (sum(ours >= 0), sum(theirs >= 0))
         page = (tmp_path / "out/paper/table3.md").read_text(encoding="utf-8")
-        assert all(f"in {sum(ours >= 0)} of 4 cells" in text for text in (page, result.stderr))
+        whole = table.select("^CFS.*\\)$").row(2).count(13)
+        assert all(f"in {sum(ours >= 0)} of 4 cells, in {whole} of them" in text for text in (page, result.stderr))
         assert f"Variant {variant or 'text'}:" in page
         assert "out/paper/table3.md" in said["files"]
         features[variant] = pl.read_csv("out/paper/folds.csv")["features"].to_list()

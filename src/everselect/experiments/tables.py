@@ -23,12 +23,16 @@ class Result(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """A CFS cell's accuracy minus that of all features, in our table and in the paper's, as the tables round them."""
+    """A CFS cell's accuracy minus that of all features, in our table and in the paper's, as the tables round them.
+
+    `selects_all` says that our subset is every column in every fold, which keeps accuracy at no merit.
+    """
 
     dataset: str
     method: str
     ours: float
     published: float
+    selects_all: bool
 
 
 class Claim(NamedTuple):
@@ -47,7 +51,7 @@ class Claim(NamedTuple):
                 if title.startswith("CFS-") and whole and whole.published and result.published:
                     ours, all_ours = (float(f"{np.mean(r.scores):.2f}") for r in (result, whole))
                     gains = round(ours - all_ours, 2), round(result.published - whole.published, 2)
-                    cells.append(Comparison(dataset, title, *gains))
+                    cells.append(Comparison(dataset, title, *gains, result.sizes == whole.sizes))
         return cls(protocol, classifier, cells)
 
     @property
@@ -61,7 +65,8 @@ class Claim(NamedTuple):
     def describe(self) -> str:
         return (
             f"With {self.classifier}, CFS keeps or improves the accuracy of all features in {self.kept} of "
-            f"{len(self.cells)} cells. The paper's figures do in {self.kept_as_published}."
+            f"{len(self.cells)} cells, in {sum(cell.selects_all for cell in self.cells)} of them by selecting every "
+            f"column. The paper's figures do in {self.kept_as_published}."
         )
 
 
