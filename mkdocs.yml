@@ -74,4 +74,5 @@ nav:
       - reference/everselect.methods.md
       - reference/everselect.baselines.md
       - reference/everselect.experiments.md
+      - reference/everselect.paper.md
   - contributing.md

@@ -10,15 +10,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from everselect.experiments.algorithm import VARIANTS, Departures
-from everselect.experiments.budgets import FULL, SMALL_SET
-from everselect.experiments.contenders import built_in_contenders
-from everselect.experiments.datasets import PAPER_DATASETS
-from everselect.experiments.protocols import plan_trials
-from everselect.experiments.reproduction import load_datasets
-from everselect.experiments.store import ResultStore
-from everselect.experiments.study import Study
-from everselect.experiments.tables import Claim, Result, published_score
+from everselect.paper.algorithm import VARIANTS, Departures
+from everselect.paper.datasets import PAPER_DATASETS
+from everselect.paper.reproduction.contenders import built_in_contenders
+from everselect.paper.reproduction.protocols import FULL, SMALL_SET, plan_trials
+from everselect.paper.reproduction.run import load_datasets
+from everselect.paper.reproduction.study import ResultStore, Study
+from everselect.paper.reproduction.tables import Claim, Result, published_score
 
 
 def ladder():

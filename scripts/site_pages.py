@@ -5,7 +5,14 @@ from pathlib import Path
 
 from mkdocs.structure.files import File
 
-PUBLIC = ["everselect", "everselect.report", "everselect.methods", "everselect.baselines", "everselect.experiments"]
+PUBLIC = [
+    "everselect",
+    "everselect.report",
+    "everselect.methods",
+    "everselect.baselines",
+    "everselect.experiments",
+    "everselect.paper",
+]
 RESULTS = {
     "everselect.knowledge.records": "PeriodRecord Drift Step",
     "everselect.knowledge.findings": "Finding Advice",

@@ -164,7 +164,7 @@ def test_the_docstring_examples_run(module):
 
 
 def public_callables():
-    for package in ("", ".baselines", ".experiments", ".methods", ".report"):
+    for package in ("", ".baselines", ".experiments", ".methods", ".paper", ".report"):
         module = import_module(f"everselect{package}")
         for export in filter(callable, (getattr(module, name) for name in module.__all__)):
             yield export

@@ -21,6 +21,7 @@ EXPORTS = {
     "everselect.baselines": "GIRM NSI StaticGBNRS StaticHNRS ThreeWayRAR",
     "everselect.experiments": "PAPER_DATASETS Replay SCHEDULES StreamPeriod load_dataset open_stream replay_table",
     "everselect.methods": "Balls Choice Context Cover Members Method UNKNOWN Verdict",
+    "everselect.paper": "Departures PaperSelector",
     "everselect.report": (
         "plot_balls plot_class_count plot_class_size plot_curve plot_drift "
         "plot_subset_size plot_unknown_share write_report"

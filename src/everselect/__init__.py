@@ -8,8 +8,8 @@ from everselect.errors import EverselectWarning, InputError
 if TYPE_CHECKING:
     from everselect.batches.sources import Chunks
     from everselect.methods.adaptive import Adaptive
-    from everselect.methods.gbnrs import GBNRS
-    from everselect.methods.hnrs import HNRS
+    from everselect.paper.gbnrs import GBNRS
+    from everselect.paper.hnrs import HNRS
     from everselect.selector import ContinualFeatureSelector, editing, load
 
 __all__ = [
@@ -29,8 +29,8 @@ _HOMES = {
     "Adaptive": "methods.adaptive",
     "Chunks": "batches.sources",
     "ContinualFeatureSelector": "selector",
-    "GBNRS": "methods.gbnrs",
-    "HNRS": "methods.hnrs",
+    "GBNRS": "paper.gbnrs",
+    "HNRS": "paper.hnrs",
     "editing": "selector",
     "load": "selector",
 }

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from everselect import registry
 from everselect.errors import InputError
 from everselect.knowledge.classes import Name
-from everselect.methods import registry
 from everselect.methods.protocol import Method
 from everselect.period.columns import ColumnChoices
 from everselect.period.context import Settings

@@ -22,7 +22,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
-from everselect import archive, arguments
+from everselect import archive, arguments, registry
 from everselect.arguments import as_list, as_name
 from everselect.batches.frames import Frame
 from everselect.batches.opening import look_up, open_batch, open_labels, select_columns
@@ -43,7 +43,6 @@ from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reasons, feature_reasons
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.undo import log_step, undo
-from everselect.methods import registry
 from everselect.methods.protocol import Method
 from everselect.model.classifier import Classifier, with_model
 from everselect.model.predictor import Predictor

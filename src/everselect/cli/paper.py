@@ -74,12 +74,11 @@ def paper(
     Writes Tables III to VI and Figures 2, 5, 6 and 7 of "Open Continual Feature Selection via Granular-Ball
     Knowledge Transfer", with the paper's own scores beside ours.
     """
-    from everselect.experiments.budgets import BUDGETS
-    from everselect.experiments.contenders import built_in_contenders, with_own_contenders
-    from everselect.experiments.datasets import BUNDLED, PAPER_DATASETS
-    from everselect.experiments.protocols import PROTOCOLS
-    from everselect.experiments.reproduction import OUTPUTS, Reproduction, load_datasets
-    from everselect.experiments.store import ResultStore
+    from everselect.paper.datasets import BUNDLED, PAPER_DATASETS
+    from everselect.paper.reproduction.contenders import built_in_contenders, with_own_contenders
+    from everselect.paper.reproduction.protocols import BUDGETS, PROTOCOLS
+    from everselect.paper.reproduction.run import OUTPUTS, Reproduction, load_datasets
+    from everselect.paper.reproduction.study import ResultStore
 
     tell = partial(click.echo, err=True)
     allowance = BUDGETS[budget or ("quick" if quick else "thin")]

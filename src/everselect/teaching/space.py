@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.kmeans import means
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows, Source
@@ -79,9 +78,8 @@ class Space:
         if not len(rows := rows[:: 1 + len(rows) // _ENOUGH_ROWS]):
             return points
         classes = np.unique(self.labels[rows], return_inverse=True)[1]
-        _, lengths, directions = np.linalg.svd(
-            points[rows] - means(points[rows], classes)[classes], full_matrices=False
-        )
+        means = np.array([points[rows[classes == k]].mean(axis=0) for k in range(classes.max() + 1)])
+        _, lengths, directions = np.linalg.svd(points[rows] - means[classes], full_matrices=False)
         shortening = 1 - _WIDEST / np.maximum(lengths / np.sqrt(len(rows)), _WIDEST)
         return np.asarray(points - (points @ directions.T * shortening) @ directions)
 

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from everselect import registry
 from everselect.arguments import as_list, column_choices
 from everselect.batches.frames import Frame, as_frame, factorize
 from everselect.batches.reading import NO_LABEL, read_labels
 from everselect.errors import EverselectWarning, InputError
-from everselect.experiments.protocols import sample_rows
 from everselect.experiments.replay.judge import MOST_SCORED_ROWS, MOST_TRAINING_ROWS, Judge
 from everselect.experiments.replay.measures import Run, Trees
 from everselect.experiments.replay.plan import (
@@ -36,8 +36,8 @@ from everselect.experiments.replay.rivals import OURS, Maker, blamed_on, makers
 from everselect.experiments.replay.stream import Stream
 from everselect.geometry.arrays import Integers, Mask
 from everselect.knowledge.classes import name_order
-from everselect.methods import registry
 from everselect.methods.adaptive import Adaptive
+from everselect.paper.datasets import sample_rows
 from everselect.period.columns import ColumnChoices, draft_schema
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import counted

@@ -1,0 +1,1 @@
+"""The paper's section 5, as `everselect paper` runs it."""

@@ -1,0 +1,214 @@
+"""Lay out Tables III to VI with the paper's own figures, and write them as CSV, Markdown and LaTeX."""
+
+from __future__ import annotations
+
+import csv
+import re
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.paper.reproduction.contenders import ALL_FEATURES
+
+
+class Result(NamedTuple):
+    """One method on one data set: scores and subset sizes per fold, and the paper's score."""
+
+    scores: list[float]
+    sizes: list[int]
+    published: float | None
+
+
+class Comparison(NamedTuple):
+    """A CFS cell's accuracy minus that of all features, in our table and in the paper's, as the tables round them.
+
+    `selects_all` says that our subset is every column in every fold, which keeps accuracy at no merit.
+    """
+
+    dataset: str
+    method: str
+    ours: float
+    published: float
+    selects_all: bool
+
+
+class Claim(NamedTuple):
+    """The paper's claim that CFS keeps the accuracy of all features, in the cells that both tables have."""
+
+    protocol: str
+    classifier: str
+    cells: list[Comparison]
+
+    @classmethod
+    def of(cls, protocol: str, classifier: str, titles: list[str], results: dict[str, list[Result]]) -> Claim:
+        cells = []
+        for dataset, line in results.items():
+            whole = dict(zip(titles, line, strict=True)).get(ALL_FEATURES)
+            for title, result in zip(titles, line, strict=True):
+                if title.startswith("CFS-") and whole and whole.published and result.published:
+                    ours, all_ours = (float(f"{np.mean(r.scores):.2f}") for r in (result, whole))
+                    gains = round(ours - all_ours, 2), round(result.published - whole.published, 2)
+                    cells.append(Comparison(dataset, title, *gains, result.sizes == whole.sizes))
+        return cls(protocol, classifier, cells)
+
+    @property
+    def kept(self) -> int:
+        return sum(cell.ours >= 0 for cell in self.cells)
+
+    @property
+    def kept_as_published(self) -> int:
+        return sum(cell.published >= 0 for cell in self.cells)
+
+    def describe(self) -> str:
+        return (
+            f"With {self.classifier}, CFS keeps or improves the accuracy of all features in {self.kept} of "
+            f"{len(self.cells)} cells, in {sum(cell.selects_all for cell in self.cells)} of them by selecting every "
+            f"column. The paper's figures do in {self.kept_as_published}."
+        )
+
+
+class Entry(NamedTuple):
+    value: float | None
+    spread: float | None = None
+    best: bool = False
+
+
+class Row(NamedTuple):
+    dataset: str
+    figure: str
+    entries: list[Entry]
+    decimals: int = 2
+
+    def texts(self, plus_minus: str, bold: str) -> list[str]:
+        texts = []
+        for value, spread, best in self.entries:
+            text = plus_minus.join(self.number(part) for part in (value, spread) if part is not None) or "-"
+            texts.append(bold.format(text) if best else text)
+        return texts
+
+    def number(self, value: float | None) -> str:
+        return "" if value is None else f"{value:.{self.decimals}f}"
+
+
+class Table(NamedTuple):
+    title: str
+    protocol: str
+    budget: str
+    notes: list[str]
+    columns: list[str]
+    rows: list[Row]
+
+
+def published_score(judge: str, dataset: str, column: str) -> float | None:
+    """The paper's figure for a classifier or detector, if it has one."""
+    figure = _published().get((judge, dataset), {}).get(column)
+    return float(figure) if figure else None
+
+
+@cache
+def _published() -> dict[tuple[str, str], dict[str, str]]:
+    lines = files("everselect.paper.reproduction").joinpath("published.csv").read_text(encoding="utf-8").splitlines()
+    return {(row["judge"], row["dataset"]): row for row in csv.DictReader(lines)}
+
+
+def lay_out(results: dict[str, list[Result]], *, ranked: bool) -> list[Row]:
+    """Per data set our scores, the paper's and the subset sizes; then Ave., and Opt. if the columns compete."""
+    ours, theirs, sizes = [], [], []
+    for dataset, line in results.items():
+        scores = [Entry(float(np.mean(r.scores)), float(np.std(r.scores))) if r.scores else Entry(None) for r in line]
+        ours.append(Row(dataset, "ours", scores))
+        theirs.append(Row(dataset, "paper", [Entry(r.published) for r in line]))
+        sizes.append(Row(dataset, "features", [Entry(float(np.mean(r.sizes))) for r in line], decimals=1))
+
+    rows = [row for group in zip(ours, theirs, sizes, strict=True) for row in group]
+    rows += [_average(ours), _average(theirs), _average(sizes)]
+    if ranked:
+        rows = [row if row.figure == "features" else _mark_best(row) for row in rows]
+        rows += [_count_best(ours), _count_best(theirs)]
+    return [row for row in rows if row.figure == "ours" or any(entry.value is not None for entry in row.entries)]
+
+
+def _average(rows: list[Row]) -> Row:
+    def mean(values: list[float | None]) -> float | None:
+        # A mean over fewer data sets could not be compared with its neighbours.
+        return None if None in values else float(np.mean(np.array(values)))
+
+    columns = zip(*(row.entries for row in rows), strict=True)
+    entries = [Entry(mean([e.value for e in column]), mean([e.spread for e in column])) for column in columns]
+    return rows[0]._replace(dataset="Ave.", entries=entries)
+
+
+def _mark_best(row: Row) -> Row:
+    top = row.number(max((entry.value for entry in row.entries if entry.value is not None), default=None))
+    return row._replace(
+        entries=[e._replace(best=e.value is not None and row.number(e.value) == top) for e in row.entries]
+    )
+
+
+def _count_best(rows: list[Row]) -> Row:
+    columns = zip(*(_mark_best(row).entries for row in rows), strict=True)
+    counts = [
+        Entry(sum(entry.best for entry in column) if any(entry.value is not None for entry in column) else None)
+        for column in columns
+    ]
+    return Row("Opt.", rows[0].figure, counts, decimals=0)
+
+
+def write_table(table: Table, stem: Path) -> list[Path]:
+    """Write the table in all three formats, and return the files."""
+    paths = [stem.with_suffix(suffix) for suffix in (".csv", ".md", ".tex")]
+    with paths[0].open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(_csv_records(table))
+    paths[1].write_text(_markdown(table), encoding="utf-8")
+    paths[2].write_text(_latex(table), encoding="utf-8")
+    return paths
+
+
+def _csv_records(table: Table) -> list[list[str]]:
+    titles = [title for column in table.columns for title in (column, f"{column} sd")]
+    records = [["protocol", "dataset", "figure", *titles, "budget"]]
+    for row in table.rows:
+        numbers = [row.number(part) for entry in row.entries for part in (entry.value, entry.spread)]
+        records.append([table.protocol, row.dataset, row.figure, *numbers, table.budget])
+    return records
+
+
+def _labels(table: Table) -> list[list[str]]:
+    """The first two cells of the header and of each row, naming a data set only once."""
+    above = [None, *(row.dataset for row in table.rows)]
+    pairs = zip(table.rows, above, strict=False)
+    return [["Data set", ""], *([row.dataset if row.dataset != name else "", row.figure] for row, name in pairs)]
+
+
+def _escape(text: str, specials: str) -> str:
+    # Users' names for data sets and selectors are words, so the underscore is all that they can add.
+    return re.sub(f"[{specials}]", r"\\\g<0>", text)
+
+
+def _markdown(table: Table) -> str:
+    body = [table.columns, *(row.texts(" ± ", "**{}**") for row in table.rows)]
+    lines = [f"| {' | '.join(labels + cells)} |" for labels, cells in zip(_labels(table), body, strict=True)]
+    lines.insert(1, "| --- | --- |" + " ---: |" * len(table.columns))
+    return _escape("\n\n".join([f"# {table.title}", *table.notes, table.budget, "\n".join(lines)]) + "\n", "_")
+
+
+def _latex(table: Table) -> str:
+    header = [r"\shortstack{" + column.replace(": ", r"\\").replace(" (", r"\\(") + "}" for column in table.columns]
+    body = [header, *(row.texts(r"$\pm$", r"\textbf{{{}}}") for row in table.rows)]
+    lines = [
+        (r"\hline " if labels[0] else "") + " & ".join(labels + cells) + r" \\"
+        for labels, cells in zip(_labels(table), body, strict=True)
+    ]
+    caption = " ".join([f"{table.title}.", *table.notes, table.budget]).replace("±", r"$\pm$")
+    text = [
+        r"\begin{table*}",
+        rf"\caption{{{caption}}}",
+        r"\resizebox{\textwidth}{!}{\begin{tabular}{ll" + "r" * len(table.columns) + "}",
+        *lines,
+        r"\hline \end{tabular}}",
+        r"\end{table*}",
+    ]
+    return "% Needs \\usepackage{graphicx}.\n" + _escape("\n".join(text) + "\n", "_%")
