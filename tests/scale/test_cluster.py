@@ -14,7 +14,7 @@ from scale.comparing import assert_same, assert_same_knowledge, follow, stream
 
 from everselect import ContinualFeatureSelector, InputError, load
 from everselect.cli import main
-from everselect.tables import parquet
+from everselect.tables import columnar
 
 dask, dd = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
 
@@ -35,7 +35,7 @@ def write_folder(table, name, *bounds):
 def folders(tmp_path, monkeypatch):
     """history/ and week/, whose files include an empty one and are cut into several pieces."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(parquet, "_PIECE_CELLS", 10_000)
+    monkeypatch.setattr(columnar, "_PIECE_CELLS", 10_000)
     X, y, batch = stream()
     history, week = (
         pl.from_pandas(rows).with_columns(shift=pl.Series(np.where(rows["n1"] > 0, "day", "night")))

@@ -17,7 +17,7 @@ from everselect.cli.console import warn
 from everselect.errors import InputError
 from everselect.knowledge.findings import lack_of
 from everselect.tables import ReadOptions, Table, open_table
-from everselect.tables.names import matching
+from everselect.tables.header import matching
 from everselect.wording import listing
 
 if TYPE_CHECKING:

@@ -1,21 +1,28 @@
-"""CSV and TSV files, read in blocks of lines."""
+"""CSV and TSV files: finding their separator, and reading them in blocks of lines."""
 
 import csv
 import io
+import re
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
+import clevercsv
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from everselect.errors import InputError
+from everselect.knowledge.column_types import MISSING_WORDS, NUMBER
 from everselect.knowledge.limits import MAX_CELL_LENGTH
 from everselect.tables.decoding import SAMPLE_BYTES, TextFile, line_feeds
 from everselect.tables.header import Record, find_layout
-from everselect.tables.options import ReadOptions
-from everselect.tables.separators import find_separator
-from everselect.tables.source import CHUNK_BYTES, Block, Expected, rows_per_chunk, too_long
+from everselect.tables.options import SEPARATORS, ReadOptions
+from everselect.tables.source import CHUNK_BYTES, Block, ExpectedNames, check_width, rows_per_chunk, too_long
+
+_NONE = "\x1f"  # stands in for the separator of a file with one column
+_SAMPLE_LINES = 50
+_SAMPLE_CHARACTERS = 20_000
+_QUOTED = "quoted"
 
 
 class DelimitedFile:
@@ -25,7 +32,7 @@ class DelimitedFile:
     polars and pyarrow let a quote that is never closed swallow rows in silence.
     """
 
-    def __init__(self, file: TextFile, options: ReadOptions, expected: Expected) -> None:
+    def __init__(self, file: TextFile, options: ReadOptions, expected: ExpectedNames) -> None:
         self._file, self._name = file, file.name
         csv.field_size_limit(max(MAX_CELL_LENGTH, csv.field_size_limit()))
         start = options.header_line or 1
@@ -154,3 +161,46 @@ class DelimitedFile:
             f"{count} where the table has {self._width}. "
             "Mend that line, or pass --separator or --header-line if the table was misread."
         )
+
+
+def find_separator(name: str, lines: list[str]) -> str:
+    lines = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
+    if not lines:
+        return _NONE
+    check_width(name, max(map(lines[0].count, SEPARATORS.values())) + 1)
+    while len(lines) > 5 and sum(map(len, lines)) > _SAMPLE_CHARACTERS:
+        lines.pop()
+    # Cells that are quoted say nothing about the separator, and the sample may end inside one.
+    sample = re.sub(r'(?<![^,;\t|\n ])"(?:[^"]|"")*+(?:"|\Z)', _QUOTED, "".join(lines).replace("\0", ""))
+    sample = re.sub(r"([^,;\t|\n]{200})[^,;\t|\n]+", r"\1", sample)  # nor does the rest of a long one
+    rows = sample.strip("\n").split("\n")
+    if _are_decimal_commas(rows):
+        return _NONE
+    if _are_spaced(rows):
+        return " "
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(SEPARATORS.values()))
+    if dialect is None or (not dialect.delimiter and set(rows[0]) & set(SEPARATORS.values())):
+        raise InputError(f"{name}: the separator is ambiguous. Name it with --separator, such as --separator ';'.")
+    return str(dialect.delimiter or _NONE)
+
+
+def _are_decimal_commas(rows: list[str]) -> bool:
+    """Tell one column of numbers such as ``1,5`` by the header above it, which has no separator."""
+    words = [i for i, row in enumerate(rows) if not (_is_number(row) or row.strip().lower() in MISSING_WORDS)]
+    header = max(words, default=len(rows))
+    return header < min(5, len(rows) - 1) and not set(rows[header]) & set(SEPARATORS.values())
+
+
+def _are_spaced(rows: list[str]) -> bool:
+    """Tell R's ``write.table``: rows of equal length with numbers or quoted cells, and perhaps row names."""
+    header, *body = (row.split(" ") for row in rows)
+    if not body or len(header) < 2 or {*map(len, body)} not in ({len(header)}, {len(header) + 1}):
+        return False
+    if re.search(r"[;\t|]|(?<!\d),|,(?!\d)", "\n".join(rows)):
+        return False
+    has_numbers = all(any(map(_is_number, row)) for row in body)
+    return set(header) == {_QUOTED} or (has_numbers and any(sum(map(_is_number, row)) > 1 for row in body))
+
+
+def _is_number(cell: str) -> bool:
+    return any(re.match(pattern, cell.strip()) for pattern in NUMBER.values())

@@ -10,18 +10,17 @@ import polars as pl
 
 from everselect.geometry.arrays import Array, Floats, Integers
 from everselect.knowledge.column_types import BOOLEAN, CODE
-from everselect.tables.names import fold
-from everselect.tables.numbers import Notation
-from everselect.tables.text import as_text, by_distinct
+from everselect.tables.cells import NumberFormat, as_text, by_distinct
+from everselect.tables.header import fold
 
 
 class Fingerprint:
     """The sum of the rows' hashes, so that the order of neither rows nor columns matters, and pieces add up."""
 
-    def __init__(self, names: Mapping[int, str], notation: Notation) -> None:
+    def __init__(self, names: Mapping[int, str], number_format: NumberFormat) -> None:
         digests = {position: hashlib.sha256(fold(name).encode()).digest() for position, name in names.items()}
         self._keys = {position: np.uint64(int.from_bytes(digest[:8])) for position, digest in digests.items()}
-        self._notation, self._n_rows, self._total = notation, 0, 0
+        self._number_format, self._n_rows, self._total = number_format, 0, 0
 
     def add(self, columns: Mapping[int, pl.Series]) -> None:
         rows = np.zeros(len(next(iter(columns.values()))), np.uint64)
@@ -34,7 +33,7 @@ class Fingerprint:
         self._total += int(_mixed(rows).sum())
 
     def _hashes(self, column: pl.Series, key: np.uint64) -> pl.Series:
-        numbers, spelled, words, lengths = _content(column, self._notation)
+        numbers, spelled, words, lengths = _content(column, self._number_format)
         cells = numbers.view(np.uint64)
         if len(spelled):
             starts = np.cumsum(lengths) - lengths
@@ -49,13 +48,13 @@ class Fingerprint:
 class Format1Fingerprint:
     """What files of format 1 hold: SHA-256 of each column's numbers and of its words, in the order of the rows."""
 
-    def __init__(self, names: Mapping[int, str], notation: Notation) -> None:
-        self._names, self._notation = names, notation
+    def __init__(self, names: Mapping[int, str], number_format: NumberFormat) -> None:
+        self._names, self._number_format = names, number_format
         self._digests = {position: (hashlib.sha256(), hashlib.sha256()) for position in names}
 
     def add(self, columns: Mapping[int, pl.Series]) -> None:
         for position, (numbers, words) in self._digests.items():
-            content = _content(columns[position], self._notation)
+            content = _content(columns[position], self._number_format)
             words.update(content.words)
             numbers.update(content.numbers.astype("<f8", copy=False).data)
 
@@ -86,14 +85,14 @@ class _Content(NamedTuple):
     lengths: Integers
 
 
-def _content(cells: pl.Series, notation: Notation) -> _Content:
+def _content(cells: pl.Series, number_format: NumberFormat) -> _Content:
     """A cell counts as a number wherever it reads as one, whatever kind its column was given."""
     spelled, words, lengths = np.empty(0, np.int64), b"", np.empty(0, np.int64)
     if cells.dtype.is_numeric():
         numbers = cells.cast(pl.Float64).to_numpy() + 0.0  # the sum turns -0.0 into 0.0
     else:
         cells = as_text(cells)
-        parsed, strays = notation.parse(cells)
+        parsed, strays = number_format.parse(cells)
         numbers = parsed.to_numpy() + 0.0
         spelled = np.union1d(strays.to_numpy(), cells.str.contains(CODE).arg_true().to_numpy())
         numbers[spelled] = np.inf

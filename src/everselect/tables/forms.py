@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
+from everselect.tables.cells import as_text
 from everselect.tables.options import ReadOptions
 from everselect.tables.table import open_table
-from everselect.tables.text import as_text
 from everselect.tables.writing import is_formula, open_writer, output_format
 
 

@@ -1,21 +1,22 @@
-"""Finding the header among a file's first rows: below a title, and above a row of units."""
+"""A table's header: finding it among a file's first rows, and matching its names to the known ones."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
 from itertools import takewhile
 from typing import NamedTuple
 
 from everselect.errors import InputError
 from everselect.knowledge.column_types import MISSING_WORDS, NUMBER_LIKE
-from everselect.tables.names import fold
 from everselect.tables.options import ReadOptions
-from everselect.tables.source import CHUNK_BYTES, Expected, Layout, check_width
+from everselect.tables.source import CHUNK_BYTES, ExpectedNames, Layout, check_width
 from everselect.wording import listing
 
 _HEAD_ROWS = 200
 _HEAD_CELLS = 100_000
-_MOST_CAPTIONS = 4  # a title, the header, and two rows such as a logger's units and its kind of average
+_MAX_NON_DATA_ROWS = 4  # a title, the header, and two rows such as a logger's units and its kind of average
 _NUMBER = re.compile(r"\s*[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*")
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
 
@@ -33,7 +34,7 @@ class Record(NamedTuple):
 
 
 def find_layout(
-    file: str, records: Iterable[Record], options: ReadOptions, expected: Expected, row_names: bool = False
+    file: str, records: Iterable[Record], options: ReadOptions, expected: ExpectedNames, row_names: bool = False
 ) -> Layout:
     """Find where the table starts among `records`, the rows that are not empty from ``--header-line`` on.
 
@@ -54,13 +55,13 @@ def find_layout(
 
     head = _over_row_names(head) if row_names else head
     start = 0 if options.header_line else _find_header(file, head, expected)
-    header, units = head[start], _captions(head[start + 1 :])
+    header, units = head[start], _non_data_rows(head[start + 1 :])
     body = head[start + 1 + len(units) :]
     if not body:
         raise InputError(f"{file} has a header and no rows. If line {header.line} is a row, pass --no-header.")
     names = [cell.strip() for cell in header.cells]
     unnamed = {position for position, name in enumerate(names) if not name}
-    vacant = unnamed.difference(*(record.filled for record in body)) if unnamed else set()
+    empty = unnamed.difference(*(record.filled for record in body)) if unnamed else set()
     warnings = [
         f"{file}: line {row.line} is taken for units, and skipped: {listing((row.cells[p] for p in row.filled), 4)}."
         for row in units
@@ -71,10 +72,10 @@ def find_layout(
             "Pass --header-line to choose another line."
         )
     first_line = [header, *units][-1].last_line + 1
-    return Layout(names, first_line, frozenset(vacant), frozenset({0} & unnamed - vacant), warnings)
+    return Layout(names, first_line, frozenset(empty), frozenset({0} & unnamed - empty), warnings)
 
 
-def count_expected(cells: Sequence[str], expected: Expected) -> int:
+def count_expected(cells: Sequence[str], expected: ExpectedNames) -> int:
     return len({*map(fold, expected.known), *map(fold, expected.named)}.intersection(map(fold, cells)))
 
 
@@ -91,7 +92,7 @@ def _over_row_names(head: list[Record]) -> list[Record]:
     return [*head[:start], head[start]._replace(cells=["", *head[start].cells]), *head[start + 1 :]]
 
 
-def _find_header(file: str, head: list[Record], expected: Expected) -> int:
+def _find_header(file: str, head: list[Record], expected: ExpectedNames) -> int:
     known = {fold(name) for name in expected.known}
     for start, record in enumerate(head if known else ()):
         if 2 * len(known.intersection(map(fold, record.cells))) > len(known):
@@ -110,7 +111,7 @@ def _find_header(file: str, head: list[Record], expected: Expected) -> int:
         fits &= ", " not in cells[0] or len(cells) > 1
         return count_expected(cells, expected), fits
 
-    start = max(range(start, start + 1 + len(_captions(head[start + 1 :]))), key=merit)
+    start = max(range(start, start + 1 + len(_non_data_rows(head[start + 1 :]))), key=merit)
     if start + 1 < len(head) and _looks_like_data(head[start].cells, head[start + 1].cells, known):
         line = head[start].line
         raise InputError(
@@ -121,10 +122,10 @@ def _find_header(file: str, head: list[Record], expected: Expected) -> int:
     return start
 
 
-def _captions(rows: list[Record]) -> list[Record]:
+def _non_data_rows(rows: list[Record]) -> list[Record]:
     """Return the first rows if they are no data: they have words where the rest has numbers, and nothing like it."""
-    top = list(takewhile(lambda row: not any(map(_is_number, row.cells)), rows[:_MOST_CAPTIONS]))
-    if not top or len(top) in (len(rows), _MOST_CAPTIONS):
+    top = list(takewhile(lambda row: not any(map(_is_number, row.cells)), rows[:_MAX_NON_DATA_ROWS]))
+    if not top or len(top) in (len(rows), _MAX_NON_DATA_ROWS):
         return []
     columns = [set(map(str.strip, cells)) for cells in zip(*(row.cells for row in rows[len(top) :]), strict=False)]
     numeric = [2 * sum(map(_is_number, cells)) > sum(map(_is_filled, cells)) for cells in columns]
@@ -149,3 +150,91 @@ def _looks_like_data(header: list[str], row: list[str], known: set[str]) -> bool
     numbers = [cell.strip() for cell in header if _NUMBER.fullmatch(cell) and fold(cell) not in known]
     numbered = numbers == [str(number) for number in range(len(numbers))] and len(numbers) > 1  # as pandas does
     return not numbered and 2 * len(numbers) > sum(bool(_NUMBER.fullmatch(cell)) for cell in row) > 0
+
+
+def fold(name: str) -> str:
+    """Reduce a name to what remains when letter case and stray spaces are disregarded."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def default_name(position: int) -> str:
+    return f"column_{position + 1}"
+
+
+def matching(text: str, names: Collection[str], open_to: Collection[str] | None = None) -> list[str]:
+    """Return the one column of that name, or else those that it matches with `*` for any letters and `?` for one.
+
+    A pattern takes only the columns that are `open_to` it, if those are given.
+    """
+    alike = [text] if text in names else [name for name in names if fold(name) == fold(text)]
+    if alike or not {"*", "?"}.intersection(text):
+        return alike if len(alike) == 1 else []
+    pattern = fold(text).replace("[", "[[]")  # Brackets hold units far more often than sets of letters.
+    return [name for name in (names if open_to is None else open_to) if fnmatchcase(fold(name), pattern)]
+
+
+def match_names(file: str, names: Sequence[str], wanted: Collection[str]) -> list[str]:
+    """Give each column the spelling that it has in `wanted`. Exact matches are settled first."""
+    present, known = set(names), set(wanted)
+    found, sought = defaultdict(list), defaultdict(list)
+    for name in names:
+        if name not in known:
+            found[fold(name)].append(name)
+    for name in dict.fromkeys(wanted):
+        if name not in present:
+            sought[fold(name)].append(name)
+    spelling = {}
+    for key in filter(found.__contains__, sought):
+        if len(found[key]) > 1 or len(sought[key]) > 1:
+            raise InputError(
+                f"{file}: it is ambiguous how {listing(found[key])} in the header matches {listing(sought[key])}. "
+                "Spell the names exactly."
+            )
+        spelling[found[key][0]] = sought[key][0]
+    return [spelling.get(name, name) for name in names]
+
+
+def distinct_names(file: str, names: Sequence[str], needed: Collection[str] | None) -> list[str]:
+    """Refuse a repeated name that is needed (all are, given None), and number the other repeats."""
+    seen: dict[str, int] = {}
+    for position, name in enumerate(names):
+        if name in seen and (needed is None or name in needed):
+            raise InputError(
+                f"{file}: columns {seen[name] + 1} and {position + 1} are both named {name!r}. "
+                "Rename one, or pass --header-line or --no-header if that line is not the header."
+            )
+        while name in seen:
+            name = f"{name}_{position + 1}"
+        seen[name] = position
+    return list(seen)
+
+
+def names_by_position(file: str, width: int, orders: Sequence[Sequence[str]], label: str | None) -> list[str]:
+    """Name the columns of a later batch that has no header, by the first of the `orders` that is as wide."""
+    numbered = [default_name(position) for position in range(width)]
+    choices = [list(order) for order in orders]
+    for names in choices:
+        if label is not None and label not in names:
+            names.insert(numbered.index(label) if label in numbered else len(names), label)
+        if len(names) == width:
+            return names
+    if set(choices[0]) <= set(numbered):  # the first table had no header either
+        return numbered
+    raise InputError(
+        f"{file} has {width} columns, but with --no-header it must have these {len(choices[0])} in this order: "
+        f"{listing(choices[0])}. Add a header to match columns by name."
+    )
+
+
+def rename_by_position(
+    file: str, names: Sequence[str], free: Sequence[int], orders: Sequence[Sequence[str]]
+) -> list[str]:
+    """Give the columns at `free` the names of the first of the `orders` that is as wide."""
+    for order in orders:
+        if len(order) == len(free):
+            renamed = dict(zip(free, order, strict=True))
+            return [renamed.get(position, name) for position, name in enumerate(names)]
+    raise InputError(
+        f"{file} has {len(free)} columns, but must have {len(orders[0])}: the first table had no column names, so they "
+        "are matched by position. Remove the others, or name them with --label or --id."
+    )

@@ -8,19 +8,26 @@ import polars as pl
 
 from everselect.errors import InputError
 from everselect.knowledge.column_types import BOOLEAN, FRACTION, TIMESTAMP, Cell, kind_of, sort_cells
-from everselect.tables.columns import Column, not_a_number
-from everselect.tables.numbers import Notation, is_gap
+from everselect.tables.cells import (
+    DAY_FIRST,
+    EITHER_FIRST,
+    MONTH_FIRST,
+    Column,
+    NumberFormat,
+    as_text,
+    by_distinct,
+    is_gap,
+    not_a_number,
+)
 from everselect.tables.source import Block, Source, check_lengths
-from everselect.tables.text import as_text, by_distinct
-from everselect.tables.times import DAY_FIRST, EITHER_FIRST, MONTH_FIRST
 from everselect.wording import listing
 
 
 class _CellCounts:
     """For each text column, its number of cells of each sort, and its first cell that is not a number."""
 
-    def __init__(self, columns: Mapping[int, Column], notation: Notation) -> None:
-        self._columns, self._notation = columns, notation
+    def __init__(self, columns: Mapping[int, Column], number_format: NumberFormat) -> None:
+        self._columns, self._number_format = columns, number_format
         self.counts = np.zeros((len(columns), len(Cell)), np.int64)
         self.first_stray: dict[int, str] = {}
         self._rows = 0
@@ -41,13 +48,13 @@ class _CellCounts:
         self.counts += counts
 
         numeric = [i for i, count in enumerate(counts) if kind_of(count) in ("number", "code")]
-        self._notation.settle(block, {positions[i]: self._columns[positions[i]].name for i in numeric})
+        self._number_format.settle(block, {positions[i]: self._columns[positions[i]].name for i in numeric})
         # Of a column's words only the first can be its first stray.
         words = np.flatnonzero(sorts >= Cell.TIME)
-        suspects = np.arange(len(cells)) if self._notation.mark == "," else rest
+        suspects = np.arange(len(cells)) if self._number_format.mark == "," else rest
         first_words = words[np.unique(words // height, return_index=True)[1]]
         suspects = np.union1d(suspects[sorts[suspects] < Cell.TIME], first_words)
-        strays = suspects[self._notation.parse(cells.gather(suspects))[1].to_numpy()]
+        strays = suspects[self._number_format.parse(cells.gather(suspects))[1].to_numpy()]
         for i, first in zip(*np.unique(strays // height, return_index=True), strict=True):
             row, position = strays[first] % height, positions[i]
             place = block.place(row, position, self._columns[position].name)
@@ -58,11 +65,11 @@ class _CellCounts:
         self._rows += height
 
 
-def infer_kinds(file: str, source: Source, columns: Mapping[int, Column], notation: Notation) -> list[str]:
+def infer_kinds(file: str, source: Source, columns: Mapping[int, Column], number_format: NumberFormat) -> list[str]:
     """Set the kind of text columns from all of their cells, and return warnings."""
     if not columns:
         return []
-    cells = _CellCounts(columns, notation)
+    cells = _CellCounts(columns, number_format)
     for block in source.blocks(list(columns)):
         check_lengths(block, {position: column.name for position, column in columns.items()})
         cells.add(block)

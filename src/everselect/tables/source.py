@@ -42,7 +42,7 @@ class Layout:
 
     names: list[str]  # blank where the file gives none
     first_line: int = 1  # of the rows below the header
-    vacant: frozenset[int] = frozenset()  # no name and no value, as a trailing separator leaves
+    empty: frozenset[int] = frozenset()  # no name and no value, as a trailing separator leaves
     index: frozenset[int] = frozenset()  # the row labels of a data frame
     warnings: list[str] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)  # why a column is refused, if it is ever read
@@ -50,7 +50,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedNames:
     """Names that help to find the table in a file: the first table's columns, and those that the user named."""
 
     known: Collection[str] = ()

@@ -1,22 +1,28 @@
-"""A user's table, as typed chunks that can be read again and again."""
+"""A user's table, from a path, a URL or standard input, as typed chunks that can be read again and again."""
 
 import os
+import re
+import shutil
+import sys
+import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from everselect.addresses import shown
+from everselect.addresses import is_url, shown
 from everselect.errors import InputError
 from everselect.knowledge.column_types import FRACTION
 from everselect.tables import inference
-from everselect.tables.columns import Column, Kind, convert
+from everselect.tables.cells import Column, Kind, NumberFormat, as_text, convert, is_plain
+from everselect.tables.columnar import ArrowFile, ParquetFiles
+from everselect.tables.decoding import TextFile
 from everselect.tables.delimited import DelimitedFile
 from everselect.tables.fingerprint import Fingerprint, Format1Fingerprint
-from everselect.tables.names import (
+from everselect.tables.header import (
     default_name,
     distinct_names,
     fold,
@@ -25,17 +31,22 @@ from everselect.tables.names import (
     names_by_position,
     rename_by_position,
 )
-from everselect.tables.numbers import Notation
-from everselect.tables.opening import open_source
-from everselect.tables.options import ReadOptions
-from everselect.tables.parquet import ParquetFiles
-from everselect.tables.source import Block, Expected, Source, check_lengths
-from everselect.tables.text import as_text, is_plain
+from everselect.tables.options import ReadOptions, format_by_suffix
+from everselect.tables.records import read_arff, read_json_lines
+from everselect.tables.source import Block, ExpectedNames, Source, check_lengths
 from everselect.wording import listing
 
 Kinds = Mapping[str, Kind | None]
 
 _TOTALS = {"total", "totals", "sum", "grand total"}
+_SIGNATURES = {
+    rb"PAR1\x15": "parquet",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "excel",
+    rb"ARROW1\0|\xff\xff\xff\xff": "arrow",
+    rb"SQLite format 3\0": "sqlite",
+    rb'\{\s*"[^"\n]*"\s*:': "jsonl",
+    rb"(?i)(?:%[^\n]*\n|\s)*@relation\s": "arff",
+}
 
 
 @contextmanager
@@ -84,7 +95,7 @@ def open_table(
     """
     options = options or ReadOptions()
     name = "standard input" if os.fspath(path) == "-" else shown(os.fspath(path))
-    expected = Expected(kinds or (), [*text, *unread, *([] if label is None else [label])])
+    expected = ExpectedNames(kinds or (), [*text, *unread, *([] if label is None else [label])])
     with open_source(os.fspath(path), name, options, expected) as source:
         yield Table(name, source, options, kinds, label, text, unread, only, orders, named, added)
 
@@ -123,7 +134,9 @@ class Table:
         self.name, self._source = name, source
         self.estimated_rows = source.estimated_rows
         self.warnings = list(source.layout.warnings)
-        self._notation = Notation(options.decimal, isinstance(source, DelimitedFile) and source.separator == ";")
+        self._number_format = NumberFormat(
+            options.decimal, isinstance(source, DelimitedFile) and source.separator == ";"
+        )
         self._fingerprint: str | None = None
         self._exact_types: dict[frozenset[int], dict[int, pl.DataType]] = {}
         self._whole = only is None
@@ -245,10 +258,10 @@ class Table:
         numbers = {position: column for position, column in spelled.items() if column.kind == "number"}
         types = dict.fromkeys(numbers, pl.Float64()) | self.exact_types(columns) if typed else {}
         for block in self._blocks(list(chosen), verbatim=True):
-            convert(block, numbers, self._notation)  # refuses stray words
+            convert(block, numbers, self._number_format)  # refuses stray words
             cells = dict(block.cells)
             for position in numbers:
-                cells[position] = self._notation.plain(cells[position])
+                cells[position] = self._number_format.plain(cells[position])
             for position, dtype in types.items():
                 cells[position] = as_text(cells[position]).cast(dtype)
             yield pl.DataFrame({column.name: cells[position] for position, column in chosen.items()})
@@ -267,12 +280,12 @@ class Table:
         if kinds is not None and not options.header and not any(layout.names):
             names = names_by_position(self.name, len(names), orders, label)
         elif not named and not {*map(fold, names)}.intersection(orders[0]):
-            aside, unused = {*map(fold, asked)}, layout.vacant | layout.index
+            aside, unused = {*map(fold, asked)}, layout.empty | layout.index
             free = [p for p, name in enumerate(names) if p not in unused and fold(name) not in aside]
             names = rename_by_position(self.name, names, free, orders)
         names = match_names(self.name, names, kinds or ())
         names = distinct_names(self.name, names, None if kinds is None else {*asked, *filter(kinds.get, kinds)})
-        return {p: Column(name, (kinds or {}).get(name)) for p, name in enumerate(names) if p not in layout.vacant}
+        return {p: Column(name, (kinds or {}).get(name)) for p, name in enumerate(names) if p not in layout.empty}
 
     def _leave_out(self, position: int, reason: str, kinds: Kinds | None) -> None:
         column = self._read.pop(position)
@@ -302,7 +315,7 @@ class Table:
 
         inference.find_timestamps(source, of_kind("number"))
         inferred = of_kind("infer")
-        self.warnings += inference.infer_kinds(self.name, source, inferred, self._notation)
+        self.warnings += inference.infer_kinds(self.name, source, inferred, self._number_format)
         if retyped := [c.name for p, c in inferred.items() if c.kind == "number" and p in source.layout.declared_text]:
             self.warnings.append(
                 f"{self.name}: {listing(retyped)} is stored as text but holds numbers, and is read as numbers. "
@@ -316,11 +329,11 @@ class Table:
 
     def _pass(self, fingerprint: type[Fingerprint | Format1Fingerprint] | None, times: bool) -> Iterator[pl.DataFrame]:
         content = self._content() if fingerprint else {}
-        digest = fingerprint(content, self._notation) if fingerprint else None
+        digest = fingerprint(content, self._number_format) if fingerprint else None
         floats = {p for p, column in self._read.items() if column.kind == "number" and not column.integers}
         for block in self._blocks(list({**self._read, **content}), floats):
             check_lengths(block, {p: column.name for p, column in self._read.items() if column.kind})
-            cells = convert(block, self._read, self._notation, times)
+            cells = convert(block, self._read, self._number_format, times)
             if digest:
                 digest.add(block.cells | {position: cells[position] for position in floats})
             self._note_respelled_labels(block, cells)
@@ -329,10 +342,10 @@ class Table:
             self._fingerprint = digest.text()
 
     def _blocks(self, positions: list[int], floats: Collection[int] = (), verbatim: bool = False) -> Iterator[Block]:
-        vacant, rows = self._source.layout.vacant, 0
-        parsed = set(floats if self._notation.mark == "." else ())
-        for block in self._source.blocks(list(dict.fromkeys([*positions, *vacant, 0])), parsed, verbatim):
-            for position in (p for p in vacant if block.cells[p].null_count() < len(block.lines)):
+        empty, rows = self._source.layout.empty, 0
+        parsed = set(floats if self._number_format.mark == "." else ())
+        for block in self._source.blocks(list(dict.fromkeys([*positions, *empty, 0])), parsed, verbatim):
+            for position in (p for p in empty if block.cells[p].null_count() < len(block.lines)):
                 for row in as_text(block.cells[position]).is_not_null().arg_true().head(1):
                     line = int(block.lines[row])
                     cell = block.address(line, position) if block.address else f"cell {position + 1}"
@@ -343,7 +356,7 @@ class Table:
             rows += len(block.lines)
             corner, line = block.cells[0].tail(1), int(block.lines[-1])
             yield replace(block, cells={position: block.cells[position] for position in positions})
-            if self._notation.mark == ".":  # now that it is known, the source may parse the numbers itself
+            if self._number_format.mark == ".":  # now that it is known, the source may parse the numbers itself
                 parsed.update(floats)
         if not rows:
             raise InputError(f"{self.name} has no rows. Check the export that made it.")
@@ -361,3 +374,54 @@ class Table:
     def _warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
+
+
+@contextmanager
+def open_source(path: str, name: str, options: ReadOptions, expected: ExpectedNames) -> Iterator[Source]:
+    """Open a table. What can be read only once, such as a pipe, is first copied to a temporary file."""
+    with ExitStack() as stack:
+
+        def scratch() -> Path:
+            return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="everselect-")))
+
+        stored, piped, decimal = Path(path), path == "-", options.decimal or "."
+        if piped and sys.stdin.isatty():
+            raise InputError("'-' stands for standard input, but nothing is piped in. Pipe a table, or name a file.")
+        try:
+            if not is_url(path) and (piped or not (stored.is_file() or stored.is_dir())):
+                stream = sys.stdin.buffer if piped else stack.enter_context(stored.open("rb"))
+                with (stored := scratch() / "input").open("wb") as file:
+                    shutil.copyfileobj(stream, file)
+            format = "url" if is_url(path) else _find_format(stored, name, options)
+        except OSError as error:
+            raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
+
+        if format in ("url", "sqlite"):
+            from everselect.tables.database import read_query  # SQLAlchemy is slow to import.
+
+            address = getattr(path, "url", path) if format == "url" else stored
+            yield read_query(address, name, options.query, scratch(), decimal)
+        elif options.query is not None:
+            raise InputError(f"--query needs a database, such as sqlite:///plant.db, but {name} is none.")
+        elif format == "excel":
+            from everselect.tables.workbook import read_workbook
+
+            yield read_workbook(stored, name, options, expected)
+        elif format in ("parquet", "arrow"):
+            yield (ParquetFiles if format == "parquet" else ArrowFile)(stored, name, decimal)
+        elif format in ("jsonl", "arff"):
+            text = TextFile(stored, name, options.encoding)
+            yield read_arff(text, scratch()) if format == "arff" else read_json_lines(text, scratch(), decimal)
+        else:
+            yield DelimitedFile(TextFile(stored, name, options.encoding), options, expected)
+
+
+def _find_format(path: Path, name: str, options: ReadOptions) -> str | None:
+    if path.is_dir():
+        return "parquet"
+    with path.open("rb") as file:
+        start = file.read(1 << 14)
+    if not start:
+        raise InputError(f"{name} is empty. Check the export that made it.")
+    signed = next((format for signature, format in _SIGNATURES.items() if re.match(signature, start)), None)
+    return options.format or signed or format_by_suffix(path)

@@ -19,18 +19,18 @@ from everselect.errors import InputError
 from everselect.knowledge.limits import MAX_UNPACKED_BYTES
 from everselect.tables.header import Record, count_expected, find_layout
 from everselect.tables.options import ReadOptions
-from everselect.tables.source import Block, Expected, rows_per_chunk
+from everselect.tables.source import Block, ExpectedNames, rows_per_chunk
 from everselect.wording import listing
 
-_FREE_AREA = 1_000_000  # cells, past which a sheet must fill one in _SPARSEST
-_SPARSEST = 100
+_FREE_AREA = 1_000_000  # cells, past which a sheet must fill one in _MAX_AREA_PER_VALUE
+_MAX_AREA_PER_VALUE = 100
 _MEND = "Mend the cell, or empty it."
 _RECALCULATE = "Open the workbook in a spreadsheet, let it recalculate and save it."
 
 Faults = dict[tuple[int, int], str]  # what a cell holds instead of a value, by its row and column from 0
 
 
-def read_workbook(path: Path, name: str, options: ReadOptions, expected: Expected) -> "Worksheet":
+def read_workbook(path: Path, name: str, options: ReadOptions, expected: ExpectedNames) -> "Worksheet":
     """Read the sheet that the user named, or else the first visible one with a table and the expected names."""
 
     def unreadable(error: Exception) -> InputError:
@@ -137,7 +137,7 @@ class _Book:
 
     def _check_area(self, sheet: str, xml: bytes) -> None:
         """calamine takes memory for all the area between the outermost values, and aborts if there is too little."""
-        limit = max(_FREE_AREA, _SPARSEST * xml.count(b"</c>"))
+        limit = max(_FREE_AREA, _MAX_AREA_PER_VALUE * xml.count(b"</c>"))
         if declared := re.search(rb'<dimension ref="\w+:(\w+)"', xml[: 1 << 20]):
             row, column = xl_cell_to_rowcol(declared[1].decode())
             if (row + 1) * (column + 1) <= limit:
@@ -172,7 +172,7 @@ def _sheet_parts(packed: zipfile.ZipFile) -> dict[str, str]:
 class Worksheet:
     """A sheet whose cells are spelled as in a CSV file, since a column of a sheet has no one type."""
 
-    def __init__(self, book: _Book, title: str, options: ReadOptions, expected: Expected) -> None:
+    def __init__(self, book: _Book, title: str, options: ReadOptions, expected: ExpectedNames) -> None:
         self._name, self.title = book.name, title
         faults, warnings = book.inspect(title)
         sheet = book.values.get_sheet_by_name(title)
