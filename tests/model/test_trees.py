@@ -114,3 +114,9 @@ def test_folds_are_stretches_of_each_class_and_keep_groups_whole():
     assert [len(set(own[groups == group])) for group in range(8)] == [1] * 8
     assert np.bincount(own[labels == 1]).tolist() == [20] * N_FOLDS
     assert (own[labels == 2] == N_FOLDS).all()
+
+
+def test_a_tree_without_axes_is_a_single_leaf():
+    """That is the second half of the trees, when no column is selected."""
+    trees = training_on(*overlapping(0)).grow([np.empty(0, np.int64)], 0)
+    assert len(trees.axes) == 1 and trees.axes[0] < 0

@@ -75,7 +75,7 @@ def _grow(
                 totals[labels[row]] += 1
                 winner = labels[row] if totals[labels[row]] > totals[winner] else winner
             n_tried = 0
-            for _ in range(32 + 4 * len(axes)):  # In sparse or coded columns, two rows mostly agree.
+            for _ in range(4 * len(axes) + 32 if n_tries else 0):  # In sparse or coded columns, two rows often agree.
                 first, second = _draw(state, len(probes)), _draw(state, len(probes))
                 while labels[probes[second]] == labels[probes[first]]:
                     second = second + 1 if second + 1 < len(probes) else 0
