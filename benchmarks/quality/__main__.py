@@ -94,7 +94,9 @@ def columns(measure, data, sets, seeds, params):
             return judge_curve(make(seed), X.iloc[dealt], y[dealt], np.arange(len(dealt)) < 0.75 * len(dealt))
         stream = read_stream(data / f"{name}.csv.gz")
         if measure == "curve-streams":
-            return judge_curve(make(seed), stream.table, stream.truth, stream.periods <= stream.n_later // 2)
+            following = stream.n_later // 2 + 1
+            rows = stream.periods <= following
+            return judge_curve(make(seed), stream.table[rows], stream.truth[rows], stream.periods[rows] < following)
         return (
             judge_costs(lambda: make(seed), stream) if measure == "costs" else count_sensor_warnings(make(seed), stream)
         )

@@ -7,21 +7,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers
-from everselect.geometry.holdout import Holdout
+from everselect.geometry.arrays import Floats
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.costs import Costs
-from everselect.knowledge.rows import Rows, rank_in_group
+from everselect.knowledge.rows import Rows, Source, rank_in_group
+from everselect.model.classifier import N_FOLDS, Training
+from everselect.model.trees import vote
 from everselect.quality.impute import completed, well_measured
 
-_BLOCKS = 4
-_SCREEN, _SEARCH, _ESTIMATE = (120, 800), (500, 1200), (1500, 4000)  # The most rows that are asked, and that vote.
+_SCREEN, _SEARCH, _ESTIMATE = (240, 2), (700, 4), (2400, 12)  # The most rows, and the trees on each half of them.
+_LEAST_GIVEN = 20  # A class with so many labels from a person is scored on those alone.
 _TRIALS_PER_STEP = 12
 _SHORTLIST = 32
+_FIRST = 3  # For so many places, every column of the shortlist is tried again.
 _LOOKALIKES = 4
 _ALIKE = 0.5  # A correlation.
 _NOISE = 0.01
-_NO_AXES = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class CurvePoint:
     ----------
     column : str
     accuracy : float
-        The estimated share of new rows that these columns would put in the right class.
+        The share of the stored rows that the classifier gets right with these columns, when it has learned from the
+        other half of each class's runs. It takes discovered classes for true, and foresees no new kind of drift.
     cost : float
         What these columns cost.
     selected : bool
@@ -56,10 +58,15 @@ def curve(kb: KnowledgeBase, costs: Costs, n: int | None = None) -> list[CurvePo
     judge = Judge(kb, costs)
     spare = [j for j in judge.varying if j not in kb.selected]
     order = judge.extended(judge.order_of(kb.selected), spare, n)[:n]
-    stand_ins = judge.stand_ins(kb.selected, spare, order)
     return [
-        CurvePoint(kb.schema.names[j], accuracy, costs.total(order[: i + 1]), j in kb.selected, *stand_ins.get(j, ()))
-        for i, (j, accuracy) in enumerate(zip(order, judge.accuracies(order), strict=True))
+        CurvePoint(
+            kb.schema.names[j],
+            judge.accuracy(order[:i]),
+            costs.total(order[:i]),
+            j in kb.selected,
+            *judge.stand_in(j, spare),
+        )
+        for i, j in enumerate(order, 1)
     ]
 
 
@@ -69,9 +76,15 @@ class Judge:
     def __init__(self, kb: KnowledgeBase, costs: Costs) -> None:
         self._kb, self._costs = kb, costs
         self._mean_cost = costs.total(kb.schema.read) / len(kb.schema.read) or 1
-        self._rows = completed(kb, kb.sample).take(well_measured(kb, kb.schema.read))
-        self._points, self._blocks = _standardized(kb.schema.encode(self._rows.values)), _blocks(self._rows)
+        rows = completed(kb, kb.sample).take(well_measured(kb, kb.schema.read))
+        self._points = _standardized(kb.schema.encode(rows.values))
         self.varying: list[int] = np.unique(kb.schema.source[self._points.any(axis=0)]).tolist()
+        # The estimate takes other rows than the search, if there are enough.
+        lots = np.random.default_rng(kb.seed).random(rows.n_rows)
+        self._screen, self._search, self._estimate = (
+            _Halves(kb, rows.take(np.argsort(rank_in_group(rows.labels, sign * lots), kind="stable")[:n_rows]), n_trees)
+            for (n_rows, n_trees), sign in ((_SCREEN, 1), (_SEARCH, 1), (_ESTIMATE, -1))
+        )
 
     def order_of(self, selected: Sequence[int]) -> list[int]:
         """Order selected columns by worth. Those that the user keeps come first, since no cut removes them."""
@@ -84,63 +97,75 @@ class Judge:
         if len(order) >= n or not candidates:
             return order
         if len(candidates) > max(_SHORTLIST, n - len(order)):
-            rough = self._worths(self._holdout(_SCREEN, order), candidates, order)
+            rough = self._worths(self._screen, candidates, order)
             candidates = sorted(rough, key=lambda j: -rough[j])[: max(_SHORTLIST, n - len(order))]
-        search, worths = self._holdout(_SEARCH, order), dict.fromkeys(candidates, np.inf)
+        worths = dict.fromkeys(candidates, np.inf)
         while worths and len(order) < n:
             # Gains mostly shrink as columns are added, so only those that were highest are measured again.
             ranked = sorted(worths, key=lambda j: -worths[j])
-            tried = ranked if np.isinf(worths[ranked[0]]) or len(order) < 4 else ranked[:_TRIALS_PER_STEP]
-            worths |= self._worths(search, tried, order)
+            tried = ranked if np.isinf(worths[ranked[0]]) or len(order) < _FIRST else ranked[:_TRIALS_PER_STEP]
+            worths |= self._worths(self._search, tried, order)
             order.append(best := max(tried, key=worths.__getitem__))
-            search.add(self._axes([best]))
             del worths[best]
         return order
 
-    def accuracies(self, order: Sequence[int]) -> list[float]:
-        holdout, accuracies = self._holdout(_ESTIMATE, []), []
-        for j in order:
-            holdout.add(self._axes([j]))
-            accuracies.append(holdout.accuracy(_NO_AXES, _NO_AXES))
-        return accuracies
-
     def accuracy(self, columns: Sequence[int]) -> float:
-        return self._holdout(_ESTIMATE, columns).accuracy(_NO_AXES, _NO_AXES)
+        return self._estimate.accuracy(columns)
 
-    def stand_ins(
-        self, selected: Sequence[int], spare: Sequence[int], among: Sequence[int]
-    ) -> dict[int, tuple[str, float]]:
+    def stand_in(self, j: int, spare: Sequence[int]) -> tuple[str, float] | tuple[()]:
         """Of the spare columns most like a selected one, take the first that does about as well as any."""
-        search, estimate, found = self._holdout(_SEARCH, selected), self._holdout(_ESTIMATE, selected), {}
-        for j in (j for j in among if j in selected and j in self.varying and spare):
-            own, likeness = self._axes([j]), np.zeros(len(self._kb.schema.columns))
-            correlations = np.abs(self._points[:, own].T @ self._points).max(axis=0) / len(self._points)
-            np.maximum.at(likeness, self._kb.schema.source, correlations)
-            lookalikes = sorted(spare, key=lambda k: -likeness[k])[:_LOOKALIKES]
-            shares = {k: search.share(self._axes([k]), own) for k in lookalikes}
-            best = next(k for k in lookalikes if shares[k] >= max(shares.values()) - _NOISE)
-            bare, whole = search.share(_NO_AXES, own), search.share(_NO_AXES, _NO_AXES)
-            if likeness[best] >= _ALIKE or shares[best] - bare > max(_NOISE, (whole - bare) / 2):
-                found[j] = self._kb.schema.names[best], estimate.accuracy(self._axes([best]), own)
-        return found
+        schema, selected = self._kb.schema, self._kb.selected
+        if j not in selected or j not in self.varying or not spare:
+            return ()
+        others, likeness = [k for k in selected if k != j], np.zeros(len(schema.columns))
+        correlations = np.abs(self._points[:, schema.source == j].T @ self._points).max(axis=0) / len(self._points)
+        np.maximum.at(likeness, schema.source, correlations)
+        lookalikes = sorted(spare, key=lambda k: -likeness[k])[:_LOOKALIKES]
+        shares = {k: self._search.share([*others, k]) for k in lookalikes}
+        best = next(k for k in lookalikes if shares[k] >= max(shares.values()) - _NOISE)
+        if likeness[best] < _ALIKE:
+            bare, whole = self._search.share(others), self._search.share(selected)
+            if min(shares[best], whole) - bare <= max(_NOISE, (whole - bare) / 2):
+                return ()
+        return schema.names[best], self.accuracy([*others, best])
 
-    def _worths(self, holdout: Holdout, columns: Sequence[int], paid: Sequence[int]) -> dict[int, float]:
-        before = holdout.share(_NO_AXES, _NO_AXES)
-        gains = {j: holdout.share(self._axes([j]), _NO_AXES) - before for j in columns}
+    def _worths(self, halves: _Halves, columns: Sequence[int], paid: Sequence[int]) -> dict[int, float]:
+        before = halves.share(paid)
+        gains = {j: halves.share([*paid, j]) - before for j in columns}
         return {j: min(gain, gain / (1 + self._costs.extra([j], paid) / self._mean_cost)) for j, gain in gains.items()}
 
-    def _axes(self, columns: Sequence[int]) -> Integers:
-        return np.flatnonzero(np.isin(self._kb.schema.source, columns))
 
-    def _holdout(self, most: tuple[int, int], columns: Sequence[int]) -> Holdout:
-        """Take rows evenly from the classes. The estimate asks other rows than the search, if there are enough."""
-        labels = self._rows.labels
-        lots = np.random.default_rng(self._kb.seed).random(len(labels)) * (-1 if most == _ESTIMATE else 1)
-        order = np.argsort(rank_in_group(labels, lots), kind="stable")
-        asked, voters = (order[:n] for n in most)
-        holdout = Holdout(self._points, labels, np.maximum(self._kb.classes.sizes(), 1), self._blocks, asked, voters)
-        holdout.add(self._axes(columns))
-        return holdout
+class _Halves:
+    """The classifier learns from the earlier half of each class and is tested on the later one, and the reverse.
+
+    Shorter stretches have neighbours on both sides to learn from, which flatters. Classes weigh by their sizes.
+    """
+
+    def __init__(self, kb: KnowledgeBase, rows: Rows, n_trees: int) -> None:
+        self._source, self._seed, self._n_trees = kb.schema.source, kb.seed, n_trees
+        training = Training.of(kb.schema, rows, rows.n_rows)
+        labels, given = training.labels, rows.sources == Source.GIVEN
+        later = np.where(training.folds < N_FOLDS, 2 * training.folds >= N_FOLDS, rank_in_group(labels) % 2 == 1)
+        scored = given | (np.bincount(labels, given) < _LEAST_GIVEN)[labels]
+        weights = scored * np.maximum(kb.classes.sizes(), 1)[rows.labels] / np.bincount(labels, scored)[labels]
+        training = training._replace(folds=np.full(len(labels), N_FOLDS))
+        halves = later, ~later
+        self._trainings = [training._replace(chances=training.chances * ~half) for half in halves]
+        self._asked = [training.columns.T[half & scored] for half in halves]
+        asked = np.concatenate([np.flatnonzero(half & scored) for half in halves])
+        self._labels, self._weights = labels[asked], weights[asked] / weights.sum()
+
+    def share(self, columns: Sequence[int]) -> float:
+        """Return the mean share of the votes that goes to the right class, which is smoother than the accuracy."""
+        return float(self._votes(columns)[np.arange(len(self._labels)), self._labels] @ self._weights)
+
+    def accuracy(self, columns: Sequence[int]) -> float:
+        return min(1.0, float((self._votes(columns).argmax(axis=1) == self._labels) @ self._weights))
+
+    def _votes(self, columns: Sequence[int]) -> Floats:
+        axes = [np.flatnonzero(np.isin(self._source, columns))] * self._n_trees
+        pairs = zip(self._trainings, self._asked, strict=True)
+        return np.concatenate([vote(training.grow(axes, self._seed), asked) for training, asked in pairs])
 
 
 def _standardized(points: Floats) -> Floats:
@@ -149,16 +174,3 @@ def _standardized(points: Floats) -> Floats:
     points = np.where(high > low, np.clip(points, low, high), points)
     spread = points.std(axis=0)
     return np.asarray((points - points.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf))
-
-
-def _blocks(rows: Rows) -> Integers:
-    """Cut each class, in the order of its recording, into a few stretches. A group stays whole, unless it is alone."""
-    ranks = rank_in_group(rows.labels, rows.periods, rows.positions)
-    places = (ranks + 0.5) / np.bincount(rows.labels)[rows.labels]
-    for id in np.unique(rows.labels):
-        own = np.flatnonzero((rows.labels == id) & ~np.isnan(rows.groups))
-        groups = np.unique(rows.groups[own], return_inverse=True)[1]
-        if groups.any():
-            middles = np.bincount(groups, places[own]) / np.bincount(groups)
-            places[own] = ((np.argsort(np.argsort(middles)) + 0.5) / len(middles))[groups]
-    return (places * _BLOCKS).astype(np.int64)

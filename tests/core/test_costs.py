@@ -97,6 +97,21 @@ def test_the_curve_is_not_fooled_by_near_copies_within_runs(by_group):
     assert selector.curve()[-1].accuracy < 0.75
 
 
+def test_the_curve_is_not_flattered_by_slow_drift():
+    """Both classes creep along `a`, which tells them apart only for rows from about the same time."""
+    rng, y = np.random.default_rng(0), np.arange(1500) % 2
+    X = pd.DataFrame({"a": 4 * y + np.linspace(0, 10, 1500), "age": np.linspace(0, 10, 1500)})
+    X += rng.normal(scale=0.5, size=X.shape)
+    selector = ContinualFeatureSelector(keep=["a", "age"], verbatim=["age"]).fit(X[:1000], y[:1000])
+    real = selector.evaluate(X[1000:], y[1000:]).selected_accuracy
+    assert selector.curve()[-1].accuracy == pytest.approx(real, abs=0.1) and real < 0.9
+
+
+def test_the_curve_takes_classes_of_a_row_or_two():
+    X, y = planted({"idle": 2, "busy": 2, "hot": 1})
+    assert all(0 <= point.accuracy <= 0.8 for point in ContinualFeatureSelector().fit(X, y).curve())
+
+
 def test_a_lowered_cap_warns_until_prune_cuts_to_it(method):
     selector = ContinualFeatureSelector(method).fit(*planted({"idle": 100, "busy": 200, "hot": 50}))
     with pytest.warns(EverselectWarning, match=r"more than max_features=1 allows.*selector.prune\(\)"):

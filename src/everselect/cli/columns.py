@@ -139,4 +139,5 @@ def curve(kb: Path, n: int | None, as_json: bool) -> None:
         for i, point in enumerate(points, 1)
     ]
     say_table(["columns", "adding", "accuracy", "cost", "stand-in"], rows, right=["columns", "accuracy", "cost"])
-    say("* selected. The accuracy is estimated on stored rows; after a stand-in, it is the selection's with that swap.")
+    say("* selected. The accuracy is that on one half of each class's stored rows, after learning from the other.")
+    say("It takes discovered classes for true. After a stand-in, it is the whole selection's with that swap.")
