@@ -150,7 +150,10 @@ def _look_up(text: str, selector: ContinualFeatureSelector) -> Any:
         forest = RandomForestClassifier(class_weight="balanced_subsample")
         return forest if text == "forest" else lambda seed: Frozen(clone(forest).set_params(random_state=seed))
     if text == "arf":
-        return importlib.import_module("river.forest").ARFClassifier
+        # Labels are few, so the trees must split early, and a burst of them must not pass for drift.
+        never = importlib.import_module("river.drift").NoDrift()
+        forest = importlib.import_module("river.forest").ARFClassifier
+        return forest(grace_period=20, delta=0.1, tau=0.3, drift_detector=never, warning_detector=never)
     if text == "minas":
         return Minas
     if text in NAMES:
