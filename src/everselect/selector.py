@@ -394,7 +394,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Parameters
         ----------
         n : int, default=10
-            There are fewer only if no more different rows lack a label.
+            There are fewer only if no more different rows lack a label. A group in doubt gives one row.
         """
         with threads(self.n_jobs):
             return suggest(self._kb, n)
@@ -405,7 +405,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Parameters
         ----------
         X : dict or table
-            Labels by `Query.row` or by `row_id`; or whole rows.
+            Labels by `Query.row` or by `row_id`, where None skips a row; or whole rows.
         y : array-like of shape (n_rows,), optional
             The labels of whole rows. None, NaN and `unknown_label_` mean no label.
         """

@@ -44,6 +44,13 @@ def test_a_sheet_goes_out_and_comes_back_as_a_spreadsheet_saves_it(asked, run, a
     assert names(ask("undo plant.kb")) == ["idle", "run", "new-1"]
 
 
+def test_rows_left_empty_in_a_sheet_are_not_asked_again_at_once(asked, run, ask):
+    sheet = filled("ask.csv")
+    plant.save(sheet.with_columns(label=pl.when(pl.int_range(10) < 1).then("label")), "ask.csv")
+    assert ask("label plant.kb ask.csv")["change"] == "labelling 1 row"
+    assert not {query["row"] for query in ask("suggest plant.kb -n 30")["queries"]} & set(sheet["row"])
+
+
 def test_text_stays_text_in_both_formats(run, ask):
     def table(states, seed):
         return plant.rows(states, seed).with_columns(pl.col("state").replace("run", "=run()"), site=pl.lit("@home"))

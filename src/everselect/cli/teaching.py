@@ -173,7 +173,12 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
     from everselect.teaching.listings import heading, values_of
 
     kb = selector.knowledge_
-    rows = pl.concat((chunk.drop_nulls(table.label) for chunk in table.chunks()), how="vertical_relaxed")
+    parts, blank, sheet_key = [], list[str](), heading(kb.schema, "row")
+    for chunk in table.chunks():
+        parts.append(chunk.drop_nulls(table.label))
+        if sheet_key in keys:  # Those rows were asked about, and skipped.
+            blank += map(as_text, chunk.filter(chunk[str(table.label)].is_null())[sheet_key].drop_nulls())
+    rows = pl.concat(parts, how="vertical_relaxed")
     if table.is_delimited and heading(kb.schema, "source") not in table.columns:  # `export` adds no apostrophes.
         rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
     labels = as_labels(rows[str(table.label)], kb)
@@ -191,6 +196,7 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
             raise InputError(f"The row {key or texts[-1]!r} has two labels. Keep one.")
     names, places = [key for key, _ in found.values()], [place for _, place in found.values()]
     check_values(kb, names, places, values_of(kb.schema, rows)[list(found)])
+    answers = dict.fromkeys(blank) | answers
     with selector.transaction():
         if not absent:
             selector.label(answers)

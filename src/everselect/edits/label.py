@@ -13,9 +13,10 @@ from everselect.batches.sources import Batch
 from everselect.edits.relabel import relabel
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge import edits
-from everselect.knowledge.addresses import addresses
+from everselect.knowledge.addresses import addresses, has_address
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, name_order
+from everselect.knowledge.doubts import with_settled
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Disputed
 from everselect.knowledge.rows import Source
@@ -31,9 +32,9 @@ _ANSWER_PRIORITY = 1e-6
 
 
 def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Batch) -> tuple[KnowledgeBase, str]:
-    before, n_added = kb, 0
+    before, n_added, asked = kb, 0, list[int]()
     if isinstance(given, Mapping):
-        answers = by_key(period, kb, given)
+        answers, asked = by_key(period, kb, given)
     else:
         kb, answers, n_added = by_values(period, kb, given)
     answers = dict(sorted(spelled_as_known(period, kb.classes, answers).items()))
@@ -44,20 +45,29 @@ def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Batch) -
     counts[len(counts) - n_added :] = 0  # They were counted with their batch.
 
     space = Space(kb)
-    names = addresses(kb, space.rows)
-    answers, kb = _weigh(period, kb, space, names, answers)
+    skipped = has_address(kb, space.rows, set(kb.skipped))
+    skipped[asked] = True
+    skipped[list(answers)] = False
+    kb = replace(kb, skipped=tuple(addresses(kb, space.rows.take(skipped & ~space.given))))
+    answers, kb = _weigh(period, kb, space, answers)
     classes, places, ids = _with_classes(period, kb.classes, answers)
-    labels, reached = space.labels, np.zeros(len(names), bool)
+    labels, reached = space.labels, np.zeros(len(space.labels), bool)
     if answers:
-        named = np.isin(space.labels, [item.id for item in classes.items if item.named])
+        named = np.isin(space.homes, [item.id for item in classes.items if item.named])
         labels, reached = spread(space, weighted_points(space, places, ids), places, ids, named)
     sources = np.where(reached, Source.PROPAGATED, space.rows.sources).astype(np.int8)
     priorities = space.rows.priorities.copy()
     priorities[places] *= np.where(space.rows.positions[places] < 0, 1, _ANSWER_PRIORITY)
     sources[places] = Source.GIVEN
+    # A group is settled by a label on one of its rows, or by one on a row like them that has spread over it.
+    settled = [d for d in space.doubts if np.isin(d.places, places).any() or reached[d.places].mean() > 0.5]
+    doubts = space.rows.doubts.copy()
+    for doubt in settled:
+        doubts[doubt.places] = 0
+    kb = with_settled(kb, settled)
 
     kb, labels = _settle_classes(period, replace(kb, classes=classes), space.labels, labels, kb.classes.next_id)
-    rows = space.rows._replace(labels=labels, sources=sources, priorities=priorities)
+    rows = space.rows._replace(labels=labels, sources=sources, priorities=priorities, doubts=doubts)
     _report_moves(period, kb, before.classes, rows.labels, counts)
     kb = relabel(period, kb, rows, counts)
     n_waiting = kb.pool.n_rows - int(np.sum(labels[len(labels) - n_added :] == UNKNOWN))
@@ -72,11 +82,10 @@ def _with_classes(period: Period, classes: Classes, answers: Answers) -> tuple[C
     return classes, np.array(list(answers), np.int64), np.array(ids, np.int64)
 
 
-def _weigh(
-    period: Period, kb: KnowledgeBase, space: Space, names: list[str], answers: Answers
-) -> tuple[Answers, KnowledgeBase]:
+def _weigh(period: Period, kb: KnowledgeBase, space: Space, answers: Answers) -> tuple[Answers, KnowledgeBase]:
     """Hold back the answers that look like slips, unless they are given a second time."""
     classes, places, ids = _with_classes(period, kb.classes, answers)
+    names = dict(zip(answers, addresses(kb, space.rows.take(places)), strict=True))
     old, homes = ids < kb.classes.next_id, space.labels[places]
     against = contradicted(space, weighted_points(space, places, ids), places, ids, old)
     n_alike, n_asked = Counter(zip(homes, ids, strict=True)), Counter(homes)
@@ -106,7 +115,8 @@ def _weigh(
         message = f"The label {answers[place]!r} of row {row!r} was held back: {why}. To insist, give it again."
         period.report(Finding("labels", message, [answers[place]]))
     _report_contradictions(period, classes, ids, against, ~np.isin(places, list(slips)))
-    unanswered = set(names) - {names[place] for place in answers}
+    stored = has_address(kb, space.rows, {answer.row for answer in kb.disputed})
+    unanswered = set(addresses(kb, space.rows.take(stored))) - set(names.values())
     disputed = [answer for answer in kb.disputed if answer.row in unanswered]
     disputed += [Disputed(names[place], answers[place]) for place in slips]
     return {p: name for p, name in answers.items() if p not in slips}, replace(kb, disputed=tuple(disputed))

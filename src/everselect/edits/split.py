@@ -21,6 +21,7 @@ from everselect.teaching.valleys import cuts
 from everselect.wording import counted, listing
 
 _DIRECTIONS = 3
+_MOST_FILLED = 0.1  # Of a direction's weight, for a row's place along it to count as measured.
 
 
 def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) -> tuple[KnowledgeBase, str]:
@@ -30,7 +31,7 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
         raise InputError(f"The number of parts must be a whole number from 2 up, but is {n_parts!r}.")
     space = Space(kb)
     own = space.members[item.id]
-    parts = _parts(space.points[own], space.spread_without(item.id), n_parts)
+    parts = _parts(space.points[own], np.isnan(space.measured[own]), space.spread_without(item.id), n_parts)
     if n_parts is None and len(parts) == 1:
         raise InputError(f"The rows of {item.name!r} show no parts. To split it all the same, give their number.")
     if len(parts) < (n_parts or 0):
@@ -62,26 +63,31 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
     return kb, f"splitting {item.name!r} into {len(parts)} parts"
 
 
-def _parts(points: Floats, spreads: Floats, n_parts: int | None) -> list[Integers]:
+def _parts(points: Floats, filled: Mask, spreads: Floats, n_parts: int | None) -> list[Integers]:
     """Halve the part with the best cut, until there are enough or, without a number, no valley is left."""
     parts: list[Integers] = [np.arange(len(points))]
-    halvings = [_halving(points, spreads)]
+    halvings = [_halving(points, filled, spreads)]
     while len(parts) < (n_parts or len(points)):
         best = max(range(len(parts)), key=lambda i: halvings[i][:2])
         real, _, upper = halvings[best]
         if not (real or n_parts) or upper.all() or not upper.any():
             break
         halves = [parts[best][upper], parts[best][~upper]]
-        parts[best : best + 1], halvings[best : best + 1] = halves, [_halving(points[h], spreads) for h in halves]
+        parts[best : best + 1] = halves
+        halvings[best : best + 1] = [_halving(points[half], filled[half], spreads) for half in halves]
     return parts
 
 
-def _halving(points: Floats, spreads: Floats) -> tuple[bool, float, Mask]:
-    """Return whether the best cut, along an axis or a main direction, is a valley; what it explains; and one side."""
-    centered = points - points.mean(axis=0)
-    directions = np.linalg.svd(centered, full_matrices=False)[2][:_DIRECTIONS].T
+def _halving(points: Floats, filled: Mask, spreads: Floats) -> tuple[bool, float, Mask]:
+    """Return whether the best cut, along an axis or a main direction, is a valley; what it explains; and one side.
+
+    Values that were `filled` in are no evidence of a cut. They only place their rows on a side of it.
+    """
+    centered = points - np.sum(points * ~filled, axis=0) / np.maximum(np.sum(~filled, axis=0), 1)
+    directions = np.linalg.svd(centered * ~filled, full_matrices=False)[2][:_DIRECTIONS].T
     along = np.hstack([centered, centered @ directions])
-    cut = cuts(along, np.append(spreads, np.sqrt(spreads**2 @ directions**2)))
-    explained = cut.shares * along.var(axis=0) * len(points)
+    evidence = np.where(np.hstack([filled, filled @ directions**2 > _MOST_FILLED]), np.nan, along)
+    cut = cuts(evidence, np.append(spreads, np.sqrt(spreads**2 @ directions**2)))
+    explained = cut.shares * np.nansum(evidence**2, axis=0)
     best = np.lexsort((np.where(cut.real, cut.shares, explained), cut.real))[-1]
     return bool(cut.real[best]), float(explained[best]), along[:, best] > cut.thresholds[best]

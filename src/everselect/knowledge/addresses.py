@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from everselect.geometry.arrays import Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import code
@@ -23,6 +29,14 @@ def addresses(kb: KnowledgeBase, rows: Rows) -> list[str]:
         first, second = divmod(int(code(f"{name} {kb.records[period].digest}")), len(_LETTERS))
         names.append(f"{name}-{_LETTERS[first % len(_LETTERS)]}{_LETTERS[second]}")
     return names
+
+
+def has_address(kb: KnowledgeBase, rows: Rows, names: Collection[str]) -> Mask:
+    """Mark the rows that have one of these names. Only those with a fitting position are spelled out."""
+    positions = [-1, *(int(found[1]) for name in names if (found := re.match(r"p\d+r(\d+)-", name)))]
+    marked = np.isin(rows.positions, positions) & bool(names)
+    marked[marked] = [name in names for name in addresses(kb, rows.take(marked))]
+    return marked
 
 
 def row_index(kb: KnowledgeBase) -> dict[str, int]:

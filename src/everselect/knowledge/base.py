@@ -45,6 +45,8 @@ class KnowledgeBase(Caching):
     earlier : tuple of EarlierState
         What `undo` can return to, the latest first.
     disputed : tuple of Disputed
+    skipped : tuple of str
+        The addresses of stored rows that came back without a label.
     rejected : tuple of Outline
     model : Model or None
         The classifier, if the method uses it.
@@ -62,6 +64,7 @@ class KnowledgeBase(Caching):
     earlier: tuple[EarlierState, ...] = ()
     disputed: tuple[Disputed, ...] = ()
     rejected: tuple[Outline, ...] = ()
+    skipped: tuple[str, ...] = ()
     model: Model | None = field(default=None, compare=False, repr=False)
 
     @property

@@ -66,7 +66,8 @@ class Finding:
     class_ids : list of int
         The ids behind `classes`, which the period's record fills in.
     settled : bool
-        In `history_`: the warning has been dealt with since, as by retiring or accepting its columns.
+        In `history_`: the warning has been dealt with since, as by retiring or accepting its columns; or a
+        label has settled the doubt.
     confidence : float or None
         For a class that `adaptive` discovered, or a doubt: the chance that the group is truly a new class.
     text : str

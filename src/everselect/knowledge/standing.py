@@ -32,7 +32,7 @@ class Hindsight:
     def finding(self, finding: Finding, period: int, step: int) -> Finding:
         advice = [self._advice(item, period) for item in finding.advice]
         finding = replace(finding, columns=self._names(finding.columns, period), advice=advice)
-        return replace(finding, settled=not finding.news and self._is_settled(finding, period, step))
+        return replace(finding, settled=finding.settled if finding.news else self._is_settled(finding, period, step))
 
     def _is_settled(self, finding: Finding, period: int, step: int) -> bool:
         columns = set(finding.columns)

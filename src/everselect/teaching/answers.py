@@ -33,8 +33,8 @@ _SAME = 1e-6  # Of a column's range: what a trip through a spreadsheet may chang
 _AS_TEXT = "Format the label column as text, and type it again."
 
 
-def by_key(period: Period, kb: KnowledgeBase, labels: Mapping[Any, Any]) -> Answers:
-    """Find rows by their address or by the user's id."""
+def by_key(period: Period, kb: KnowledgeBase, labels: Mapping[Any, Any]) -> tuple[Answers, list[int]]:
+    """Find rows by their address or by the user's id. Return also the places of all, with a label or without."""
     pairs, index = list(labels.items()), row_index(kb)
     codes, names = read_labels([name for _, name in pairs], len(pairs))
     given = [(as_text(key), names[c]) for (key, _), c in zip(pairs, codes.tolist(), strict=True) if c != NO_LABEL]
@@ -53,7 +53,8 @@ def by_key(period: Period, kb: KnowledgeBase, labels: Mapping[Any, Any]) -> Answ
     for (key, name), place in zip(given, places, strict=True):
         if place is not None and as_text(answers.setdefault(place, name)) != as_text(name):
             raise InputError(f"The row {key!r} has two labels, {listing([answers[place], name])}. Keep one.")
-    return answers
+    named = (find_row(index, padded(as_text(key))) for key, _ in pairs)
+    return answers, [place for place in named if place is not None]
 
 
 def by_values(period: Period, kb: KnowledgeBase, batch: Batch) -> tuple[KnowledgeBase, Answers, int]:

@@ -9,6 +9,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.doubts import open_doubts
 from everselect.knowledge.rows import Rows, Source
 from everselect.methods.adaptive.runs import come_in_runs
 from everselect.quality.impute import completed
@@ -19,10 +20,15 @@ _LEAST_SPREAD = 0.1  # Of an axis's spread over all classes.
 _WIDEST = 0.4  # The spread to which wider directions are shortened.
 _ENOUGH_ROWS = 400
 _STRAY_GAPS = 0.1
+_FIRST_DOUBT = 1 << 30  # Above the id of any class.
 
 
 class Space:
-    """`points` are the rows of `kb.stored` on all axes, in units of the usual spread within a class."""
+    """`points` are the rows of `kb.stored` on all axes, in units of the usual spread within a class.
+
+    `measured` are the same, with NaN for what was filled in. `homes` are the classes, but a group in doubt has an id of
+    its own, as if it had made a class without a name.
+    """
 
     def __init__(self, kb: KnowledgeBase) -> None:
         self.rows = rows = kb.stored
@@ -30,14 +36,17 @@ class Space:
         self.labels = kb.stored_classes
         self.given: Mask = rows.sources == Source.GIVEN
         self.members = {int(id): np.flatnonzero(self.labels == id) for id in np.unique(kb.sample.labels)}
-        points = _without_long_tails(
-            kb.schema.encode(_without_usual_gaps(kb, rows, self.labels).values), kb.schema.numeric
-        )
+        self.doubts, self.homes = open_doubts(kb), self.labels.copy()
+        for id, doubt in enumerate(self.doubts, _FIRST_DOUBT):
+            self.homes[doubt.places] = id
+        filled = _without_usual_gaps(kb, rows, self.labels)
+        points = _without_long_tails(kb.schema.encode(filled.values), kb.schema.numeric)
         variances = np.array([points[own].var(axis=0) for own in self.members.values()])
         self._sizes = np.array([len(own) for own in self.members.values()])
         self._floor = _LEAST_SPREAD**2 * points.var(axis=0) + 1e-12
         self._unit = self._usual_spread(variances, self._sizes)
         self.points, self._variances = points / self._unit, variances
+        self.measured = np.where(filled.unmeasured[:, self.source], np.nan, self.points)
 
     def _usual_spread(self, variances: Floats, sizes: Integers) -> Floats:
         """The lower median, so that of two classes a mixed one does not set the unit."""
@@ -51,14 +60,17 @@ class Space:
             return np.zeros(len(self.source))
         return self._usual_spread(self._variances[others], self._sizes[others]) / self._unit
 
-    def cuts(self, id: int) -> Cuts:
+    def _open_cuts(self, id: int) -> Cuts:
+        """A valley is settled once a person has given this class to rows on both sides of it."""
         own = self.members[id]
-        return cuts(self.points[own[:: 1 + len(own) // _ENOUGH_ROWS]], self.spread_without(id))
+        cut = cuts(self.measured[own[:: 1 + len(own) // _ENOUGH_ROWS]], self.spread_without(id))
+        offsets = self.measured[own[self.given[own]]] - cut.thresholds
+        return cut._replace(real=cut.real & ~((offsets > 0).any(axis=0) & (offsets < 0).any(axis=0)))
 
     @cached_property
     def valleys(self) -> dict[int, Cuts]:
         """The classes that look mixed. One whose rows a person labelled is as they meant it."""
-        found = {id: self.cuts(id) for id, own in self.members.items() if self.given[own].mean() < 0.5}
+        found = {id: self._open_cuts(id) for id, own in self.members.items() if self.given[own].mean() < 0.5}
         return {id: cut for id, cut in found.items() if cut.real.any()}
 
     @cached_property

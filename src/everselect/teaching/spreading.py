@@ -61,10 +61,10 @@ def contradicted(space: Space, points: Floats, places: Integers, answers: Intege
     have used its name.
     """
     told, against = _told(space, places, answers), np.full(len(places), UNKNOWN)
-    homes = space.labels[places]
+    homes = space.homes[places]
     for home, answer in np.unique(np.column_stack([homes, answers])[homes != UNKNOWN], axis=0):
         asked = np.flatnonzero((homes == home) & (answers == answer))
-        witnesses = np.flatnonzero((space.labels == home) & (told != UNKNOWN))
+        witnesses = np.flatnonzero((space.homes == home) & (told != UNKNOWN))
         usual = np.bincount(told[witnesses]).argmax()
         witnesses = witnesses[told[witnesses] == usual]
         n_heard = len(witnesses) if old[asked[0]] else np.sum((homes == home) & (answers == usual))
@@ -74,7 +74,7 @@ def contradicted(space: Space, points: Floats, places: Integers, answers: Intege
             continue
         spacing = neighbors(points[witnesses[:: 1 + len(witnesses) // 200]], points[witnesses], 2)[1][:, 1]
         here = nearest(points[places[asked]], points[witnesses])[1]
-        kin = np.flatnonzero((told == answer) & (space.labels != home))
+        kin = np.flatnonzero((told == answer) & (space.homes != home))
         there = nearest(points[places[asked]], points[kin])[1] if len(kin) else np.inf
         against[asked[(here <= np.maximum(1.5 * np.quantile(spacing, 0.9), 2)) & (there > 2 * here)]] = usual
     return against
@@ -84,12 +84,13 @@ def spread(space: Space, points: Floats, places: Integers, answers: Integers, na
     """Return each row's label, and which rows have theirs from the answers. `named` rows are of a named class."""
     told, labels = _told(space, places, answers), space.labels.copy()
     labels[places] = answers
-    # For a row of an unnamed class, the nearest answer on that class is the best guess.
-    for home in np.unique(space.labels[places[~named[places]]]).tolist():
+    # For a row of an unnamed class or of a group in doubt, the nearest answer there is the best guess.
+    guessed, free = np.zeros(len(labels), bool), np.flatnonzero(told == UNKNOWN)
+    for home in np.unique(space.homes[places[~named[places]]]).tolist():
         if home != UNKNOWN:
-            own, asked = (space.labels == home) & (told == UNKNOWN), places[space.labels[places] == home]
+            own, asked = (space.homes == home) & (told == UNKNOWN), places[space.homes[places] == home]
             labels[own] = told[asked[nearest(points[own], points[asked])[0]]]
-    guessed, free = labels != space.labels, np.flatnonzero(told == UNKNOWN)
+            guessed |= own & (labels != home)
     if not len(free):
         return labels, np.zeros(len(labels), bool)
 
@@ -97,10 +98,11 @@ def spread(space: Space, points: Floats, places: Integers, answers: Integers, na
     links = (_links(space, points) @ diags_array(np.where(is_answer, _ANSWER_WEIGHT, 1.0))).tocsr()[free]
     inertia = np.select([guessed, labels == UNKNOWN], [_INERTIA_GUESSED, _INERTIA_PENDING], _INERTIA)[free]
     system = diags_array(links.sum(axis=1) + inertia) - links[:, free]
-    scaling = diags_array(1 / system.diagonal())
+    scales = 1 / np.sqrt(system.diagonal())
+    system = (diags_array(scales) @ system @ diags_array(scales)).tocsr()
 
     def reaching(ends: Floats) -> Floats:
-        return np.asarray(cg(system, ends, rtol=1e-4, maxiter=300, M=scaling)[0])
+        return np.asarray(scales * cg(system, scales * ends, rtol=1e-3, maxiter=300)[0])
 
     heard = np.unique(answers)
     fresh = np.array([reaching(links @ (is_answer & (told == id))) for id in heard])

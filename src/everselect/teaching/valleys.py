@@ -27,19 +27,20 @@ class Cuts(NamedTuple):
 
 
 def cuts(points: Floats, spreads: Floats) -> Cuts:
-    """Cut each axis by 2-means. With one heap, the middle third between the means is no emptier than their own."""
-    n, axes = len(points), np.arange(points.shape[1])
-    if n < 2:
-        return Cuts(axes * 0.0, axes * 0.0, axes * 0.0, np.zeros(len(axes), bool))
-    least = max(1, min(_LEAST_HEAP, n // 4))
-    ordered = np.sort(points, axis=0)
-    sums, below = np.cumsum(ordered - ordered.mean(axis=0), axis=0), np.arange(least, n - least + 1)[:, None]
-    explained = sums[least - 1 : n - least] ** 2 * n / (below * (n - below))
-    n_below = explained.argmax(axis=0) + least
-    low, high = (ordered.mean(axis=0) + sums[n_below - 1, axes] / size for size in (n_below, n_below - n))
+    """Cut each axis by 2-means. With one heap, the middle third between the means is no emptier than their own.
+
+    A NaN is a value that was not measured, and counts for nothing.
+    """
+    n, axes = np.sum(~np.isnan(points), axis=0), np.arange(points.shape[1])
+    means, least = np.nansum(points, axis=0) / np.maximum(n, 1), np.clip(n // 4, 1, _LEAST_HEAP)
+    centered = np.nan_to_num(np.sort(points, axis=0) - means)
+    sums, below = np.cumsum(centered, axis=0), np.arange(1, len(points) + 1)[:, None]
+    explained = sums**2 * n / np.maximum(below * (n - below), 1) * ((below >= least) & (below <= n - least))
+    n_below = explained.argmax(axis=0) + 1
+    low, high = (means + sums[n_below - 1, axes] / size for size in (n_below, np.minimum(n_below - n, -1)))
     middle, gaps = (low + high) / 2, high - low
     lower, valley, upper = ((np.abs(points - place) <= gaps / 6).sum(axis=0) for place in (low, middle, high))
     heap = np.minimum(lower, upper)
     wide = gaps >= _LEAST_GAP * spreads
     real = wide & (bdtr(valley, valley + heap, 0.5) < _FALSE_VALLEYS / max(1, wide.sum()))
-    return Cuts(middle, gaps, explained.max(axis=0) / (n * ordered.var(axis=0) + 1e-12), real)
+    return Cuts(middle, gaps, explained.max(axis=0) / (np.square(centered).sum(axis=0) + 1e-12), real)
