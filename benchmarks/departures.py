@@ -1,4 +1,4 @@
-"""Which departures of the authors' code from the paper's text decide whether CFS keeps kNN's accuracy on small sets.
+"""Which departures of the authors' code from the paper's text decide whether CFS keeps kNN's accuracy.
 
 Run `python -m benchmarks.departures DATA OUT`. It adds to the stored results of `everselect paper -o OUT`.
 """
@@ -12,50 +12,56 @@ import numpy as np
 
 from everselect.paper.algorithm import VARIANTS, Departures
 from everselect.paper.datasets import PAPER_DATASETS
-from everselect.paper.reproduction.contenders import built_in_contenders
-from everselect.paper.reproduction.protocols import FULL, SMALL_SET, plan_trials
+from everselect.paper.reproduction.contenders import Column, built_in_contenders
+from everselect.paper.reproduction.protocols import FULL, SMALL_SET, THIN, plan_trials
 from everselect.paper.reproduction.run import load_datasets
 from everselect.paper.reproduction.study import ResultStore, Study
-from everselect.paper.reproduction.tables import Claim, Result, published_score
 
 
-def ladder():
-    """From the text to the released code, one more departure at each step."""
-    names = {departures: name for name, departures in VARIANTS.items()}
-    for n, step in enumerate(["The text", *(f"and `{field}`" for field in Departures._fields)]):
-        departures = Departures(*[True] * n)
-        yield step, departures, names.get(departures, repr(departures))
+def grids(datasets, departures, store):
+    """Yield, per cell, its method and for each setting the points gained on all features and the share of columns."""
+    revision = {known: name for name, known in VARIANTS.items()}.get(departures, repr(departures))
+    for name, dataset in datasets.items():
+        budget = FULL if len(dataset.y) < SMALL_SET else THIN
+        study = Study(name, plan_trials(*dataset, "paper", budget, 0), budget, store, 0)
+        contenders = built_in_contenders(budget, departures)
+        whole, width = score(study, *contenders["all"].columns)
+        for method in ("hnrs", "gbnrs"):
+            for contender, schedule in contenders[method].columns:
+                singles = (replace(contender, grid=(setting,), revision=revision) for setting in contender.grid)
+                scores = (score(study, Column(single, schedule)) for single in singles)
+                yield method, [(accuracy - whole, size / width) for accuracy, size in scores]
 
 
-def compare(name, dataset, departures, revision, store):
-    """Return each method's cells on one data set, with the share of the columns that each selects."""
-    study = Study(name, plan_trials(*dataset, "paper", FULL, 0), FULL, store, 0)
-    contenders = built_in_contenders(FULL, departures)
+def score(study, column):
+    cell = study.classify(column, "kNN")
+    return float(f"{np.mean(cell.accuracy):.2f}"), cell.sizes[0]
+
+
+def line(title, cells):
+    parts = []
     for method in ("hnrs", "gbnrs"):
-        columns = contenders["all"].columns + replace(contenders[method], revision=revision).columns
-        cells = {column.title: study.classify(column, "kNN") for column in columns}
-        line = [Result(cell.accuracy, cell.sizes, published_score("kNN", name, title)) for title, cell in cells.items()]
-        claim = Claim.of("paper", "kNN", list(cells), {name: line})
-        yield [(cell.ours, r.sizes[0] / dataset.X.width) for cell, r in zip(claim.cells, line[1:], strict=True)]
+        own = [grid for name, grid in cells if name == method]
+        gains, shares = np.transpose([max(grid, key=lambda pair: (pair[0], -pair[1])) for grid in own])
+        with_fewer = sum(any(gain >= 0 and share < 1 for gain, share in grid) for grid in own)
+        parts.append(f"{sum(gains >= 0)} | {with_fewer} | {gains.mean():+.2f} | {shares.mean():.0%}")
+    return f"| {title} | {' | '.join(parts)} |"
 
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("output", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(data, output):
-    """Print, per step and method, the cells that keep accuracy, the mean gain in points, and the columns kept."""
+    """Print the cells that keep accuracy, those that do with fewer than all columns, the mean gain and the size."""
     datasets = load_datasets(PAPER_DATASETS, data, lambda message: click.echo(message, err=True))
-    datasets = {name: dataset for name, dataset in datasets.items() if len(dataset.y) < SMALL_SET}
-    click.echo(
-        "| Follows | Cells | With every column | HNRS cells | points | columns | GBNRS cells | points | columns |"
-    )
+    small = {name: dataset for name, dataset in datasets.items() if len(dataset.y) < SMALL_SET}
+    click.echo("| Follows | HNRS: kept | with fewer | points | columns | GBNRS: kept | with fewer | points | columns |")
     click.echo("|---|" + "---:|" * 8)
     with closing(ResultStore(output / "results.sqlite")) as store:
-        for step, *variant in ladder():
-            cells = np.hstack([list(compare(name, dataset, *variant, store)) for name, dataset in datasets.items()])
-            gains, shares = cells[..., 0], cells[..., 1]
-            parts = [f"{sum(g >= 0)} | {g.mean():+.2f} | {s.mean():.0%}" for g, s in zip(gains, shares, strict=True)]
-            click.echo(f"| {step} | {np.sum(gains >= 0)} | {np.sum(shares == 1)} | {' | '.join(parts)} |")
+        for name, departures in VARIANTS.items():
+            click.echo(line(f"`{name}`, all sets", list(grids(datasets, departures, store))))
+        for n, step in enumerate(["The text, small sets", *(f"and `{field}`" for field in Departures._fields)]):
+            click.echo(line(step, list(grids(small, Departures(*[True] * n), store))))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import threads
 from everselect.methods.protocol import UNKNOWN, Context, Members
 from everselect.paper.gbnrs import GBNRS
-from everselect.paper.method import Loss, PaperMethod, reduce_columns
+from everselect.paper.method import PaperMethod, reduce_columns
 
 _FIRST_THRESHOLD, _LATER_THRESHOLD = 0.95, 0.7
 
@@ -158,11 +158,12 @@ class PaperSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             return untested
         if departures.mean_purity and isinstance(method, GBNRS):
             method = clone(method).set_params(threshold=_LATER_THRESHOLD if is_later else _FIRST_THRESHOLD)
-        build, columns = method._builder(context), context.source
+        columns = context.source
         if departures.one_pass and is_later and isinstance(method, GBNRS):
-            region = build(points, np.unique(labels, return_inverse=True)[1])
-            return [j for j in candidates if isinstance(region.narrow(columns[columns != j]), Loss)] + untested
-        held, until_stable = [*context.selected, *untested], not departures.one_pass
+            # The code also builds balls without each redundant column, but never uses them.
+            granules = method._granulator(context).build(points, labels)
+            return [j for j in candidates if not granules.regroup(columns[columns != j])[1]] + untested
+        build, held, until_stable = method._builder(context), [*context.selected, *untested], not departures.one_pass
         return [*reduce_columns(build, points, labels, columns, held, candidates, until_stable=until_stable), *untested]
 
     def _get_support_mask(self) -> Mask:

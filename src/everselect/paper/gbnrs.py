@@ -133,23 +133,26 @@ class Granules:
         labels = majorities(self.groups, self.labels[self.rows])[0]
         return Balls(centers, radii, labels, np.bincount(self.groups, weights[self.rows]).astype(np.float64))
 
-    def narrow(self, axes: Integers) -> Granules | Loss:
-        """Eq. (8): regroup the members around the centres in these axes alone, and see whether the groups are pure."""
-        points, labels = self.points.take(axes, axis=1), self.labels[self.rows]
-        groups = k_means(points.take(self.rows, axis=0), self.groups, iterations=1)
-        majority, purities = majorities(groups, labels)
+    def regroup(self, axes: Integers) -> tuple[Integers, bool]:
+        """Eq. (8): regroup the members around the centres in these axes alone.
+
+        Return the class of each member's group, and whether the groups are still pure.
+        """
+        groups = k_means(self.points.take(self.rows, axis=0).take(axes, axis=1), self.groups, iterations=1)
+        majority, purities = majorities(groups, self.labels[self.rows])
         purities, settings = purities.round(3), self.granulator
         if settings.threshold is None:
-            redundant = purities.min() >= np.round(settings.purity, 3)
-        else:
-            redundant = purities.mean() >= settings.threshold
-        if redundant and (rebuilt := settings.build(points, self.labels)).any_pure:
+            return majority[groups], bool(purities.min() >= np.round(settings.purity, 3))
+        return majority[groups], bool(purities.mean() >= settings.threshold)
+
+    def narrow(self, axes: Integers) -> Granules | Loss:
+        """Build the balls again in these axes alone, if the groups stay pure there."""
+        (after, is_pure), labels = self.regroup(axes), self.labels[self.rows]
+        if is_pure and (rebuilt := self.granulator.build(self.points.take(axes, axis=1), self.labels)).any_pure:
             return rebuilt
         n_classes = int(self.labels.max()) + 1
         before = majorities(self.groups, labels)[0][self.groups]
-        now, then = (
-            np.bincount(labels * n_classes + held, minlength=n_classes**2) for held in (majority[groups], before)
-        )
+        now, then = (np.bincount(labels * n_classes + held, minlength=n_classes**2) for held in (after, before))
         return Loss.of((now - then).reshape(n_classes, n_classes), len(labels))
 
 
