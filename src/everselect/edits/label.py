@@ -15,7 +15,7 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge import edits
 from everselect.knowledge.addresses import addresses, has_address
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN, Classes, name_order
+from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.doubts import with_settled
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Disputed
@@ -76,8 +76,7 @@ def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Batch) -
 
 def _with_classes(period: Period, classes: Classes, answers: Answers) -> tuple[Classes, Integers, Integers]:
     """Add a class for each new name. Return the answers too, as places and class ids."""
-    for name in sorted({name for name in answers.values() if classes.find(name) is None}, key=name_order):
-        classes = classes.add(name, period.number)
+    classes = classes.with_labels(set(answers.values()), period.number)
     ids = [classes.require(name).id for name in answers.values()]
     return classes, np.array(list(answers), np.int64), np.array(ids, np.int64)
 
@@ -142,11 +141,9 @@ def _settle_classes(
         heir = kb.classes[int(np.bincount(labels[before == item.id]).argmax())]
         if heir.id >= first_new:
             labels[labels == heir.id] = item.id
-            kb = edits.rename(replace(kb, classes=kb.classes.without(heir.id)), item.id, heir.name)
-            message = f"The labels renamed {item.name} to {heir.name}."
-        else:
-            kb, message = edits.merge(kb, item.id, heir.id), f"The labels merged {item.name} into {heir.name}."
-        period.report(Finding("labels", message, [heir.name], news=True))
+            kb = replace(kb, classes=kb.classes.without(heir.id))
+        kb, finding = edits.follow_label(kb, item.id, heir.name)
+        period.report(finding)
     return kb, labels
 
 

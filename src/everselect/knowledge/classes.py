@@ -128,6 +128,13 @@ class Classes(Caching):
         item = Class(self.next_id, name, period, discovered, named=not discovered)
         return replace(self, items=(*self.items, item), next_id=self.next_id + 1)
 
+    def with_labels(self, names: Iterable[Name], period: int) -> Classes:
+        """Add a class for each of these labels that has none."""
+        classes = self
+        for name in sorted(names, key=name_order):
+            classes = classes if classes.find(name) else classes.add(name, period)
+        return classes
+
     def mint(self, period: int, confidence: float | None = None) -> Classes:
         """Add a discovered class under the next name that was never used."""
         for n in count(self.n_minted + 1):

@@ -13,7 +13,7 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import nearest, neighbors
 from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes, name_order
+from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.rows import Source
 from everselect.period.context import Period
@@ -23,7 +23,6 @@ from everselect.wording import listing
 
 _LEAST_VOTES = 3
 _AGREEMENT = 0.9
-_NEARER = 0.5
 _JUST_OUTSIDE = 2
 _STRAY_SHARE = 0.1  # So many rows of a new label may fall into another class without naming it.
 
@@ -52,10 +51,9 @@ def assign_classes(
 
     classes, successors = kb.classes, kb.classes.successors
     by_code = {code: int(successors[holder.id]) for code, name in names.items() if (holder := known.find(name))}
-    for code in sorted(names.keys() - by_code.keys(), key=lambda code: name_order(names[code])):
-        if classes.find(names[code]) is None:
-            classes = classes.add(names[code], period.number)
-        by_code[code] = classes.require(names[code]).id
+    unmatched = {code: name for code, name in names.items() if code not in by_code}
+    classes = classes.with_labels(unmatched.values(), period.number)
+    by_code |= {code: classes.require(name).id for code, name in unmatched.items()}
     told = np.array([by_code.get(code, UNKNOWN) for code in codes.tolist()], np.int64)
     ids = np.where(told == UNKNOWN, successors[np.maximum(groups, UNKNOWN)], told)
     sources = np.where(told == UNKNOWN, Source.INFERRED, Source.GIVEN).astype(np.int8)
@@ -101,13 +99,10 @@ def _contradictions(kb: KnowledgeBase, identified: Identified, told: Integers) -
             yield Finding("labels", message, names, advice=[Advice("If the labels are wrong", "undo")])
 
 
-def _telling_columns(kb: KnowledgeBase) -> list[int]:
-    return [j for j in kb.selected if kb.schema.columns[j].is_read] or kb.schema.read
-
-
 def _lie_among(kb: KnowledgeBase, values: Floats, id: int, other: int) -> bool:
     """Whether, among equally many rows of both, nearly all neighbours are of `id`. In an overlap, half are."""
-    columns, sample = _telling_columns(kb), completed(kb, kb.sample)
+    columns = [j for j in kb.selected if kb.schema.columns[j].is_read] or kb.schema.read
+    sample = completed(kb, kb.sample)
     here, there = (np.flatnonzero(sample.labels == label) for label in (id, other))
     n = min(len(here), len(there))
     both = np.concatenate([rows[np.argsort(sample.priorities[rows])[:n]] for rows in (here, there)])
@@ -127,7 +122,7 @@ def _follow_labels(
     votes = {}
     for code in np.unique(codes[voters]).tolist():
         rows, holder = voters & (codes == code), kb.classes.find(names[code])
-        if holder is None or holder.id == id or _lie_nearer(kb, values[rows], id, holder.id):
+        if holder is None or holder.id == id or _lie_among(kb, values[rows], id, holder.id):
             votes[code] = int(rows.sum() + min(np.sum(beside & (codes == code)), 4 * rows.sum()))
     if not votes:
         return kb
@@ -136,22 +131,9 @@ def _follow_labels(
     if votes[winner] < _AGREEMENT * sum(votes.values()):
         message = f"Rows of {own.name!r} arrived with conflicting labels, {listing(names[code] for code in votes)}"
         period.report(Finding("labels", f"{message}, so it keeps its name.", [own.name]))
-    elif holder is None and votes[winner] >= min(n_labelled, max(_LEAST_VOTES, _STRAY_SHARE * n_labelled)):
-        message = f"The labels renamed {own.name} to {names[winner]}."
-        period.report(Finding("labels", message, [names[winner]], news=True))
-        return edits.rename(kb, id, names[winner])
-    elif holder is not None and holder.id != id and votes[winner] >= _LEAST_VOTES:
-        period.report(Finding("labels", f"The labels merged {own.name} into {holder.name}.", [holder.name], news=True))
-        return edits.merge(kb, id, holder.id)
+        return kb
+    needed = _LEAST_VOTES if holder else min(n_labelled, max(_LEAST_VOTES, _STRAY_SHARE * n_labelled))
+    if holder != own and votes[winner] >= needed:
+        kb, finding = edits.follow_label(kb, id, names[winner])
+        period.report(finding)
     return kb
-
-
-def _lie_nearer(kb: KnowledgeBase, values: Floats, id: int, other: int) -> bool:
-    """Tell rows of one class that carry another's label from rows of that other class on the border between them."""
-    columns = _telling_columns(kb)
-    points, sample = kb.schema.encode_in(values, columns), completed(kb, kb.sample)
-    here, there = (
-        np.median(nearest(points, kb.schema.encode_in(sample.values[sample.labels == label], columns))[1])
-        for label in (id, other)
-    )
-    return bool(here <= _NEARER * there)
