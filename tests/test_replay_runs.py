@@ -74,6 +74,22 @@ def test_the_plots_the_json_and_the_page_hold_the_same_figures(result, tmp_path)
     assert "What to expect" in ending and f"mean recall of {document['standings'][0]['mean']['ahead']:.1%}" in ending
 
 
+def test_the_dial_tries_other_values_and_pools_the_classes_of_all_seeds(result):
+    X, y = weeks(known(30), known(20, leak=30))
+    tried = replay_table(X, y, ContinualFeatureSelector(min_confidence=0.7), period="week")
+    assert [run.min_confidence for run in tried.runs] == [0.7, 0.3, 0.5, 0.9]
+
+    def run(bar, alarms, found, discovered):
+        measures = result.runs[0].measures | {"alarms": alarms, "found": found}
+        return replace(result.runs[0], min_confidence=bar, measures=measures, discovered=discovered)
+
+    runs = [run(0.5, 0.2, 1, [(0.9, True)]), run(0.5, 0.1, 0.5, [(0.6, False)] * 2), run(0.3, 0.4, 1, [])]
+    drawn = replace(result, runs=runs).plot_confidences(Figure().subplots())
+    assert drawn.lines[0].get_xydata() == pytest.approx(np.array([[0.4, 1], [0.15, 0.75]]))
+    assert [text.get_text() for text in drawn.texts] == ["0.3", "0.5"]
+    assert "mean confidence of 70%, and 33% of them were truly new" in " ".join(Standings(runs).outlook())
+
+
 class Scripted:
     """Each row holds the answer to give, how surely, and the class that the period gives it."""
 
@@ -259,6 +275,7 @@ def test_the_command_runs_a_rival_from_a_file(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(not (SHARED / "streams.py").exists(), reason="needs the shared streams")
+@pytest.mark.filterwarnings("ignore::everselect.EverselectWarning")
 @pytest.mark.parametrize(("name", "labels"), [("wallrobot", 0), ("emg", 5)])
 def test_the_measures_agree_with_the_shared_script(monkeypatch, name, labels):
     monkeypatch.syspath_prepend(SHARED)

@@ -143,7 +143,7 @@ class Game:
             born = [name for name, code in self._codes.items() if code >= n_before]
         findings = model.history_[-1].findings if self._is_selector else []
         confidences = {
-            name: getattr(finding, "confidence", None)
+            name: finding.confidence
             for finding in findings
             if finding.kind == "new_class"
             for name in finding.classes[:1]

@@ -172,7 +172,7 @@ def _play_all(
             with blamed_on(entry.contender):
                 trace = game.play(partial(after_period, game))
             has_bar = entry.contender == OURS and _is_adaptive(game.model)
-            bar = getattr(game.model, "min_confidence", None) if has_bar else None
+            bar = float(game.model.min_confidence) if has_bar else None
             runs.append(Run.of(entry.contender, seed, trace, stream, trees if entry.trees else None, bar))
     return first.model, records, runs
 
@@ -192,7 +192,7 @@ def _is_adaptive(selector: ContinualFeatureSelector) -> bool:
 
 def _other_bars(selector: ContinualFeatureSelector, confidences: Any, thorough: bool) -> list[float]:
     bars = _numbers("confidences", confidences, Real, 1)
-    if not _is_adaptive(selector) or not hasattr(selector, "min_confidence"):
+    if not _is_adaptive(selector):
         if bars:
             raise InputError("Only the method 'adaptive' gives a confidence, so there are no values of it to try.")
         return []

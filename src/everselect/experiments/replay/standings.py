@@ -138,7 +138,7 @@ class Standings:
             if len(shares := _present(self.first.by_period)) > 1:
                 yield f"In single periods the mean recall was from {min(shares):.1%} to {max(shares):.1%}."
             if more := [f"{_cell(s, 'Recall')} {_with(n)}" for n, s in self.ours.items() if s is not self.first]:
-                yield f"Over all periods it is {', '.join(more)}."
+                yield f"Expect a mean recall of {', '.join(more)}."
         if (selected := mean["ahead_selected"]) is not None:
             yield (
                 f"{_with(self.first.labels).capitalize()}, everselect keeps {_cell(self.first, 'Kept')} of the "
