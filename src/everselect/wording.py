@@ -3,7 +3,8 @@
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _MOST_QUOTED_LETTERS = 100
@@ -20,6 +21,28 @@ def percent(share: float) -> str:
     """Spell a share to a tenth of a percent, but never a part as none or as all."""
     text = f"{share:.1%}"
     return "<0.1%" if share > 1e-9 and text == "0.0%" else ">99.9%" if share < 1 - 1e-9 and text == "100.0%" else text
+
+
+def reading(value: float, digits: int = 4) -> str:
+    """Spell a measurement with so many significant digits, or all its whole ones: 42,960 and not 4.296e+04."""
+    if value and not 1e-6 <= abs(value) < 1e15:  # NaN too
+        return f"{value:.{digits}g}"
+    rounded = Decimal(f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value + 0.0:.{digits}g}")
+    return f"{rounded:,f}" if abs(rounded) >= 10_000 else f"{rounded:f}"
+
+
+def in_sd(size: float) -> str:
+    """Spell a distance in standard deviations. Between constant values it has no bound."""
+    return f"{size:.1f} sd" if size < 99.95 else ">99 sd"
+
+
+def spelled(cells: Sequence[float | str | None]) -> list[str]:
+    """Write a column's values with four significant digits, or as many more as it takes to tell them apart."""
+    for digits in range(4, 18):
+        texts = ["empty" if c is None else c if isinstance(c, str) else reading(c, digits) for c in cells]
+        if len(set(texts)) >= len(set(cells)):
+            break
+    return texts
 
 
 def gain(share: float) -> str:

@@ -57,12 +57,11 @@ def renamed(X, y):
     return X, np.where(y == "busy", "running", y)
 
 
-def test_classes_that_move_together_are_one_finding(fitted):
+def test_classes_that_move_together_have_a_finding_each(fitted):
     X, y = moved(1, ["busy", "hot"], n0=2, n1=2)
     X.loc[y == "idle", "n2"] += 2.6
-    together, alone = sorted(drifts(fitted.partial_fit(X, y)), key=lambda finding: -len(finding.classes))
-    assert (sorted(together.classes), sorted(together.columns)) == (["busy", "hot"], ["n0", "n1"])
-    assert (alone.classes, alone.columns) == (["idle"], ["n2"])
+    told = {name: sorted(finding.columns) for finding in drifts(fitted.partial_fit(X, y)) for name in finding.classes}
+    assert told == {"busy": ["n0", "n1"], "hot": ["n0", "n1"], "idle": ["n2"]}
 
 
 def test_slow_drift_is_told_each_time_that_it_has_added_up():

@@ -20,8 +20,8 @@ from everselect.knowledge.reasons import ClassReason
 from everselect.report import write_report
 from everselect.report.decisions import questions
 from everselect.report.reader import Reader
-from everselect.report.text import prose, spelled, without_values
-from everselect.wording import gain, percent
+from everselect.report.text import prose, without_values
+from everselect.wording import gain, percent, spelled
 
 
 def written(selector, folder, **options):
@@ -286,4 +286,4 @@ def test_a_notebook_shows_the_summary_once_fitted(plant, tmp_path, monkeypatch):
 
 def test_values_get_the_digits_that_tell_them_apart():
     assert spelled([1013.251, 1013.254]) == ["1013.251", "1013.254"]
-    assert spelled([0.123456, 1234567.0, None, 1e-9]) == ["0.1235", "1234567", "empty", "1e-09"]
+    assert spelled([0.123456, 1234567.0, None, 1e-9]) == ["0.1235", "1,234,567", "empty", "1e-09"]

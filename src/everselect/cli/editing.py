@@ -45,7 +45,7 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
         after = selector.knowledge_
         steps = after.log[len(before.log) :]
         change = None if after is before else said or ", then ".join(step.text for step in steps)
-        findings = [finding for step in steps for finding in step.findings]
+        findings = [finding for step in steps for finding in after.findings_of(step)]
         warn_of(findings, kb)
         added = [after.schema.names[j] for j in after.selected if j not in before.selected]
         dropped = [before.schema.names[j] for j in before.selected if j not in after.selected]

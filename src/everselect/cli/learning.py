@@ -217,7 +217,7 @@ def _apply(
     unread = [name for name in ids if name not in request["add"]]
     with naming(table):
         selector.partial_fit(backend.batch(table, move, before, unread, check), **request)
-    warn_of(selector.knowledge_.records[-1].findings, kb, table.name)
+    warn_of(selector.knowledge_.history[-1].findings, kb, table.name)
     if column := unclaimed_labels(table, selector.knowledge_, ids):
         warn(
             f"{table.name}: {column!r} seems to hold labels. To learn from them, pass --label {column!r}, "

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
     from everselect.knowledge.findings import Finding
     from everselect.knowledge.reasons import ClassReason
-    from everselect.knowledge.records import PeriodRecord, Step
+    from everselect.knowledge.records import PeriodRecord
 
 
 def overview(kb: KnowledgeBase) -> dict[str, Any]:
@@ -31,16 +31,11 @@ def selection(kb: KnowledgeBase) -> str:
 
 def class_lines(reason: ClassReason) -> Iterator[str]:
     """Say what a discovered class is, then how it differs from its nearest class."""
-    from everselect.knowledge.reasons import contrasted
-
     nearest = "" if reason.nearest is None else f", nearest to {reason.nearest}"
     yield f"{reason.name}: {counted(reason.size, 'row')}{nearest}"
-    for difference in reason.differences:
-        value, other = contrasted(difference.value, difference.nearest_value)
-        if value == other:
-            yield f"  {difference.column} is spread differently, though typically {value} in both"
-        else:
-            yield f"  {difference.column} is {value}, against {other}"
+    yield from (f"  {difference.text}" for difference in reason.differences)
+    if nearest and not reason.differences:
+        yield "  No column stands out, by its level or by its spread."
 
 
 def period_lines(kb: KnowledgeBase) -> Iterator[str]:
@@ -97,8 +92,9 @@ def period_documents(records: Iterable[PeriodRecord], kb_path: Path) -> list[dic
     return documents
 
 
-def step_documents(steps: Iterable[Step], kb_path: Path) -> list[dict[str, Any]]:
-    return [asdict(step) | {"findings": finding_documents(step.findings, kb_path)} for step in steps]
+def step_documents(kb: KnowledgeBase, kb_path: Path) -> list[dict[str, Any]]:
+    findings = (kb.findings_of(step) if step.kind == "edit" else [] for step in kb.log)
+    return [asdict(s) | {"findings": finding_documents(f, kb_path)} for s, f in zip(kb.log, findings, strict=True)]
 
 
 def conclude(kb: KnowledgeBase, lines: Iterable[str], result: dict[str, Any], *, dry_run: bool, as_json: bool) -> None:

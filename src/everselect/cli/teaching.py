@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from everselect import wording
 from everselect.addresses import shown
 from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table, warn
@@ -232,10 +233,8 @@ def pending(kb: Path, output: str | None, as_json: bool) -> None:
             knowledge.schema.names[j] for j in knowledge.schema.read if j not in knowledge.selected[:_MOST_COLUMNS]
         }
         listed = rows.select(rows[name] for name in rows.columns if name not in unselected).tail(_MOST_LISTED)
-        say_table(
-            listed.columns,
-            ([f"{c:.6g}" if isinstance(c, float) else "" if c is None else c for c in row] for row in listed.rows()),
-        )
+        cells = ([wording.reading(c, 6) if isinstance(c, float) else c for c in row] for row in listed.rows())
+        say_table(listed.columns, (["" if cell is None else cell for cell in row] for row in cells))
         say(f"Pending: {counted(rows.height, 'row')}." + " -o writes all of them, in all columns." * bool(rows.height))
     elif output != "-":
         say(f"Wrote {counted(rows.height, 'pending row')} to {output}.")

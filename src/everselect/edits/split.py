@@ -13,7 +13,7 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.reasons import Contrasts, contrasted
+from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Source
 from everselect.period.context import Period
 from everselect.teaching.space import Space
@@ -46,11 +46,9 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
 
     contrasts = Contrasts(kb.schema, kb.sample)
     for new in kb.classes.items[1 - len(parts) :]:
-        effects = contrasts.effects(new.id, [item.id])[0]
-        columns = [j for j in np.argsort(-effects, kind="stable")[:3].tolist() if effects[j] >= effects.max() / 2]
-        values = (contrasted(contrasts.typical(new.id, j), contrasts.typical(item.id, j)) for j in columns)
-        names = [kb.schema.names[j] for j in columns]
-        apart = "; ".join(f"{column!r} is {a}, against {b}" for column, (a, b) in zip(names, values, strict=True))
+        differences = contrasts.differences(new.id, item.id)[:3]
+        names = [difference.column for difference in differences]
+        apart = "; ".join(f"{d.column!r} {d.predicate}" for d in differences) or "No column stands out"
         message = f"New class {new.name!r}: {counted(new.size, 'row')} of {item.name!r}. {apart}."
         period.report(Finding("new_class", message, [new.name, item.name], names))
     if sum(n_given):

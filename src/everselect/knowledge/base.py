@@ -113,17 +113,13 @@ class KnowledgeBase(Caching):
     @cached_property
     def open_findings(self) -> list[tuple[Step, Finding]]:
         """Every warning that has not been dealt with, oldest first, with the step that gave it."""
-        hindsight = self._hindsight()
-        return [
-            (step, finding)
-            for step in self.log
-            for finding in (
-                [hindsight.finding(f, step.period, step.step) for f in step.findings]
-                if step.kind == "edit"
-                else self.history[step.period].findings
-            )
-            if not (finding.news or finding.settled)
-        ]
+        return [(step, f) for step in self.log for f in self.findings_of(step) if not (f.news or f.settled)]
+
+    def findings_of(self, step: Step) -> list[Finding]:
+        """Return a step's findings in today's terms."""
+        if step.kind != "edit":
+            return self.history[step.period].findings
+        return [self._hindsight().finding(finding, step.period, step.step) for finding in step.findings]
 
     @property
     def standing_findings(self) -> list[Finding]:
@@ -139,7 +135,7 @@ class KnowledgeBase(Caching):
         return step
 
     def _hindsight(self) -> Hindsight:
-        return Hindsight(self.schema, self.selected_names, self.records, self.log)
+        return Hindsight(self.schema, self.selected_names, self.records, self.log, [s.kb.step for s in self.earlier])
 
     @property
     def step(self) -> int:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -12,12 +14,17 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Class, Classes, Name
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
+from everselect.wording import reading
 
 Cell = float | str | None
 
 MOST_PAIRS = 10
 _MOST_DIFFERENCES = 5
 _LEAST_SPREAD = 0.02  # Of a column's range; keeps the effect finite where two classes are both constant.
+_LARGEST_EFFECT = 100
+_TRIMMED_VARIANCE = 0.623  # What is left of a normal variance without the outer 5% at either end.
+_WIDER = 2.5  # A ratio of standard deviations that counts as much as means that are one apart.
+_LEAST_ROWS = 10  # To compare spreads.
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class FeatureReason:
     period : int
         When it was selected.
     separates : list of pairs of class names
-        The pairs that it helped most, best first, and ten at most.
+        The pairs that it helped most, best first, and ten at most. Their stored rows differ in it.
     gain : float or None
         How much it raised the positive region, as a share of the rows. None if the method does not measure that.
     kept : bool
@@ -54,13 +61,34 @@ class Difference:
     value, nearest_value : float, str or None
         The median or the commonest category of the class and of its nearest class; None if that is missing.
     effect : float
-        The distance between the two classes in this column, in units of their spread.
+        The distance between the two classes in this column, in units of their spread, and 100 at most. If it is the
+        spreads that differ, 1 stands for a ratio of 2.5, and 2 for 2.5 times that.
+    sd, nearest_sd : float or None
+        The two standard deviations, if it is they that differ, and not the typical values.
     """
 
     column: str
     value: Cell
     nearest_value: Cell
     effect: float
+    sd: float | None = field(default=None, kw_only=True)
+    nearest_sd: float | None = field(default=None, kw_only=True)
+
+    @property
+    def text(self) -> str:
+        """The difference in words."""
+        return f"{self.column} {self.predicate}"
+
+    @property
+    def predicate(self) -> str:
+        """The words after the column's name."""
+        if self.sd is not None and self.nearest_sd is not None:
+            way = "more" if self.sd > self.nearest_sd else "less"
+            return f"varies {way}: its sd is {reading(self.sd, 2)}, against {reading(self.nearest_sd, 2)}"
+        value, other = contrasted(self.value, self.nearest_value)
+        if value == other:
+            return f"is spread differently, though typically {value} in both"
+        return f"is {value}, against {other}"
 
 
 @dataclass(frozen=True)
@@ -79,7 +107,7 @@ class ClassReason:
     nearest : str, number or None
         The most similar of the classes that were known before it, or of all others if none of those is left.
     differences : list of Difference
-        The columns in which it differs most from that class, largest first.
+        The columns in which it differs most from that class, largest first. Empty if no column stands out.
     confidence : float or None
         The chance, when it was discovered, that it was truly new. None if the method gives none.
     """
@@ -99,6 +127,7 @@ class Contrasts:
     def __init__(self, schema: Schema, sample: Rows) -> None:
         self._schema, self._sample = schema, sample
         self.ids = [int(id) for id in np.unique(sample.labels)]
+        self._pairs: dict[tuple[int, int], tuple[Floats, Floats]] = {}
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
@@ -112,6 +141,7 @@ class Contrasts:
             for axis in np.flatnonzero(lacking):
                 measured = points[own & ~sample.unmeasured[:, source[axis]], axis]
                 means[i, axis], variances[i, axis] = _trimmed_moments(measured) if len(measured) else (np.nan, np.nan)
+            variances[i, self._schema.numeric] /= _TRIMMED_VARIANCE if own.sum() >= 20 else 1
         return means, variances
 
     def effects(self, id: int, others: list[int]) -> Floats:
@@ -124,22 +154,67 @@ class Contrasts:
         means, variances = (part[self.ids.index(id)] for part in self._moments)
         return self._by_column((points - means) ** 2, variances[None])
 
-    def _by_column(self, *by_axis: Floats) -> Floats:
+    def _by_column(self, *by_axis: Floats, exact: bool = False) -> Floats:
         n_columns, totals = len(self._schema.columns), []
         for part in by_axis:
             cells = (np.arange(len(part))[:, None] * n_columns + self._schema.source).ravel()
             totals.append(np.bincount(cells, part.ravel(), len(part) * n_columns).reshape(len(part), n_columns))
         squares, spread = totals
-        return np.asarray(np.sqrt(np.fmax(squares / (spread + _LEAST_SPREAD**2), 0)))
+        unit = np.maximum(spread, squares / _LARGEST_EFFECT**2) + 1e-24 if exact else spread + _LEAST_SPREAD**2
+        return np.asarray(np.sqrt(np.fmax(squares / unit, 0)))
 
-    def against_nearest(self, item: Class, classes: Classes) -> tuple[Class | None, dict[int, float]]:
-        """Return the most similar of the older classes, or else of all, and the largest effects by column."""
+    def _apart(self, id: int, other: int) -> tuple[Floats, Floats]:
+        """Return per column how far apart the means of two classes are, and how far their spreads."""
+        if (id, other) not in self._pairs:
+            means, variances = (part[np.searchsorted(self.ids, [id, other])] for part in self._moments)
+            levels = self._by_column(np.diff(means, axis=0) ** 2, variances.mean(axis=0, keepdims=True), exact=True)[0]
+            numeric, spreads = self._schema.numeric, np.zeros(len(levels))
+            if np.bincount(self._sample.labels)[[id, other]].min() >= _LEAST_ROWS:
+                own, theirs = np.log(variances[:, numeric] + (_LEAST_SPREAD / 10) ** 2) / (2 * np.log(_WIDER))
+                spreads[self._schema.source[numeric]] = np.minimum(np.nan_to_num(np.abs(own - theirs)), 3)
+            self._pairs[id, other] = levels, spreads
+        return self._pairs[id, other]
+
+    def differences(self, id: int, other: int) -> list[Difference]:
+        """Return the few columns that stand out between two classes, by their typical values or by their spread."""
+        levels, spreads = self._apart(id, other)
+        sizes = np.maximum(levels, spreads)
+        order = np.lexsort((-self.effects(id, [other])[0], -sizes.round(6)))
+        found = (self._difference(id, other, j, levels[j], spreads[j]) for j in order[sizes[order] >= 1].tolist())
+        return sorted(islice(filter(None, found), _MOST_DIFFERENCES), key=lambda item: -round(item.effect, 6))
+
+    def _difference(self, id: int, other: int, j: int, level: float, spread: float) -> Difference | None:
+        name, value, nearest = self._schema.names[j], self.typical(id, j), self.typical(other, j)
+        if not (isinstance(value, float) and isinstance(nearest, float)):
+            return Difference(name, value, nearest, float(level)) if level >= 1 else None
+        cells = np.clip(self._sample.values[:, j], -1e150, 1e150)
+        own, theirs = (cells[(self._sample.labels == which) & ~np.isnan(cells)] for which in (id, other))
+        # The medians are what is shown, so they must bear the distance out.
+        gap = abs(_trimmed_moments(own)[0] - _trimmed_moments(theirs)[0])
+        if level >= 1 and abs(value - nearest) >= gap / 2:
+            return Difference(name, value, nearest, float(level))
+        sd, nearest_sd = float(own.std()), float(theirs.std())
+        if spread >= 1 and max(sd, nearest_sd) >= 2 * min(sd, nearest_sd):
+            return Difference(name, value, nearest, float(spread), sd=sd, nearest_sd=nearest_sd)
+        return Difference(name, value, nearest, float(level)) if level >= 1 and value == nearest else None
+
+    def borne_out(self, column: int, pairs: Sequence[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
+        """Keep the pairs of classes whose rows differ in the column, or if none do, return those that do."""
+        shown = tuple(pair for pair in pairs if max(part[column] for part in self._apart(*pair)) >= 1)
+        return shown or (self.separated_pairs(column, self.ids) if pairs else ())
+
+    def nearest(self, item: Class, classes: Classes) -> Class | None:
+        """Return the most similar of the older classes, or else of all."""
         others = [other.id for other in classes.items if other.period < item.period]
         if not (others := others or [other.id for other in classes.items if other.id != item.id]):
-            return None, {}
-        table = self.effects(item.id, others)
-        nearest = int(np.argmin(np.linalg.norm(table, axis=1)))
-        return classes[others[nearest]], largest_effects(table[nearest])
+            return None
+        return classes[others[int(np.argmin(np.linalg.norm(self.effects(item.id, others), axis=1)))]]
+
+    def against_nearest(self, item: Class, classes: Classes) -> tuple[Class | None, dict[int, float]]:
+        """Return that class, and the effects of the columns that stand out."""
+        nearest = self.nearest(item, classes)
+        differences = self.differences(item.id, nearest.id) if nearest else []
+        return nearest, {self._schema.position(difference.column): difference.effect for difference in differences}
 
     def separated_pairs(self, column: int, involving: list[int]) -> tuple[tuple[int, int], ...]:
         """Return the pairs of classes, one of them among `involving`, that the column alone sets furthest apart."""
@@ -179,15 +254,13 @@ def largest_effects(effects: Floats, least: float = 1.0) -> dict[int, float]:
 
 def contrasted(first: Cell, second: Cell) -> tuple[str, str]:
     """Spell two values with as few digits as show how far apart they are."""
+    digits = 4
     if isinstance(first, float) and isinstance(second, float):
         for digits in range(4, 18):
             a, b = (float(f"{value:.{digits}g}") for value in (first, second))
             if abs((a - b) - (first - second)) <= 0.05 * abs(first - second):
                 break
-        first, second = a, b
-    one, other = (
-        "empty" if v is None else repr(v).removesuffix(".0") if isinstance(v, float) else v for v in (first, second)
-    )
+    one, other = ("empty" if v is None else reading(v, digits) if isinstance(v, float) else v for v in (first, second))
     return one, other
 
 
@@ -200,11 +273,12 @@ def _trimmed_moments(points: Floats) -> tuple[Floats, Floats]:
 
 def feature_reasons(kb: KnowledgeBase) -> list[FeatureReason]:
     """Return the reason for each selected column, in order of selection."""
+    contrasts = Contrasts(kb.schema, kb.sample)
     return [
         FeatureReason(
             kb.schema.names[feature.column],
             feature.period,
-            [(kb.classes[a].name, kb.classes[b].name) for a, b in feature.pairs],
+            [(kb.classes[a].name, kb.classes[b].name) for a, b in contrasts.borne_out(feature.column, feature.pairs)],
             feature.gain,
             feature.kept,
         )
@@ -217,12 +291,8 @@ def class_reasons(kb: KnowledgeBase) -> list[ClassReason]:
     contrasts = Contrasts(kb.schema, kb.sample)
     reasons = []
     for item in (item for item in kb.classes.items if item.discovered):
-        nearest, effects = contrasts.against_nearest(item, kb.classes)
-        differences = [
-            Difference(kb.schema.names[j], contrasts.typical(item.id, j), contrasts.typical(nearest.id, j), effect)
-            for j, effect in effects.items()
-            if nearest
-        ]
+        nearest = contrasts.nearest(item, kb.classes)
+        differences = contrasts.differences(item.id, nearest.id) if nearest else []
         reasons.append(
             ClassReason(
                 item.id,

@@ -14,6 +14,25 @@ StepKind = Literal["fit", "period", "edit"]
 
 
 @dataclass(frozen=True)
+class Move:
+    """The shift of a class's mean in one number column.
+
+    Attributes
+    ----------
+    column_id : int
+    before, after : float
+        The means, in the column's unit, with the outer 5% of values at either end pulled in.
+    size : float
+        The distance between them, in the class's standard deviations.
+    """
+
+    column_id: int
+    before: float
+    after: float
+    size: float
+
+
+@dataclass(frozen=True)
 class Drift:
     """How far a class stood, in one period, from where it began or was last reported to have moved to.
 
@@ -24,11 +43,20 @@ class Drift:
         The number column in which its mean has shifted most.
     size : float
         That shift, in the class's standard deviations.
+    since : int
+        The period of its last reported move, or 0.
+    moves : tuple of Move
+        If this one was reported, the columns that have shifted, the farthest first.
+    overall : Move or None
+        The largest shift from the class's first rows, whatever has been reported since. None in older files.
     """
 
     class_id: int
     column_id: int
     size: float
+    since: int = 0
+    moves: tuple[Move, ...] = ()
+    overall: Move | None = None
 
 
 @dataclass(frozen=True)
@@ -129,6 +157,10 @@ class Step:
         Those of an edit. A period's are in its record.
     earlier_arguments : dict
         The selector's arguments that the step changed, as they were before, in the form that a file holds.
+    added_features, dropped_features : tuple of str
+        What an edit did to the selection. A period's additions are in its record.
+    withdrawn : tuple of (int, int)
+        The periods and class ids whose drift an edit refuted.
     """
 
     step: int
@@ -139,6 +171,9 @@ class Step:
     joined: bool = False
     findings: tuple[Finding, ...] = ()
     earlier_arguments: dict[str, Any] = field(default_factory=dict)
+    added_features: tuple[str, ...] = ()
+    dropped_features: tuple[str, ...] = ()
+    withdrawn: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ from typing import Any
 from everselect.errors import InputError
 from everselect.knowledge.base import EarlierState, KnowledgeBase
 from everselect.knowledge.findings import Finding
+from everselect.knowledge.moves import refuted
 from everselect.knowledge.records import Step, StepKind
 from everselect.knowledge.row_changes import RowChanges
 from everselect.knowledge.rows import Rows
+from everselect.wording import listing
 
 UNDO_STEPS = 10
 
@@ -34,7 +36,7 @@ def log_step(
     """Log the step that led from `before` to `kb`, and keep the way back."""
     log = before.log if before else ()
     step = Step(len(log), kind, text, len(kb.records) - 1, now(), joined, tuple(findings), earlier_arguments or {})
-    kb = replace(kb, log=(*log, step))
+    kb = replace(kb, log=(*log, _with_effects(step, before, kb) if before and kind == "edit" else step))
     if before is None:
         return kb
     kb = replace(kb, earlier=(as_earlier(before, kb), *before.earlier))
@@ -44,6 +46,44 @@ def log_step(
     if start < recent[-1].kb.step and any(state.kb.step == start for state in kb.earlier):
         recent += (as_earlier(undo(kb, start), undo(kb, recent[-1].kb.step)),)
     return replace(kb, earlier=recent)
+
+
+def _with_effects(step: Step, before: KnowledgeBase, after: KnowledgeBase) -> Step:
+    """Note what an edit did besides what it was asked to."""
+    withdrawn = tuple(refuted(before.history, before.sample, after.sample))
+    findings = [
+        Finding(
+            "labels",
+            f"The move of {name!r} in period {period} is withdrawn: it was measured on rows of another class.",
+            [name],
+            news=True,
+        )
+        for period, id in withdrawn
+        if id in after.classes and any(f.kind == "drift" and id in f.class_ids for f in before.records[period].findings)
+        for name in [after.classes[id].name]
+    ]
+    return replace(
+        step,
+        findings=(*step.findings, *findings),
+        added_features=tuple(after.schema.names[j] for j in after.selected if j not in before.selected),
+        dropped_features=tuple(before.schema.names[j] for j in before.selected if j not in after.selected),
+        withdrawn=withdrawn,
+    )
+
+
+def effects(kb: KnowledgeBase, step: Step) -> list[Finding]:
+    """Say what a step did to the classes and to the selection, in the names of its time."""
+    if step.kind == "edit":
+        findings, added = [finding for finding in step.findings if finding.news], step.added_features
+    else:
+        record = kb.records[step.period]
+        findings, added = [], tuple(record.added_features)
+        if record.period and (new := record.new_classes):
+            findings.append(Finding("new_class", f"New class{'es' * (len(new) > 1)}: {listing(new)}.", new))
+    for verb, names in (("Dropped from", step.dropped_features), ("Added to", added)):
+        if names:
+            findings.append(Finding("new_feature", f"{verb} the selection: {listing(names, 20)}.", [], list(names)))
+    return findings
 
 
 def as_earlier(kb: KnowledgeBase, later: KnowledgeBase) -> EarlierState:

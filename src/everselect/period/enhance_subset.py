@@ -108,7 +108,7 @@ def add_columns(
             int(column),
             period.number,
             None if gain is None else float(gain),
-            tuple((int(a), int(b)) for a, b in pairs)
+            contrasts.borne_out(column, [(int(a), int(b)) for a, b in pairs])
             or contrasts.separated_pairs(column, list(involving) or contrasts.ids),
         )
         for column, gain, pairs in choices[:room]

@@ -1,11 +1,12 @@
-"""Clocks and serial numbers. Where classes were recorded one after another, these part them better than any sensor."""
+"""Columns that follow time, and not the classes: clocks, serial numbers and calendars."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
-from everselect.knowledge.schema import LARGEST
+from everselect.knowledge.rows import Rows
+from everselect.knowledge.schema import LARGEST, Schema
 
 _LEAST_ROWS = 30
 _LEAST_STEPS = 35  # Independent draws take so many short steps without a shorter one once in a million times.
@@ -14,6 +15,8 @@ _LONGEST_TAILS = 2.5  # The middle 96% over the middle half: 1.92 if values are 
 _UNIX = 1.1e9, 2.2e9  # Seconds, from 2004 to 2039.
 _SHORTEST_SECONDS = 30
 _DIGITS = 19900101, 20400101  # Dates spelled as numbers, with or without a time.
+_MOST_LEVELS = 53  # The weeks of a year.
+_STAYING = 0.5  # The share of the changes that chance would bring from row to row, and that a calendar may have.
 
 
 def find_clocks(values: Floats, labels: Integers, columns: list[int]) -> list[int]:
@@ -21,6 +24,35 @@ def find_clocks(values: Floats, labels: Integers, columns: list[int]) -> list[in
     by_column = np.clip(values.T[columns], -LARGEST, LARGEST)
     clocks = [j for j, column in zip(columns, by_column, strict=True) if _is_clock(column, labels)]
     return clocks if len(clocks) <= min(_MOST_CLOCKS, max(1, len(columns) / 2)) else []
+
+
+def stepwise(schema: Schema, rows: Rows) -> list[int]:
+    """Return the columns that, like a month or a weekday, hold one of a few values for a stretch, whatever the class.
+
+    One value in a whole batch is what such a column should have.
+    """
+    order = np.lexsort((rows.positions, rows.periods))
+    order = order[rows.positions[order] >= 0]
+    if len(order) < _LEAST_ROWS:
+        return []
+    probe = rows.values[order[:: 1 + len(order) // 100]]
+    whole = [j for j in np.flatnonzero(((probe % 1 == 0) | np.isnan(probe)).all(axis=0)).tolist() if j in schema.read]
+    values = rows.values[:, whole][order]
+    changing = (values[1:] != values[:-1]).mean(axis=0)
+    labels = np.unique(rows.labels[order], return_inverse=True)[1]
+    return [whole[i] for i in np.flatnonzero(changing < _STAYING) if _is_stepwise(values[:, i], labels)]
+
+
+def _is_stepwise(column: Floats, labels: Integers) -> bool:
+    present = ~np.isnan(column)
+    (levels, codes), labels = np.unique(column[present], return_inverse=True), labels[present]
+    if not 2 <= len(levels) <= _MOST_LEVELS or len(codes) < _LEAST_ROWS:
+        return False
+    shares = np.zeros((labels.max() + 1, len(levels)))
+    np.add.at(shares, (labels, codes), 1 / np.bincount(labels)[labels])
+    # A column that follows the classes stays put while they do, which is counted as chance here.
+    by_chance = 1 - float((shares[labels[1:]] * shares[labels[:-1]]).sum(axis=1).mean())
+    return bool(by_chance >= 0.4 and np.mean(codes[1:] != codes[:-1]) <= _STAYING * by_chance)
 
 
 def _is_clock(column: Floats, labels: Integers) -> bool:

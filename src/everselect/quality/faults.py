@@ -18,10 +18,11 @@ from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.schema import Column, Schema
 from everselect.quality.changes import FIRM_CLASS, NEARLY_ALL, Comparison, densest
+from everselect.quality.clocks import stepwise
 from everselect.quality.gross import emptied, out_of_range
 from everselect.quality.reference import Reference
 from everselect.quality.shuffled import shuffled
-from everselect.wording import listing
+from everselect.wording import listing, reading, spelled
 
 _LEAST_BATCH = 30
 _MOST_ROWS = 300
@@ -31,9 +32,14 @@ _MOST_ROUNDS = 4
 _LEAST_SHARE = 0.15
 _FAR = 2.5
 _FLAT = 0.35
+_SHARED = 0.4  # Two ranges that share less of their union show a change.
 
 _BROKEN = " It looks like a broken sensor, so nothing was learned from it."
 _SHUFFLED = "has its usual values, but they no longer go with the rest of their rows, as if shuffled."
+_CALENDAR = (
+    "holds one value for long stretches, as a month or a weekday does, and has values in this batch that are not among "
+    "the stored ones. Nothing was learned from it."
+)
 _DOUBTFUL = (
     ", and otherwise the batch looks like one known class. That is either a new class or a broken sensor, and the rows "
     "were taken as they are. If it is the sensor, undo this period first."
@@ -66,9 +72,11 @@ def find_faults(
     """Return the broken columns and the findings, given rows of a batch in random order."""
     broken = [j for j in emptied(schema, known, values) if j not in accepted]
     findings = [_gone_empty([schema.names[j] for j in broken])] if broken else []
+    calendars = [j for j in stepwise(schema, known) if j not in (*broken, *accepted)]
+    familiar = [j for j in calendars if len(values) and np.isin(values[:, j], known.values[:, j]).mean() >= NEARLY_ALL]
     # One fault may hide another, so the rest is examined again without it.
     for _ in range(_MOST_ROUNDS):
-        more, described = _next_faults(schema.without(broken), known, sizes, values, accepted)
+        more, described = _next_faults(schema.without([*broken, *familiar]), known, sizes, values, accepted, calendars)
         if not more:
             return broken, findings or described
         broken, findings = broken + more, findings + described
@@ -76,7 +84,7 @@ def find_faults(
 
 
 def _next_faults(
-    schema: Schema, known: Rows, sizes: Integers, values: Floats, accepted: Sequence[int]
+    schema: Schema, known: Rows, sizes: Integers, values: Floats, accepted: Sequence[int], calendars: list[int]
 ) -> tuple[list[int], list[Finding]]:
     if len(values) < _LEAST_BATCH or known.n_rows < FIRM_CLASS or len(np.unique(schema.source)) < 2:
         return [], []
@@ -87,8 +95,12 @@ def _next_faults(
         return [], []
     points = reference.encode(values)
 
-    def report(j: int, consequence: str, donors: Integers | slice = slice(None), what: str = "") -> Finding:
-        name, what = schema.names[j], what or _describe(schema.columns[j], reference.values[donors, j], values[:, j])
+    def report(j: int, consequence: str, by: Comparison | None = None, what: str = "") -> Finding:
+        name, old = schema.names[j], reference.values[by.donors if by else slice(None), j]
+        what = what or _describe(schema.columns[j], old, values[:, j], by.classes if by else None)
+        if j in calendars and consequence.endswith(_BROKEN):
+            advice = [Advice("If it tells nothing about the classes", "retire", (name,))]
+            return Finding("schema", f"Column {name!r} {_CALENDAR}", columns=[name], advice=advice)
         return Finding("sensor", f"Column {name!r} {what}{consequence}", columns=[name], advice=_remedies([name]))
 
     if columns := out_of_range(reference, known, values, points, accepted):
@@ -114,10 +126,10 @@ def _next_faults(
         first = {*proven[0].comparison.suspects}
         best = max((f for f in proven if {*f.comparison.suspects} >= first), key=_n_columns).comparison
         consequence = " in nearly all rows of several known classes." + _BROKEN
-        return best.suspects, [report(j, consequence, best.donors) for j in best.suspects]
+        return best.suspects, [report(j, consequence, best) for j in best.suspects]
     for explanation in explanations:
         if len(explanation.hit) == 1 and explanation.n_rows >= NEARLY_ALL * len(values):
-            return [], [report(explanation.comparison.suspects[0], _DOUBTFUL, explanation.comparison.donors)]
+            return [], [report(explanation.comparison.suspects[0], _DOUBTFUL, explanation.comparison)]
     return [], []
 
 
@@ -203,7 +215,8 @@ def _examine(
     return explanations
 
 
-def _describe(column: Column, old: Floats, new: Floats) -> str:
+def _describe(column: Column, old: Floats, new: Floats, classes: Integers | None) -> str:
+    """If there are `classes`, each `old` value is that of the known row most like the `new` one's."""
     interval = densest(new, ordered=False)
     if interval and np.isinf(interval[0]):
         what = "has gone empty"
@@ -212,13 +225,29 @@ def _describe(column: Column, old: Floats, new: Floats) -> str:
     elif column.kind == "category":
         what = "is stuck on one category" if interval else "has other categories than before"
     elif interval:
-        what = f"is stuck at {interval[0]:.6g}"
+        what = f"is stuck at {reading(interval[0], 6)}"
     elif np.isnan(new).mean() > 0.5:
         what = "is empty or out of its range"
     else:
-        now, before = ("{:.4g} to {:.4g}".format(*np.nanquantile(part, [0.1, 0.9])) for part in (new, old))
-        what = f"has shifted or changed its unit (mostly {now}, before {before})"
+        what = _shift(old, new, classes)
     return what
+
+
+def _shift(old: Floats, new: Floats, classes: Integers | None) -> str:
+    """Give the usual values of all rows if those show the change, or else of the largest class in which they do."""
+    parts = [("", old, new)]
+    if classes is not None:
+        ids, sizes = np.unique(classes, return_counts=True)
+        largest = [id for n, id in sorted(zip(-sizes, ids, strict=True)) if -n >= FIRM_CLASS]
+        parts += [("in one class ", old[classes == id], new[classes == id]) for id in largest]
+    for where, before, now in parts:
+        if np.isnan(before).all() or np.isnan(now).all():
+            continue
+        (a, b), (c, d) = (np.nanquantile(part, [0.1, 0.9], method="nearest").tolist() for part in (now, before))
+        if min(b, d) - max(a, c) < _SHARED * (max(b, d) - min(a, c)):
+            a, b, c, d = spelled([a, b, c, d])
+            return f"has shifted or changed its unit ({where}mostly {a} to {b}, before {c} to {d})"
+    return "has unusual values"
 
 
 def _remedies(names: list[str]) -> list[Advice]:

@@ -13,9 +13,8 @@ from everselect.knowledge.classes import Name
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Step
 from everselect.report.reader import Commands, Reader
-from everselect.report.text import spelled
 from everselect.teaching.questions import Query, suggest
-from everselect.wording import named
+from everselect.wording import named, spelled
 
 _N_QUESTIONS = 10  # As many as `suggest` gives by default, so that the sheet holds the same rows.
 _MOST_VALUES = 4
@@ -67,10 +66,6 @@ def _advice_now(kb: KnowledgeBase, step: Step, finding: Finding) -> Iterator[Adv
     for item in finding.advice:
         if item.action == "merge":
             yield replace(item, arguments=_classes_now(kb, item.arguments))
-        elif item.action == "undo":
-            if any(state.kb.step == step.step - 1 for state in kb.earlier):
-                purpose = item.purpose + " (this takes back all later steps too)" * (step.step < kb.step)
-                yield Advice(purpose, "undo", options={"to": step.step - 1})
         elif item.action == "partial_fit" and step.step < kb.step:
             yield replace(item, purpose=f"{item.purpose} (its rows then count twice)")
         else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.reasons import Cell, ClassReason, Difference, class_reasons, contrasted
-from everselect.report.text import spelled
+from everselect.wording import spelled
 
 _TYPICAL_ROWS = 3
 _TYPICAL_COLUMNS = 8

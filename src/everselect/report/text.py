@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from markupsafe import Markup, escape
 
-from everselect.knowledge.reasons import Cell
 from everselect.wording import abridged, in_flags, visible
 
 _QUOTED = re.compile(r"""((?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")(?!\w))""")
@@ -79,16 +78,3 @@ def without_values(message: str, names: Collection[str], *, numbers: bool) -> st
     if numbers:
         parts[::2] = [_COUNT_OR_READING.sub(lambda found: found[1] or "…", part) for part in parts[::2]]
     return "".join(parts)
-
-
-def spelled(cells: Sequence[Cell]) -> list[str]:
-    """Write a column's values with four significant digits, or as many more as it takes to tell them apart."""
-    for digits in range(4, 18):
-        texts = ["empty" if c is None else c if isinstance(c, str) else _number(c, digits) for c in cells]
-        if len(set(texts)) >= len(set(cells)):
-            break
-    return texts
-
-
-def _number(value: float, digits: int) -> str:
-    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"

@@ -13,6 +13,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name
 from everselect.knowledge.reasons import Cell, Contrasts, Difference, largest_effects
 from everselect.model.predictor import Predictor
+from everselect.wording import reading
 
 _BEYOND_NOISE = 3.0  # In standard deviations. Of many columns, a single row is two off in some.
 
@@ -36,19 +37,20 @@ class RowDifference(Difference):
     high: float | None
 
     @property
-    def text(self) -> str:
+    def predicate(self) -> str:
+        """The words after the column's name."""
         digits = 4
         if self.low is not None and self.high is not None and self.high > self.low:
             digits += max(0, int(np.log10(max(abs(self.low), abs(self.high)) / (self.high - self.low))) - 1)
 
         def spelled(cell: Cell) -> str:
             if isinstance(cell, float):
-                return repr(float(f"{cell:.{digits}g}")).removesuffix(".0")
+                return reading(cell, digits)
             return "empty" if cell is None else cell
 
         is_range = self.low != self.high and self.nearest_value is not None
         usual = f"{spelled(self.low)} to {spelled(self.high)}" if is_range else spelled(self.nearest_value)
-        return f"{self.column} is {spelled(self.value)}, against {usual}"
+        return f"is {spelled(self.value)}, against {usual}"
 
 
 @dataclass(frozen=True)
