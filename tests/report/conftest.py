@@ -1,3 +1,5 @@
+import os
+import shutil
 from contextlib import chdir
 from dataclasses import replace
 
@@ -5,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from playwright.sync_api import sync_playwright
 
 from everselect import ContinualFeatureSelector, EverselectWarning
 from everselect.cli import main
@@ -24,6 +27,30 @@ ODD_NAMES = [
     "冷却水循环泵轴承温度过高导致的严重故障状态",
     "تسرب المضخة 2",
 ]
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def playwright():
+    with sync_playwright() as started:
+        yield started
+
+
+def installed(program):
+    if not (path := shutil.which(program)):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not on PATH")
+    return path
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    return playwright.chromium.launch(executable_path=installed("chromium"), args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def firefox(playwright):
+    """The distribution's own build, which Playwright drives by WebDriver BiDi."""
+    return playwright.firefox.launch(channel="moz-firefox", executable_path=installed("firefox-esr"))
 
 
 def plant_rows(states, seed):

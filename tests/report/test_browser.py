@@ -1,36 +1,36 @@
 """The page in headless Chromium: on screens, on paper, and with its commands copied into a shell."""
 
 import base64
-import os
 import re
 import shutil
 import subprocess
 from contextlib import chdir
+from functools import partial
 from itertools import combinations
 
 import polars as pl
 import pypdfium2
 import pytest
 from click.testing import CliRunner
-from playwright.sync_api import sync_playwright
 
 from everselect import load
 from everselect.cli import main
 from everselect.curve import CurvePoint
 from everselect.experiments import replay_table
 from everselect.report import write_report
+from everselect.report.canvas import as_image
 from everselect.report.page import render_page
 from everselect.report.reader import Reader
 from everselect.report.text import isolated
+from everselect.report.tradeoff import draw_curve
 
 WIDTHS = [360, 390, 600, 768, 900, 1024, 1280]
 PAGES = ["eventful", "first_fit", "one_class", "odd", "large", "replay"]
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 UNFOLD = "document.querySelectorAll('details').forEach((details) => (details.open = true))"
 
 HIDDEN = """() => {
   const width = document.documentElement.clientWidth;
-  const isCut = (e) => getComputedStyle(e).overflow != "visible" && !e.matches("img, .es-bar");
+  const isCut = (e) => getComputedStyle(e).overflow != "visible" && !e.matches("img, .es-bar, input, select");
   const spills = (e) => e.matches("td, th, dd, p") && e.scrollWidth > e.clientWidth + 1;
   return [...document.querySelectorAll("main *")]
     .filter((e) => e.getBoundingClientRect().right > width + 1 || isCut(e) || spills(e))
@@ -40,7 +40,7 @@ FACTS = """() => {
   const all = (selector) => [...document.querySelectorAll(selector)];
   return {
     images: all("img").map((image) => [image.naturalWidth, image.width, image.alt]),
-    intruders: all("script, .intruder").length,
+    intruders: all("script:not(#es-form, #es-form + script), .intruder").length,
     addresses: all("[src], [href]").map((e) => e.getAttribute("src") ?? e.getAttribute("href"))
       .filter((to) => !to.startsWith("data:") && !document.getElementById(to.slice(1))),
   };
@@ -62,17 +62,20 @@ TEXT_BOXES = """(texts) => texts.map((text) => {
 })"""
 LOOKS = """(elements) => elements.map((element) => ["font", "color", "background", "margin", "padding", "border",
   "display", "box-sizing", "text-align"].map((name) => getComputedStyle(element).getPropertyValue(name)).join())"""
+CONTRASTS = """() => {
+  const linear = (c) => (c <= 10 ? c / 3294 : ((c / 255 + 0.055) / 1.055) ** 2.4);
+  const light = (color) => color.match(/\\d+/g).slice(0, 3)
+    .reduce((sum, c, i) => sum + [0.21, 0.72, 0.07][i] * linear(c), 0);
+  const ground = (e) => ((color) => (color.endsWith(", 0)") ? ground(e.parentElement) : light(color)))(
+    getComputedStyle(e).backgroundColor);
+  const ratio = (a, b) => (Math.max(a, b) + 0.05) / (Math.min(a, b) + 0.05);
+  const hasText = (e) => e.checkVisibility() && [...e.childNodes].some((node) => node.data?.trim());
+  const faint = [...document.querySelectorAll("main *")]
+    .filter((e) => hasText(e) && ratio(light(getComputedStyle(e).color), ground(e)) < 4.5);
+  return [ground(document.querySelector("h1")), faint.map((e) => e.outerHTML.slice(0, 80))];
+}"""
 HOST = """<!DOCTYPE html><div id="host"><section><h1>a</h1><h2>b</h2><p class="es-note">c <a>d</a> <code>e</code></p>
 <table><tr><th>f</th><td>g</td></tr></table><details><summary>h</summary></details><img><nav></nav></section></div>"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +142,7 @@ def test_paper_has_every_word_of_the_folded_parts_and_tables(page, report_file, 
     sheets = pypdfium2.PdfDocument(page.pdf(format="A4"))
     printed = "".join(sheet.get_textpage().get_text_bounded() for sheet in sheets)
     folded = page.locator("details:not([open]) :is(td, p)").all_text_contents()
-    texts = folded + page.locator("td, dd").all_text_contents()
+    texts = folded + page.locator("td, dd:visible").all_text_contents()
     assert len(folded) > 10
     for sheet in sheets:  # A printer cannot reach the edge.
         left, _, right, _ = sheet.get_textpage().get_charbox(0)
@@ -154,11 +157,12 @@ def test_every_command_works_as_a_click_selects_it(page, report_file, eventful, 
     page.goto(report_file("eventful").as_uri())
     page.evaluate(UNFOLD)
     commands = {}
-    for code in page.locator("dd code").all():
+    for code in page.locator("dd code:visible").all():
         code.click()
         selected = page.evaluate("getSelection().toString()")
         commands[selected.split()[1]] = selected
-    assert list(commands) == ["retire", "update", "rename", "merge", "reject", "suggest", "label", "undo"]
+    commands.pop("prune", None)  # It follows the budget only if fewer columns would do.
+    assert list(commands) == ["retire", "update", "rename", "merge", "reject", "suggest", "label", "set", "undo"]
     shutil.copytree(eventful.parent, tmp_path, dirs_exist_ok=True)
     logs = {}
     for name, command in commands.items():
@@ -171,13 +175,14 @@ def test_every_command_works_as_a_click_selects_it(page, report_file, eventful, 
         assert result.exit_code == 0, result.output
         if name == "suggest":
             sheet = pl.read_csv(tmp_path / "ask.csv")
-            assert sheet["row"].to_list() == page.locator("td[data-label=Row]").all_text_contents()
+            assert sheet["row"].to_list() == page.locator(".es-row").all_text_contents()
             sheet.with_columns(label=pl.col("guess").replace("new-1", "leak")).write_csv(tmp_path / "ask.csv")
         logs[name] = load(tmp_path / eventful.name).log_[-1].text
     assert repr("""Bob's "p" $HOME""") in logs["retire"]
     assert logs["update"].endswith("from week 1.csv")
     assert logs["merge"].startswith("merging 'new-1' into")
     assert logs["undo"].startswith("the first fit")
+    assert "max_features" in logs["set"]
 
 
 def test_no_line_ends_inside_a_flag(page, report_file):
@@ -212,6 +217,25 @@ def test_the_map_names_every_class_and_no_plot_clips_a_text(page, report_file, r
             assert len(boxes) == 1 + len(request.getfixturevalue(name).classes_)
             assert not any(a[1] < b[2] and b[1] < a[2] and abs(a[3] - b[3]) < 12 for a, b in combinations(boxes, 2))
     assert kind == "Map"
+
+
+def test_the_cost_plot_shows_its_last_tick_whole(page):
+    for top in (10, 98_000, 2_000_000):
+        curve = [CurvePoint("a", 0.9, top * n / 4, True) for n in range(1, 5)]
+        image = as_image(partial(draw_curve, curve, by_cost=True), 2.6)
+        page.set_content(base64.b64decode(image.partition(",")[2]).decode())
+        boxes = page.locator("text").evaluate_all(TEXT_BOXES)
+        assert [text for text, *_, is_inside in boxes if not is_inside or "e+" in text] == []
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_in_either_scheme_all_text_stands_out_from_its_ground(page, report_file, scheme):
+    page.emulate_media(color_scheme=scheme)
+    page.goto(report_file("eventful").as_uri())
+    page.evaluate(UNFOLD)
+    page.locator(".es-answer button").first.click()
+    ground, faint = page.evaluate(CONTRASTS)
+    assert (ground < 0.05, faint) == (scheme == "dark", [])
 
 
 def test_the_display_leaves_a_notebook_alone(page, plant):

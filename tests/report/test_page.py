@@ -8,17 +8,21 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
+import polars as pl
 import pytest
 import sklearn
 from click.testing import CliRunner
+from matplotlib.figure import Figure
+from planted import known, planted
 from sklearn.exceptions import NotFittedError
 
 from everselect import ContinualFeatureSelector, EverselectWarning, load
 from everselect.cli import main
+from everselect.curve import CurvePoint
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import ClassReason
-from everselect.report import write_report
-from everselect.report.decisions import questions
+from everselect.report import plot_drift, write_report
+from everselect.report.questions import questions
 from everselect.report.reader import Reader
 from everselect.report.text import prose, without_values
 from everselect.wording import gain, percent, spelled
@@ -31,7 +35,7 @@ def written(selector, folder, **options):
 
 def words(page):
     page = re.sub("</?bdi>", "", page.replace("</bdi><", "</bdi> <"))
-    return " ".join(html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page, flags=re.S)).split())
+    return " ".join(html.unescape(re.sub(r"<(style|script).*?</\1>|<[^>]*>", " ", page, flags=re.S)).split())
 
 
 def sections(selector, folder, **options):
@@ -59,7 +63,9 @@ def test_it_answers_its_questions_in_order(plant, tmp_path):
     assert re.search(r"pressure period 1 .*idle vs new-1", page["columns"])
     assert "new-1 60 rows · found in period 1 · nearest to idle" in page["classes"]
     assert "everselect reject plant.kb new-1" in page["classes"]
-    assert re.search(r"1 [-\d]+ [:\d]+ period 1, 180 rows 0 .* the first fit, 120 rows", page["log"])
+    assert re.search(
+        r"1 [-\d]+ [:\d]+ period 1, 180 rows New class: 'new-1'.* 0 .* the first fit, 120 rows", page["log"]
+    )
 
 
 def test_it_gives_the_figures_that_the_terminal_gives(eventful, tmp_path):
@@ -107,15 +113,91 @@ def test_advice_follows_the_edits_since(make_plant, tmp_path):
     selector = noted(make_plant(), 1, Finding("labels", "They look alike.", advice=advice)).rename("new-1", "leak")
     top = sections(selector, tmp_path, kb_path="p.kb")["decide"]
     assert "everselect merge p.kb idle leak" in top
-    assert "later steps too) everselect undo p.kb --to 0" in top
+    assert "any later step too) everselect undo p.kb --to 0" in top
     assert "They look alike" not in sections(selector.merge("idle", "leak"), tmp_path)["decide"]
 
 
-def test_a_class_that_moved_is_at_the_top_and_in_the_drift(eventful, tmp_path):
-    page = sections(load(eventful), tmp_path)
-    assert re.search(r"Class 'خامل' has moved: 'heat' from 5\d", page["decide"])
-    assert re.search(r"1 class has been reported to move.* Reported in خامل (\S+) sd \1 sd 2 heat 2", page["drift"])
-    assert re.search(r"\((\S+ sd)\)", page["decide"])[1] in page["drift"]
+def test_the_notice_and_the_drift_table_tell_one_move_under_today_s_names(eventful, tmp_path):
+    page = sections(load(eventful).rename("خامل", "idle").rename_column("heat", "temp"), tmp_path)
+    way, size = re.search(
+        r"Class 'idle' has moved: 'temp' (from \S+ to \S+), by \S+ \((\S+ sd)\)", page["decide"]
+    ).groups()
+    assert [float(word) for word in way.split()[1::2]] == pytest.approx([50, 53], abs=0.4)
+    assert "1 class has been reported to move" in page["drift"]
+    assert " idle " + 2 * f"period 2: {size} in temp, {way} " in page["drift"]
+
+
+def test_a_class_that_stays_where_it_moved_to_has_not_recovered(tmp_path):
+    selector = ContinualFeatureSelector("gbnrs").fit(*planted())
+    for seed in (1, 2):
+        X, y = planted(seed=seed)
+        selector.partial_fit(X.assign(n0=X["n0"] + 6 * (y == "busy")), y)
+    assert list(plot_drift(selector, Figure().subplots()).lines[0].get_ydata()) == pytest.approx([6, 6], abs=0.6)
+    latest = re.search(
+        r"busy period 2: (\S+) sd in n0, from (\S+) to (\S+) period 1", sections(selector, tmp_path)["drift"]
+    )
+    assert [float(part) for part in latest.groups()] == pytest.approx([6, 0, 6], abs=0.6)
+
+
+def test_what_labels_did_is_not_laid_to_the_period_before_them(tmp_path):
+    selector = ContinualFeatureSelector("gbnrs").fit(*planted()).partial_fit(*planted(seed=1))
+    page = sections(selector.label(*planted({"leak": 60})), tmp_path)
+    assert "Period 1 brought no new class and added no column. Rows 300" in page["last"]
+    assert (
+        "New classes 0 Columns added 0 Then step 2, labelling 60 rows. The labels started the class 'leak'"
+        in page["last"]
+    )
+    assert "n0 step 2, labelling" in page["columns"]
+    assert "period 1" not in page["columns"]
+    assert re.search("labelling 60 rows .* Added to the selection: .*'n0'", page["log"])
+
+
+def test_each_step_s_undo_goes_back_to_just_before_it_whenever_it_is_pasted(make_plant, tmp_path):
+    selector = make_plant().rename("new-1", "leak").rename("idle", "off")
+    offers = re.findall(
+        r"To take back this step(.*?) and any made since this report (\S+)", sections(selector, tmp_path)["log"]
+    )
+    assert [others for others, _ in offers] == ["", ", step 3", ", steps 2 to 3"]
+    selector.rename("running", "on")
+    assert [len(eval(call, {"selector": copy(selector)}).log_) for _, call in offers] == [3, 2, 1]
+
+
+def test_the_budget_is_the_fewest_columns_within_a_point_of_the_best(plant):
+    curve = [CurvePoint("a", share, n, n < 5) for n, share in enumerate([0.6, 0.93, 0.955, 0.96, 0.94, 0.99])]
+    assert Reader(plant.knowledge_, kb_path="p.kb").budget_commands(curve) == [
+        ("To allow at most 3 columns (95.5% in the table, against 94.0% now)", "everselect set p.kb --max-features 3"),
+        ("Then, to cut the selection down", "everselect prune p.kb"),
+    ]
+
+
+def test_a_question_s_figures_and_neighbours_are_those_of_the_rows():
+    def runs(seed):
+        X, y = planted(known(150), seed=seed)
+        return X.iloc[np.argsort(y, kind="stable")].reset_index(drop=True), np.sort(y)
+
+    week, _ = runs(1)
+    selector = ContinualFeatureSelector().fit(*runs(0)).partial_fit(week)
+    stored, asked = selector.export(), questions(selector.knowledge_)
+    assert len(asked) == 10
+    for query, _, comparisons, neighbors in asked:
+        assert query.runner_up not in (None, query.guess)
+        for item in comparisons:
+            assert float(item.value) == pytest.approx(week[item.column][query.position], rel=1e-3)
+            assert item.point in item.trace and len(item.trace) > 8
+            for name, usual, band in zip((query.guess, query.runner_up), item.usual, item.bands, strict=True):
+                low, high = map(float, usual.split(" to "))
+                assert stored.filter(label=name)[item.column].is_between(low, high).mean() == pytest.approx(
+                    0.9, abs=0.02
+                )
+                assert (band[0] <= item.place <= band[1]) == (low <= float(item.value) <= high)
+        for line in neighbors:
+            rows = [int(row) - 1 for row in re.search(r"\(rows? (\d+)(?: to (\d+))?", line).groups() if row]
+            assert all((row < query.position) == ("before" in line) for row in rows)
+            told = [name for n, name in re.findall(r"(\d+) in '(.+?)'", line) for _ in range(int(n))]
+            assert told == stored.filter(pl.col("position").is_between(rows[0], rows[-1]), period=1)["label"].to_list()
+        assert neighbors
+    shuffled = ContinualFeatureSelector().fit(*planted()).partial_fit(planted(seed=1)[0])
+    assert not any(question.neighbors for question in questions(shuffled.knowledge_))
 
 
 @pytest.mark.parametrize(("edit", "fate"), [(("reject", "new-1"), "rejected"), (("merge", "idle", "new-1"), "merged")])
@@ -146,7 +228,7 @@ def test_a_row_to_label_shows_the_column_that_its_reason_cites():
     selector = ContinualFeatureSelector().fit(X[:200], y[:200]).partial_fit(X[200:])
     mixed = [question for question in questions(selector.knowledge_) if "by 'x2'" in question.query.reason]
     assert list(selector.get_feature_names_out()) == ["x0"]
-    assert {tuple(question.values) for question in mixed} == {("x2", "x0")}
+    assert {tuple(item.column for item in question.comparisons) for question in mixed} == {("x2", "x0")}
 
 
 def test_a_message_is_worded_for_its_reader():
@@ -207,7 +289,7 @@ def test_the_same_selector_gives_the_same_page(plant, tmp_path):
 
 def test_an_edit_since_the_period_is_mentioned(make_plant, tmp_path):
     text = words(written(make_plant().rename("new-1", "leak"), tmp_path))
-    assert "Edited since this period, most recently by renaming 'new-1' to 'leak'." in text
+    assert "Then step 2, renaming 'new-1' to 'leak'." in text
     assert "not named yet" not in text
 
 
@@ -220,7 +302,7 @@ def test_a_discovered_class_that_is_left_alone_can_only_be_named(make_plant, tmp
 
 def test_names_stay_text_in_the_page_and_in_its_images(odd, tmp_path):
     page = written(odd, tmp_path, kb_path="<b>.kb")
-    assert not re.search(r'<script|<img class="intruder"|<b>\.kb|[\x00\x1b\u202e]', page)
+    assert not re.search(r'<script>document|<img class="intruder"|<b>\.kb|[\x00\x1b\u202e]', page)
     assert "温度 &amp; {{ 7 * 7 }}" in words(page)
     images = [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall(r'base64,([^"]*)"', page)]
     texts = {text.text for image in images for text in image.iter("{http://www.w3.org/2000/svg}text")}
@@ -270,7 +352,7 @@ def test_the_command_refuses_a_slip_and_writes_nothing(plant, tmp_path, monkeypa
 
 
 def test_a_notebook_shows_the_summary_once_fitted(plant, tmp_path, monkeypatch):
-    for slow in ("everselect.selector.curve", "everselect.report.decisions.suggest"):
+    for slow in ("everselect.selector.curve", "everselect.report.questions.suggest"):
         monkeypatch.delattr(slow)
     shown = plant._repr_mimebundle_()
     assert shown["text/plain"] == repr(plant)

@@ -34,7 +34,9 @@ def test_the_drift_and_the_curve_show_the_selector_s_figures(eventful):
     drift, by_count, by_cost = Figure().subplots(3)
     line, reported = report.plot_drift(selector, drift).lines[:2]
     id = selector.knowledge_.classes.require("خامل").id
-    assert list(line.get_ydata()) == [d.size for record in selector.history_ for d in record.drift if d.class_id == id]
+    assert list(line.get_ydata()) == [
+        d.overall.size for record in selector.history_ for d in record.drift if d.class_id == id
+    ]
     assert list(reported.get_xdata()) == [2]
     points = selector.curve()
     assert list(report.plot_curve(selector, by_count).lines[0].get_ydata()) == [point.accuracy for point in points]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN, Class
-from everselect.knowledge.records import Drift, PeriodRecord
+from everselect.knowledge.classes import UNKNOWN, Class, Name
+from everselect.knowledge.records import Drift, Move, PeriodRecord
 from everselect.wording import counted
 
 
@@ -22,8 +22,13 @@ class Course(NamedTuple):
         return max(self.drift)
 
     @property
-    def peak(self) -> int:
-        return max(self.drift, key=lambda period: self.drift[period].size)
+    def overall(self) -> dict[int, Move | Drift]:
+        """The shift from its first rows. An older file has only that from its last reported move."""
+        return {period: drift.overall or drift for period, drift in self.drift.items()}
+
+    @property
+    def farthest(self) -> float:
+        return max(move.size for move in self.overall.values())
 
 
 def courses(kb: KnowledgeBase) -> list[Course]:
@@ -34,15 +39,15 @@ def courses(kb: KnowledgeBase) -> list[Course]:
         for drift in record.drift:
             by_id[drift.class_id].drift[record.period] = drift
             by_id[drift.class_id].reported.extend([record.period] * (drift.class_id in moved))
-    return sorted((course for course in by_id.values() if course.drift), key=lambda c: -c.drift[c.peak].size)
+    return sorted((course for course in by_id.values() if course.drift), key=lambda c: -c.farthest)
 
 
 def outcome(kb: KnowledgeBase, record: PeriodRecord) -> str:
     """Say what a period brought at the time, although edits may have taken classes away since."""
     gone = _gone(kb, record)
-    n_classes, n_columns = len(record.new_classes) + len(gone), len(record.added_features)
+    n_classes, n_columns = len(kb.records[record.period].new_classes), len(record.added_features)
     if not (n_classes or n_columns):
-        return "brought no new class, and the subset stayed as it was"
+        return "brought no new class and added no column"
     classes = counted(n_classes, "new class") if n_classes else "no new class"
     since = f" ({fates(kb, record)})" if gone else ""
     return f"brought {classes}{since} and added {counted(n_columns, 'column') if n_columns else 'no column'}"
@@ -52,6 +57,31 @@ def fates(kb: KnowledgeBase, record: PeriodRecord) -> str:
     """Count the period's new classes that are classes no more."""
     gone = _gone(kb, record)
     return ", ".join(f"{gone.count(fate):,} since {fate}" for fate in ("rejected", "merged") if fate in gone)
+
+
+def brought(kb: KnowledgeBase, *records: PeriodRecord) -> list[Name]:
+    """Name the classes that remain of those that these periods made, without those of the edits after them."""
+    then = {(record.period, name) for record in records for name in kb.records[record.period].new_classes}
+    return [c.name for c in kb.classes.items if any((c.period, name) in then for name in (c.name, *c.former_names))]
+
+
+def origins(kb: KnowledgeBase) -> dict[str, str]:
+    """Say of each selected column which step added it."""
+    steps = {
+        kb.schema.current_name(name, step.period): step
+        for step in kb.log
+        for name in (step.added_features if step.kind == "edit" else kb.records[step.period].added_features)
+    }
+    told = {}
+    for feature in kb.features:
+        step = steps.get(name := kb.schema.names[feature.column])
+        if step and step.kind != "edit" and step.period == feature.period:
+            told[name] = f"period {step.period}" if step.period else "first fit"
+        elif step and step.kind == "edit":
+            told[name] = f"step {step.step}, {step.text.split()[0]}"
+        else:  # An older file does not say which edit it was.
+            told[name] = f"an edit after period {feature.period}"
+    return told
 
 
 def left_behind(kb: KnowledgeBase) -> list[str]:

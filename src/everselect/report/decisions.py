@@ -1,4 +1,4 @@
-"""What waits for a person: the warnings that stand, and the rows to label."""
+"""What waits for a person: the warnings that stand, and the classes that moved."""
 
 from __future__ import annotations
 
@@ -13,11 +13,7 @@ from everselect.knowledge.classes import Name
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Step
 from everselect.report.reader import Commands, Reader
-from everselect.teaching.questions import Query, suggest
-from everselect.wording import named, spelled
-
-_N_QUESTIONS = 10  # As many as `suggest` gives by default, so that the sheet holds the same rows.
-_MOST_VALUES = 4
+from everselect.wording import named
 
 
 class Notice(NamedTuple):
@@ -28,12 +24,6 @@ class Notice(NamedTuple):
     message: Markup
     commands: Commands
     recent: bool
-
-
-class Question(NamedTuple):
-    query: Query
-    where: str
-    values: dict[str, str]
 
 
 def notices(reader: Reader) -> list[Notice]:
@@ -76,21 +66,3 @@ def _classes_now(kb: KnowledgeBase, names: tuple[Name, ...]) -> tuple[Name, ...]
     heirs = {name: c.name for c in kb.classes.items for was in c.lineage for name in (was.name, *was.former_names)}
     heirs |= {item.name: item.name for item in kb.classes.items}
     return tuple(dict.fromkeys(heirs[name] for name in names if name in heirs))
-
-
-def questions(kb: KnowledgeBase) -> list[Question]:
-    """Return the rows to label, each with where to find it and its values in the columns selected last."""
-    latest = [kb.schema.names[f.column] for f in sorted(kb.features, key=lambda feature: -feature.period)]
-    return [Question(query, _where(kb, query), _readings(query, latest)) for query in suggest(kb, _N_QUESTIONS)]
-
-
-def _readings(query: Query, latest: list[str]) -> dict[str, str]:
-    """A column that the reason cites comes first, or the reader could not check it."""
-    cited = [name for name in query.values if f" by {name!r}" in query.reason]
-    columns = [name for name in dict.fromkeys(cited + latest) if name in query.values]
-    return {name: spelled([query.values[name]])[0] for name in columns[:_MOST_VALUES]}
-
-
-def _where(kb: KnowledgeBase, query: Query) -> str:
-    batch = kb.records[query.period].source or f"period {query.period}"
-    return query.id or (batch if query.position < 0 else f"row {query.position + 1:,} of {batch}")

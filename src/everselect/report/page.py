@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
+from importlib.resources import files
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,17 +15,20 @@ from matplotlib.axes import Axes
 
 from everselect.curve import CurvePoint
 from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.moves import ends
 from everselect.knowledge.reasons import feature_reasons
+from everselect.knowledge.undo import effects
 from everselect.report import changes, timelines
 from everselect.report.ballmap import draw_map, tags
 from everselect.report.canvas import as_image
-from everselect.report.decisions import notices, questions
+from everselect.report.decisions import notices
 from everselect.report.profiles import profiles
 from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
+from everselect.report.questions import form, questions
 from everselect.report.reader import Reader
 from everselect.report.text import command_line, isolated, prose
 from everselect.report.tradeoff import draw_curve, is_priced
-from everselect.wording import counted, gain, percent, visible
+from everselect.wording import counted, gain, in_sd, percent, visible
 
 _MOST_CLASS_PLOTS = 50
 
@@ -63,7 +69,19 @@ def render_page(reader: Reader, title: str, curve: Sequence[CurvePoint], trial: 
     asked = questions(reader.kb) if reader.rows else []
     views = (False, True) if is_priced(curve) else (False,)
     plots = [as_image(partial(draw_curve, curve, by_cost=by_cost), 2.6) for by_cost in views if curve]
-    return _render("page.html", reader, title=title, trial=trial, questions=asked, curve=curve, curve_plots=plots)
+    script = files("everselect.report").joinpath("templates/answers.js").read_text(encoding="utf-8")
+    return _render(
+        "page.html",
+        reader,
+        title=title,
+        trial=trial,
+        questions=asked,
+        form=form(reader.kb, [question.query for question in asked]) if asked and not reader.trial else None,
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        curve=curve,
+        curve_plots=plots,
+    )
 
 
 def render_fragment(kb: KnowledgeBase, title: str) -> str:
@@ -88,6 +106,9 @@ def _render(template: str, reader: Reader, **more: Any) -> str:
             notices=notices(reader),
             latest=[kb.history[step.period] for step in kb.log[kb.last_update :] if step.kind != "edit"],
             outcome=partial(changes.outcome, kb),
+            brought=partial(changes.brought, kb),
+            effects=partial(effects, kb),
+            origins=changes.origins(kb),
             fates=partial(changes.fates, kb),
             features=sorted(feature_reasons(kb), key=lambda reason: -reason.period),
             left_behind=changes.left_behind(kb),
@@ -121,7 +142,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = command_line, counted, gain, is_priced, isolated, percent, prose
+    filters = command_line, counted, ends, gain, in_sd, is_priced, isolated, percent, prose
     environment.filters |= {function.__name__: function for function in filters}
     environment.filters |= {"thousands": "{:,}".format, "image": as_image}
     return environment

@@ -73,7 +73,7 @@ def plot_class_size(selector: ContinualFeatureSelector, name: Name, ax: Axes | N
 
 
 def plot_drift(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
-    """Plot how far each class stood from its baseline in each period. Diamonds mark the moves that were reported.
+    """Plot how far each class stood from its first rows in each period. Diamonds mark the moves that were reported.
 
     The six classes that went farthest are named.
 

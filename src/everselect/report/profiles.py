@@ -8,7 +8,7 @@ import numpy as np
 
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.reasons import Cell, ClassReason, Difference, class_reasons, contrasted
-from everselect.wording import spelled
+from everselect.wording import in_sd, reading, spelled
 
 _TYPICAL_ROWS = 3
 _TYPICAL_COLUMNS = 8
@@ -20,7 +20,9 @@ class Contrast(NamedTuple):
     column: str
     selected: bool
     direction: str
+    predicate: str
     effect: float
+    distance: str
     values: list[str]
 
 
@@ -51,9 +53,17 @@ def profiles(kb: KnowledgeBase, *, rows: bool) -> list[Profile]:
 
 
 def _contrast(difference: Difference, selected: bool, rows: bool) -> Contrast:
-    own, other = difference.value, difference.nearest_value
-    values = list(contrasted(own, other)) if rows else []
-    return Contrast(difference.column, selected, _direction(own, other), difference.effect, values)
+    sd, other_sd, distance = difference.sd, difference.nearest_sd, in_sd(difference.effect).removesuffix(" sd")
+    if sd is None or other_sd is None:
+        pair = difference.value, difference.nearest_value
+        values, direction = list(contrasted(*pair)), _direction(*pair)
+    else:
+        values = [f"sd {reading(value, 2)}" for value in (sd, other_sd)]
+        direction = "more variable" if sd > other_sd else "less variable"
+        low, high = sorted([sd, other_sd])
+        distance = f"{high / low:.1f}\N{MULTIPLICATION SIGN}" if high < 99 * low else ">99\N{MULTIPLICATION SIGN}"
+    predicate = difference.predicate if rows else f"is {direction}"
+    return Contrast(difference.column, selected, direction, predicate, difference.effect, distance, values * rows)
 
 
 def _direction(own: Cell, other: Cell) -> str:

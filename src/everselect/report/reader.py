@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from markupsafe import Markup
 
+from everselect.curve import CurvePoint
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import ClassReason
-from everselect.knowledge.undo import undoable
+from everselect.knowledge.records import Step
 from everselect.report.text import prose, without_values
-from everselect.wording import listing
+from everselect.wording import counted, listing, percent
 
 _KINDS_WITH_READINGS = ("sensor", "drift", "schema")
 _SHEET = "ask.csv"
+_POINT = 0.01
 
 Commands = list[tuple[str, str]]
 """Each with its purpose first."""
@@ -65,9 +67,35 @@ class Reader:
     def prune_commands(self) -> Commands:
         return self.commands([Advice("To drop the columns that no class needs any more", "prune")])
 
-    def undo_commands(self) -> Commands:
-        change = undoable(self.kb)
-        return self.commands([Advice(f"To take back {change}", "undo")] if change else [])
+    def saved_commands(self) -> Commands:
+        """The page's script puts the file's name in place of SHEET, or the answers in place of LABELS."""
+        if self.kb_path is None:
+            return [("Saved as a sheet among your downloads. To learn from these answers", "selector.label(LABELS)")]
+        purpose = "Saved among your downloads. Move the file into the folder where this report was made, and run"
+        return self.commands([Advice(purpose, "label", ("SHEET",))])
+
+    def budget_commands(self, curve: Sequence[CurvePoint]) -> Commands:
+        """Offer the fewest columns that the curve puts within a point of the best among the selected."""
+        selected = [point for point in curve if point.selected]
+        if not selected:
+            return []
+        best, n_kept = max(point.accuracy for point in selected), sum(feature.kept for feature in self.kb.features)
+        near = (n for n, point in enumerate(selected, 1) if point.accuracy >= best - _POINT)
+        n = max(next(near), n_kept)
+        limit = f"To allow at most {counted(n, 'column')}"
+        if n >= len(selected):
+            return self.commands([Advice(f"{limit}, as many as now", "set", options={"max_features": n})])
+        shares = f"{percent(selected[n - 1].accuracy)} in the table, against {percent(selected[-1].accuracy)} now"
+        budget = Advice(f"{limit} ({shares})", "set", options={"max_features": n})
+        return self.commands([budget, Advice("Then, to cut the selection down", "prune")])
+
+    def undo_commands(self, step: Step) -> Commands:
+        if all(state.kb.step != step.step - 1 for state in self.kb.earlier):
+            return []
+        later = [other.step for other in self.kb.log[step.step + 1 :]]
+        others = "" if not later else f", step {later[0]}" if len(later) == 1 else f", steps {later[0]} to {later[-1]}"
+        purpose = f"To take back this step{others} and any made since this report"
+        return self.commands([Advice(purpose, "undo", options={"to": step.step - 1})])
 
     @cached_property
     def _quoted_names(self) -> set[str]:

@@ -17,6 +17,7 @@ from everselect.report.changes import courses
 from everselect.report.text import fitted
 
 _MOST_BARS = 40
+_FARTHEST = 100  # Between constant values, a distance in standard deviations has no bound.
 _DRIFT_HUES = (BLUE, *HUES[:4], INK)
 
 
@@ -54,16 +55,16 @@ def draw_class_size(kb: KnowledgeBase, name: Name, ax: Axes | None) -> Axes:
 def draw_drift(kb: KnowledgeBase, ax: Axes | None) -> Axes:
     """Colour and name the classes that went farthest, and draw the others in grey."""
     measured = courses(kb)
-    title = "Drift, in standard deviations" + "  (◆ reported)" * any(course.reported for course in measured)
+    title = "Drift since the first rows, in sd" + "  (◆ reported)" * any(course.reported for course in measured)
     ax, lines = period_axes(ax, title, len(kb.history) - 1), []
     for course, color in zip_longest(measured, _DRIFT_HUES[: len(measured)]):
-        sizes = {period: drift.size for period, drift in course.drift.items()}
+        sizes = {period: min(move.size, _FARTHEST) for period, move in course.overall.items()}
         style: dict[str, Any] = {"color": color or "#b9c1ca", "zorder": 3 if color else 2}
         marker = "o" if len(kb.history) <= _MOST_BARS or len(sizes) == 1 else ""
         lines += ax.plot(list(sizes), list(sizes.values()), marker=marker, markersize=3, linewidth=1.3, **style)
         ax.plot(course.reported, [sizes[period] for period in course.reported], "D", markersize=6, **style)
     # The scale starts at a move worth reporting, so that noise looks small. The legend has the room above it.
-    top = max([2.0, *(course.drift[course.peak].size for course in measured)])
+    top = max([2.0, *(min(course.farthest, _FARTHEST) for course in measured)])
     names = [fitted(course.item.name, 11) for course in measured[: len(_DRIFT_HUES)]]
     ax.set_ylim(0, top * (1.1 + 0.13 * ((len(names) + 1) // 2)))
     ax.set_yticks([tick for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top) if tick <= 1.05 * top])

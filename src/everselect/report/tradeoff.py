@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from everselect.curve import CurvePoint
 from everselect.report.canvas import BLUE, MUTED, gridded_axes
+from everselect.wording import reading
 
 
 def is_priced(points: Sequence[CurvePoint]) -> bool:
@@ -26,7 +27,12 @@ def draw_curve(points: Sequence[CurvePoint], ax: Axes | None, by_cost: bool = Fa
     ax.plot(places[n_selected:], shares[n_selected:], "o", color=MUTED, mfc="white", markersize=size, label="others")
     low = min([0.95, *shares])
     ax.set(xlabel="cost" if by_cost else "columns", ylim=(low - 0.08 * (1 - low), 1 + 0.05 * (1 - low)))
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=not by_cost, steps=[1, 2, 5, 10], min_n_ticks=1))
+    # A tick at the very edge would lose half of its label.
+    last = max(places, default=0) or 1
+    ticks = MaxNLocator(5, integer=not by_cost, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(0, last)
+    inside = [tick for tick in ticks if tick <= last]
+    ax.set_xticks(inside, [reading(tick) for tick in inside])
+    ax.set_xlim(-0.03 * last, 1.1 * last)
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.legend(loc="lower right", edgecolor="none", fontsize="small")
