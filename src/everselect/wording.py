@@ -31,6 +31,11 @@ def reading(value: float, digits: int = 4) -> str:
     return f"{rounded:,f}" if abs(rounded) >= 10_000 else f"{rounded:f}"
 
 
+def sureness(confidence: float) -> str:
+    """Spell the chance that a group is new. It is an estimate, so never a certainty."""
+    return "confidence " + (">99%" if confidence >= 0.995 else "<1%" if confidence < 0.005 else f"{confidence:.0%}")
+
+
 def in_sd(size: float) -> str:
     """Spell a distance in standard deviations. Between constant values it has no bound."""
     return f"{size:.1f} sd" if size < 99.95 else ">99 sd"

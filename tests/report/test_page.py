@@ -1,5 +1,6 @@
 import base64
 import html
+import json
 import re
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ from sklearn.exceptions import NotFittedError
 
 from everselect import ContinualFeatureSelector, EverselectWarning, load
 from everselect.cli import main
+from everselect.cli.summaries import period_lines
 from everselect.curve import CurvePoint
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import ClassReason
@@ -160,6 +162,25 @@ def test_each_step_s_undo_goes_back_to_just_before_it_whenever_it_is_pasted(make
     assert [others for others, _ in offers] == ["", ", step 3", ", steps 2 to 3"]
     selector.rename("running", "on")
     assert [len(eval(call, {"selector": copy(selector)}).log_) for _, call in offers] == [3, 2, 1]
+
+
+def test_the_surest_classes_and_doubts_come_first_in_the_page_and_the_terminal(tmp_path):
+    selector = ContinualFeatureSelector().fit(*planted()).partial_fit(planted(known(leak=50, jam=50), seed=1)[0])
+    kb = selector.knowledge_
+    first, second = (replace(item, confidence=c) for item, c in zip(kb.classes.items[3:], (0.7, 0.999), strict=True))
+    selector._knowledge = replace(kb, classes=kb.classes.put(first).put(second))
+    doubts = [Finding("doubt", f"{n} rows lie apart.", confidence=n / 100) for n in (31, 45)]
+    selector = noted(selector, 1, *doubts)
+    selector.save(tmp_path / "k.kb")
+    shown, as_json = (CliRunner().invoke(main, ["show", str(tmp_path / "k.kb"), *f]).stdout for f in ([], ["--json"]))
+    top = sections(selector, tmp_path)["decide"]
+    for text in (shown, "\n".join(period_lines(selector.knowledge_)), top):
+        assert re.findall(r"confidence (\S+%)", text) == [">99%", "70%", "45%", "31%"]
+        assert re.search(r"new-2 ?: 50 rows[^%]*>99%.*45%:? 45 rows lie apart", text, re.S)
+    assert "2 classes to name · 2 groups in doubt" in top
+    document = json.loads(as_json)
+    assert [item["confidence"] for item in document["classes"]] == [None, None, None, 0.7, 0.999]
+    assert [finding["confidence"] for finding in document["periods"][1]["findings"]] == [0.31, 0.45]
 
 
 def test_the_budget_is_the_fewest_columns_within_a_point_of_the_best(plant):

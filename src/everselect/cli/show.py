@@ -11,7 +11,7 @@ import click
 
 from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table
-from everselect.cli.summaries import class_lines, overview, pending, period_documents
+from everselect.cli.summaries import class_lines, doubt_lines, overview, pending, period_documents
 from everselect.wording import counted, gain, named
 
 if TYPE_CHECKING:
@@ -108,9 +108,15 @@ def _discoveries(kb: KnowledgeBase, everything: bool) -> None:
     from everselect.knowledge.reasons import class_reasons
 
     if reasons := class_reasons(kb):
-        for reason in _latest("Discovered classes", reasons, 10, everything):
+        for reason in sorted(
+            _latest("Discovered classes", reasons, 10, everything), key=lambda r: -(r.confidence or 0)
+        ):
             for line in class_lines(reason):
                 say(line)
+    recent = kb.history[kb.log[kb.last_update].period :]
+    if doubts := [f"Period {record.period}. {line}" for record in recent for line in doubt_lines(record)]:
+        for line in _latest("Groups that made no class", doubts, 10, everything):
+            say(line)
 
 
 def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from everselect.cli.console import say, say_json, warn
-from everselect.wording import counted, named, percent
+from everselect.wording import counted, named, percent, sureness
 
 if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def overview(kb: KnowledgeBase) -> dict[str, Any]:
     """Return what the JSON of every command says about the knowledge base."""
-    keys = "id", "name", "discovered", "period", "size", "former_names", "merged"
+    keys = "id", "name", "discovered", "period", "size", "former_names", "merged", "confidence"
     classes = [{key: item[key] for key in keys} for item in map(asdict, kb.classes.items)]
     return {"selected": kb.selected_names, "classes": classes}
 
@@ -32,10 +32,18 @@ def selection(kb: KnowledgeBase) -> str:
 def class_lines(reason: ClassReason) -> Iterator[str]:
     """Say what a discovered class is, then how it differs from its nearest class."""
     nearest = "" if reason.nearest is None else f", nearest to {reason.nearest}"
-    yield f"{reason.name}: {counted(reason.size, 'row')}{nearest}"
+    sure = "" if reason.confidence is None else f", {sureness(reason.confidence)}"
+    yield f"{reason.name}: {counted(reason.size, 'row')}{nearest}{sure}"
     yield from (f"  {difference.text}" for difference in reason.differences)
     if nearest and not reason.differences:
         yield "  No column stands out, by its level or by its spread."
+
+
+def doubt_lines(record: PeriodRecord) -> Iterator[str]:
+    """Tell of the groups that may be new but made no class, the surest first."""
+    for finding in sorted((f for f in record.findings if f.kind == "doubt"), key=lambda f: -(f.confidence or 0)):
+        sure = "" if finding.confidence is None else f", {sureness(finding.confidence)}"
+        yield f"In doubt{sure}: {finding.message}"
 
 
 def period_lines(kb: KnowledgeBase) -> Iterator[str]:
@@ -47,11 +55,14 @@ def period_lines(kb: KnowledgeBase) -> Iterator[str]:
     share = f" ({percent(record.n_unknown / record.n_rows)})" if record.n_unknown else ""
     yield f"Period {record.period}, {record.source}: {rows}, {record.n_unknown:,} unknown{share}."
     reasons = {reason.name: reason for reason in class_reasons(kb)} if record.new_classes else {}
-    for name in record.new_classes:
+    sure = {name: reason.confidence or 0 for name, reason in reasons.items()}
+    for name in sorted(record.new_classes, key=lambda name: -sure.get(name, 0)):
         first, *differences = class_lines(reasons[name]) if name in reasons else [f"{name}, from the labels"]
         yield f"  New class {first}"
         yield from (f"  {line}" for line in differences[:3])
-    yield from (f"  {f.message}" for f in record.findings if f.news and f.kind not in ("new_class", "new_feature"))
+    yield from (f"  {line}" for line in doubt_lines(record))
+    told = ("new_class", "doubt", "new_feature")
+    yield from (f"  {finding.message}" for finding in record.findings if finding.news and finding.kind not in told)
     if record.added_features:
         yield f"  Added to the selection: {named(record.added_features)}"
     if not (record.new_classes or record.added_features):
@@ -74,7 +85,7 @@ def warn_of(findings: Iterable[Finding], kb_path: Path, table: str | None = None
 def finding_documents(findings: Iterable[Finding], kb_path: Path, table: str | None = None) -> list[dict[str, Any]]:
     return [
         {
-            **{key: getattr(finding, key) for key in ("kind", "classes", "columns", "news", "settled")},
+            **{key: getattr(finding, key) for key in ("kind", "classes", "columns", "news", "settled", "confidence")},
             "text": finding.worded(str(kb_path), table),
             "advice": [{"purpose": a.purpose, "command": a.worded(str(kb_path), table)} for a in finding.advice],
         }

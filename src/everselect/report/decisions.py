@@ -13,11 +13,11 @@ from everselect.knowledge.classes import Name
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Step
 from everselect.report.reader import Commands, Reader
-from everselect.wording import named
+from everselect.wording import named, sureness
 
 
 class Notice(NamedTuple):
-    """A warning, or a class that moved. A `recent` one came with the last update or since."""
+    """A warning, a doubt or a class that moved. A `recent` one came with the last update or since."""
 
     kind: str
     origin: str
@@ -27,14 +27,15 @@ class Notice(NamedTuple):
 
 
 def notices(reader: Reader) -> list[Notice]:
-    """Return every warning that stands and the recent drift, the latest first. One that recurs is told once."""
+    """Return the warnings that stand, the latest first, and recent drift and doubts. One that recurs is told once."""
     kb, alike = reader.kb, dict[object, list[tuple[Step, Finding]]]()
     for step, finding in reversed(kb.open_findings):
         key = (finding.kind, *finding.columns, *(item.action for item in finding.advice))
         alike.setdefault(key if finding.columns and finding.advice else finding.message, []).append((step, finding))
     recent = [step for step in kb.log[kb.last_update :] if step.kind != "edit"]
-    moves = [[(step, f)] for step in recent[::-1] for f in kb.history[step.period].findings if f.kind == "drift"]
-    return [notice for group in (*alike.values(), *moves) if (notice := _notice(reader, group))]
+    news = [[(step, f)] for step in recent[::-1] for f in kb.findings_of(step) if f.kind in ("drift", "doubt")]
+    news.sort(key=lambda group: -(group[0][1].confidence or 0))
+    return [notice for group in (*alike.values(), *news) if (notice := _notice(reader, group))]
 
 
 def _notice(reader: Reader, group: list[tuple[Step, Finding]]) -> Notice | None:
@@ -47,6 +48,8 @@ def _notice(reader: Reader, group: list[tuple[Step, Finding]]) -> Notice | None:
         origin += f", {source}"
     if earlier := sorted({other.period for other, _ in group} - {step.period}, reverse=True):
         origin += f" · also in period{'s' * (len(earlier) > 1)} {named(earlier, 5)}"
+    if finding.confidence is not None:
+        origin += f" · {sureness(finding.confidence)}"
     commands = reader.commands(_advice_now(kb, step, finding), None if source == "standard input" else source)
     return Notice(finding.kind, origin, reader.message(finding), commands, step.step >= kb.last_update)
 

@@ -28,7 +28,7 @@ from everselect.report.questions import form, questions
 from everselect.report.reader import Reader
 from everselect.report.text import command_line, isolated, prose
 from everselect.report.tradeoff import draw_curve, is_priced
-from everselect.wording import counted, gain, in_sd, percent, visible
+from everselect.wording import counted, gain, in_sd, percent, sureness, visible
 
 _MOST_CLASS_PLOTS = 50
 
@@ -142,7 +142,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = command_line, counted, ends, gain, in_sd, is_priced, isolated, percent, prose
+    filters = command_line, counted, ends, gain, in_sd, is_priced, isolated, percent, prose, sureness
     environment.filters |= {function.__name__: function for function in filters}
     environment.filters |= {"thousands": "{:,}".format, "image": as_image}
     return environment

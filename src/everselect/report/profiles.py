@@ -34,9 +34,13 @@ class Profile(NamedTuple):
     contrasts: list[Contrast]
     typical: dict[str, list[str]]
 
+    @property
+    def doubt(self) -> float:
+        return 1 - (self.reason.confidence or 0)
+
 
 def profiles(kb: KnowledgeBase, *, rows: bool) -> list[Profile]:
-    """Describe the discovered classes, latest period first.
+    """Describe the discovered classes, latest period first, and in it the surest first.
 
     Without `rows` no value is given at all, because a median or a commonest category is some row's own value.
     """
@@ -48,7 +52,7 @@ def profiles(kb: KnowledgeBase, *, rows: bool) -> list[Profile]:
             [_contrast(difference, difference.column in selected, rows) for difference in reason.differences],
             _typical_rows(kb, reason) if rows else {},
         )
-        for reason in sorted(class_reasons(kb), key=lambda reason: -reason.period)
+        for reason in sorted(class_reasons(kb), key=lambda reason: (-reason.period, -(reason.confidence or 0)))
     ]
 
 

@@ -16,7 +16,7 @@ from everselect.knowledge.records import Step
 from everselect.report.text import prose, without_values
 from everselect.wording import counted, listing, percent
 
-_KINDS_WITH_READINGS = ("sensor", "drift", "schema")
+_KINDS_WITH_READINGS = ("sensor", "drift", "schema", "doubt")
 _SHEET = "ask.csv"
 _POINT = 0.01
 
