@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 DECLARED = [Requirement(line) for line in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dask"]]
+DECLARED += map(Requirement, PROJECT["optional-dependencies"]["onnx"])
 
 EXPORTS = {
     "everselect": "Adaptive Chunks ContinualFeatureSelector EverselectWarning GBNRS HNRS InputError editing load",
@@ -46,6 +47,7 @@ def test_exactly_the_imported_packages_are_declared():
                 imported.add(node.module.partition(".")[0])
     owners = packages_distributions()
     needed = {owners.get(module, [module])[0] for module in imported - sys.stdlib_module_names - {"everselect"}}
+    needed.add("onnxruntime")  # for trying a frozen model
     needed.add("chardet")  # declared only to keep out its releases under the LGPL
     assert set(map(canonicalize_name, needed)) == {canonicalize_name(requirement.name) for requirement in DECLARED}
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
+from importlib.util import find_spec
 from inspect import signature
 from numbers import Integral
 from pathlib import Path
@@ -24,6 +25,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from everselect import archive, arguments, registry
 from everselect.arguments import as_list, as_name
+from everselect.atomic import write_bytes
 from everselect.batches.frames import Frame
 from everselect.batches.opening import look_up, open_batch, open_labels, select_columns
 from everselect.batches.sources import Batch
@@ -31,6 +33,7 @@ from everselect.curve import CurvePoint, curve
 from everselect.edits import classes as class_edits
 from everselect.edits import columns as column_edits
 from everselect.edits import values as value_edits
+from everselect.edits.absorb import absorb, start
 from everselect.edits.label import label
 from everselect.edits.settings import CHANGEABLE, follow
 from everselect.edits.split import split
@@ -46,6 +49,7 @@ from everselect.knowledge.undo import log_step, undo
 from everselect.methods.protocol import Method
 from everselect.model.classifier import Classifier, with_model
 from everselect.model.predictor import Predictor
+from everselect.model.safe_balls import summarise
 from everselect.period.columns import ColumnKey
 from everselect.period.commit import Outcome, RowResults
 from everselect.period.context import Period
@@ -583,6 +587,66 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             `load` and the command open it.
         """
         archive.write(path, archive.Archive(self._kb, arguments.to_json(self._arguments(), self._method)))
+
+    def share(self, path: archive.PathLike, min_rows: int = 10, *, site: str | None = None) -> None:
+        """Write what was learned here as a table of balls, which holds no row. Another site can `absorb` it.
+
+        Parameters
+        ----------
+        path : path
+            Such as a .csv or a .parquet file.
+        min_rows : int, default=10
+            No ball has fewer different rows. A class that is too small is left out, with a warning.
+        site : str, optional
+            The name under which a newer summary replaces this one. By default, a digest of the first table.
+        """
+        from everselect.tables.summaries import write_summary
+
+        summary, findings = summarise(self._kb, min_rows, site)
+        _warn(findings)
+        _warn([Finding("schema", message) for message in write_summary(summary, path)])
+
+    def absorb(self, path: archive.PathLike) -> Self:
+        """Learn the classes of another site's summary, as an edit. An unfitted selector starts from it.
+
+        Parameters
+        ----------
+        path : path
+            A table that `share` wrote.
+        """
+        from everselect.tables.summaries import read_summary
+
+        summary = read_summary(path)
+        if self.__sklearn_is_fitted__():
+            return self._edit(absorb, summary)
+        method, given = registry.resolve(self.method), self._arguments()
+        period = Period(arguments.settings(given, method), arguments.seed(self.random_state), 0)
+        with threads(self.n_jobs):
+            kb = period.with_model(start(period, summary, arguments.column_choices(given)))
+        _warn(period.findings)
+        self._knowledge = log_step(kb, None, "fit", f"absorbing {summary.source}")
+        self._method, self._row_results = method, {}
+        return self
+
+    def to_onnx(self, path: archive.PathLike, min_rows: int = 10) -> None:
+        """Write the classifier of the selected columns as an ONNX file, which holds no row. It needs the extra `onnx`.
+
+        Parameters
+        ----------
+        path : path
+            The model has an input of shape (n, 1) per column, and the outputs label, probabilities and novelty.
+        min_rows : int, default=10
+            As for `share`, whose balls give the novelty.
+        """
+        if not find_spec("onnx"):
+            raise InputError("Writing an ONNX file needs the package onnx. Install it with: pip install onnx")
+        from everselect.frozen import freeze
+
+        period = self._period(len(self._kb.records) - 1)
+        with threads(self.n_jobs):
+            model = freeze(period, self._kb, self._class_order(self.class_order), min_rows)
+        _warn(period.findings)
+        write_bytes(path, model)
 
     @property
     def classes_(self) -> Array:

@@ -9,6 +9,7 @@ from decimal import Decimal
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _MOST_QUOTED_LETTERS = 100
 _FLAGGED = "keep ignore categorical verbatim accept sample_size max_features min_class_size group row_id add partial"
+_FLAGGED += " min_rows site"
 _FLAGGED += " alarm_rate min_confidence max_new_classes"
 _ARGUMENT = re.compile(rf"`({_FLAGGED.replace(' ', '|')})`|\b(max_features)=(?=\d)")
 

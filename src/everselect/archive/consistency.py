@@ -52,6 +52,7 @@ def _conditions(kb: KnowledgeBase) -> Iterator[tuple[str, object]]:
 
     yield "selected columns", len(set(kb.selected)) == len(kb.selected)
     yield "selected columns", all(0 <= j < len(schema.columns) for j in kb.selected)
+    yield "summaries", all(UNKNOWN <= c.id < classes.next_id for item in kb.absorbed for c in item.classes)
     yield "reasons", all(known.issuperset(pair) for feature in kb.features for pair in feature.pairs)
 
     n_balls = len(balls.labels)

@@ -7,7 +7,20 @@ from __future__ import annotations
 
 import click
 
-from everselect.cli import applying, columns, editing, learning, log, paper, replay, report, show, teaching, trust
+from everselect.cli import (
+    applying,
+    columns,
+    editing,
+    learning,
+    log,
+    paper,
+    replay,
+    report,
+    sharing,
+    show,
+    teaching,
+    trust,
+)
 from everselect.cli.failures import GuardedGroup
 
 _COMMANDS = [
@@ -24,6 +37,9 @@ _COMMANDS = [
     trust.explain,
     teaching.pending,
     teaching.export,
+    sharing.share,
+    sharing.absorb,
+    sharing.freeze,
     editing.rename,
     editing.merge,
     teaching.split,

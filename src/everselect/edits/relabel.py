@@ -9,7 +9,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
-from everselect.knowledge.rows import Rows, bound_sample
+from everselect.knowledge.rows import Rows, Source, bound_sample
 from everselect.period.context import Period
 from everselect.period.enhance_subset import add_columns
 
@@ -19,6 +19,7 @@ _MARKED_GROWTH = 0.25
 
 def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> KnowledgeBase:
     """Take `rows` for `kb.stored`. Each stands for `counts` rows of the stream, which change class with it."""
+    rows = rows._replace(sources=np.where(rows.drawn, Source.SUMMARY, rows.sources).astype(np.int8))
     before = kb.stored_classes
     moved, n_ids = rows.labels != before, kb.classes.next_id
     gained, lost = (np.bincount(ids[moved] + 1, counts[moved], n_ids + 1)[1:] for ids in (rows.labels, before))

@@ -39,7 +39,7 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
     parts.sort(key=lambda part: (-space.given[own[part]].sum(), -len(part)))
 
     counts, classes, labels, sources = kb.row_counts(), kb.classes, space.labels.copy(), space.rows.sources.copy()
-    n_given = [int(space.given[own[part]].sum()) for part in parts[1:]]
+    n_given = [int(np.sum(sources[own[part]] == Source.GIVEN)) for part in parts[1:]]
     for part in parts[1:]:
         labels[own[part]], sources[own[part]], classes = classes.next_id, Source.INFERRED, classes.mint(period.number)
     kb = relabel(period, replace(kb, classes=classes), space.rows._replace(labels=labels, sources=sources), counts)

@@ -9,7 +9,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Mask
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.rows import Rows
+from everselect.knowledge.rows import FIRST_SUMMARY, Rows
 from everselect.knowledge.schema import code
 
 _LETTERS = "abcdefghjkmnpqrstuvwxyz"
@@ -42,7 +42,7 @@ def has_address(kb: KnowledgeBase, rows: Rows, names: Collection[str]) -> Mask:
 def row_index(kb: KnowledgeBase) -> dict[str, int]:
     """Map each address and each of the user's ids to its place in `kb.stored`. An id means its latest row."""
     rows = kb.stored
-    index = {name: place for place, name in enumerate(addresses(kb, rows))}
+    index = {name: place for place, name in enumerate(addresses(kb, rows)) if rows.positions[place] > FIRST_SUMMARY}
     return index | {rows.ids[place]: place for place in rows.periods.argsort(kind="stable").tolist() if rows.ids[place]}
 
 

@@ -15,7 +15,7 @@ from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.model import Model, Trees
 from everselect.knowledge.outlines import Outline
-from everselect.knowledge.records import Disputed, Feature, PeriodRecord, Step
+from everselect.knowledge.records import Absorbed, Disputed, Feature, PeriodRecord, Step
 from everselect.knowledge.row_changes import RowChanges
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
@@ -48,6 +48,7 @@ class KnowledgeBase(Caching):
     skipped : tuple of str
         The addresses of stored rows that came back without a label.
     rejected : tuple of Outline
+    absorbed : tuple of Absorbed
     model : Model or None
         The classifier, if the method uses it.
     """
@@ -66,6 +67,14 @@ class KnowledgeBase(Caching):
     rejected: tuple[Outline, ...] = ()
     skipped: tuple[str, ...] = ()
     model: Model | None = field(default=None, compare=False, repr=False)
+    absorbed: tuple[Absorbed, ...] = ()
+
+    @classmethod
+    def empty(cls, schema: Schema, classes: Classes, features: tuple[Feature, ...], seed: int) -> KnowledgeBase:
+        """Return a knowledge base without rows or balls."""
+        none = Rows.none(len(schema.columns))
+        no_balls = Cover(Balls(none.values, none.priorities, none.labels, none.priorities))
+        return cls(schema, classes, no_balls, features, none, none, seed)
 
     @property
     def selected(self) -> list[int]:

@@ -185,6 +185,26 @@ class Disputed:
 
 
 @dataclass(frozen=True)
+class TakenClass:
+    """A class of a summary, with the id that it got here, or `UNKNOWN` if it was rejected, and its count."""
+
+    their_id: int
+    their_name: Name
+    id: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Absorbed:
+    """The summary that was last taken from a site."""
+
+    site: str
+    step: int
+    digest: str
+    classes: tuple[TakenClass, ...]
+
+
+@dataclass(frozen=True)
 class Feature:
     """A selected column, by id, with the pairs of class ids that it separates. `kept` ones are the user's."""
 

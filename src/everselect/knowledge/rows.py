@@ -11,15 +11,17 @@ import numpy as np
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
 from everselect.knowledge.classes import UNKNOWN
 
+FIRST_SUMMARY = -2
 _RECENT_SHARE = 0.2
 
 
 class Source(IntEnum):
-    """Where a row's label came from: the method, a person, or a person's label on a row like it."""
+    """Where a row's label came from: the method, a person, a person's label on a row like it, or a summary."""
 
     INFERRED = 0
     GIVEN = 1
     PROPAGATED = 2
+    SUMMARY = 3
 
 
 class Rows(NamedTuple):
@@ -32,7 +34,8 @@ class Rows(NamedTuple):
     labels : ndarray of shape (n_rows,)
         Class ids, or `UNKNOWN`.
     periods, positions : ndarray of shape (n_rows,)
-        When the row came, and its place in that batch from 0; -1 if it is from a file of format 1.
+        When the row came, and its place in that batch from 0; -1 if it is from a file of format 1. A row that was
+        drawn from the n-th absorbed summary has `FIRST_SUMMARY` - n.
     priorities : ndarray of shape (n_rows,)
         A seeded number in [0, 1), so the rows with the lowest are a uniform sample of any set.
     groups : ndarray of shape (n_rows,)
@@ -85,6 +88,11 @@ class Rows(NamedTuple):
     def n_rows(self) -> int:
         return len(self.labels)
 
+    @property
+    def drawn(self) -> Mask:
+        """Which rows were made up from a summary's balls. They are never asked about, shown or passed on."""
+        return self.positions <= FIRST_SUMMARY
+
     def take(self, which: Array | slice) -> Rows:
         return Rows._make(part[which] for part in self)
 
@@ -122,8 +130,8 @@ def rank_in_group(groups: Array, *keys: Array) -> Integers:
 def bound_sample(rows: Rows, size: int | None) -> Mask:
     """Choose at most `size` rows, shared evenly among the classes, but at least one of each.
 
-    Most of a class's share is its rows with a given label, then a uniform sample of its whole history. The rest is its
-    latest rows, which follow drift.
+    Most of a class's share is its rows with a given label or from a summary, then a uniform sample of its whole
+    history. The rest is its latest rows, which follow drift.
     """
     if size is None or rows.n_rows <= size:
         return np.ones(rows.n_rows, bool)
@@ -131,7 +139,7 @@ def bound_sample(rows: Rows, size: int | None) -> Mask:
     ordered = np.sort(counts)
     left_for_larger = (size - (np.cumsum(ordered) - ordered)) // np.arange(len(ordered), 0, -1)
     share = max(1, int(left_for_larger[np.argmax(ordered > left_for_larger)]))
-    lasting = rank_in_group(rows.labels, rows.sources != Source.GIVEN, rows.priorities) < share - int(
+    lasting = rank_in_group(rows.labels, (rows.sources != Source.GIVEN) & ~rows.drawn, rows.priorities) < share - int(
         share * _RECENT_SHARE
     )
     return rank_in_group(rows.labels, ~lasting, -rows.periods, rows.priorities) < share

@@ -21,7 +21,7 @@ from everselect.quality.impute import completed
 N_TREES = 64
 N_FOLDS = 4  # Tree t never sees fold t % N_FOLDS, so every row has trees that can be tested on it.
 _ROWS_PER_TREE = 1500
-_SOURCE_WEIGHTS = {Source.GIVEN: 1.0, Source.PROPAGATED: 0.5, Source.INFERRED: 0.2}
+_SOURCE_WEIGHTS = {Source.GIVEN: 1.0, Source.PROPAGATED: 0.5, Source.INFERRED: 0.2, Source.SUMMARY: 1.0}
 _SUBSET_WEIGHT = 0.4  # Trees that read only the selected columns say less, since `max_features` may have starved them.
 _CLASS_SIZE_EXPONENT = 0.6
 _CLASS_SIZE_PRIOR = 5  # Rows. It keeps a class of a row or two from taking its neighbours' space.

@@ -92,13 +92,13 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Sc
     # A text column without any value has told us no more than any other empty column.
     empty = (j for j in schema.read if schema.columns[j].kind == "category" and not schema.columns[j].categories)
     schema = schema.put({j: replace(schema.columns[j], kind="blank") for j in empty if j not in categorical})
-    schema = schema.put({schema.position(key): _with_range(schema, key, r) for key, r in choices.ranges.items()})
+    schema = schema.put({schema.position(key): with_range(schema, key, r) for key, r in choices.ranges.items()})
     if not schema.read:
         raise InputError("No column is left to select from: all are ignored, or are dates and times.")
-    return _compacted(schema, values, summary.label_codes)
+    return compacted(schema, values, summary.label_codes)
 
 
-def _compacted(schema: Schema, values: Floats, labels: Integers) -> Schema:
+def compacted(schema: Schema, values: Floats, labels: Integers) -> Schema:
     """In a table of many categories, leave an axis for each only to the columns that say most about the labels."""
     if len(schema.source) <= max(_FREE_AXES, COMPACT_AXES * len(schema.read)):
         return schema
@@ -138,7 +138,7 @@ def _id_columns(schema: Schema, summary: Summary) -> list[int]:
     return [j for j in (*found, *clocks) if j in summary.texts or not schema.columns[j].verbatim]
 
 
-def _with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> Column:
+def with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> Column:
     column = schema.columns[schema.position(key)]
     if not column.is_read:
         return column

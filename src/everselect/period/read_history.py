@@ -11,10 +11,8 @@ from everselect.batches.sources import Batch
 from everselect.batches.summary import Summariser
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats
-from everselect.geometry.balls import Balls
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
-from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Feature
 from everselect.knowledge.rows import Rows, Source
@@ -52,10 +50,7 @@ def read_history(
     _report_columns(period, schema, list(kept))
     _report_labels(period, classes, summary.n_rows, round(summary.weights[ids == UNKNOWN].sum()))
 
-    none = Rows.none(len(schema.columns))
-    no_balls = Cover(Balls(none.values, none.priorities, none.labels, none.priorities))
-    features = tuple(Feature(j, 0, kept=True) for j in kept)
-    kb = KnowledgeBase(schema, classes, no_balls, features, none, none, period.seed)
+    kb = KnowledgeBase.empty(schema, classes, tuple(Feature(j, 0, kept=True) for j in kept), period.seed)
     period.report(*crippling_settings(period, replace(kb, sample=rows), ["sample_size", "alarm_rate"]))
     return kb, rows, summary.weights, by_code, summary.digest
 

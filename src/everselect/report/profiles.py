@@ -86,7 +86,9 @@ def _typical_rows(kb: KnowledgeBase, reason: ClassReason) -> dict[str, list[str]
     differing = [schema.position(difference.column) for difference in reason.differences]
     selected = [feature.column for feature in kb.features if schema.columns[feature.column].is_read]
     columns = list(dict.fromkeys([*differing, *selected] or schema.read))[:_TYPICAL_COLUMNS]
-    rows = kb.sample.take(kb.sample.labels == reason.id)
+    rows = kb.sample.take((kb.sample.labels == reason.id) & ~kb.sample.drawn)
+    if not rows.n_rows:
+        return {}
     values = rows.values
     points = schema.encode_in(values, columns)
     central = np.argsort(np.abs(points - np.median(points, axis=0)).sum(axis=1), kind="stable")[:_TYPICAL_ROWS]

@@ -112,6 +112,7 @@ def _matches(kb: KnowledgeBase, rows: Rows, absent: list[int]) -> tuple[Integers
         points = (kb.schema.encode(np.where(lacking, np.nan, values)) for values in (stored.values[which], rows.values))
         found[which], distances[which] = nearest(*points)
     same = (distances <= _SAME) & (np.equal(stored.ids, None) | np.equal(rows.ids[found], None))  # type: ignore[call-overload]
+    same &= ~stored.drawn
     latest = np.zeros(rows.n_rows, np.int64)
     np.maximum.at(latest, found[same], stored.periods[same])
     same &= stored.periods == latest[found]

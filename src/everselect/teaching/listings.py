@@ -30,7 +30,7 @@ def pending(kb: KnowledgeBase) -> pl.DataFrame:
 
 
 def training_set(kb: KnowledgeBase) -> pl.DataFrame:
-    rows = _in_order(kb.sample)
+    rows = _in_order(kb.sample.take(~kb.sample.drawn))
     names = kb.classes.names(rows.labels)
     own = {
         "period": pl.Series(rows.periods),

@@ -70,7 +70,7 @@ def suggest(kb: KnowledgeBase, n: int) -> list[Query]:
         raise InputError(f"The number of rows to suggest must be a whole number from 0 up, but is {n!r}.")
     space, schema = Space(kb), kb.schema
     rows = space.rows
-    unasked = ~space.given & ~has_address(kb, rows, {answer.row for answer in kb.disputed})
+    unasked = ~space.given & ~rows.drawn & ~has_address(kb, rows, {answer.row for answer in kb.disputed})
     if not unasked.any():
         return []
     needs, skipped = _Needs(kb, space), unasked & has_address(kb, rows, set(kb.skipped))

@@ -34,7 +34,9 @@ class Space:
         self.rows = rows = kb.stored
         self.source = kb.schema.source
         self.labels = kb.stored_classes
-        self.given: Mask = rows.sources == Source.GIVEN
+        # A class that another site named holds its ground as a labelled one does.
+        named = np.isin(self.labels, [item.id for item in kb.classes.items if item.named])
+        self.given: Mask = (rows.sources == Source.GIVEN) | (rows.drawn & named)
         self.members = {int(id): np.flatnonzero(self.labels == id) for id in np.unique(kb.sample.labels)}
         self.doubts, self.homes = open_doubts(kb), self.labels.copy()
         for id, doubt in enumerate(self.doubts, _FIRST_DOUBT):

@@ -1,0 +1,115 @@
+"""The commands that pass knowledge on without its rows: `share`, `absorb` and `freeze`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from everselect.cli import options, store
+from everselect.cli.console import say, say_json, warn
+from everselect.cli.outputs import check_output
+from everselect.cli.summaries import conclude, finding_documents, warn_of
+from everselect.errors import EverselectWarning, InputError
+from everselect.wording import counted, in_flags, named
+
+if TYPE_CHECKING:
+    from everselect.selector import ContinualFeatureSelector
+
+_FILE = click.Path(dir_okay=False)
+_min_rows_option = click.option(
+    "--min-rows", metavar="N", type=int, default=10, help="No ball has fewer different rows; 10 by default."
+)
+
+
+def _write(kb: Path, output: str, as_json: bool, what: str, write: Callable[[ContinualFeatureSelector], None]) -> None:
+    from everselect.selector import load
+
+    check_output(output, [kb], as_json=as_json)
+    selector = load(store.require(kb))
+    with warnings.catch_warnings(record=True, action="always", category=EverselectWarning) as caught:
+        write(selector)
+    messages, step = [in_flags(str(item.message)) for item in caught or ()], selector.knowledge_.step
+    for message in messages:
+        warn(message)
+    if as_json:
+        say_json({"output": output, "step": step, "selected": selector.knowledge_.selected_names, "warnings": messages})
+    elif output != "-":
+        say(f"Wrote {output}: {what} of step {step}.")
+
+
+@click.command()
+@options.knowledge_base_argument
+@click.option("-o", "--output", metavar="SUMMARY", required=True, type=_FILE, help="A .csv, .parquet or .xlsx file.")
+@_min_rows_option
+@click.option("--site", metavar="NAME", help="A newer summary replaces the one of this name.")
+@options.json_option
+def share(kb: Path, output: str, min_rows: int, site: str | None, as_json: bool) -> None:
+    """Write what was learned as a table of balls, which holds no row.
+
+    Another site can absorb it.
+    """
+    _write(kb, output, as_json, "a summary", lambda selector: selector.share(output, min_rows, site=site))
+
+
+@click.command()
+@options.knowledge_base_argument
+@click.option("-o", "--output", metavar="MODEL", required=True, type=_FILE, help="The .onnx file.")
+@_min_rows_option
+@options.json_option
+def freeze(kb: Path, output: str, min_rows: int, as_json: bool) -> None:
+    """Write the classifier as an ONNX file, which holds no row.
+
+    It needs only onnxruntime, and takes the selected columns by name.
+    """
+    if output == "-":
+        raise click.UsageError("A model is no text, so give -o a file.")
+    _write(kb, output, as_json, "the model", lambda selector: selector.to_onnx(output, min_rows))
+
+
+@click.command()
+@options.knowledge_base_argument
+@click.argument("summaries", metavar="SUMMARY...", nargs=-1, required=True)
+@options.dry_run_option
+@options.json_option
+@options.selector_options
+def absorb(kb: Path, summaries: tuple[str, ...], dry_run: bool, as_json: bool, settings: dict[str, Any]) -> None:
+    """Learn the classes of other sites' summaries.
+
+    If there is no KB, it is made, with the settings that are given.
+    """
+    from everselect.selector import ContinualFeatureSelector, load
+
+    check_output(kb, summaries)
+    if not kb.resolve().parent.is_dir():
+        raise InputError(f"There is no folder {kb.parent}. Make it, or give another path.")
+    with nullcontext() if dry_run else store.locked(kb):
+        if settings and kb.exists():
+            raise InputError(f"{kb} exists, so it has its settings. Change them with 'everselect set'.")
+        with warnings.catch_warnings(record=True, action="always", category=EverselectWarning) as caught:
+            selector = load(kb) if kb.exists() else ContinualFeatureSelector(**settings).absorb(summaries[0])
+            n_steps = len(selector.log_) * kb.exists()
+            with selector.transaction():
+                for path in summaries:
+                    selector.absorb(path)
+        if (steps := selector.log_[n_steps:]) and not dry_run:
+            store.save(selector, kb)
+    after = selector.knowledge_
+    findings = [*after.history[0].findings * (not n_steps), *(f for step in steps for f in step.findings)]
+    warn_of(findings, kb)
+    # A summary that was left out made no step, so only its warning tells of it.
+    others = [in_flags(str(w.message)) for w in caught or () if str(w.message) not in [f.text for f in findings]]
+    for message in others:
+        warn(message)
+    change = ", then ".join(step.text for step in steps) or None
+    lines = [f"{'Would be done' if dry_run else 'Done'}: {change}." if change else "Nothing has changed."]
+    lines += [f"  {finding.message}" for finding in findings if finding.news]
+    lines += [f"{counted(len(selector.classes_), 'class')}: {named(selector.classes_)}"]
+    documents = finding_documents(findings, kb)
+    warned = [document["text"] for document in documents if not document["news"]] + others
+    result = {"change": change, "findings": documents, "warnings": warned}
+    conclude(after, lines, result, dry_run=dry_run, as_json=as_json)

@@ -1,0 +1,83 @@
+"""Knowledge without its rows: what one site shares, and the rows that another makes up from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import Name
+from everselect.knowledge.schema import code
+
+_TAILS = 0.3  # Real rows lie at more varied distances from their centre than normal ones do.
+
+
+class Ball(NamedTuple):
+    """`size` different rows of one class. The other fields are by column; NaN and {} say nothing.
+
+    If rows come in runs, `order` is the ball's place in its class's recording, from 1.
+    """
+
+    label: int
+    size: int
+    centres: Floats
+    spreads: Floats
+    gaps: Floats
+    shares: dict[int, dict[str, float]]
+    order: int = 0
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What one site shares. `classes` has, by that site's ids, each name and whether a person gave it.
+
+    `state` tells apart two sites that began with one table. `n_positional` is the width of a table without names.
+    """
+
+    site: str
+    step: int
+    state: str
+    columns: list[str]
+    classes: dict[int, tuple[Name, bool]]
+    balls: list[Ball]
+    n_positional: int = 0
+    source: str = ""  # The name of the file that it was read from.
+
+    @property
+    def digest(self) -> str:
+        """Of the content: the same in any file format, and after a spreadsheet has sorted it or cut its digits."""
+        lines = sorted(f"{b[:2]} {[f'{x:.12g}' for x in np.concatenate(b[2:5])]} {b.shares}" for b in self.balls)
+        return f"{int(code(repr((self.columns, sorted(self.classes.items()), lines)))):x}"
+
+
+def site_of(kb: KnowledgeBase) -> str:
+    """Name the site by its first table. One that began with a summary has that in its second period."""
+    return "site-" + _digest(kb, next((r.period for r in kb.records if r.digest or r.fingerprint), 0), [])
+
+
+def state_at(kb: KnowledgeBase, step: int) -> str:
+    edits = [entry.text for entry in kb.log[: step + 1] if entry.kind == "edit"]
+    return "state-" + _digest(kb, kb.log[min(step, kb.step)].period, edits)
+
+
+def _digest(kb: KnowledgeBase, period: int, edits: list[str]) -> str:
+    past = [(r.digest or r.fingerprint or r.source, r.n_rows, r.new_classes) for r in kb.records[: period + 1]]
+    return f"{int(code(repr((past, edits)))):012x}"
+
+
+def draw(balls: list[Ball], rng: np.random.Generator) -> tuple[Floats, Mask, Integers]:
+    """Make up as many rows as each ball has. Return their values, which of those are unmeasured, and their balls."""
+    homes = rng.permutation(np.repeat(np.arange(len(balls)), [ball.size for ball in balls]))
+    homes = homes[np.argsort(np.array([ball.order for ball in balls])[homes], kind="stable")]
+    centres, spreads, gaps = np.array([[ball.centres, ball.spreads, ball.gaps] for ball in balls])[homes].swapaxes(0, 1)
+    values = centres + spreads * rng.normal(size=centres.shape) * rng.lognormal(0, _TAILS, (len(homes), 1))
+    for place, ball in enumerate(balls):
+        for j, shares in ball.shares.items():
+            if shares:
+                chances = np.array(list(shares.values()))
+                values[homes == place, j] = rng.choice([*map(code, shares)], ball.size, p=chances / chances.sum())
+    missing = rng.random(values.shape) < gaps
+    return np.where(missing, np.nan, values), np.isnan(values) & ~missing, homes
