@@ -175,7 +175,7 @@ def _drawn_rows(period: Period, kb: KnowledgeBase, balls: list[Ball], columns: d
 
 
 def _compare(kb: KnowledgeBase, rows: Rows, source: str) -> Iterator[Finding]:
-    """Warn where the values contradict the names: of columns, of classes that were joined, and of those that were not."""
+    """Warn where the values contradict the names: of columns, of joined classes, and of classes kept apart."""
     ours, theirs = (
         {id: _Profile.of(kb.schema, r.values[r.labels == id]) for id in np.unique(r.labels).tolist()}
         for r in (kb.sample, rows)
