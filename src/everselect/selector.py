@@ -640,12 +640,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """
         if not find_spec("onnx"):
             raise InputError("Writing an ONNX file needs the package onnx. Install it with: pip install onnx")
-        from everselect.frozen import freeze
+        from everselect.model.frozen.export import freeze
 
         period = self._period(len(self._kb.records) - 1)
+        predictor, order = functools.partial(period.predictor, self._kb), self._class_order(self.class_order)
         with threads(self.n_jobs):
-            model = freeze(period, self._kb, self._class_order(self.class_order), min_rows)
-        _warn(period.findings)
+            model, findings = freeze(self._kb, predictor, order, min_rows, period.settings.alarm_rate)
+        _warn(findings)
         write_bytes(path, model)
 
     @property

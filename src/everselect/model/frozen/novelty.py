@@ -1,0 +1,87 @@
+"""How new a row is, judged by the balls of a summary."""
+
+from __future__ import annotations
+
+import numpy as np
+from onnx import TensorProto
+
+from everselect.geometry.arrays import Floats
+from everselect.knowledge.schema import Schema, code
+from everselect.knowledge.summaries import Ball
+from everselect.model.frozen.graph import Graph
+from everselect.model.predictor import Predictor
+
+_FARTHEST = 1e15
+_BLUR = 0.2  # This much of the usual variance within a class is added to each ball's.
+_LEAST_SPREAD = 0.1  # Of that between the balls.
+_CATEGORY_SPREAD = 0.17
+_PROBES = 2000
+_MOST_KNOWN = 0.98  # Of the probes, so that no stray one sets the limit.
+
+
+class Reach:
+    """A row's distance to the nearest ball, in that ball's spreads, over the distance at which rows are unknown."""
+
+    def __init__(self, schema: Schema, balls: list[Ball], numbers: list[int], categories: dict[int, list[str]]) -> None:
+        self._numbers, self._categories, self._limit = numbers, categories, 1.0
+        places, labels = [schema.read.index(j) for j in numbers], np.array([ball.label for ball in balls])
+        centres, spreads = np.array([[ball.centres[places], ball.spreads[places]] for ball in balls]).swapaxes(0, 1)
+        known, centres = np.ma.masked_invalid(centres), np.nan_to_num(centres)
+        # Sums of squares are taken about the middle and in units of the whole, so that no offset costs digits.
+        self._middle = (known.max(axis=0) / 2 + known.min(axis=0) / 2).filled(0)
+        unit = np.fmax.reduce(np.abs(known - self._middle).filled(0) + spreads, initial=0)
+        self._unit = np.where(unit > 0, unit, 1e-3 * np.maximum(np.abs(self._middle), 1e-3))
+        known, variances = (known - self._middle) / self._unit, np.nan_to_num(spreads / self._unit) ** 2
+        classes = labels == np.unique(labels)[:, None]
+        within = [known[own].var(axis=0).filled(0) + variances[own].mean(axis=0) for own in classes]
+        floor = _BLUR * np.mean(within, axis=0) + _LEAST_SPREAD**2 * known.var(axis=0).filled(0)
+        self._centres, self._weights = known.filled(0), ~known.mask / (variances + np.where(floor > 0, floor, 1))
+        self._costs = {}
+        for j, texts in categories.items():
+            shares = np.array([[b.shares[schema.read.index(j)].get(text, 0) for text in [*texts, ""]] for b in balls])
+            impurity = shares.sum(axis=1) - np.square(shares).sum(axis=1)
+            costs = np.square(1 - shares.T) * shares.any(axis=1) / (impurity + impurity.mean() + _CATEGORY_SPREAD**2)
+            self._costs[j] = np.insert(costs, len(texts), 0, axis=0)  # As with numbers, a gap is no news.
+
+    def calibrate(self, stored: Floats, predictor: Predictor, alarm_rate: float, seed: int) -> None:
+        """Call as many rows unknown as the selector does, of stored rows that were pushed away by varying amounts."""
+        rng = np.random.default_rng(seed)
+        probes, first, second = stored[rng.integers(len(stored), size=(3, _PROBES))]
+        usual, numbers = self._squares(probes), self._numbers
+        steps = np.nan_to_num(first - second)[:, numbers] * np.exp(rng.uniform(-2, 2.5, (_PROBES, 1)))
+        probes[:, numbers] += steps
+        known = min(float(np.mean(predictor.answer(probes)[1].novelty <= 1)), _MOST_KNOWN)
+        limits = np.quantile(self._squares(probes), known), np.quantile(usual, 1 - alarm_rate)
+        self._limit = float(f"{max(*limits, 1):.2g}")
+
+    def limits(self) -> tuple[Floats, Floats]:
+        """Return, for each number column, the values beyond which any row is unknown."""
+        with np.errstate(divide="ignore"):
+            radii = np.where(self._weights > 0, np.sqrt(self._limit / self._weights), -np.inf)
+        low, high = (self._centres - radii).min(axis=0, initial=0), (self._centres + radii).max(axis=0, initial=0)
+        return self._middle + self._unit * low, self._middle + self._unit * high
+
+    def _terms(self) -> Floats:
+        """The factors of a row's squares, values and presences in its squared distance to each ball."""
+        return np.hstack([self._weights, -2 * self._weights * self._centres, self._weights * self._centres**2]).T
+
+    def _squares(self, values: Floats) -> Floats:
+        """What `add_to` computes, before the limit."""
+        offsets = np.clip((values[:, self._numbers] - self._middle) / self._unit, -_FARTHEST, _FARTHEST)
+        present, offsets = ~np.isnan(offsets), np.nan_to_num(offsets)
+        squares = np.hstack([offsets**2, offsets, present]) @ self._terms()
+        for j, texts in self._categories.items():
+            slots = {value: slot for slot, value in enumerate(map(code, texts))}
+            squares += self._costs[j][[slots.get(cell, len(texts) + (cell == cell)) for cell in values[:, j]]]
+        return np.asarray(squares.min(axis=1))
+
+    def add_to(self, graph: Graph) -> str:
+        parts = [graph.Gather(costs / self._limit, graph.slots[j]) for j, costs in self._costs.items()]
+        if self._numbers:
+            offsets = graph.Div(graph.Sub(graph.numbers, self._middle), self._unit)
+            offsets = graph.Clip(graph.Where(graph.gaps, np.float64(0), offsets), *np.array([-_FARTHEST, _FARTHEST]))
+            present = graph.Cast(graph.Not(graph.gaps), to=TensorProto.DOUBLE)
+            terms = graph.Concat(graph.Mul(offsets, offsets), offsets, present, axis=1)
+            parts.append(graph.MatMul(terms, self._terms() / self._limit))
+        least = graph.Max(graph.ReduceMin(graph.Sum(*parts), axes=[1], keepdims=0), np.float64(0))
+        return graph.Cast(graph.Sqrt(least), to=TensorProto.FLOAT, output="novelty")
