@@ -3,13 +3,16 @@
 import json
 import re
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 from matplotlib.figure import Figure
+from numba.core.compiler_lock import global_compiler_lock
 from planted import known, planted
 from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
@@ -17,9 +20,11 @@ from sklearn.naive_bayes import GaussianNB
 from everselect import ContinualFeatureSelector, InputError
 from everselect.cli import main
 from everselect.experiments import replay_table
+from everselect.experiments.replay import prequential
 from everselect.experiments.replay.measures import Run, confidence_measures
 from everselect.experiments.replay.plan import given_plan
 from everselect.experiments.replay.prequential import Game
+from everselect.experiments.replay.rivals import makers
 from everselect.experiments.replay.standings import Standings
 from everselect.experiments.replay.stream import Stream
 
@@ -107,6 +112,16 @@ class Scripted:
     def partial_fit(self, X):
         self.classes_, self.learned = ("a", "b", "x", "y"), True
         self.labels_ = np.array(self.classes_)[X[:, 2].astype(int)]
+
+
+class WantsClasses(Scripted):
+    def partial_fit(self, X, y, classes):
+        """It could never be given a label."""
+
+
+class FailsOnLabels(GaussianNB):
+    def partial_fit(self, X, y):
+        raise RuntimeError("no more labels")
 
 
 def test_each_measure_is_what_a_count_by_hand_gives():
@@ -232,6 +247,7 @@ def test_periods_come_in_the_order_of_their_values_or_else_of_the_table(values, 
         ({"rivals": ["json:Model"]}, "defines no 'Model'"),
         ({"rivals": [object()]}, "needs the methods"),
         ({"rivals": [LinearRegression()]}, "no classifier"),
+        ({"rivals": [WantsClasses]}, "partial_fit must take"),
     ],
 )
 def test_bad_input_is_refused_before_any_fit(monkeypatch, options, cause):
@@ -240,12 +256,62 @@ def test_bad_input_is_refused_before_any_fit(monkeypatch, options, cause):
         replay_table(*weeks(), GBNRS, **{"period": "week"} | options)
 
 
-def test_a_rival_that_cannot_take_the_table_is_refused_before_the_first_period(monkeypatch):
-    steps = []
-    with pytest.raises(InputError, match=r"'MultinomialNB' cannot be run.*Negative"):
-        rivals = ["GaussianNB", "MultinomialNB"]
-        replay_table(*weeks(), GBNRS, period="week", rivals=rivals, progress=lambda *step: steps.append(step))
+@pytest.mark.parametrize(
+    ("rival", "cause"),
+    [("MultinomialNB", "'MultinomialNB' cannot be run.*Negative"), (FailsOnLabels, "no more labels")],
+)
+def test_a_rival_that_fails_on_the_table_or_on_labels_is_refused_before_the_first_period(rival, cause):
+    steps, rivals = [], ["GaussianNB", rival]
+    with pytest.raises(InputError, match=cause):
+        replay_table(*weeks(), GBNRS, period="week", labels=[0, 3], rivals=rivals, progress=lambda *s: steps.append(s))
     assert steps == []
+
+
+def test_a_regressor_of_river_is_refused():
+    pytest.importorskip("river")
+    with pytest.raises(InputError, match="no classifier"):
+        makers(["river.linear_model:LinearRegression"], GBNRS)
+
+
+def test_namesakes_go_by_their_full_addresses():
+    given = ["sklearn.naive_bayes:GaussianNB", "GaussianNB", "sklearn.svm:SVC"]
+    assert list(makers(given, GBNRS)) == [*given[:2], "SVC"]
+
+
+def test_a_hidden_class_may_be_named_unknown():
+    X, y = weeks()
+    plain, renamed = (
+        replay_table(X, labels, period="week", labels=10, confidences=[]).runs[0].measures
+        for labels in (y, y.replace("leak", "unknown"))
+    )
+    assert plain["right"] > 0.95
+    assert [renamed[name] for name in ("right", "ahead")] == pytest.approx([plain["right"], plain["ahead"]])
+
+
+def test_periods_that_are_days_show_no_time():
+    days = [datetime(2025, 1, 3), datetime(2024, 12, 28)]
+    assert given_plan(np.array([0, 0, 1, 1]), days, None).starts == ["2024-12-28", "2025-01-03"]
+
+
+def test_no_rival_has_the_colour_of_everselect(result):
+    runs = [result.runs[0], *(replace(result.runs[0], contender=f"rival {n}") for n in range(12))]
+    ours, *theirs = (line.get_color() for line in replace(result, runs=runs).plot_periods(Figure().subplots()).lines)
+    assert len(theirs) == 12 and ours not in theirs
+
+
+def test_compiling_is_charged_to_no_contender(monkeypatch):
+    now = [0]
+
+    class Compiles(GaussianNB):
+        def fit(self, X, y):
+            with global_compiler_lock, global_compiler_lock:
+                now[0] += 40
+            now[0] += 2
+            return super().fit(X, y)
+
+    monkeypatch.setattr(prequential, "time", SimpleNamespace(process_time=lambda: now[0], thread_time=lambda: now[0]))
+    stream = Stream(np.eye(4), np.arange(4), np.array([0, 0, 1, 1]), np.arange(4) % 2, np.array(["a", "b"]), [0], [])
+    assert Game(Compiles(), stream, 0, 0).trace.seconds == 2
 
 
 def test_the_command_runs_a_rival_from_a_file(tmp_path, monkeypatch):

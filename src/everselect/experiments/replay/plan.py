@@ -24,6 +24,7 @@ _HELD_OUT = 4  # One row in so many.
 _INITIAL = 0.5
 _RETURNING = 0.4
 _MOST_PERIODS = 1000
+_MIDNIGHT = " 00:00:00"
 
 
 class Plan(NamedTuple):
@@ -147,6 +148,8 @@ def given_plan(codes: Integers, values: Sequence[Any], times: Array | None) -> P
         )
     keys, notes = [values[code] for code in used], []
     texts = [as_text(key) for key in keys]
+    if all(text.endswith(_MIDNIGHT) for text in texts):
+        texts = [text.removesuffix(_MIDNIGHT) for text in texts]
     if any(isinstance(key, str) for key in keys):
         # Text tells its order if it differs only in numbers, and either in one or with the year first.
         keys = [[int(digits) for digits in re.findall("[0-9]+", text)] for text in texts]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import chain, cycle
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from everselect.experiments.replay.standings import Standing, Standings
-from everselect.report.canvas import BLUE, HUES, INK, ORANGE, gridded_axes, period_axes
+from everselect.report.canvas import BLUE, HUES, INK, MUTED, ORANGE, gridded_axes, period_axes
 from everselect.wording import abridged, counted
 
 
@@ -49,6 +49,7 @@ def draw_dial(standings: Standings, ax: Axes | None) -> Axes:
             shown[rival.contender] = styles[rival.contender] | {"linestyle": ""}
             ax.plot(_means([rival], "alarms"), _means([rival], "found"), **shown[rival.contender])
     widest = max(0.02, *(np.nan_to_num(line.get_xdata()).max() for line in ax.lines))
+    ax.set_ylabel("hidden classes found")
     ax.set(xlabel="rows of earlier classes called unknown", xlim=(-0.04 * widest, 1.15 * widest), ylim=(-0.03, 1.1))
     tags: dict[tuple[float, float], list[str]] = {}  # Values whose points nearly coincide share one tag.
     for standing, x, y in zip(dial, alarms, found, strict=True):
@@ -71,7 +72,8 @@ def _means(standings: Sequence[Standing], measure: str) -> Any:
 def _styles(standings: Standings) -> dict[str, dict[str, Any]]:
     """A contender looks the same in every plot, and its marker tells it apart in grey too."""
     titles = {standing.contender: abridged(standing.title, 14) for standing in standings.main}
-    looks = zip(titles.items(), cycle((ORANGE, BLUE, *HUES[1:4], INK)), cycle("os^Dvx*"), strict=False)
+    colors = chain([ORANGE], cycle((BLUE, *HUES[1:4], INK, MUTED, *HUES[5:7])))
+    looks = zip(titles.items(), colors, cycle("os^Dvx*"), strict=False)
     return {
         name: {"label": title, "color": color, "marker": marker, "markersize": 4, "zorder": 4 if place == 0 else 3}
         | {"linewidth": 2 if place == 0 else 1.2}

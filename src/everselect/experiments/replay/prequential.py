@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from inspect import signature
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core.event import Listener, install_listener
 
 from everselect.batches.frames import factorize
 from everselect.errors import InputError
@@ -19,6 +22,7 @@ from everselect.knowledge.classes import Name, as_text
 from everselect.selector import ContinualFeatureSelector
 
 NO_CLASS = -1
+_UNKNOWN = "unknown"
 
 
 class Birth(NamedTuple):
@@ -62,6 +66,15 @@ def accepts(model: Any, method: str, n_arguments: int) -> bool:
     return True
 
 
+def _as_texts(stream: Stream) -> Array:
+    """Return the classes' names as labels. A later class named "unknown" gets another, since that means no label."""
+    texts = [as_text(name) for name in stream.names]
+    if _UNKNOWN in texts and (code := texts.index(_UNKNOWN)) not in stream.truth[stream.rows(0)]:
+        while texts[code] == _UNKNOWN or texts.count(texts[code]) > 1:
+            texts[code] += " class"
+    return np.array(texts, object)
+
+
 class Game:
     """Fits the model on period 0 when it is made, so that one that cannot run fails early."""
 
@@ -71,7 +84,7 @@ class Game:
         self._view = stream.take if self._is_selector else stream.numbers
         # Among numbers, a discovered class may take the very number that a later label means otherwise.
         as_given = self._is_selector and not budget
-        self._names = stream.names if as_given else np.array([as_text(name) for name in stream.names], object)
+        self._names = stream.names if as_given else _as_texts(stream)
         self._codes: dict[str, int] = {}
         self._n_codes = len(stream.names)
         n_rows = len(stream.truth)
@@ -91,10 +104,15 @@ class Game:
         """Stream the later periods, with at most the budget of labels after each."""
         after_period(0)
         for period in range(1, self._stream.n_later + 1):
-            self._run(period)
+            self.reach(period)
             after_period(period)
         self._recall()
         return self.trace
+
+    def reach(self, period: int) -> None:
+        """Stream the periods up to this one that have not come yet."""
+        for due in range(len(self.trace.subsets), period + 1):
+            self._run(due)
 
     def _recall(self) -> None:
         rows = self._stream.rows(0)
@@ -185,7 +203,7 @@ class Game:
         indices, names = factorize(np.asarray(answers, object).ravel())
         if len(indices) != n_expected:
             raise InputError(f"It gave {len(indices):,} answers where {n_expected:,} were due.")
-        unknown = as_text(getattr(self.model, "unknown_label_", "unknown"))
+        unknown = as_text(getattr(self.model, "unknown_label_", _UNKNOWN))
         for name in map(as_text, names):
             if name not in self._codes and name != unknown:
                 self._codes[name] = self._next_code()
@@ -204,5 +222,21 @@ class Game:
     @contextmanager
     def _timed(self) -> Iterator[None]:
         started = time.process_time()
-        yield
-        self.trace.seconds += time.process_time() - started
+        with install_listener("numba:compiler_lock", compiler := _CompilerClock()):
+            yield
+        self.trace.seconds += time.process_time() - started - compiler.seconds
+
+
+class _CompilerClock(Listener):  # type: ignore[misc]
+    """The CPU time of compiling and loading kernels, which would else be charged to whichever run comes first."""
+
+    def __init__(self) -> None:
+        self.seconds, self._depths = 0.0, Counter[int]()
+
+    def on_start(self, event: Any) -> None:
+        self._depths[get_ident()] += 1
+        self.seconds -= time.thread_time() * (self._depths[get_ident()] == 1)
+
+    def on_end(self, event: Any) -> None:
+        self._depths[get_ident()] -= 1
+        self.seconds += time.thread_time() * (self._depths[get_ident()] == 0)

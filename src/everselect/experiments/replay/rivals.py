@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import runpy
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
@@ -116,7 +117,9 @@ def makers(rivals: Any, selector: ContinualFeatureSelector) -> dict[str, Maker]:
     if isinstance(rivals, Mapping):
         named = [(str(name), rival) for name, rival in rivals.items()]
     else:
-        named = [(_name_of(rival), rival) for rival in (rivals if isinstance(rivals, list | tuple) else [rivals])]
+        given = rivals if isinstance(rivals, list | tuple) else [rivals]
+        uses = Counter(map(_name_of, given))  # Namesakes from two files or modules go by their full addresses.
+        named = [(r if isinstance(r, str) and uses[_name_of(r)] > 1 else _name_of(r), r) for r in given]
     found: dict[str, Maker] = {}
     for name, rival in named:
         if name in (OURS, *found):
@@ -192,10 +195,14 @@ def _adapted(model: Any, selector: ContinualFeatureSelector, seed: int) -> Any:
         ignore = list(dict.fromkeys([*as_list(model.ignore), *as_list(selector.ignore)]))
         return model.set_params(ignore=ignore, group=selector.group, row_id=selector.row_id)
     if hasattr(model, "learn_one") and hasattr(model, "predict_one"):
+        if type(model).__module__.startswith("river.") and not hasattr(model, "predict_proba_one"):
+            raise InputError("It is no classifier.")
         return River(model, seed)
     if not (accepts(model, "fit", 2) and accepts(model, "predict", 1)):
         raise InputError("It needs the methods fit(X, y) and predict(X), or River's learn_one and predict_one.")
     if type(model).__module__.startswith("sklearn.") and not is_classifier(model):
         raise InputError("It is no classifier.")
     learns_on = hasattr(model, "partial_fit") and not model.partial_fit.__module__.startswith("sklearn.")
+    if learns_on and not (accepts(model, "partial_fit", 1) or accepts(model, "partial_fit", 2)):
+        raise InputError("Its partial_fit must take (X) or (X, y). Give any further argument a default.")
     return model if learns_on or isinstance(model, Frozen) else Refitted(model)

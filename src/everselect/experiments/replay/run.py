@@ -152,9 +152,12 @@ def _play_all(
     first = entries[0].start(first_trial.stream, first_seed)
     # Rivals read what everselect reads, and so no ids or clocks.
     streams = {seed: replace(t.stream, features=first.model.knowledge_.schema.read) for seed, t in trials.items()}
-    # Each rival is fitted before the long work, so that one that cannot take this table is refused early.
-    early = (entry for entry in entries if entry.contender != OURS and entry.labels == entries[0].labels)
-    started = {entries[0]: first} | {entry: entry.start(streams[first_seed], first_seed) for entry in early}
+    # Each rival meets one period with the most labels before the long work, so that one that fails does so early.
+    started = {entries[0]: first}
+    for entry in {entry.contender: entry for entry in entries if entry.contender != OURS}.values():
+        started[entry] = entry.start(streams[first_seed], first_seed)
+        with blamed_on(entry.contender):
+            started[entry].reach(1)
     done, total = count(1), len(entries) * sum(stream.n_later + 1 for stream in streams.values())
     records, runs = [], []
 
