@@ -13,7 +13,7 @@ import polars as pl
 
 from benchmarks.measuring import N_KNOWN, N_NEW, Figure, blobs, fitted, period_seconds, seconds, take_turns
 from everselect import ContinualFeatureSelector
-from everselect.tables import open_writer
+from everselect.io.tables import open_writer
 
 N_ROWS, ROWS_PER_PART = 10_000_000, 250_000
 

@@ -7,7 +7,7 @@ import pytest
 
 from everselect import InputError
 from everselect.addresses import shown, without_secrets
-from everselect.tables.database import _parse
+from everselect.io.tables.database import _parse
 
 
 @pytest.mark.parametrize(

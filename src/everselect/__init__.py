@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from everselect.errors import EverselectWarning, InputError
 
 if TYPE_CHECKING:
-    from everselect.batches.sources import Chunks
+    from everselect.io.batches.sources import Chunks
     from everselect.methods.adaptive import Adaptive
     from everselect.paper.gbnrs import GBNRS
     from everselect.paper.hnrs import HNRS

@@ -26,9 +26,6 @@ from sklearn.utils.validation import check_is_fitted
 from everselect import archive, arguments, registry
 from everselect.arguments import as_list, as_name
 from everselect.atomic import write_bytes
-from everselect.batches.frames import Frame
-from everselect.batches.opening import look_up, open_batch, open_labels, select_columns
-from everselect.batches.sources import Batch
 from everselect.curve import CurvePoint, curve
 from everselect.edits import classes as class_edits
 from everselect.edits import columns as column_edits
@@ -40,6 +37,9 @@ from everselect.edits.split import split
 from everselect.errors import EverselectWarning, InputError
 from everselect.geometry.arrays import Array, Mask
 from everselect.geometry.compute import threads
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.opening import look_up, open_batch, open_labels, select_columns
+from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name, name_order
 from everselect.knowledge.findings import Finding
@@ -600,7 +600,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         site : str, optional
             The name under which a newer summary replaces this one. By default, a digest of the first table.
         """
-        from everselect.tables.summaries import write_summary
+        from everselect.io.tables.summaries import write_summary
 
         summary, findings = summarise(self._kb, min_rows, site)
         _warn(findings)
@@ -614,7 +614,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         path : path
             A table that `share` wrote.
         """
-        from everselect.tables.summaries import read_summary
+        from everselect.io.tables.summaries import read_summary
 
         summary = read_summary(path)
         if self.__sklearn_is_fitted__():

@@ -15,7 +15,7 @@ import pytest
 import sqlalchemy as sa
 
 from everselect import InputError
-from everselect.tables import ReadOptions, open_table
+from everselect.io.tables import ReadOptions, open_table
 
 PASSWORD = "s3cr@t/word"
 ESCAPED = "s3cr%40t%2Fword"
@@ -75,7 +75,7 @@ def url(request, kb):
 
 
 def test_a_query_gives_what_the_file_gives(run, ask, url, monkeypatch):
-    monkeypatch.setattr("everselect.tables.source.CHUNK_ROWS", 200)
+    monkeypatch.setattr("everselect.io.tables.source.CHUNK_ROWS", 200)
     columns = "temp, speed, load, flow, hum"
     query = f"select {columns}, state from history where state not like '%:x%' order by n"
     made = run("init db.kb --label state --json", url, "--query", query)

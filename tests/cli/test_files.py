@@ -12,7 +12,7 @@ import pytest
 from cli import plant
 
 from everselect import ContinualFeatureSelector, load
-from everselect.tables.delimited import DelimitedFile
+from everselect.io.tables.delimited import DelimitedFile
 
 
 def _european(frame):
@@ -189,7 +189,7 @@ def test_a_large_file_is_parsed_once_if_there_is_room_to_keep_it(kb, run, monkey
             yield block
 
     monkeypatch.setattr(DelimitedFile, "blocks", counting)
-    monkeypatch.setattr("everselect.tables.source.CHUNK_ROWS", 500)
+    monkeypatch.setattr("everselect.io.tables.source.CHUNK_ROWS", 500)
     for free in (10**9, 10**5):
         monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
         n_rows.append(0)

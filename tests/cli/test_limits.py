@@ -15,7 +15,7 @@ psutil = pytest.importorskip("psutil")
 READ = """
 import sys
 from everselect.errors import InputError
-from everselect.tables import open_table
+from everselect.io.tables import open_table
 
 for path in sys.argv[1:]:
     try:

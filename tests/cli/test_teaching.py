@@ -7,7 +7,7 @@ import pytest
 from cli import plant
 
 from everselect import ContinualFeatureSelector, archive, load
-from everselect.tables import open_table
+from everselect.io.tables import open_table
 
 STATES = ["idle", "run", "leak"] * 60
 

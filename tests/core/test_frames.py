@@ -15,7 +15,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 
 from everselect import ContinualFeatureSelector, InputError, load
-from everselect.batches import sources, summary
+from everselect.io.batches import sources, summary
 from everselect.knowledge import classes
 from everselect.knowledge.schema import code
 

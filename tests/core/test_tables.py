@@ -11,7 +11,7 @@ import pytest
 from planted import known, planted
 
 from everselect import Chunks, ContinualFeatureSelector, EverselectWarning, InputError
-from everselect.batches.frames import factorize
+from everselect.io.batches.frames import factorize
 from everselect.knowledge.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS
 
 

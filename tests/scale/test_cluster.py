@@ -14,7 +14,7 @@ from scale.comparing import assert_same, assert_same_knowledge, follow, stream
 
 from everselect import ContinualFeatureSelector, InputError, load
 from everselect.cli import main
-from everselect.tables import columnar
+from everselect.io.tables import columnar
 
 dask, dd = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
 

@@ -8,7 +8,7 @@ from planted import METHODS, planted
 from scale.comparing import assert_same, follow, stream
 
 from everselect import Chunks, ContinualFeatureSelector, InputError
-from everselect.batches import sources
+from everselect.io.batches import sources
 
 
 @pytest.mark.parametrize("method", METHODS)

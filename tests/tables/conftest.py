@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from everselect.tables import ReadOptions, open_table, source
+from everselect.io.tables import ReadOptions, open_table, source
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from everselect.errors import InputError
-from everselect.tables import open_table
+from everselect.io.tables import open_table
 
 
 def column(*cells):

@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from everselect.errors import InputError
-from everselect.tables import ReadOptions, open_table
+from everselect.io.tables import ReadOptions, open_table
 
 CLEAN = "temp,count,site,label\n20.5,3,Zürich,good\n-3.25,1200,São Paulo,bad\n,7,Zürich,good\n0.125,15,Oslo,bad\n"
 KINDS = {"temp": "number", "count": "number", "site": "category"}

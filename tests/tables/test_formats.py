@@ -6,7 +6,7 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from everselect.errors import InputError
-from everselect.tables import open_table
+from everselect.io.tables import open_table
 
 TABLE = pl.DataFrame(
     {

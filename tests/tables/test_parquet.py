@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from everselect.errors import InputError
-from everselect.tables import open_table, open_writer, source
+from everselect.io.tables import open_table, open_writer, source
 
 
 def copied(path, column):
@@ -111,7 +111,7 @@ def test_a_late_int96_date_keeps_its_year(tmp_path):
 @pytest.mark.parametrize("distinct", [2, 400])
 def test_chunks_are_sized_by_their_text_whichever_columns_are_read(store, monkeypatch, distinct):
     for module in ("source", "columnar"):
-        monkeypatch.setattr(f"everselect.tables.{module}.CHUNK_BYTES", 50_000)
+        monkeypatch.setattr(f"everselect.io.tables.{module}.CHUNK_BYTES", 50_000)
     notes = [f"w{i % distinct:04}" * 1000 for i in range(400)]
     with open_table(store(x=range(400), note=notes)) as table:
         chunks = list(table.chunks())

@@ -10,7 +10,7 @@ import xlsxwriter
 import xlwt
 
 from everselect.errors import InputError
-from everselect.tables import open_table
+from everselect.io.tables import open_table
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from everselect.errors import InputError
-from everselect.tables import open_writer, read_form, write_form, writing
+from everselect.io.tables import open_writer, read_form, write_form, writing
 
 FRAME = pl.DataFrame({"x": [1.5, None, 1e-12], "n": [1, 2, 3], "text": ['a,"b"', "tab\there", "two\nlines"]})
 NAMES = ["o.csv", "o.tsv", "o.csv.gz", "o.TSV.gz", "o.parquet", "o.xlsx", "o.jsonl", "o.jsonl.gz", "o.arrow"]

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from everselect.cli.backend import Backend
+    from everselect.io.tables import ReadOptions, Table
     from everselect.selector import ContinualFeatureSelector
-    from everselect.tables import ReadOptions, Table
     from everselect.teaching.explanations import Explanation
 
 

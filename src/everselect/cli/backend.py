@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from everselect.cli.inputs import Move, as_chunks, fingerprint
-from everselect.tables import Table
+from everselect.io.tables import Table
 
 if TYPE_CHECKING:
     from everselect.geometry.arrays import Array

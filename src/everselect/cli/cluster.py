@@ -14,15 +14,15 @@ import polars as pl
 from dask.delayed import delayed
 from distributed import Client, KilledWorker
 
-from everselect.batches.distributed import DaskBatch, share
-from everselect.batches.frames import Frame, as_frame
-from everselect.batches.sources import Chunks, Opened
 from everselect.cli.backend import Backend, Work
 from everselect.cli.console import note
 from everselect.cli.inputs import Move, with_labels
 from everselect.errors import InputError
-from everselect.tables import Table
-from everselect.tables.fingerprint import combine
+from everselect.io.batches.distributed import DaskBatch, share
+from everselect.io.batches.frames import Frame, as_frame
+from everselect.io.batches.sources import Chunks, Opened
+from everselect.io.tables import Table
+from everselect.io.tables.fingerprint import combine
 
 if TYPE_CHECKING:
     from everselect.geometry.arrays import Array

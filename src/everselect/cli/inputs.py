@@ -15,14 +15,14 @@ import polars as pl
 
 from everselect.cli.console import warn
 from everselect.errors import InputError
+from everselect.io.tables import ReadOptions, Table, open_table
+from everselect.io.tables.header import matching
 from everselect.knowledge.findings import lack_of
-from everselect.tables import ReadOptions, Table, open_table
-from everselect.tables.header import matching
 from everselect.wording import listing
 
 if TYPE_CHECKING:
-    from everselect.batches.frames import Frame
-    from everselect.batches.sources import Chunks
+    from everselect.io.batches.frames import Frame
+    from everselect.io.batches.sources import Chunks
     from everselect.knowledge.base import KnowledgeBase
 
 Move = Callable[..., None]
@@ -203,8 +203,8 @@ def as_chunks(
     check: Callable[[], None] | None = None,
 ) -> Chunks:
     """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
-    from everselect.batches.frames import as_frame
-    from everselect.batches.sources import Chunks
+    from everselect.io.batches.frames import as_frame
+    from everselect.io.batches.sources import Chunks
 
     chunks: Callable[[], Iterator[pl.DataFrame]] = partial(table.chunks, times=kb is not None)
     if table.is_delimited:  # Parsing text takes longer than all that a period does with it.
@@ -229,7 +229,7 @@ def as_chunks(
 
 def frames(table: Table, kb: KnowledgeBase) -> Iterator[Frame]:
     """Yield the chunks of a table without labels, as the selector takes them."""
-    from everselect.batches.frames import as_frame
+    from everselect.io.batches.frames import as_frame
 
     return (as_frame(aligned(chunk, kb), typed=True) for chunk in table.chunks())
 

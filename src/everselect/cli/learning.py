@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 
     from everselect.cli.backend import Backend
     from everselect.cli.inputs import Move
+    from everselect.io.tables import ReadOptions, Table, TableWriter
     from everselect.selector import ContinualFeatureSelector
-    from everselect.tables import ReadOptions, Table, TableWriter
 
 _ROWS_PER_WRITE = 200_000
 
@@ -61,8 +61,8 @@ def init(
     or - for standard input.
     """
     from everselect.cli.inputs import first_table, naming
+    from everselect.io.tables.options import format_by_suffix
     from everselect.selector import ContinualFeatureSelector
-    from everselect.tables.options import format_by_suffix
 
     def refuse_to_overwrite() -> None:
         if kb.exists() and not force:

@@ -127,7 +127,7 @@ def reading_options(command: Command) -> Command:
     """Add the flags that say how to read a file. The command gets them as `reading`, a `ReadOptions`."""
 
     def bundle(given: dict[str, Any]) -> Any:
-        from everselect.tables import ReadOptions
+        from everselect.io.tables import ReadOptions
 
         return ReadOptions(**given)
 

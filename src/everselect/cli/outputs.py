@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from everselect.geometry.arrays import Integers
+    from everselect.io.tables import TableWriter
     from everselect.knowledge.classes import Classes
-    from everselect.tables import TableWriter
 
 
 def check_output(output: str | Path | None, inputs: Iterable[str | Path], *, as_json: bool = False) -> None:
@@ -40,7 +40,7 @@ def check_output(output: str | Path | None, inputs: Iterable[str | Path], *, as_
 
 def check_table_output(output: str | None, ids: Collection[str] = ()) -> None:
     """Refuse, before any work and in a dry run too, a table that could not be written."""
-    from everselect.tables.writing import output_format
+    from everselect.io.tables.writing import output_format
 
     if output is None and ids:
         warn("--id copies a column to the output, but without -o none is written.")
@@ -55,7 +55,7 @@ def open_output(output: str) -> Iterator[TableWriter]:
     """Open the table of `-o`. On a terminal, and only there, its text is made visible."""
     import polars as pl
 
-    from everselect.tables import open_writer
+    from everselect.io.tables import open_writer
 
     with open_writer(output) as writer:
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from everselect.cli.backend import Backend
     from everselect.cli.inputs import Move
+    from everselect.io.tables import Table
     from everselect.knowledge.base import KnowledgeBase
     from everselect.knowledge.records import PeriodRecord
     from everselect.selector import ContinualFeatureSelector
-    from everselect.tables import Table
 
 
 class Repeated(Exception):
@@ -50,7 +50,7 @@ def check_ahead(
 
 def _applied_before(kb: KnowledgeBase, table: Table, fingerprint: str) -> PeriodRecord | None:
     """Return the last period that had this table. One from a file of format 1 has a digest of another kind."""
-    from everselect.tables.fingerprint import row_count
+    from everselect.io.tables.fingerprint import row_count
 
     known, n_rows = {fingerprint}, row_count(fingerprint)
     if any(record.fingerprint and record.digest is None and record.n_rows == n_rows for record in kb.records):

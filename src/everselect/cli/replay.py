@@ -19,8 +19,8 @@ from everselect.errors import InputError
 
 if TYPE_CHECKING:
     from everselect.experiments.replay import Replay
+    from everselect.io.tables import ReadOptions
     from everselect.report.page import TextTable
-    from everselect.tables import ReadOptions
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")

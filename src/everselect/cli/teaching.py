@@ -21,9 +21,9 @@ from everselect.wording import counted, listing, shell_word
 if TYPE_CHECKING:
     import polars as pl
 
+    from everselect.io.tables import ReadOptions, Table
     from everselect.knowledge.base import KnowledgeBase
     from everselect.selector import ContinualFeatureSelector
-    from everselect.tables import ReadOptions, Table
 
 _MOST_LISTED = 20
 _MOST_COLUMNS = 8
@@ -78,9 +78,9 @@ def suggest(kb: Path, n_rows: int, output: str | None, force: bool, as_json: boo
 
 def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
     """A weekly job writes the same file each time, and must not wipe what a person has typed into it."""
+    from everselect.io.tables import read_form
     from everselect.knowledge.addresses import find_row, row_index
     from everselect.knowledge.rows import Source
-    from everselect.tables import read_form
     from everselect.teaching.listings import heading
 
     try:
@@ -102,8 +102,8 @@ def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
 
 
 def _write_sheet(knowledge: KnowledgeBase, output: str, rows: pl.DataFrame) -> None:
+    from everselect.io.tables import write_form
     from everselect.knowledge.classes import as_text
-    from everselect.tables import write_form
     from everselect.teaching.listings import heading
 
     if output == "-":
@@ -112,7 +112,7 @@ def _write_sheet(knowledge: KnowledgeBase, output: str, rows: pl.DataFrame) -> N
     else:
         write_form(output, rows)
     if Path(output).suffix.lower() == ".xlsx":
-        from everselect.tables.choices import offer_choices
+        from everselect.io.tables.choices import offer_choices
 
         names = [as_text(item.name) for item in knowledge.classes.items]
         offer_choices(output, rows.columns.index(heading(knowledge.schema, "label")), names)
@@ -164,11 +164,11 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
     """A row that has left the sample since it was asked about is taken by its values, if the table has them."""
     import polars as pl
 
-    from everselect.batches.frames import as_frame
     from everselect.cli.inputs import aligned, as_labels
+    from everselect.io.batches.frames import as_frame
+    from everselect.io.tables.forms import unescaped
     from everselect.knowledge.addresses import find_row, row_index
     from everselect.knowledge.classes import as_text
-    from everselect.tables.forms import unescaped
     from everselect.teaching.answers import check_values
     from everselect.teaching.garbling import zero_padding
     from everselect.teaching.listings import heading, values_of

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from everselect.cli.backend import Backend
-    from everselect.tables import ReadOptions
+    from everselect.io.tables import ReadOptions
     from everselect.teaching.explanations import Explanation
 
 _MOST_CONFUSIONS = 10

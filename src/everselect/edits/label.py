@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from everselect.batches.sources import Batch
 from everselect.edits.relabel import relabel
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.io.batches.sources import Batch
 from everselect.knowledge import edits
 from everselect.knowledge.addresses import addresses, has_address
 from everselect.knowledge.base import KnowledgeBase

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from everselect.batches.frames import Frame
-from everselect.batches.identify import Identifier
-from everselect.batches.reading import read_values
 from everselect.geometry.arrays import Array, Floats, Integers
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.identify import Identifier
+from everselect.io.batches.reading import read_values
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.outlines import Border
 from everselect.methods.protocol import Verdict

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.batches.reading import NO_LABEL
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import nearest, neighbors
+from everselect.io.batches.reading import NO_LABEL
 from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.stats.contingency import crosstab, expected_freq
 
-from everselect.batches.frames import Frame
-from everselect.batches.summary import Summary
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.summary import Summary
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.schema import COMPACT_AXES, Column, KeyKind, Schema, check_category_count
 from everselect.quality.clocks import find_clocks

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.batches.sources import Batch, Labelled
 from everselect.geometry.arrays import Array, Integers
+from everselect.io.batches.sources import Batch, Labelled
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from everselect.batches.identify import Identifier, encode_for
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import meanwhile
+from everselect.io.batches.identify import Identifier, encode_for
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.costs import Costs
 from everselect.knowledge.cover import Cover

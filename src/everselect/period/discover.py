@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from everselect.batches.reading import NO_LABEL
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
+from everselect.io.batches.reading import NO_LABEL
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows

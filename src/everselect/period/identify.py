@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.batches.identify import Identifier
-from everselect.batches.reading import NO_LABEL, Labels
 from everselect.geometry.arrays import Floats, Mask
+from everselect.io.batches.identify import Identifier
+from everselect.io.batches.reading import NO_LABEL, Labels
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.rows import Rows
 from everselect.methods.protocol import Verdict

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from everselect.batches.frames import Frame
-from everselect.batches.identify import Identifier
-from everselect.batches.labelling import Labeller
-from everselect.batches.reading import read_values
-from everselect.batches.sources import Batch, Labelled
 from everselect.geometry.arrays import Integers
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.identify import Identifier
+from everselect.io.batches.labelling import Labeller
+from everselect.io.batches.reading import read_values
+from everselect.io.batches.sources import Batch, Labelled
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from everselect.batches.sources import Batch
+from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.model.classifier import Classifier
 from everselect.period.assign_classes import assign_classes

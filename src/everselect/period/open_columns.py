@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from everselect.batches.frames import Frame
-from everselect.batches.reading import extra_columns
 from everselect.errors import InputError
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.reading import extra_columns
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Advice, Finding, lack_of
 from everselect.knowledge.schema import Column, Schema

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from everselect.batches.sources import Batch
-from everselect.batches.summary import Summariser
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats
+from everselect.io.batches.sources import Batch
+from everselect.io.batches.summary import Summariser
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.findings import Advice, Finding

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from everselect.batches.reading import NO_LABEL, Labels
 from everselect.geometry.arrays import Floats, Integers
+from everselect.io.batches.reading import NO_LABEL, Labels
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import as_text
 from everselect.knowledge.findings import Advice, Finding

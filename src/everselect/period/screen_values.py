@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from everselect.batches.sources import Batch
-from everselect.batches.summary import Summary
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.io.batches.sources import Batch
+from everselect.io.batches.summary import Summary
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.schema import Column, Schema

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from everselect.batches.reading import NO_LABEL
 from everselect.geometry.arrays import Integers, Mask
+from everselect.io.batches.reading import NO_LABEL
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding

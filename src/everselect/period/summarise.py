@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.batches.frames import Frame
-from everselect.batches.keys import key_place
-from everselect.batches.reading import NO_LABEL, Labels
-from everselect.batches.sources import Batch
-from everselect.batches.summary import Summariser
 from everselect.geometry.arrays import Floats, Mask
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.keys import key_place
+from everselect.io.batches.reading import NO_LABEL, Labels
+from everselect.io.batches.sources import Batch
+from everselect.io.batches.summary import Summariser
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.limits import MAX_CATEGORIES

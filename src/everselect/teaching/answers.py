@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from everselect.batches.reading import NO_LABEL, read_labels
-from everselect.batches.sources import Batch
-from everselect.batches.summary import Summariser
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.nearest import nearest
+from everselect.io.batches.reading import NO_LABEL, read_labels
+from everselect.io.batches.sources import Batch
+from everselect.io.batches.summary import Summariser
 from everselect.knowledge.addresses import find_row, row_index
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Classes, Name, as_text, lookalikes

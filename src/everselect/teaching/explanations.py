@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from everselect.batches.frames import Frame
-from everselect.batches.reading import read_values
 from everselect.geometry.arrays import Array, Floats
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.reading import read_values
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name
 from everselect.knowledge.reasons import Cell, Contrasts, Difference, largest_effects

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from everselect.batches.reading import NO_LABEL, Chunk, read_values
-from everselect.batches.sources import Batch
 from everselect.errors import InputError
+from everselect.io.batches.reading import NO_LABEL, Chunk, read_values
+from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name, as_text, name_order
 from everselect.model.classifier import Classifier, with_model

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
-from everselect.batches.frames import as_frame
-from everselect.batches.reading import read_values
 from everselect.geometry.arrays import Integers
+from everselect.io.batches.frames import as_frame
+from everselect.io.batches.reading import read_values
 from everselect.knowledge.schema import Schema
 
 MOST_TRAINING_ROWS = 10_000

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
-from everselect.batches.frames import is_gap
 from everselect.errors import InputError
 from everselect.experiments.streams import open_stream
 from everselect.geometry.arrays import Array, Integers, Mask
+from everselect.io.batches.frames import is_gap
 from everselect.knowledge.classes import as_text
 from everselect.knowledge.rows import rank_in_group
 from everselect.wording import counted

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core.event import Listener, install_listener
 
-from everselect.batches.frames import factorize
 from everselect.errors import InputError
 from everselect.experiments.replay.stream import Stream
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
+from everselect.io.batches.frames import factorize
 from everselect.knowledge.classes import Name, as_text
 from everselect.selector import ContinualFeatureSelector
 

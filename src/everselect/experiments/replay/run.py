@@ -15,8 +15,6 @@ from sklearn.base import clone
 
 from everselect import registry
 from everselect.arguments import as_list, column_choices
-from everselect.batches.frames import Frame, as_frame, factorize
-from everselect.batches.reading import NO_LABEL, read_labels
 from everselect.errors import EverselectWarning, InputError
 from everselect.experiments.replay.judge import MOST_SCORED_ROWS, MOST_TRAINING_ROWS, Judge
 from everselect.experiments.replay.measures import Run, Trees
@@ -35,6 +33,8 @@ from everselect.experiments.replay.results import Accuracy, FoundClass, Replay, 
 from everselect.experiments.replay.rivals import OURS, Maker, blamed_on, makers
 from everselect.experiments.replay.stream import Stream
 from everselect.geometry.arrays import Integers, Mask
+from everselect.io.batches.frames import Frame, as_frame, factorize
+from everselect.io.batches.reading import NO_LABEL, read_labels
 from everselect.knowledge.classes import name_order
 from everselect.methods.adaptive import Adaptive
 from everselect.paper.datasets import sample_rows

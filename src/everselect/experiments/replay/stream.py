@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from everselect.batches.frames import as_frame, factorize
 from everselect.experiments.replay.plan import debuts
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
+from everselect.io.batches.frames import as_frame, factorize
 
 _MOST_CATEGORIES = 100
 

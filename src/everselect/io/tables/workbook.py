@@ -16,10 +16,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from everselect.errors import InputError
+from everselect.io.tables.header import Record, count_expected, find_layout
+from everselect.io.tables.options import ReadOptions
+from everselect.io.tables.source import Block, ExpectedNames, rows_per_chunk
 from everselect.knowledge.limits import MAX_UNPACKED_BYTES
-from everselect.tables.header import Record, count_expected, find_layout
-from everselect.tables.options import ReadOptions
-from everselect.tables.source import Block, ExpectedNames, rows_per_chunk
 from everselect.wording import listing
 
 _FREE_AREA = 1_000_000  # cells, past which a sheet must fill one in _MAX_AREA_PER_VALUE

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 
 from everselect.addresses import url_parts
 from everselect.errors import InputError
-from everselect.tables.header import default_name, distinct_names
-from everselect.tables.records import Row, Snapshot
+from everselect.io.tables.header import default_name, distinct_names
+from everselect.io.tables.records import Row, Snapshot
 
 _ROWS_PER_FETCH = 2_000
 _EXAMPLES = "such as sqlite:///plant.db or postgresql://user:password@host/plant"

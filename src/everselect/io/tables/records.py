@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 
 from everselect.errors import InputError
+from everselect.io.tables.columnar import common_type, typed_layout, widen
+from everselect.io.tables.decoding import TextFile
+from everselect.io.tables.header import distinct_names
+from everselect.io.tables.source import CHUNK_BYTES, Block, check_width, rows_per_chunk
 from everselect.knowledge.column_types import TIMESTAMP
-from everselect.tables.columnar import common_type, typed_layout, widen
-from everselect.tables.decoding import TextFile
-from everselect.tables.header import distinct_names
-from everselect.tables.source import CHUNK_BYTES, Block, check_width, rows_per_chunk
 
 Row = tuple[int, Mapping[str, Any]]  # its line or number, and its cells by name
 

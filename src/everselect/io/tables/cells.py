@@ -12,6 +12,7 @@ import polars as pl
 from dateutil import parser
 
 from everselect.errors import InputError
+from everselect.io.tables.source import Block
 from everselect.knowledge.column_types import (
     AMBIGUOUS,
     BOOLEAN,
@@ -22,7 +23,6 @@ from everselect.knowledge.column_types import (
     TIMESTAMP,
     plain_spelling,
 )
-from everselect.tables.source import Block
 from everselect.wording import listing
 
 _LAST_DAY = 9e7

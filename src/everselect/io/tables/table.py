@@ -15,14 +15,13 @@ import polars as pl
 
 from everselect.addresses import is_url, shown
 from everselect.errors import InputError
-from everselect.knowledge.column_types import FRACTION
-from everselect.tables import inference
-from everselect.tables.cells import Column, Kind, NumberFormat, as_text, convert, is_plain
-from everselect.tables.columnar import ArrowFile, ParquetFiles
-from everselect.tables.decoding import TextFile
-from everselect.tables.delimited import DelimitedFile
-from everselect.tables.fingerprint import Fingerprint, Format1Fingerprint
-from everselect.tables.header import (
+from everselect.io.tables import inference
+from everselect.io.tables.cells import Column, Kind, NumberFormat, as_text, convert, is_plain
+from everselect.io.tables.columnar import ArrowFile, ParquetFiles
+from everselect.io.tables.decoding import TextFile
+from everselect.io.tables.delimited import DelimitedFile
+from everselect.io.tables.fingerprint import Fingerprint, Format1Fingerprint
+from everselect.io.tables.header import (
     default_name,
     distinct_names,
     fold,
@@ -31,9 +30,10 @@ from everselect.tables.header import (
     names_by_position,
     rename_by_position,
 )
-from everselect.tables.options import ReadOptions, format_by_suffix
-from everselect.tables.records import read_arff, read_json_lines
-from everselect.tables.source import Block, ExpectedNames, Source, check_lengths
+from everselect.io.tables.options import ReadOptions, format_by_suffix
+from everselect.io.tables.records import read_arff, read_json_lines
+from everselect.io.tables.source import Block, ExpectedNames, Source, check_lengths
+from everselect.knowledge.column_types import FRACTION
 from everselect.wording import listing
 
 Kinds = Mapping[str, Kind | None]
@@ -397,14 +397,14 @@ def open_source(path: str, name: str, options: ReadOptions, expected: ExpectedNa
             raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
 
         if format in ("url", "sqlite"):
-            from everselect.tables.database import read_query  # SQLAlchemy is slow to import.
+            from everselect.io.tables.database import read_query  # SQLAlchemy is slow to import.
 
             address = getattr(path, "url", path) if format == "url" else stored
             yield read_query(address, name, options.query, scratch(), decimal)
         elif options.query is not None:
             raise InputError(f"--query needs a database, such as sqlite:///plant.db, but {name} is none.")
         elif format == "excel":
-            from everselect.tables.workbook import read_workbook
+            from everselect.io.tables.workbook import read_workbook
 
             yield read_workbook(stored, name, options, expected)
         elif format in ("parquet", "arrow"):

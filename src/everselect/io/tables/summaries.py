@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from everselect.errors import InputError
+from everselect.io.tables.table import open_table
+from everselect.io.tables.writing import open_writer
 from everselect.knowledge.classes import Name, as_text
 from everselect.knowledge.schema import LARGEST
 from everselect.knowledge.summaries import Ball, Summary
-from everselect.tables.table import open_table
-from everselect.tables.writing import open_writer
 
 _TEXTS = ["site", "state", "class", "class_type", "named"]
 _MOST_ROWS = 1_000_000

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from everselect.batches.frames import Frame, as_frame
-from everselect.batches.labelling import Labeller
-from everselect.batches.reading import Chunk, Labels, read_labels
-from everselect.batches.summary import Summariser, Summary
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Integers
 from everselect.geometry.compute import map_blocks, n_threads
+from everselect.io.batches.frames import Frame, as_frame
+from everselect.io.batches.labelling import Labeller
+from everselect.io.batches.reading import Chunk, Labels, read_labels
+from everselect.io.batches.summary import Summariser, Summary
 from everselect.methods.protocol import Verdict
 
 Result = TypeVar("Result")

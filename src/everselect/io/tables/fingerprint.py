@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from everselect.geometry.arrays import Array, Floats, Integers
+from everselect.io.tables.cells import NumberFormat, as_text, by_distinct
+from everselect.io.tables.header import fold
 from everselect.knowledge.column_types import BOOLEAN, CODE
-from everselect.tables.cells import NumberFormat, as_text, by_distinct
-from everselect.tables.header import fold
 
 
 class Fingerprint:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.batches.digest import sum_of_hashes
-from everselect.batches.identify import Identifier
-from everselect.batches.keys import read_keys, rows_with_ids
-from everselect.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
+from everselect.io.batches.digest import sum_of_hashes
+from everselect.io.batches.identify import Identifier
+from everselect.io.batches.keys import read_keys, rows_with_ids
+from everselect.io.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.knowledge.classes import Name, check_class_count
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.rows import Rows, rank_in_group

@@ -14,14 +14,14 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed, delayed
 
-from everselect.batches.frames import Frame
-from everselect.batches.labelling import Labeller
-from everselect.batches.reading import Chunk
-from everselect.batches.sources import CHANGED, NO_ROWS, Chunks, Labelled, cut
-from everselect.batches.summary import Summariser, Summary
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Integers
 from everselect.geometry.compute import threads
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.labelling import Labeller
+from everselect.io.batches.reading import Chunk
+from everselect.io.batches.sources import CHANGED, NO_ROWS, Chunks, Labelled, cut
+from everselect.io.batches.summary import Summariser, Summary
 
 _FAN_IN = 8
 

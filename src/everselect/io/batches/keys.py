@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from everselect.batches.frames import Frame, factorize
-from everselect.batches.reading import locate
 from everselect.geometry.arrays import Array, Floats, Integers
+from everselect.io.batches.frames import Frame, factorize
+from everselect.io.batches.reading import locate
 from everselect.knowledge.classes import as_text
 from everselect.knowledge.schema import KeyKind, Schema, code
 

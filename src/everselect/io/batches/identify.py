@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from everselect.batches.frames import Frame
-from everselect.batches.reading import read_values
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import map_blocks
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.reading import read_values
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import UNKNOWN, Method, Verdict

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from everselect.batches.frames import Frame
-from everselect.batches.reading import Chunk
 from everselect.geometry.arrays import Integers
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.reading import Chunk
 from everselect.methods.protocol import UNKNOWN, Verdict
 
 _TALLY_ROWS = 1 << 16

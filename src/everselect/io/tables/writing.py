@@ -21,9 +21,9 @@ import xlsxwriter
 
 from everselect.atomic import replacing
 from everselect.errors import InputError
+from everselect.io.tables.cells import as_text, is_plain
+from everselect.io.tables.options import check_format, format_by_suffix
 from everselect.knowledge.column_types import NUMBER
-from everselect.tables.cells import as_text, is_plain
-from everselect.tables.options import check_format, format_by_suffix
 from everselect.wording import listing
 
 EXCEL_ROWS = 1_048_576

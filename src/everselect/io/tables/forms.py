@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from everselect.tables.cells import as_text
-from everselect.tables.options import ReadOptions
-from everselect.tables.table import open_table
-from everselect.tables.writing import is_formula, open_writer, output_format
+from everselect.io.tables.cells import as_text
+from everselect.io.tables.options import ReadOptions
+from everselect.io.tables.table import open_table
+from everselect.io.tables.writing import is_formula, open_writer, output_format
 
 
 def write_form(path: str | os.PathLike[str], frame: pl.DataFrame) -> None:

@@ -9,9 +9,9 @@ from unicodedata import normalize
 
 import numpy as np
 
-from everselect.batches.frames import Frame, factorize
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.io.batches.frames import Frame, factorize
 from everselect.knowledge.classes import Classes, Name, as_text, check_class_count
 from everselect.knowledge.findings import lack_of
 from everselect.knowledge.schema import Schema, code

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from everselect.errors import InputError
-from everselect.knowledge.column_types import BOOLEAN, FRACTION, TIMESTAMP, Cell, kind_of, sort_cells
-from everselect.tables.cells import (
+from everselect.io.tables.cells import (
     DAY_FIRST,
     EITHER_FIRST,
     MONTH_FIRST,
@@ -19,7 +18,8 @@ from everselect.tables.cells import (
     is_gap,
     not_a_number,
 )
-from everselect.tables.source import Block, Source, check_lengths
+from everselect.io.tables.source import Block, Source, check_lengths
+from everselect.knowledge.column_types import BOOLEAN, FRACTION, TIMESTAMP, Cell, kind_of, sort_cells
 from everselect.wording import listing
 
 

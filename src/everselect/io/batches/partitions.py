@@ -15,11 +15,11 @@ import numpy as np
 from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 
-from everselect.batches.distributed import DaskBatch, share
-from everselect.batches.frames import Frame, as_frame
-from everselect.batches.reading import Labels, check_label_count, locate, read_labels
-from everselect.batches.sources import chunk_rows, is_lazy
 from everselect.errors import EverselectWarning, InputError
+from everselect.io.batches.distributed import DaskBatch, share
+from everselect.io.batches.frames import Frame, as_frame
+from everselect.io.batches.reading import Labels, check_label_count, locate, read_labels
+from everselect.io.batches.sources import chunk_rows, is_lazy
 from everselect.knowledge.schema import Schema
 
 _UNORDERED = re.compile("(?:diskshuffle|p2pshuffle|hashjoinp2p)-")

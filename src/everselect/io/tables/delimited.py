@@ -12,12 +12,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from everselect.errors import InputError
+from everselect.io.tables.decoding import SAMPLE_BYTES, TextFile, line_feeds
+from everselect.io.tables.header import Record, find_layout
+from everselect.io.tables.options import SEPARATORS, ReadOptions
+from everselect.io.tables.source import CHUNK_BYTES, Block, ExpectedNames, check_width, rows_per_chunk, too_long
 from everselect.knowledge.column_types import MISSING_WORDS, NUMBER
 from everselect.knowledge.limits import MAX_CELL_LENGTH
-from everselect.tables.decoding import SAMPLE_BYTES, TextFile, line_feeds
-from everselect.tables.header import Record, find_layout
-from everselect.tables.options import SEPARATORS, ReadOptions
-from everselect.tables.source import CHUNK_BYTES, Block, ExpectedNames, check_width, rows_per_chunk, too_long
 
 _NONE = "\x1f"  # stands in for the separator of a file with one column
 _SAMPLE_LINES = 50
