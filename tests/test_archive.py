@@ -164,7 +164,7 @@ def test_a_huge_shape_is_not_allocated(path):
 
 @pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_DOCUMENT_BYTES"])
 def test_an_oversized_file_is_neither_read_nor_written(path, selector, monkeypatch, limit):
-    monkeypatch.setattr(f"everselect.archive.container.{limit}", 1000)
+    monkeypatch.setattr(f"everselect.knowledge.archive.container.{limit}", 1000)
     assert "limit" in _refusal(path)
     with pytest.raises(InputError, match=r"was not written.*limit"):
         selector.save(path.with_name("new.kb"))

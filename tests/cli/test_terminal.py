@@ -111,7 +111,7 @@ def test_json_is_one_document_whatever_happened(kb, run, line, status):
 
 
 def test_json_is_one_document_after_a_fault_of_our_own(kb, monkeypatch):
-    monkeypatch.setattr("everselect.archive.read", lambda path: 1 / 0)
+    monkeypatch.setattr("everselect.knowledge.archive.read", lambda path: 1 / 0)
     result = CliRunner().invoke(main, ["show", "plant.kb", "--json"])
     assert isinstance(result.exception, ZeroDivisionError)
     assert json.loads(result.stdout)["ok"] is False

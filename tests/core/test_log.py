@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from planted import animals, known, planted
 
 from everselect import ContinualFeatureSelector, InputError, editing, load
-from everselect.archive.container import unpack
+from everselect.knowledge.archive.container import unpack
 from everselect.knowledge.row_changes import RowChanges
 from everselect.knowledge.rows import Rows
 

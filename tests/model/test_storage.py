@@ -8,8 +8,8 @@ import pytest
 from planted import known, planted
 
 from everselect import ContinualFeatureSelector, InputError, archive, load
-from everselect.archive.container import pack
-from everselect.archive.contents import describe
+from everselect.knowledge.archive.container import pack
+from everselect.knowledge.archive.contents import describe
 from everselect.model.classifier import Training
 
 

@@ -40,8 +40,8 @@ def transform(
 
     The values stay as they are, and TABLE needs no other columns.
     """
-    from everselect import archive
     from everselect.cli.inputs import later_table, tracked
+    from everselect.knowledge import archive
 
     check_output(output, [kb, table], as_json=as_json)
     knowledge = archive.read(store.require(kb)).kb

@@ -16,7 +16,7 @@ from everselect.cli.summaries import step_documents
 @options.json_option
 def log(kb: Path, as_json: bool) -> None:
     """List every fit, period and edit, with what it changed."""
-    from everselect import archive
+    from everselect.knowledge import archive
     from everselect.knowledge.undo import effects
 
     knowledge = archive.read(store.require(kb)).kb

@@ -35,7 +35,7 @@ _LEFT_OUT = {
 @options.json_option
 def show(kb: Path, everything: bool, as_json: bool) -> None:
     """Print the selection, the classes and the reasons."""
-    from everselect import archive
+    from everselect.knowledge import archive
 
     saved = archive.read(store.require(kb))
     knowledge, method = saved.kb, saved.method_name

@@ -23,7 +23,7 @@ def require(path: Path) -> Path:
 
 
 def locked(path: Path) -> AbstractContextManager[None]:
-    from everselect import archive
+    from everselect.knowledge import archive
 
     return archive.locked(path, lambda: note(f"Waiting for another command to finish with {path}."))
 

@@ -32,7 +32,7 @@ _sheet_option = click.option("-o", "--output", metavar="OUT", help="Write a shee
 
 def _knowledge(kb: Path, output: str | None, as_json: bool) -> KnowledgeBase:
     """These commands need no method, so they serve a knowledge base with one of the user's own too."""
-    from everselect import archive
+    from everselect.knowledge import archive
 
     check_output(output, [kb], as_json=as_json)
     check_table_output(output)

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, get_type_hints
 
-from everselect.archive.consistency import check
-from everselect.archive.format1 import read_format_1
-from everselect.archive.members import Members
-from everselect.archive.values import from_json, to_json
 from everselect.geometry.arrays import Array
+from everselect.knowledge.archive.consistency import check
+from everselect.knowledge.archive.format1 import read_format_1
+from everselect.knowledge.archive.members import Members
+from everselect.knowledge.archive.values import from_json, to_json
 from everselect.knowledge.base import EarlierState, KnowledgeBase
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.rows import Rows

@@ -1,6 +1,6 @@
 """The knowledge-base file: written in one step, and read without running anything that it holds."""
 
-from everselect.archive.contents import Archive
-from everselect.archive.disk import PathLike, locked, read, remove_drafts, write
+from everselect.knowledge.archive.contents import Archive
+from everselect.knowledge.archive.disk import PathLike, locked, read, remove_drafts, write
 
 __all__ = ["Archive", "PathLike", "locked", "read", "remove_drafts", "write"]

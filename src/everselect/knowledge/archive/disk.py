@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from everselect.archive.container import pack, unpack
-from everselect.archive.contents import Archive, describe, rebuild
 from everselect.errors import InputError
+from everselect.knowledge.archive.container import pack, unpack
+from everselect.knowledge.archive.contents import Archive, describe, rebuild
 
 PathLike = str | os.PathLike[str]
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from everselect.archive.values import from_json
 from everselect.geometry.arrays import Array
 from everselect.geometry.balls import Balls
+from everselect.knowledge.archive.values import from_json
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.model import Model, Trees
