@@ -12,8 +12,8 @@ import pandas as pd
 
 from benchmarks.measuring import N_KNOWN, Figure, blobs, fitted, peak_bytes, period_seconds, seconds, take_turns
 from everselect import ContinualFeatureSelector
-from everselect.knowledge.archive.container import pack
 from everselect.knowledge.archive.contents import Archive, describe
+from everselect.knowledge.archive.disk import pack
 
 
 def steady(_):

@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from everselect import ContinualFeatureSelector, InputError, archive, load
+from everselect import ContinualFeatureSelector, InputError, load
+from everselect.knowledge import archive
 
 DOCUMENT = "everselect.json"
 
@@ -164,7 +165,7 @@ def test_a_huge_shape_is_not_allocated(path):
 
 @pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_DOCUMENT_BYTES"])
 def test_an_oversized_file_is_neither_read_nor_written(path, selector, monkeypatch, limit):
-    monkeypatch.setattr(f"everselect.knowledge.archive.container.{limit}", 1000)
+    monkeypatch.setattr(f"everselect.knowledge.archive.disk.{limit}", 1000)
     assert "limit" in _refusal(path)
     with pytest.raises(InputError, match=r"was not written.*limit"):
         selector.save(path.with_name("new.kb"))

@@ -23,13 +23,12 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
-from everselect import archive, arguments, registry
+from everselect import arguments, registry
 from everselect.arguments import as_list, as_name
 from everselect.atomic import write_bytes
 from everselect.curve import CurvePoint, curve
 from everselect.edits import classes as class_edits
 from everselect.edits import columns as column_edits
-from everselect.edits import values as value_edits
 from everselect.edits.absorb import absorb, start
 from everselect.edits.label import label
 from everselect.edits.settings import CHANGEABLE, follow
@@ -40,6 +39,7 @@ from everselect.geometry.compute import threads
 from everselect.io.batches.frames import Frame
 from everselect.io.batches.opening import look_up, open_batch, open_labels, select_columns
 from everselect.io.batches.sources import Batch
+from everselect.knowledge import archive
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name, name_order
 from everselect.knowledge.findings import Finding
@@ -513,7 +513,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         ----------
         columns : column name or position, or a list of them
         """
-        return self._edit(value_edits.take_verbatim, as_list(columns))
+        return self._edit(column_edits.take_verbatim, as_list(columns))
 
     def prune(self) -> Self:
         """Drop the selected columns that no class needs any more, and then those beyond `max_features`."""

@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 from cli import plant
 
-from everselect import ContinualFeatureSelector, archive, load
+from everselect import ContinualFeatureSelector, load
 from everselect.io.tables import open_table
+from everselect.knowledge import archive
 
 STATES = ["idle", "run", "leak"] * 60
 

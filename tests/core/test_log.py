@@ -10,9 +10,8 @@ from filelock import FileLock, Timeout
 from planted import animals, known, planted
 
 from everselect import ContinualFeatureSelector, InputError, editing, load
-from everselect.knowledge.archive.container import unpack
-from everselect.knowledge.row_changes import RowChanges
-from everselect.knowledge.rows import Rows
+from everselect.knowledge.archive.disk import unpack
+from everselect.knowledge.rows import RowChanges, Rows
 
 
 def state(selector):

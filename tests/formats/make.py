@@ -10,7 +10,7 @@ import polars as pl
 from formats.stream import KNOWN, METHODS, NUMBERS, SECOND, THIRD, keyed, labels
 
 from everselect import ContinualFeatureSelector
-from everselect.knowledge.archive.container import FORMAT
+from everselect.knowledge.archive.disk import FORMAT
 
 for method in METHODS:
     path = Path(__file__).with_name(f"{'-'.join([method, str(FORMAT), *sys.argv[1:]])}.kb")

@@ -15,8 +15,9 @@ import pytest
 from click.testing import CliRunner
 from formats.stream import KNOWN, METHODS, SECOND, STATES, THIRD, labels, table
 
-from everselect import archive, load
+from everselect import load
 from everselect.cli import main
+from everselect.knowledge import archive
 
 CLASSES = ["busy", "idle", "purge", "leak", "new-2"]
 

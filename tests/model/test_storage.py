@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from planted import known, planted
 
-from everselect import ContinualFeatureSelector, InputError, archive, load
-from everselect.knowledge.archive.container import pack
+from everselect import ContinualFeatureSelector, InputError, load
+from everselect.knowledge import archive
 from everselect.knowledge.archive.contents import describe
+from everselect.knowledge.archive.disk import pack
 from everselect.model.classifier import Training
 
 

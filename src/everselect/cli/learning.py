@@ -61,7 +61,7 @@ def init(
     or - for standard input.
     """
     from everselect.cli.inputs import first_table, naming
-    from everselect.io.tables.options import format_by_suffix
+    from everselect.io.tables.source import format_by_suffix
     from everselect.selector import ContinualFeatureSelector
 
     def refuse_to_overwrite() -> None:

@@ -1,4 +1,4 @@
-"""The command that says what a knowledge base holds, and why."""
+"""The commands that say what a knowledge base holds and what was done to it: `show` and `log`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import click
 
 from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table
-from everselect.cli.summaries import class_lines, doubt_lines, overview, pending, period_documents
+from everselect.cli.summaries import class_lines, doubt_lines, overview, pending, period_documents, step_documents
 from everselect.wording import counted, gain, named
 
 if TYPE_CHECKING:
@@ -146,3 +146,25 @@ def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
     if change := undoable(kb):
         say()
         say(f"Undo would take back {change}.")
+
+
+@click.command()
+@options.knowledge_base_argument
+@options.json_option
+def log(kb: Path, as_json: bool) -> None:
+    """List every fit, period and edit, with what it changed."""
+    from everselect.knowledge import archive
+    from everselect.knowledge.undo import effects
+
+    knowledge = archive.read(store.require(kb)).kb
+    kept = sorted(state.kb.step for state in knowledge.earlier)
+    if as_json:
+        say_json({"steps": step_documents(knowledge, kb), "undo_to": kept})
+        return
+    rows: list[tuple[str, ...]] = []
+    for step in knowledge.log:
+        rows.append((f"{'*' * (step.step in kept)} {step.step}", step.time or "", step.kind, step.text))
+        rows += [("", "", "", f"  {finding.message}") for finding in effects(knowledge, step)]
+    say_table(["step", "time", "kind", "what"], rows, right=["step"])
+    legend = "* undo --to STEP returns to the state just after such a step, and takes back all later ones."
+    say(legend if kept else "No earlier state is kept.")

@@ -112,7 +112,7 @@ def _write_sheet(knowledge: KnowledgeBase, output: str, rows: pl.DataFrame) -> N
     else:
         write_form(output, rows)
     if Path(output).suffix.lower() == ".xlsx":
-        from everselect.io.tables.choices import offer_choices
+        from everselect.io.tables.workbook import offer_choices
 
         names = [as_text(item.name) for item in knowledge.classes.items]
         offer_choices(output, rows.columns.index(heading(knowledge.schema, "label")), names)

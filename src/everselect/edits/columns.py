@@ -1,4 +1,4 @@
-"""Edits to the columns and the subset."""
+"""Edits to the columns, to how their values are read, and to the subset."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ from everselect.curve import Judge
 from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.row_changes import shared_rows
-from everselect.knowledge.rows import Rows
+from everselect.knowledge.rows import Rows, shared_rows
 from everselect.knowledge.undo import earlier_states
 from everselect.period.columns import ColumnKey
 from everselect.period.context import Period
@@ -112,3 +111,15 @@ def _positions(kb: KnowledgeBase, keys: Sequence[ColumnKey], verb: str) -> list[
     if not keys:
         raise InputError(f"Name at least one column to {verb}.")
     return list(dict.fromkeys(map(kb.schema.position, keys)))
+
+
+def take_verbatim(period: Period, kb: KnowledgeBase, columns: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
+    """Stored rows whose code was read as missing stay so."""
+    old = {j: kb.schema.columns[j] for j in map(kb.schema.position, columns)}
+    if not old:
+        raise InputError("Name at least one column to take verbatim.")
+    if unread := [column.name for column in old.values() if not column.is_read]:
+        raise InputError(f"Column {listing(unread)} is not read, so its values make no difference.")
+    plain = {j: replace(column, verbatim=True, missing_codes=(), levels=(), harmless=()) for j, column in old.items()}
+    names = listing(column.name for column in old.values())
+    return period.cover(replace(kb, schema=kb.schema.put(plain))), f"taking {names} verbatim"

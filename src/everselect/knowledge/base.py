@@ -16,8 +16,7 @@ from everselect.knowledge.findings import Finding
 from everselect.knowledge.model import Model, Trees
 from everselect.knowledge.outlines import Outline
 from everselect.knowledge.records import Absorbed, Disputed, Feature, PeriodRecord, Step
-from everselect.knowledge.row_changes import RowChanges
-from everselect.knowledge.rows import Rows
+from everselect.knowledge.rows import RowChanges, Rows
 from everselect.knowledge.schema import Schema
 from everselect.knowledge.standing import Hindsight
 from everselect.knowledge.values import Caching

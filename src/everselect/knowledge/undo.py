@@ -13,8 +13,7 @@ from everselect.knowledge.base import EarlierState, KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.moves import refuted
 from everselect.knowledge.records import Step, StepKind
-from everselect.knowledge.row_changes import RowChanges
-from everselect.knowledge.rows import Rows
+from everselect.knowledge.rows import RowChanges, Rows
 from everselect.wording import listing
 
 UNDO_STEPS = 10

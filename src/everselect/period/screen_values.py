@@ -17,11 +17,16 @@ from everselect.knowledge.schema import Column, Schema
 from everselect.period.context import Period
 from everselect.period.summarise import BatchSample, summarise
 from everselect.quality.changes import NEARLY_ALL
-from everselect.quality.codes import has_own_class, is_code_in_batch, is_code_in_history, remote_values
-from everselect.quality.footers import find_footers
 from everselect.quality.impute import completed
 from everselect.quality.reference import Reference
-from everselect.quality.scatter import Scatter
+from everselect.quality.values import (
+    Scatter,
+    find_footers,
+    has_own_class,
+    is_code_in_batch,
+    is_code_in_history,
+    remote_values,
+)
 from everselect.wording import counted, named
 
 _LEAST_USUAL = 0.5

@@ -8,8 +8,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Mask
 from everselect.io.batches.frames import Frame
-from everselect.io.batches.keys import key_place
-from everselect.io.batches.reading import NO_LABEL, Labels
+from everselect.io.batches.reading import NO_LABEL, Labels, key_place
 from everselect.io.batches.sources import Batch
 from everselect.io.batches.summary import Summariser
 from everselect.knowledge.base import KnowledgeBase

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
+import re
+import warnings
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 from uuid import uuid4
 
 import dask.array as da
 import numpy as np
+from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 
-from everselect.errors import InputError
+from everselect.errors import EverselectWarning, InputError
 from everselect.geometry.arrays import Array, Integers
 from everselect.geometry.compute import threads
-from everselect.io.batches.frames import Frame
+from everselect.io.batches.frames import Frame, as_frame
 from everselect.io.batches.labelling import Labeller
-from everselect.io.batches.reading import Chunk
-from everselect.io.batches.sources import CHANGED, NO_ROWS, Chunks, Labelled, cut
+from everselect.io.batches.reading import Chunk, Labels, check_label_count, locate, read_labels
+from everselect.io.batches.sources import CHANGED, NO_ROWS, Chunks, Labelled, chunk_rows, cut, is_lazy
 from everselect.io.batches.summary import Summariser, Summary
+from everselect.knowledge.schema import Schema
 
 _FAN_IN = 8
+
+_UNORDERED = re.compile("(?:diskshuffle|p2pshuffle|hashjoinp2p)-")
+_PERSIST = "Persist the whole frame after a merge or a shuffle, and then take both X and y from that frame."
 
 
 @dataclass
@@ -124,3 +132,121 @@ def _count(tally: Callable[[Chunk], Counter[Any]], part: Any) -> Counter[Any]:
 
 def _answer(answer: Callable[[Frame], Array], part: Any, dtype: Any) -> Array:
     return np.concatenate([np.empty(0, dtype), *_each_chunk(lambda chunk: answer(chunk.frame), part)])
+
+
+class _Partitions:
+    """A Dask collection, cut along its rows only."""
+
+    def __init__(self, collection: Any, shuffled: bool) -> None:
+        if isinstance(collection, da.Array):
+            blocks = collection.to_delayed(optimize_graph=not shuffled).reshape(collection.numblocks[0], -1)
+            self.parts = [row[0] if len(row) == 1 else delayed(np.hstack)(list(row)) for row in blocks]
+            self.sizes: Sequence[float] = collection.chunks[0]
+        else:
+            # The full optimiser would fuse small partitions, and results would no longer line up with the user's.
+            # Even `simplify` would give X and y a shuffle each, with only the columns that each one needs.
+            self.parts = (collection if shuffled else collection.simplify()).to_delayed(optimize_graph=False)
+            self.sizes = [np.nan] * len(self.parts)
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        known = not np.isnan(self.sizes).any()
+        return list(map(int, self.sizes if known else compute(*map(delayed(len), self.parts))))
+
+    def spans(self, start: int, stop: int) -> Iterator[tuple[Delayed, int, int]]:
+        """Yield the parts that hold these rows, each with the range to take from it."""
+        for i in range(bisect_right(self._starts, start) - 1, len(self.parts)):
+            if self._starts[i] >= stop:
+                return
+            if self.lengths[i]:
+                yield self.parts[i], max(start - self._starts[i], 0), min(stop - self._starts[i], self.lengths[i])
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate(self.lengths, initial=0))
+
+
+def open_collection(X: Any, y: Any) -> DaskBatch:
+    outline, shuffles = _outline(X), _shuffles(X)
+    if is_lazy(y) and (not hasattr(y, "ndim") or isinstance(y, Delayed) or y.ndim not in (1, 2)):
+        raise InputError("y should be a Dask series, a Dask array or a vector, with one label per row.")
+    if is_lazy(y) and _shuffles(y) != shuffles:
+        raise InputError(f"X and y do not come out of the same shuffle, so their rows may not line up. {_PERSIST}")
+    if shuffles and y is not None and not is_lazy(y):
+        warnings.warn(f"X is shuffled anew when it is computed, so y may not line up. {_PERSIST}", EverselectWarning, 4)
+    rows = _Partitions(X, bool(shuffles))
+    given = _Partitions(y, bool(shuffles)) if is_lazy(y) else None
+    if shuffles:  # Each run of a shuffle has an order of its own, so both passes, and X and y, must share one run.
+        held = persist(*rows.parts, *(given.parts if given else ()), optimize_graph=False)
+        rows.parts, rest = list(held[: len(rows.parts)]), list(held[len(rows.parts) :])
+        if given:
+            given.parts = rest
+    parts = rows.parts
+    if y is not None:
+        parts = [delayed(_pair)(*pair) for pair in zip(parts, _labels(given or y, rows), strict=True)]
+    return DaskBatch(parts, rows.sizes, lambda: rows.lengths, outline, lambda: _head(outline, rows))
+
+
+def _shuffles(collection: Any) -> set[str]:
+    """Name the steps behind a collection that emit rows in the order in which they happened to arrive."""
+    names = {key[0] if isinstance(key, tuple) else key for key in collection.__dask_graph__()}
+    return {name for name in names if _UNORDERED.match(str(name))}
+
+
+def select_lazily(X: Any, schema: Schema, columns: Sequence[int]) -> Any:
+    outline = _outline(X)
+    positions = locate(schema, outline, columns)
+    return X[:, positions] if isinstance(X, da.Array) else X[list(outline.select(positions).columns)]
+
+
+def _outline(X: Any) -> Frame:
+    """Return the table without rows, refusing what is no table."""
+    if isinstance(X, da.Array):
+        if np.isnan(X.shape[1:]).any():
+            raise InputError("The Dask array's number of columns is unknown. Call `.compute_chunk_sizes()` on it.")
+        return as_frame(np.empty((0, *X.shape[1:]), X.dtype))
+    if getattr(type(X), "columns", None) is None or X.ndim != 2:
+        raise InputError(f"Expected a Dask frame or a Dask array of rows and columns, but got a {type(X).__name__}.")
+    return as_frame(X._meta)
+
+
+def _head(outline: Frame, rows: _Partitions) -> Frame:
+    """Text and objects show their kind only in their cells: fetch those that a local run looks at."""
+    if not outline.needs_cells:
+        return outline
+    tops = compute(*(delayed(_top)(part, stop) for part, _, stop in rows.spans(0, chunk_rows(outline.n_columns))))
+    if isinstance(outline.table, np.ndarray):
+        return as_frame(np.concatenate([outline.table, *tops]))
+    import pandas as pd
+
+    return as_frame(pd.concat(tops)) if tops else outline
+
+
+def _labels(y: Any, rows: _Partitions) -> list[Delayed]:
+    """Deal the labels to the parts of the table, by position."""
+    bounds = list(accumulate(rows.lengths, initial=0))
+    ranges = list(pairwise(bounds))
+    if not isinstance(y, _Partitions):
+        labels = read_labels(y, bounds[-1])
+        return [share(_slice(labels, start, stop)) for start, stop in ranges]
+    check_label_count(sum(y.lengths), bounds[-1])
+    y.parts = [delayed(read_labels)(*pair) for pair in zip(y.parts, y.lengths, strict=True)]
+    # Not as a list, in which Dask lets go of persisted parts.
+    return [delayed(_join)(*(delayed(_slice)(*span) for span in y.spans(*bound))) for bound in ranges]
+
+
+def _top(table: Any, n_rows: int) -> Any:
+    return getattr(table, "iloc", table)[:n_rows]
+
+
+def _slice(labels: Labels, start: int, stop: int) -> Labels:
+    return labels._replace(codes=labels.codes[start:stop])
+
+
+def _join(*pieces: Labels) -> Labels:
+    names = {code: name for piece in reversed(pieces) for code, name in piece.names.items()}
+    return Labels(np.concatenate([np.empty(0, np.int64), *(piece.codes for piece in pieces)]), names)
+
+
+def _pair(table: Any, labels: Labels) -> tuple[Any, Labels]:
+    return table, labels

@@ -20,7 +20,7 @@ def open_batch(X: Any, y: Any = None) -> Batch:
     if isinstance(X, Opened):
         return X.batch
     if is_lazy(X):
-        from everselect.io.batches.partitions import open_collection
+        from everselect.io.batches.distributed import open_collection
 
         return open_collection(X, y)
     return LocalBatch(X, y.compute() if is_lazy(y) else y)
@@ -38,7 +38,7 @@ def open_labels(X: Any, y: Any) -> Mapping[Any, Any] | Batch:
 def select_columns(X: Any, schema: Schema, columns: Sequence[int]) -> Any:
     """Return these columns of the schema from the user's table, as the same kind of table."""
     if is_lazy(X):
-        from everselect.io.batches.partitions import select_lazily
+        from everselect.io.batches.distributed import select_lazily
 
         return select_lazily(X, schema, columns)
     frame = as_frame(X)

@@ -1,4 +1,4 @@
-"""From a frame and its labels to the values that the knowledge base works with."""
+"""From a frame and its labels to the values, groups and row ids that the knowledge base works with."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from unicodedata import normalize
 import numpy as np
 
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Array, Floats, Integers, Mask
 from everselect.io.batches.frames import Frame, factorize
 from everselect.knowledge.classes import Classes, Name, as_text, check_class_count
 from everselect.knowledge.findings import lack_of
-from everselect.knowledge.schema import Schema, code
+from everselect.knowledge.schema import KeyKind, Schema, code
 from everselect.wording import listing
 
 NO_LABEL = 0
@@ -126,3 +126,36 @@ def read_values(schema: Schema, frame: Frame) -> tuple[Floats, dict[int, dict[fl
         values[:, j] = np.array([*(code(text) if text else np.nan for text in spelled), np.nan])[indices]
         texts[j] = {code(text): text for text in spelled if text}
     return schema.without_codes(values), texts
+
+
+def key_place(schema: Schema, frame: Frame, kind: KeyKind) -> int | None:
+    """Return where the frame has the column, if it does. Without names, a frame may lack only the group."""
+    if (column := schema.key(kind)) is None:
+        return None
+    if schema.named and frame.names:
+        return frame.names.index(column.name) if column.name in frame.names else None
+    if kind == "group" and frame.n_columns < sum(other.kind != "retired" for other in schema.columns):
+        return None
+    return locate(schema, frame, [schema.position(column.name)])[0]
+
+
+def read_keys(schema: Schema, frame: Frame, rows: Integers) -> tuple[Floats, Array]:
+    """Return, for these rows of the frame, the code of the group or NaN, and the row id as text or None."""
+    groups, ids = np.full(len(rows), np.nan), np.full(len(rows), None)
+    if (place := key_place(schema, frame, "group")) is not None:
+        groups[:] = [code(text) if text else np.nan for text in _texts(frame, place, rows)]
+    if (place := key_place(schema, frame, "row_id")) is not None:
+        ids[:] = _texts(frame, place, rows)
+    return groups, ids
+
+
+def rows_with_ids(schema: Schema, frame: Frame, ids: frozenset[str]) -> dict[str, int]:
+    """Return the last row of the frame for each of these row ids that it has."""
+    if not ids or (place := key_place(schema, frame, "row_id")) is None:
+        return {}
+    return {id: row for row, id in enumerate(_texts(frame, place, np.arange(frame.n_rows))) if id and id in ids}
+
+
+def _texts(frame: Frame, place: int, rows: Integers) -> list[str | None]:
+    indices, distinct = factorize(frame.column(place))
+    return [None if index < 0 else as_text(distinct[index]) or None for index in indices[rows].tolist()]

@@ -1,7 +1,7 @@
 """Reading and writing the user's tables: text files, workbooks, Parquet, Arrow and databases."""
 
 from everselect.io.tables.forms import read_form, write_form
-from everselect.io.tables.options import FORMATS, ReadOptions
+from everselect.io.tables.source import FORMATS, ReadOptions
 from everselect.io.tables.table import Table, open_table
 from everselect.io.tables.writing import TableWriter, open_writer
 

@@ -22,8 +22,7 @@ from numpy.typing import NDArray
 from everselect.errors import InputError
 from everselect.io.tables.cells import as_text, is_plain
 from everselect.io.tables.header import distinct_names
-from everselect.io.tables.options import format_by_suffix
-from everselect.io.tables.source import CHUNK_BYTES, Block, Layout, check_width, rows_per_chunk
+from everselect.io.tables.source import CHUNK_BYTES, Block, Layout, check_width, format_by_suffix, rows_per_chunk
 from everselect.wording import listing
 
 _BUFFER_BYTES = 8 << 20  # shared among the columns

@@ -14,8 +14,16 @@ from numpy.typing import NDArray
 from everselect.errors import InputError
 from everselect.io.tables.decoding import SAMPLE_BYTES, TextFile, line_feeds
 from everselect.io.tables.header import Record, find_layout
-from everselect.io.tables.options import SEPARATORS, ReadOptions
-from everselect.io.tables.source import CHUNK_BYTES, Block, ExpectedNames, check_width, rows_per_chunk, too_long
+from everselect.io.tables.source import (
+    CHUNK_BYTES,
+    SEPARATORS,
+    Block,
+    ExpectedNames,
+    ReadOptions,
+    check_width,
+    rows_per_chunk,
+    too_long,
+)
 from everselect.knowledge.column_types import MISSING_WORDS, NUMBER
 from everselect.knowledge.limits import MAX_CELL_LENGTH
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from everselect.io.tables.cells import as_text
-from everselect.io.tables.options import ReadOptions
+from everselect.io.tables.source import ReadOptions
 from everselect.io.tables.table import open_table
 from everselect.io.tables.writing import is_formula, open_writer, output_format
 

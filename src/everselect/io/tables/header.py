@@ -9,8 +9,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from everselect.errors import InputError
-from everselect.io.tables.options import ReadOptions
-from everselect.io.tables.source import CHUNK_BYTES, ExpectedNames, Layout, check_width
+from everselect.io.tables.source import CHUNK_BYTES, ExpectedNames, Layout, ReadOptions, check_width
 from everselect.knowledge.column_types import MISSING_WORDS, NUMBER_LIKE
 from everselect.wording import listing
 

@@ -30,9 +30,8 @@ from everselect.io.tables.header import (
     names_by_position,
     rename_by_position,
 )
-from everselect.io.tables.options import ReadOptions, format_by_suffix
 from everselect.io.tables.records import read_arff, read_json_lines
-from everselect.io.tables.source import Block, ExpectedNames, Source, check_lengths
+from everselect.io.tables.source import Block, ExpectedNames, ReadOptions, Source, check_lengths, format_by_suffix
 from everselect.knowledge.column_types import FRACTION
 from everselect.wording import listing
 

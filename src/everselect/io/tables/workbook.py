@@ -1,5 +1,6 @@
-"""One sheet of an .xlsx, .xls, .xlsb or .ods workbook, held in memory as text."""
+"""Workbooks: reading one sheet of an .xlsx, .xls, .xlsb or .ods file as text, and offering choices in a column."""
 
+import os
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
@@ -12,13 +13,17 @@ from xml.etree import ElementTree
 import fastexcel
 import numpy as np
 import polars as pl
+from openpyxl import load_workbook
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
+from everselect.atomic import replacing
 from everselect.errors import InputError
 from everselect.io.tables.header import Record, count_expected, find_layout
-from everselect.io.tables.options import ReadOptions
-from everselect.io.tables.source import Block, ExpectedNames, rows_per_chunk
+from everselect.io.tables.source import Block, ExpectedNames, ReadOptions, rows_per_chunk
 from everselect.knowledge.limits import MAX_UNPACKED_BYTES
 from everselect.wording import listing
 
@@ -237,3 +242,27 @@ def _spell(value: Any, decimal: str) -> str | None:
     number = value.total_seconds() if isinstance(value, timedelta) else value
     whole = isinstance(number, float) and number.is_integer()
     return str(int(number) if whole else number).lower().replace(".", decimal)
+
+
+def offer_choices(path: str | os.PathLike[str], column: int, choices: Sequence[str]) -> None:
+    """Format a column as text, so that 1-2 does not become a date, and offer a list beside typing."""
+    book = load_workbook(path)
+    sheet, letter = book.active, get_column_letter(column + 1)
+    cells = f"{letter}2:{letter}{max(2, sheet.max_row)}"
+    for (cell,) in sheet[cells]:
+        cell.number_format = "@"
+    sheet.column_dimensions[letter].width, sheet.freeze_panes = 20, "A2"
+
+    # A list inside the rule could hold neither commas nor more than 255 characters.
+    listed = book.create_sheet("classes")
+    listed.sheet_state = "hidden"
+    for row, choice in enumerate((c for c in choices if not ILLEGAL_CHARACTERS_RE.search(c)), 1):
+        cell = listed.cell(row, 1, choice)
+        cell.data_type, cell.number_format = "s", "@"
+    source = f"classes!$A$1:$A${listed.max_row}"
+    sheet.add_data_validation(DataValidation("list", source, allowBlank=True, showErrorMessage=False, sqref=cells))
+    try:
+        with replacing(path) as file:
+            book.save(file)
+    except OSError as error:
+        raise InputError(f"{os.fspath(path)} cannot be written: {error.strerror or error}.") from None

@@ -22,7 +22,7 @@ import xlsxwriter
 from everselect.atomic import replacing
 from everselect.errors import InputError
 from everselect.io.tables.cells import as_text, is_plain
-from everselect.io.tables.options import check_format, format_by_suffix
+from everselect.io.tables.source import check_format, format_by_suffix
 from everselect.knowledge.column_types import NUMBER
 from everselect.wording import listing
 

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple, get_type_hints
 from everselect.geometry.arrays import Array
 from everselect.knowledge.archive.consistency import check
 from everselect.knowledge.archive.format1 import read_format_1
-from everselect.knowledge.archive.members import Members
-from everselect.knowledge.archive.values import from_json, to_json
+from everselect.knowledge.archive.values import Members, from_json, to_json
 from everselect.knowledge.base import EarlierState, KnowledgeBase
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.rows import Rows

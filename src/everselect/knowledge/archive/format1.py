@@ -10,8 +10,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Array
 from everselect.knowledge.archive.consistency import check
-from everselect.knowledge.archive.members import Members
-from everselect.knowledge.archive.values import from_json
+from everselect.knowledge.archive.values import Members, from_json
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Classes
 from everselect.knowledge.findings import Finding

@@ -1,4 +1,4 @@
-"""Dataclasses as JSON values, and back with every value checked against its annotation.
+"""The parts of a knowledge base as JSON values and named arrays, and back with every value checked.
 
 A key that a file lacks gets its field's default, so a field with a default can be added without a new format.
 """
@@ -6,13 +6,20 @@ A key that a file lacks gets its field's default, so a field with a default can 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
 import numpy as np
+
+from everselect.geometry.arrays import Array
+from everselect.geometry.balls import Balls
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.cover import Cover
+from everselect.knowledge.model import Model, Trees
+from everselect.knowledge.rows import Patch, RowChanges, Rows
 
 # Keys are the format's, and never change. A field is stored under its own name unless it is listed here.
 _KEYS = {("Column", "has_missing"): "has_gaps"}
@@ -72,3 +79,66 @@ def _checked(value: Any, kinds: Any) -> Any:
     if not isinstance(value, kinds) or (isinstance(value, float) and not math.isfinite(value)):
         raise TypeError(f"{value!r:.40} is out of place")
     return value
+
+
+class Members(NamedTuple):
+    """What is being written or read, by name."""
+
+    arrays: dict[str, Array]
+    texts: dict[str, Any]
+
+    def put_cover(self, folder: str, cover: Cover) -> None:
+        for group, arrays in (("balls", cover.balls._asdict()), ("method", cover.state)):
+            self.arrays.update({f"{folder}{group}/{name}": array for name, array in arrays.items()})
+
+    def cover(self, folder: str, state: Iterable[str]) -> Cover:
+        balls = Balls._make(self.arrays[f"{folder}balls/{name}"] for name in Balls._fields)
+        return Cover(balls, {name: self.arrays[f"{folder}method/{name}"] for name in state})
+
+    def put_model(self, model: Model | None) -> None:
+        if model is not None:
+            self.arrays.update({f"model/{name}": array for name, array in model.trees._asdict().items()})
+            self.arrays["model/partial_calibration"] = model.partial_calibration
+
+    def model(self, kb: KnowledgeBase) -> Model | None:
+        if "model/roots" not in self.arrays:
+            return None
+        trees = Trees._make(self.arrays[f"model/{name}"] for name in Trees._fields)
+        return Model(trees, self.arrays["model/partial_calibration"], kb.schema, kb.sample, kb.selected)
+
+    def put_rows(self, folder: str, rows: Rows) -> None:
+        for name, array in rows._asdict().items():
+            self._put(folder + name, array)
+
+    def rows(self, folder: str) -> Rows:
+        """A field that the file is too old to have gets the default of `Rows.of`."""
+        stored = {name: self._get(folder + name) for name in Rows._fields if self._has(folder + name)}
+        return Rows.of(stored["values"], stored["periods"], stored["priorities"])._replace(**stored)
+
+    def put_changes(self, folder: str, changes: RowChanges) -> None:
+        self._put(f"{folder}places", changes.places)
+        self.put_rows(f"{folder}dropped/", changes.dropped)
+        for name, patch in changes.patches.items():
+            self._put(f"{folder}patches/{name}/columns", patch.columns)
+            self._put(f"{folder}patches/{name}/cells", patch.cells)
+
+    def changes(self, folder: str, patched: Iterable[str]) -> RowChanges:
+        patches = {
+            name: Patch._make(self._get(f"{folder}patches/{name}/{p}") for p in Patch._fields) for name in patched
+        }
+        return RowChanges(self._get(f"{folder}places"), self.rows(f"{folder}dropped/"), patches)
+
+    def _put(self, name: str, array: Array) -> None:
+        if array.dtype != object:
+            self.arrays[name] = np.ascontiguousarray(array)
+        else:
+            self.texts[name] = {"shape": array.shape, "cells": array.ravel().tolist()}
+
+    def _has(self, name: str) -> bool:
+        return name in self.arrays or name in self.texts
+
+    def _get(self, name: str) -> Array:
+        if name in self.arrays:
+            return self.arrays[name]
+        stored: Mapping[str, Any] = self.texts[name]
+        return np.array(from_json(list[str | None], stored["cells"]), object).reshape(stored["shape"])

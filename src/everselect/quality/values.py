@@ -1,4 +1,4 @@
-"""Numbers that stand for "no value", such as -999.
+"""Values and rows that are no measurements: codes such as -999, footers, and strays that come in all classes.
 
 A code lies far outside the rest of its column, and turns up in rows of any class. A value on which one class sits,
 like the speed 0 of a machine that is off, is just as far out but real.
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.quality.reference import Reference
 
 _MOST_CODES = 3
 _LEAST_OTHERS, _ENOUGH_OTHERS = 20, 80
@@ -22,6 +23,15 @@ _LEAST_CUSTOMARY = 99
 _CLASS_ROWS = 10
 _SITS, _LACKS = 0.3, 0.05
 _CUSTOMARY = re.compile(r"-?(?:9{2,}[78]?(?:\.9+)?|8{3,}|7{3,})|-?3276[78]|65535|-?214748364[78]|4294967295")
+
+_MOST_FOOTER_SHARE = 0.02
+_MOST_FOOTERS = 3
+_LEAST_TABLE_ROWS = 20
+
+_CONFUSED = 0.05  # Two classes are told apart if no more than this share of either is nearest to the other.
+_USUAL = 1.5  # Times the distance within which nine known rows in ten have a neighbour.
+_LEAST_RATE = 0.25  # Of the rate in the class that is hit most.
+_LEAST_ROWS = 5
 
 
 def is_customary(value: float) -> bool:
@@ -89,3 +99,58 @@ def is_code_in_batch(value: float, marked: Mask, scattered: bool | None) -> bool
     if is_customary(value):
         return bool(marked.sum() < _CLASS_ROWS or scattered is not False)
     return bool(scattered)
+
+
+def find_footers(values: Floats, is_number: Mask) -> Mask:
+    """Take rows in their order, in the columns that are read. Many rows with hardly a value are data after all."""
+    present = ~np.isnan(values)
+    filled, is_number = present.sum(axis=1), is_number & present.any(axis=0)
+    usual = np.median(filled)
+    most = usual // 2 if is_number.sum() >= 2 else int(usual >= 3)
+    found: Mask = ~present[:, is_number].any(axis=1) & (filled <= most)
+    if (
+        len(values) < _LEAST_TABLE_ROWS
+        or usual < 2
+        or found.sum() > max(_MOST_FOOTERS, _MOST_FOOTER_SHARE * len(values))
+    ):
+        return np.zeros(len(values), bool)
+
+    last = np.flatnonzero(~found)[-1]
+    stated = is_number & present[last]
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = np.nansum(values[:last, stated], axis=0)
+        if np.count_nonzero(totals) >= 2 and np.allclose(values[last, stated], totals, rtol=1e-3, atol=0):
+            found[last] = True
+    return found
+
+
+class Scatter:
+    """The known class that each row of a batch resembles without one column."""
+
+    def __init__(self, reference: Reference, values: Floats, column: int) -> None:
+        own, distances = reference.donors(reference.points, [column], 2)  # The first is the row itself.
+        n_classes = len(reference.means)
+        confusion = np.zeros((n_classes, n_classes))
+        np.add.at(confusion, (reference.classes, reference.classes[own[:, -1]]), 1)
+        confusion /= confusion.sum(axis=1, keepdims=True)
+        self._apart = np.maximum(confusion, confusion.T) <= _CONFUSED
+        np.fill_diagonal(self._apart, False)
+
+        donors, reached = reference.donors(reference.encode(values), [column])
+        self.usual = reached[:, 0] <= _USUAL * np.quantile(distances[:, -1], 0.9)
+        # A row that lacks another value too may resemble the wrong class for that reason.
+        complete = ~np.isnan(np.delete(values[:, reference.schema.read], reference.schema.read.index(column), 1)).any(1)
+        self._placed = self.usual & (complete | (complete.mean() < 0.5))
+        self._classes = reference.classes[donors[:, 0]]
+
+    def __call__(self, marked: Mask) -> bool | None:
+        """Tell whether the marked rows are of classes that are told apart. None if the batch has no such classes."""
+        sizes, counts = (
+            np.bincount(self._classes[rows], minlength=len(self._apart))
+            for rows in (self._placed, self._placed & marked)
+        )
+        rates, present = counts / np.maximum(sizes, _LEAST_ROWS), sizes >= _LEAST_ROWS
+        hit = (counts > 0) & (rates >= _LEAST_RATE * rates.max())
+        if self._apart[np.ix_(hit, hit)].any():
+            return True
+        return False if self._apart[np.ix_(present, present)].any() else None
