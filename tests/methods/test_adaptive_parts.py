@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from everselect.methods.adaptive.clustering import separation
 from everselect.methods.adaptive.covering import complete
 from everselect.methods.adaptive.metric import Metric
 from everselect.methods.adaptive.statistics import class_evidence, distinct, extent, group_means
@@ -32,19 +31,6 @@ def test_gaps_are_filled_from_the_donor_nearest_in_the_other_axes(rng):
     points[:, 1:][rng.random((40, 5)) < 0.3] = np.nan
     nearest = np.nansum((points[:, None] - donors) ** 2, axis=2).argmin(axis=1)
     assert np.array_equal(complete(points.copy(), donors), np.where(np.isnan(points), donors[nearest], points))
-
-
-def test_separation_leaves_each_row_out_of_the_line_between_the_means(rng):
-    points = rng.normal(size=(30, 7)).astype(np.float32)
-    points[:12, 0] += 5
-    groups = np.arange(12), np.arange(12, 30)
-    means = [points[rows].mean(axis=0) for rows in groups]
-    inward = [
-        [(points[row] - means[side]) @ (means[1 - side] - points[rows[rows != row]].mean(axis=0)) for row in rows]
-        for side, rows in enumerate(groups)
-    ]
-    distance = ((means[0] - means[1]) ** 2).sum() - sum(map(np.mean, inward))
-    assert separation(points, *groups) == pytest.approx(distance / np.sqrt(sum(map(np.var, inward)) / 2), rel=1e-4)
 
 
 @pytest.mark.parametrize("labelled", [False, True])

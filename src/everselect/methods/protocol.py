@@ -41,6 +41,8 @@ class Members:
         Rows that were recorded together share a code, which is large and the same in every period. -1 for none.
     given : ndarray of shape (n_rows,), bool
         A person gave the label.
+    votes : ndarray of shape (n_rows, n_class_ids) or (n_rows, 0)
+        In `discover`, for a method that `uses_classifier`: each batch row's probabilities, by class id.
     """
 
     points: Floats
@@ -51,8 +53,11 @@ class Members:
     positions: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     groups: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     given: Mask = field(default_factory=lambda: np.empty(0, bool))
+    votes: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     def __post_init__(self) -> None:
+        if len(self.votes) != len(self.labels):
+            object.__setattr__(self, "votes", np.empty((len(self.labels), 0)))
         for name, default in (("positions", -1), ("groups", -1), ("given", False)):
             if len(getattr(self, name)) != len(self.labels):
                 object.__setattr__(self, name, np.full(len(self.labels), default))

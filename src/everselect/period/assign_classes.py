@@ -40,7 +40,7 @@ class Assigned(NamedTuple):
 
 
 def assign_classes(
-    period: Period, kb: KnowledgeBase, identified: Identified, groups: Integers
+    period: Period, kb: KnowledgeBase, identified: Identified, groups: Integers, confidence: dict[int, float]
 ) -> tuple[KnowledgeBase, Assigned]:
     """Settle the class of each row, from its group (as `discover` returns them) and its label."""
     values, (codes, names), known = identified.rows.values, identified.given, kb.classes
@@ -69,7 +69,7 @@ def assign_classes(
             ids[rest] = told[voters][nearest(*(kb.schema.encode(values[part]) for part in (rest, voters)))[0]]
             sources[rest] = Source.PROPAGATED
         elif rest.any():
-            ids[rest], classes = classes.next_id, classes.mint(period.number)
+            ids[rest], classes = classes.next_id, classes.mint(period.number, confidence.get(int(group)))
     period.report(*lookalike_findings(classes, classes.born_in(period.number)))
     return replace(kb, classes=classes), Assigned(ids, sources, by_code, len(kb.classes.items) < len(known.items))
 

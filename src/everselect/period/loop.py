@@ -6,10 +6,8 @@ from functools import partial
 
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
-from everselect.model.classifier import Classifier
 from everselect.period.assign_classes import assign_classes
 from everselect.period.check_quality import check_quality
-from everselect.period.classify import classify
 from everselect.period.columns import ColumnChoices
 from everselect.period.commit import Outcome, commit
 from everselect.period.context import Period
@@ -25,7 +23,6 @@ from everselect.period.open_columns import Request, open_columns
 from everselect.period.read_history import read_history
 from everselect.period.recognise import recognise
 from everselect.period.screen_values import screen_values
-from everselect.period.set_aside import set_aside
 from everselect.period.summarise import summarise
 from everselect.period.update_balls import admit, update_balls
 from everselect.period.watch import watch
@@ -55,11 +52,8 @@ def open_learning(period: Period, kb: KnowledgeBase, batch: Batch, request: Requ
 
     # Class identification
     identified = identify(period, watched, sample, quality)  # Eq. (10) and (11)
-    groups = discover(period, watched, identified, quality)  # Line 14
-    if period.uses_classifier:
-        groups = classify(period, Classifier.of(kb, quality.unwatched), identified, groups)
-    kb, identified, groups = set_aside(period, kb, identified, groups)
-    kb, assigned = assign_classes(period, kb, identified, groups)
+    kb, identified, groups = discover(period, kb, watched, identified, quality)  # Line 14
+    kb, assigned = assign_classes(period, kb, identified, *groups)
     drift = period.meanwhile(partial(measure_drift, kb=kb, identified=identified, ids=assigned.ids))  # On a thread.
 
     # Granular-ball updating, and feature subset enhancement

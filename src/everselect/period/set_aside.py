@@ -22,10 +22,10 @@ _LEAST_ROWS = 3
 
 def set_aside(
     period: Period, kb: KnowledgeBase, identified: Identified, groups: Integers
-) -> tuple[KnowledgeBase, Identified, Integers]:
-    """Take those rows out of the period and out of the `groups`, as `discover` returns them. Labels overrule."""
+) -> tuple[KnowledgeBase, Mask]:
+    """Return which rows are of no rejected class. `groups` are as the method returned them. Labels overrule."""
+    rows, unlabelled, kept = identified.rows, identified.given.codes == NO_LABEL, np.ones(len(groups), bool)
     for outline in kb.rejected:
-        rows, unlabelled = identified.rows, identified.given.codes == NO_LABEL
         if _overruled(kb, outline, identified):
             kb = replace(kb, rejected=tuple(other for other in kb.rejected if other is not outline))
             message = f"Rows like those of the rejected class {outline.name!r} have got labels, so they count again."
@@ -33,15 +33,15 @@ def set_aside(
             continue
         back = np.zeros(len(groups), bool)
         for ball in outline.balls:
-            back |= _returned(kb, ball, identified, groups) & unlabelled
+            back |= _returned(kb, ball, identified, groups) & unlabelled & kept
         if n_rows := round(identified.weights[back & (rows.periods == period.number)].sum()):
             message = (
                 f"The rejected class {outline.name!r} is back with {counted(n_rows, 'row')}, left unknown. "
                 "To have it as a class after all, label some of them."
             )
             period.report(Finding("labels", message, [outline.name], news=True))
-        identified, groups = identified.without(back, period.number), groups[~back]
-    return kb, identified, groups
+        kept &= ~back
+    return kb, kept
 
 
 def _returned(kb: KnowledgeBase, ball: Ball, identified: Identified, groups: Integers) -> Mask:

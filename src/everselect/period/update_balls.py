@@ -22,6 +22,7 @@ from everselect.quality.impute import never_measured, unseen
 Texts = dict[int, dict[float, str]]
 
 _LEAST_FOR_NEW_CLASS = 100
+_ASKED_OF_DOUBT = 3  # So many of its rows must stay in the sample, to be asked about.
 _LEAST_POOL = 200
 _GIVEN_PRIORITY = 0.25  # A person's label is worth more than the method's, so such rows stay longer.
 
@@ -111,6 +112,7 @@ def admit(
     """
     which = np.flatnonzero(rows.labels != UNKNOWN)
     priorities = np.where(rows.sources == Source.GIVEN, _GIVEN_PRIORITY, 1) * rows.priorities
+    priorities[(rows.doubts > 0) & (rank_in_group(rows.doubts, priorities) < _ASKED_OF_DOUBT)] *= _GIVEN_PRIORITY**3
     labels, sizes = rows.labels[which], kb.classes.sizes()
     totals, squares = (np.bincount(labels, w[which], len(sizes)) for w in (weights, weights**2))
     # The summary holds too many of a class's odd rows. Its lowest priorities, up to the effective size, do not.

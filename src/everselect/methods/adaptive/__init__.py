@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from sklearn.base import BaseEstimator
 
 from everselect.geometry.arrays import Floats, Integers
-from everselect.methods.adaptive import covering, discovery, selection
+from everselect.methods.adaptive import covering, selection
+from everselect.methods.adaptive.discovery.decision import fitted_weights, judge, row_labels
+from everselect.methods.adaptive.discovery.neighborhood import neighborhood
 from everselect.methods.protocol import Choice, Context, Cover, Members, Verdict
 
 
@@ -51,7 +53,10 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         cover : Cover
         context : Context
         """
-        return discovery.discover(batch, known, cover, context)
+        hood = neighborhood(batch, known, cover, context)
+        labels, confidence = row_labels(hood, judge(hood, fitted_weights(), context.alarm_rate))
+        context.confidence.update(confidence)
+        return labels
 
     def select(
         self, members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context

@@ -35,8 +35,8 @@ def cover(members: Members, context: Context) -> Cover:
     blocks = 2 * labels + (later_half(labels, members.groups[rows.firsts]) & in_runs)
     balls, homes = small_balls(points, blocks, totals(rows.copy_of, members.weights), most_rows)
     later, balls = balls.labels % 2 == 1, balls._replace(labels=balls.labels // 2)
-    reach, unusual = calibrate_reach(points, rows.counts, balls, homes, later, context.alarm_rate)
-    state = {"reach": reach, "unusual": np.array(unusual), "in_runs": np.array(in_runs)}
+    reach = calibrate_reach(points, rows.counts, balls, homes, later, context.alarm_rate)
+    state = {"reach": reach, "in_runs": np.array(in_runs)}
     return Cover(balls, warp._asdict() | metric._asdict() | state)
 
 

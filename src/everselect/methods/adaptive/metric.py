@@ -21,6 +21,8 @@ _LEAST_SPREAD = 0.12  # Of the range. It keeps a column that hardly varies withi
 _TELLING = 3  # A normal score for "this axis depends on the class".
 _SHIFTED = 4  # The same for "the batch differs in this axis".
 _FLAT_STEP = 4.0
+_WHITENED_DIRECTIONS = 48
+_WHITENING = 0.7
 
 
 class Metric(NamedTuple):
@@ -116,13 +118,19 @@ def fit_metric(
     return Metric(low, high, inside, outside, _FLAT_STEP * flat, limits.median, idle_slope, radius)
 
 
-def plain_metric(known: Floats, labels: Integers, limits: Extent, metric: Metric) -> Metric:
-    """Return the metric in which each number column counts in its standard deviations within a class, noise too."""
-    held = np.clip(known, limits.low, limits.high)
-    shares = 1 / np.bincount(labels)[labels]
-    variances = shares @ class_residuals(held, labels) ** 2 / shares.sum() + 0.01 * held.var(axis=0)
-    slope = np.where(limits.two_valued, metric.inside, 1 / np.sqrt(variances + 1e-30)) * (metric.step == 0)
-    return metric._replace(inside=slope, outside=slope, idle_slope=np.zeros(len(slope)), step=2 * metric.step)
+def whitened(residuals: Floats, *tables: Floats) -> list[Floats]:
+    """Shorten the directions in which these rows vary most within their classes, such as lighting or a voice's pitch."""
+    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
+    residuals = residuals * np.minimum(1, np.quantile(lengths, 0.9) / (lengths + 1e-12))
+    rank, basis = min(_WHITENED_DIRECTIONS, len(residuals)), np.eye(residuals.shape[1], dtype=np.float32)
+    if rank < len(basis):  # Two power steps from evenly spaced rows come near enough to the main directions.
+        basis = residuals[:: len(residuals) // rank][:rank].T
+        for _ in range(2):
+            basis = np.linalg.qr(residuals.T @ (residuals @ basis))[0]
+    scores = residuals @ basis
+    variances, rotation = np.linalg.eigh(scores.T @ scores / max(len(scores), 50))
+    directions, shortening = basis @ rotation, 1 / np.sqrt(1 + _WHITENING * np.maximum(variances, 0)) - 1
+    return [(rows + (rows @ (directions * shortening)) @ directions.T).astype(np.float32) for rows in tables]
 
 
 def _shifted(known: Floats, batch: Floats, weights: Floats, is_flag: Mask) -> Mask:

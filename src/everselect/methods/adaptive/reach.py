@@ -23,23 +23,22 @@ _TAIL_ROWS = 10
 
 def calibrate_reach(
     points: Floats, copies: Integers, balls: Balls, homes: Integers, later: Mask, alarm_rate: float
-) -> tuple[Floats, float]:
-    """Return each ball's reach, and the novelty that a tenth of the known rows exceed. `later` marks balls."""
+) -> Floats:
+    """Return each ball's reach. `later` marks balls."""
     if len(balls.radii) == 1:
-        return np.maximum(3 * balls.radii, _EXHAUSTED_REACH), 1.0
+        return np.maximum(3 * balls.radii, _EXHAUSTED_REACH)
     # A class in which every row comes again and again has shown all that it has.
     exhausted = (np.bincount(balls.labels[homes], copies == 1) == 0)[balls.labels]
     reach = np.maximum(1.01 * balls.radii, _EXHAUSTED_REACH)
     probes = np.flatnonzero(~exhausted[homes])
     if not len(probes):
-        return reach, 1.0
+        return reach
     probes = probes[scattered(len(probes), 2000)]
     spacing = _spacing(balls)
     hosts, distances = _left_out(points[probes], homes[probes], np.bincount(homes), balls, later)
     ratios = distances / spacing[hosts]
     factor = _exceeded_by(ratios, alarm_rate)
-    unusual = float(np.quantile(ratios, 0.9)) / factor if factor else 1.0
-    return np.where(exhausted, reach, np.maximum(factor * spacing, _LEAST_REACH)), unusual
+    return np.where(exhausted, reach, np.maximum(factor * spacing, _LEAST_REACH))
 
 
 def _spacing(balls: Balls) -> Floats:

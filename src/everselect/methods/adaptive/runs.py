@@ -41,6 +41,13 @@ def come_in_runs(points: Floats, labels: Integers, periods: Integers) -> bool:
     return bool(np.sign(far - near).sum() > max(_BEYOND_CHANCE * np.sqrt(len(rows)), _LEAST_LEAD * len(rows)))
 
 
+def persistence(labels: Integers) -> float:
+    """Return how much classes last from row to row: 1 if they never change, and 0 if no more than chance explains."""
+    by_chance = np.square(np.bincount(labels) / max(len(labels), 1)).sum()
+    excess = (np.sum(labels[1:] == labels[:-1]) / max(len(labels) - 1, 1) - by_chance) / max(1 - by_chance, 1e-9)
+    return float(excess) if excess * np.sqrt(len(labels)) > _BEYOND_CHANCE else 0.0
+
+
 def later_half(labels: Integers, groups: Integers) -> Mask:
     """Mark the later half of each class's rows, in whole groups if it has several.
 

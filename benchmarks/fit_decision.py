@@ -1,0 +1,137 @@
+"""Fit the weights of the decision "new, or moved?", and validate them on streams that they have not seen.
+
+    python -m benchmarks.fit_decision STREAMS TABLES [--rounds 2] [--write] [--validate 0,1,2]
+
+Examples come from closed loops: the selector runs with the weights so far, so its mistakes become stored rows, and the
+true labels only grade what it saw. Real streams also run with their periods in another order and a class held back.
+"""
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.planted import planted_stream
+from everselect import Adaptive, ContinualFeatureSelector
+from everselect.methods.adaptive.discovery import decision
+from everselect.methods.adaptive.discovery.evidence import group_evidence, pair_evidence
+from everselect.methods.adaptive.discovery.neighborhood import neighborhood
+
+KINDS, QUESTIONS = ("independent", "runs"), ("new", "same", "confidence")
+N_FOLDS, N_PLANTED, MOST_TABLE_ROWS = 5, 120, 4000
+NEW, KNOWN, ABSORBED = range(3)  # An absorbed class has stored rows, but no class of its own.
+
+
+class Weighted(Adaptive):
+    """`adaptive` with other weights. Given each period's true labels, it also grades what it sees."""
+
+    def __init__(self, weights=None, truth=None, examples=None):
+        self.weights, self.truth, self.examples = weights, truth, examples
+
+    def discover(self, batch, known, cover, context):
+        hood = neighborhood(batch, known, cover, context)
+        judgement = decision.judge(hood, self.weights, context.alarm_rate)
+        if self.truth is not None:
+            self.examples += self._graded(hood, judgement, batch, known)
+        labels, confidence = decision.row_labels(hood, judgement)
+        context.confidence.update(confidence)
+        return labels
+
+    def _graded(self, hood, judgement, batch, known):
+        given, stored = (
+            np.array([self.truth[p][i] for p, i in zip(m.periods, m.positions, strict=True)]) for m in (batch, known)
+        )
+        names, classes = np.unique(given[np.unique(hood.places, return_index=True)[1]], return_inverse=True)
+        owned = set(pd.crosstab(known.labels, stored).idxmax(axis=1))
+        status = np.array(
+            [KNOWN if name in owned else NEW if np.sum(stored == name) < 5 else ABSORBED for name in names]
+        )
+        kind, n = KINDS[hood.in_runs], len(classes)
+
+        def tally(groups):
+            return np.stack([np.bincount(groups, classes == k) for k in range(len(names))], axis=1)
+
+        def example(question, evidence, yes, no):
+            return pd.DataFrame(evidence).assign(kind=kind, question=question, yes=yes, no=no)
+
+        # A rare class counts for more than its rows, since the measures weigh all classes alike.
+        worth = (status == NEW) * 0.6 / np.sqrt(np.bincount(classes) * n), (status == KNOWN) / n
+        for groups in (judgement.fine, judgement.groups):
+            yield example("new", group_evidence(hood, groups), *(tally(groups) @ w for w in worth))
+
+        for groups, odds in decision.joinings(
+            hood, judgement.fine, judgement.suspect[judgement.groups], self.weights[kind]["same"]
+        ):
+            if len(among := np.unique(groups[judgement.suspect[judgement.groups]])) > 1:
+                each, best, counts = np.arange(len(among)), odds.argmax(axis=1), tally(groups)[among]
+                evidence = {name: pairs[each, best] for name, pairs in pair_evidence(hood, groups, among).items()}
+                same, sizes = counts.argmax(axis=1) == counts.argmax(axis=1)[best], counts.sum(axis=1)
+                weights = np.sqrt(np.minimum(sizes, sizes[best]) / n) / 2 * (status[counts.argmax(axis=1)] != KNOWN)
+                yield example("same", evidence, weights * same, weights * ~same)
+
+        offered = np.flatnonzero(judgement.suspect & judgement.beyond_chance)
+        counts = tally(judgement.groups)[offered]
+        main, own = counts.argmax(axis=1), counts.max(axis=1, initial=0)
+        is_first = np.array([own[i] == own[main == k].max() for i, k in enumerate(main)], bool)
+        true = 1.0 * (is_first & (status[main] != KNOWN))
+        yield example("confidence", {name: v[offered] for name, v in (judgement.summary | {"x_"+k: v for k, v in (group_evidence(hood, judgement.groups) | {"share": np.bincount(judgement.groups)/n, "surprise": np.array([decision.surprise(hood, judgement.groups == g, .01) if g in offered else 0 for g in range(len(judgement.suspect))]), "nov": decision.group_medians(np.log(hood.novelty+.01), judgement.groups), "n_off": np.full(len(judgement.suspect), len(offered))}).items()}).items()} | {"x_status": status[main], "x_first": is_first}, true, 1 - true)
+
+
+def read_streams(folder):
+    for path in sorted(folder.glob("*.csv.gz")):
+        table = pd.read_csv(path, dtype={"label": str})
+        X = table.drop(columns=["period", "label", "group"], errors="ignore")
+        yield path.name.split(".")[0], (X, table["label"].to_numpy(object), table["period"].to_numpy())
+
+
+def rearranged(X, y, periods, rng):
+    """Shuffle the later periods, and hold one class of the history back for a while."""
+    periods = np.append(0, 1 + rng.permutation(periods.max()))[periods]
+    first = np.unique(y[periods == 0])
+    kept = ~((y == rng.choice(first)) & (periods < rng.integers(1, periods.max() + 1)) & (len(first) > 2))
+    return X[kept], y[kept], periods[kept]
+
+
+def dealt(table, rng):
+    """Make a stream of a shuffled table, in which classes arrive one or several at a time and 40% of the rows late."""
+    table = table.iloc[rng.permutation(len(table))[:MOST_TABLE_ROWS]]
+    names, y = np.unique(table["class"].astype(str), return_inverse=True)
+    n_first, step = max(2, int(rng.choice([0.3, 0.6]) * len(names))), np.ceil(rng.choice([0.1, 0.4]) * len(names))
+    debuts = np.maximum((rng.permutation(len(names)) - n_first) // step + 1, 0).astype(int)[y]
+    periods = np.where(rng.random(len(y)) < 0.4, rng.integers(debuts, debuts.max() + 2), debuts)
+    return table.drop(columns="class")[periods < 5], names[y][periods < 5].astype(object), periods[periods < 5]
+
+
+def gather(weights, streams, tables, seed):
+    """Run every source once in closed loop, and return the graded examples."""
+    rng, found = np.random.default_rng(seed), []
+    sources = [(name, run) for name, stream in streams.items() for run in (stream, rearranged(*stream, rng))]
+    sources += [("table", dealt(table, rng)) for table in tables for _ in range(2)]
+    sources += [("planted", planted_stream([seed, i])) for i in range(N_PLANTED)]
+    for name, (X, y, periods) in sources:
+        order, examples = np.unique(periods), []
+        method = Weighted(weights, [y[periods == period] for period in order], examples)
+        selector = ContinualFeatureSelector(method, random_state=seed, n_jobs=1).fit(X[periods == 0], y[periods == 0])
+        for period in order[1:]:
+            selector.partial_fit(X[periods == period])
+        found += [part.assign(source=name) for part in examples if len(part)]
+    return pd.concat(found, ignore_index=True)
+
+
+def fit(examples):
+    """One logistic regression for each kind of rows and each question."""
+    weights = {kind: {} for kind in KINDS}
+    for (kind, question), own in examples.groupby(["kind", "question"]):
+        evidence = own.drop(columns=["kind", "question", "yes", "no", "source"]).dropna(axis=1, how="all")
+        X, y = np.vstack([evidence, evidence]), np.repeat([1, 0], len(own))
+        model = LogisticRegression(C=3, solver="newton-cholesky").fit(X, y, np.append(own["yes"], own["no"]))
+        values = np.append(model.coef_[0], model.intercept_).round(2).tolist()
+        weights[kind][question] = dict(zip([*evidence.columns, "offset"], values, strict=True))
+    return weights
+
+
+def left_out_weights(examples, names):
+    """Return for each stream the weights that were fitted without it and the others of its fold."""
+    folds = [names[fold::N_FOLDS] for fold in range(N_FOLDS)]
+    return {
+        name: weights for fold in folds for weights in [fit(examples[~examples["source"].isin(fold)])] for name in fold
+    }

@@ -1,0 +1,1 @@
+"""New, or moved? `decision.py` has the whole path on one screen."""

@@ -1,0 +1,145 @@
+"""The decision "new, or moved?": its confidence, its budget, its guard against chance, and its hard cases."""
+
+import os
+
+import numpy as np
+import pytest
+from methods.test_adaptive import NEW, assert_found, assert_quiet, draw, fitted
+
+from everselect import ContinualFeatureSelector
+
+pytestmark = pytest.mark.filterwarnings("ignore::everselect.EverselectWarning")
+
+
+@pytest.fixture(params=range(int(os.environ.get("EVERSELECT_TEST_SEEDS", 2))))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+def around(rng, centers, sizes):
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    return centers[y] + rng.normal(size=(len(y), centers.shape[1])), y
+
+
+def findings(selector, kind):
+    return [finding for finding in selector.history_[-1].findings if finding.kind == kind]
+
+
+def three_new_classes(rng, **settings):
+    centers = np.vstack([np.zeros(8), 12 * np.eye(8)[:5]])
+    batch, truth = around(rng, centers, [80, 80, 80, 120, 50, 20])
+    return ContinualFeatureSelector(**settings).fit(*around(rng, centers, [150] * 3)).partial_fit(batch), truth
+
+
+def test_new_classes_come_with_a_confidence_the_surest_first(rng):
+    selector, _ = three_new_classes(rng)
+    made = findings(selector, "new_class")
+    confidences = [finding.confidence for finding in made]
+    assert len(made) == 3
+    assert confidences == sorted(confidences, reverse=True)
+    assert selector.min_confidence <= confidences[-1] <= confidences[0] <= 1
+
+
+@pytest.mark.parametrize("method", ["gbnrs", "hnrs"])
+def test_the_methods_of_the_paper_give_no_confidence(method):
+    selector, _ = three_new_classes(np.random.default_rng(0), method=method)
+    assert {finding.confidence for finding in findings(selector, "new_class")} == {None}
+
+
+@pytest.mark.parametrize(
+    ("settings", "n_made"), [({"max_new_classes": 1}, 1), ({"max_new_classes": 0}, 0), ({"min_confidence": 1}, 0)]
+)
+def test_a_group_beyond_the_budget_is_a_doubt_that_takes_a_known_class(rng, settings, n_made):
+    selector, truth = three_new_classes(rng, **settings)
+    made, doubts = findings(selector, "new_class"), findings(selector, "doubt")
+    assert (len(selector.classes_), len(made), len(doubts)) == (3 + n_made, n_made, 3 - n_made)
+    assert all(finding.confidence >= doubt.confidence for finding in made for doubt in doubts)
+    assert sum(np.isin(selector.labels_[truth == k], [0, 1, 2]).mean() > 0.9 for k in (3, 4, 5)) == 3 - n_made
+    stated = sorted(int(doubt.message.split()[3]) for doubt in doubts)
+    assert all(min(abs(n - size) for size in (120, 50, 20)) <= 3 for n in stated)
+
+
+def test_one_label_settles_each_doubt(rng):
+    selector, truth = three_new_classes(rng, max_new_classes=0)
+    asked = selector.suggest(3)
+    assert sorted(truth[question.position] for question in asked) == [3, 4, 5]
+    selector.label({question.row: int(truth[question.position]) for question in asked})
+    fresh, y = around(rng, np.vstack([np.zeros(8), 12 * np.eye(8)[:5]]), [100] * 6)
+    assert np.mean(selector.predict(fresh) == y) >= 0.9
+
+
+@pytest.mark.parametrize("distance", [3, 4])
+@pytest.mark.parametrize("width", [3, 12])
+def test_a_rare_class_that_surges_beside_its_neighbour_is_no_new_class(rng, distance, width):
+    centers = np.vstack([np.zeros(width), 10 * np.eye(width)[0], distance * np.eye(width)[1]])
+    selector = ContinualFeatureSelector().fit(*around(rng, centers, [900, 900, 40]))
+    batch, truth = around(rng, centers, [30, 30, 340])
+    assert not selector.partial_fit(batch).history_[-1].new_classes
+    assert np.mean(selector.labels_[truth == 2] == 2) >= 0.8
+
+
+@pytest.mark.parametrize("came_before", [False, True])
+def test_identical_odd_rows_become_a_class(rng, came_before):
+    selector, odd = fitted(rng), np.array([[0, 0, 15, -12, 0, 0, 0, 0]])
+    selector.partial_fit(np.vstack([draw(rng, [60] * 3)[0], *[odd] * came_before]))
+    selector.partial_fit(np.vstack([draw(rng, [60] * 3)[0], *[odd] * 15]))
+    assert_found(selector, np.arange(195) >= 180)
+
+
+def test_a_small_new_class_is_found_among_many_small_ones(rng):
+    centers = rng.normal(0, 3, (51, 16))
+    selector = ContinualFeatureSelector().fit(*around(rng, centers, [14] * 50))
+    for _ in range(3):
+        batch, truth = around(rng, centers, [7] * 51)
+        selector.partial_fit(batch)
+    assert len(selector.classes_) == 51
+    assert np.mean(selector.labels_[truth == 50] == selector.classes_[-1]) >= 0.7
+
+
+@pytest.mark.parametrize("width", [4, 30])
+def test_a_close_class_is_found_while_its_neighbour_is_absent(rng, width):
+    batch, truth = draw(rng, [0, 60, 60, 60], width)
+    batch[truth == NEW, :3] += [-10, -10, 6]
+    assert_found(fitted(rng, width).partial_fit(batch), truth == NEW)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_batch_of_rows_that_are_already_pending_changes_nothing(rng):
+    selector, strays = fitted(rng), 30 * np.eye(8)[2:5]
+    selector.partial_fit(np.vstack([draw(rng, [40] * 3)[0], strays]))
+    assert selector.partial_fit(strays).unknown_.all()
+    assert_quiet(selector)
+
+
+def test_quiet_batches_pass_the_guard_no_more_often_than_it_states():
+    """With a rate of 1%, four or more of 80 batches would have a chance below 1 in 100."""
+    rng, passed = np.random.default_rng(0), 0
+    for width in (2, 4, 8, 16):
+        selector = ContinualFeatureSelector(min_confidence=0).fit(*draw(rng, [100] * 3, width))
+        for _ in range(20):
+            selector.partial_fit(draw(rng, rng.integers(5, 150, 3), width)[0])
+            passed += bool(selector.history_[-1].new_classes)
+            selector.undo()
+    assert passed <= 3
+
+
+def copies(rng, rows, n):
+    return rows[rng.integers(len(rows), size=n)]
+
+
+def interpolated(rng, rows, n):
+    """Points between a row and one of its five nearest, as SMOTE draws them."""
+    nearest = np.linalg.norm(rows[:, None] - rows, axis=2).argsort(axis=1)[:, 1:6]
+    starts = rng.integers(len(rows), size=n)
+    return rows[starts] + rng.random((n, 1)) * (rows[nearest[starts, rng.integers(5, size=n)]] - rows[starts])
+
+
+@pytest.mark.parametrize("oversample", [copies, interpolated])
+@pytest.mark.parametrize("width", [4, 12])
+def test_an_oversampled_rare_class_does_as_well_as_the_plain_one(rng, oversample, width):
+    (X, y), (fresh, _) = draw(rng, [400, 400, 20], width), draw(rng, [0, 0, 300], width)
+    plain = ContinualFeatureSelector().fit(X, y)
+    X, y = np.vstack([X, oversample(rng, X[y == 2], 380)]), np.append(y, [2] * 380)
+    selector = ContinualFeatureSelector().fit(X, y)
+    assert np.mean(selector.predict(fresh) == 2) >= np.mean(plain.predict(fresh) == 2) - 0.05
+    assert_quiet(selector.partial_fit(np.vstack([fresh, draw(rng, [100, 100], width)[0]])))
