@@ -6,18 +6,29 @@ Examples come from closed loops: the selector runs with the weights so far, so i
 true labels only grade what it saw. Real streams also run with their periods in another order and a class held back.
 """
 
+import json
+import warnings
+from importlib.resources import files
+from pathlib import Path
+
+import click
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.planted import planted_stream
+from benchmarks.quality.streams import judge_stream, read_stream
 from everselect import Adaptive, ContinualFeatureSelector
+from everselect.experiments.replay.measures import confidence_measures
 from everselect.methods.adaptive.discovery import decision
 from everselect.methods.adaptive.discovery.evidence import group_evidence, pair_evidence
 from everselect.methods.adaptive.discovery.neighborhood import neighborhood
 
 KINDS, QUESTIONS = ("independent", "runs"), ("new", "same", "confidence")
 N_FOLDS, N_PLANTED, MOST_TABLE_ROWS = 5, 120, 4000
+FIRST_SEED = 100  # Not one of those that validate.
+MEASURES = ["right", "ahead", "alarms", "detect", "found", "surplus"]
 NEW, KNOWN, ABSORBED = range(3)  # An absorbed class has stored rows, but no class of its own.
 
 
@@ -73,7 +84,7 @@ class Weighted(Adaptive):
         main, own = counts.argmax(axis=1), counts.max(axis=1, initial=0)
         is_first = np.array([own[i] == own[main == k].max() for i, k in enumerate(main)], bool)
         true = 1.0 * (is_first & (status[main] != KNOWN))
-        yield example("confidence", {name: v[offered] for name, v in (judgement.summary | {"x_"+k: v for k, v in (group_evidence(hood, judgement.groups) | {"share": np.bincount(judgement.groups)/n, "surprise": np.array([decision.surprise(hood, judgement.groups == g, .01) if g in offered else 0 for g in range(len(judgement.suspect))]), "nov": decision.group_medians(np.log(hood.novelty+.01), judgement.groups), "n_off": np.full(len(judgement.suspect), len(offered))}).items()}).items()} | {"x_status": status[main], "x_first": is_first}, true, 1 - true)
+        yield example("confidence", {name: v[offered] for name, v in judgement.summary.items()}, true, 1 - true)
 
 
 def read_streams(folder):
@@ -103,18 +114,23 @@ def dealt(table, rng):
 
 def gather(weights, streams, tables, seed):
     """Run every source once in closed loop, and return the graded examples."""
-    rng, found = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
     sources = [(name, run) for name, stream in streams.items() for run in (stream, rearranged(*stream, rng))]
     sources += [("table", dealt(table, rng)) for table in tables for _ in range(2)]
     sources += [("planted", planted_stream([seed, i])) for i in range(N_PLANTED)]
-    for name, (X, y, periods) in sources:
-        order, examples = np.unique(periods), []
-        method = Weighted(weights, [y[periods == period] for period in order], examples)
+    found = Parallel(-1)(delayed(_examples)(weights, *source, seed) for _, source in sources)
+    parts = (part.assign(source=name) for (name, _), own in zip(sources, found, strict=True) for part in own)
+    return pd.concat(parts, ignore_index=True)
+
+
+def _examples(weights, X, y, periods, seed):
+    order, examples = np.unique(periods), []
+    method = Weighted(weights, [y[periods == period] for period in order], examples)
+    with warnings.catch_warnings(action="ignore"):
         selector = ContinualFeatureSelector(method, random_state=seed, n_jobs=1).fit(X[periods == 0], y[periods == 0])
         for period in order[1:]:
             selector.partial_fit(X[periods == period])
-        found += [part.assign(source=name) for part in examples if len(part)]
-    return pd.concat(found, ignore_index=True)
+    return [part for part in examples if len(part)]
 
 
 def fit(examples):
@@ -135,3 +151,45 @@ def left_out_weights(examples, names):
     return {
         name: weights for fold in folds for weights in [fit(examples[~examples["source"].isin(fold)])] for name in fold
     }
+
+
+def validate(weights_by_stream, folder, seeds):
+    """Run each stream with its own weights, and return the measures by stream and those of the confidence."""
+    jobs = [(name, seed) for name in weights_by_stream for seed in seeds]
+    runs = Parallel(-1)(delayed(_run)(weights_by_stream[name], folder / f"{name}.csv.gz", seed) for name, seed in jobs)
+    table = pd.DataFrame([run.measures for run in runs], [name for name, _ in jobs], dtype=float)[MEASURES]
+    table = table.groupby(level=0).mean()
+    table.loc["mean"] = table.mean()
+    return table, confidence_measures([found for run in runs for found in run.discovered])
+
+
+def _run(weights, path, seed):
+    selector = ContinualFeatureSelector(Weighted(weights), random_state=seed, n_jobs=1)
+    return judge_stream(selector, read_stream(path), seed=seed, trees=False)
+
+
+@click.command()
+@click.argument("streams_folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("tables_folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--rounds", type=click.IntRange(1), default=2, help="Closed loops, each with the last one's weights.")
+@click.option("--write", is_flag=True, help="Replace the weights that the package ships.")
+@click.option("--validate", "seeds", metavar="0,1,2", help="Run each stream with weights fitted without it.")
+def main(streams_folder, tables_folder, rounds, write, seeds):
+    """Both folders hold NAME.csv.gz files, as docs/datasets.md describes."""
+    streams = dict(read_streams(streams_folder))
+    tables = [pd.read_csv(path) for path in sorted(tables_folder.glob("*.csv.gz"))]
+    weights, examples = decision.fitted_weights(), pd.DataFrame()
+    for seed in range(rounds):
+        examples = pd.concat([examples, gather(weights, streams, tables, FIRST_SEED + seed)], ignore_index=True)
+        weights = fit(examples)
+    click.echo(text := json.dumps(weights, indent=1))
+    if write:
+        Path(str(files(decision.__package__)), "weights.json").write_text(text + "\n", encoding="utf-8")
+    if seeds:
+        left_out = left_out_weights(examples, list(streams))
+        table, confidence = validate(left_out, streams_folder, [int(seed) for seed in seeds.split(",")])
+        click.echo(f"{table.round(3).to_string()}\n{confidence}")
+
+
+if __name__ == "__main__":
+    main()

@@ -126,7 +126,9 @@ def neighborhood(batch: Members, members: Members, cover: Cover, context: Contex
     # A step longer than a class is wide leads to another class.
     linked = np.linalg.norm(np.diff(points[now], axis=0), axis=1) <= 3 * known.radius
     linked &= (np.diff(batch.groups[firsts][now]) == 0) & in_runs
-    linked &= persistence(known.classes) > 0.5 and (persistence(hosts[now]) > 0.5 or np.count_nonzero(np.diff(hosts[now])) < len(now) / 10)
+    linked &= persistence(known.classes) > 0.5 and (
+        persistence(hosts[now]) > 0.5 or np.count_nonzero(np.diff(hosts[now])) < len(now) / 10
+    )
     steps = csr_array((np.ones(linked.sum()), (now[:-1][linked], now[1:][linked])), links.shape)
     places, is_stored = copy_of[np.argsort(order)], known_distances[:, 0] < 1e-4
     return Neighborhood(
