@@ -27,7 +27,7 @@ __all__ = [
 # Imported on first use, because scikit-learn takes a second that `--help` and `show` should not pay.
 _HOMES = {
     "Adaptive": "methods.adaptive",
-    "Chunks": "batches.sources",
+    "Chunks": "io.batches.sources",
     "ContinualFeatureSelector": "selector",
     "GBNRS": "paper.gbnrs",
     "HNRS": "paper.hnrs",
