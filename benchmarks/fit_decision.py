@@ -40,7 +40,7 @@ class Weighted(Adaptive):
 
     def discover(self, batch, known, cover, context):
         hood = neighborhood(batch, known, cover, context)
-        judgement = decision.judge(hood, self.weights, context.alarm_rate)
+        judgement = decision.judge(hood, self.weights)
         if self.truth is not None:
             self.examples += self._graded(hood, judgement, batch, known)
         labels, confidence = decision.row_labels(hood, judgement)
@@ -75,16 +75,17 @@ class Weighted(Adaptive):
             if len(among := np.unique(groups[judgement.suspect[judgement.groups]])) > 1:
                 each, best, counts = np.arange(len(among)), odds.argmax(axis=1), tally(groups)[among]
                 evidence = {name: pairs[each, best] for name, pairs in pair_evidence(hood, groups, among).items()}
-                same, sizes = counts.argmax(axis=1) == counts.argmax(axis=1)[best], counts.sum(axis=1)
-                weights = np.sqrt(np.minimum(sizes, sizes[best]) / n) / 2 * (status[counts.argmax(axis=1)] != KNOWN)
-                yield example("same", evidence, weights * same, weights * ~same)
+                main, sizes = counts.argmax(axis=1), counts.sum(axis=1)
+                same = (main == main[best]) * counts.max(axis=1) / sizes * (counts.max(axis=1) / sizes)[best]
+                weights = np.sqrt(np.minimum(sizes, sizes[best]) / n) * np.where(status[main] == KNOWN, 0.2, 0.5)
+                yield example("same", evidence, weights * same, weights * (1 - same))
 
         offered = np.flatnonzero(judgement.suspect & judgement.beyond_chance)
         counts = tally(judgement.groups)[offered]
         main, own = counts.argmax(axis=1), counts.max(axis=1, initial=0)
         is_first = np.array([own[i] == own[main == k].max() for i, k in enumerate(main)], bool)
         true = 1.0 * (is_first & (status[main] != KNOWN))
-        yield example("confidence", {name: v[offered] for name, v in judgement.summary.items()}, true, 1 - true)
+        yield example("confidence", {name: v[offered] for name, v in judgement.evidence.items()}, true, 1 - true)
 
 
 def read_streams(folder):

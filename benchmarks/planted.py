@@ -12,9 +12,11 @@ def planted_stream(seed):
     centers = _apart(rng, n_classes, width)
     debuts = np.append(np.zeros(n_classes - 2), rng.choice([1, 2, 3, 4], 2))
     memory, offset = [(0, 0), (0, 0), (0, 0), (0.8, 0), (0.95, 0), (0, 0.6)][rng.integers(6)]
+    in_individuals = memory > 0 and rng.random() < 0.3
     noise = rng.choice([rng.normal] * 4 + [rng.exponential]) if not memory else rng.normal
-    is_shuffled, moved_in, is_growing = rng.random() < 0.5, rng.integers(1, 7), rng.random() < 0.15
-    move = _direction(rng, width) * rng.uniform(2, 3.5)
+    is_shuffled, moved_in, is_growing = rng.random() < 0.5 and not in_individuals, rng.integers(1, 5), rng.random() < 0.4
+    toward_next = (centers[1] - centers[0]) / np.linalg.norm(centers[1] - centers[0])
+    move = (toward_next if rng.random() < 0.3 else _direction(rng, width)) * rng.uniform(2, 3.5)
     tables, labels, periods = [], [], []
     for period in range(5):
         sizes = rng.choice(
@@ -24,6 +26,8 @@ def planted_stream(seed):
         y = np.repeat(np.arange(n_classes), sizes * (debuts <= period))
         y = rng.permutation(y) if is_shuffled else y
         X = lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise(size=(len(y) + 100, width)), axis=0)[100:]
+        if in_individuals:  # Every fifteen rows are near copies.
+            X = noise(size=X.shape)[np.arange(len(y)) // 15] + 0.2 * X
         X += centers[y] + rng.normal(0, offset, width) + (y == 0)[:, None] * move * (period >= moved_in)
         if is_growing:  # A fault that goes on along its ray.
             own = y == n_classes - 1

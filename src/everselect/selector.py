@@ -173,7 +173,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         row_id: ColumnKey | None = None,
         alarm_rate: float = 0.01,
         min_class_size: int | None = None,
-        min_confidence: float = 0.1,
+        min_confidence: float = 0.25,
         max_new_classes: int | None = None,
         class_order: Literal["oldest", "sorted"] = "oldest",
         costs: Mapping[Any, float] | None = None,

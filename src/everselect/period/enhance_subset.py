@@ -45,10 +45,7 @@ def over_the_cap(kb: KnowledgeBase, limit: int | None) -> Iterator[Finding]:
 
 def _outgrew_first_guess(before: Rows, after: Rows) -> bool:
     """Whether the subset rested on a handful of rows, and there are now markedly more to check it against."""
-    if not before.n_rows:  # The batch has replaced every stored row.
-        return True
-    rarest = np.unique(before.labels, return_counts=True)[1].min()
-    return bool(rarest < 10 and before.n_rows < 100 and after.n_rows >= 1.5 * before.n_rows)
+    return before.n_rows < 100 and after.n_rows >= 1.5 * before.n_rows
 
 
 def _proven(kb: KnowledgeBase, candidates: list[int], compared: Mask) -> list[int]:

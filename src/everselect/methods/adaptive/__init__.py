@@ -54,7 +54,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         context : Context
         """
         hood = neighborhood(batch, known, cover, context)
-        labels, confidence = row_labels(hood, judge(hood, fitted_weights(), context.alarm_rate))
+        labels, confidence = row_labels(hood, judge(hood, fitted_weights()))
         context.confidence.update(confidence)
         return labels
 

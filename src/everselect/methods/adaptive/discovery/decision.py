@@ -13,7 +13,13 @@ from scipy.special import expit
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.graph import communities
-from everselect.methods.adaptive.discovery.evidence import Evidence, group_evidence, pair_evidence, surprise
+from everselect.methods.adaptive.discovery.evidence import (
+    Evidence,
+    group_evidence,
+    moved_as_a_whole,
+    pair_evidence,
+    surprise,
+)
 from everselect.methods.adaptive.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
 from everselect.methods.adaptive.statistics import group_medians
 from everselect.methods.protocol import UNKNOWN
@@ -21,7 +27,7 @@ from everselect.methods.protocol import UNKNOWN
 Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
 """By kind of rows ("independent" or "runs"), by question ("new", "same" or "confidence"), and by piece of evidence."""
 
-FALSE_GROUP_RATE = 0.01  # The most that a batch of independent, known rows may pass the guard against chance.
+FALSE_GROUP_RATE = 0.05  # The most that a batch of independent, known rows may pass the guard against chance.
 _RESOLUTION = 1.5  # Above 1, so that a group seldom mixes new rows with known ones.
 _SUSPECT_ODDS = -1.0  # Log odds of being new above which a fine group is looked at.
 _SAME_ODDS = 0.5  # Log odds of being one class above which two groups are joined.
@@ -31,13 +37,14 @@ _PATIENCE = 12  # Periods after which a pending row that is barely unknown joins
 
 
 class Judgement(NamedTuple):
-    """Each row's fine group and joined group, and what was found of the joined ones."""
+    """Per row, its fine and its joined group, and whether its class has moved. The rest is per joined group."""
 
     fine: Integers
     groups: Integers
+    moved: Mask
     suspect: Mask
     beyond_chance: Mask
-    summary: Evidence
+    evidence: Evidence
     confidence: Floats
 
 
@@ -48,31 +55,36 @@ def fitted_weights() -> Weights:
     return weights
 
 
-def judge(hood: Neighborhood, all_weights: Weights, alarm_rate: float) -> Judgement:
+def judge(hood: Neighborhood, all_weights: Weights) -> Judgement:
     weights = all_weights["runs" if hood.in_runs else "independent"]
     # 1. Cut the batch into fine groups: rows that are near in space and, in runs, in time.
     graph = hood.links + hood.steps / 2
     fine = communities(graph + graph.T, _RESOLUTION)
     # 2. Join the suspect groups that have one cause.
-    odds = log_odds(weights["new"], group_evidence(hood, fine))
-    suspects = (odds > _SUSPECT_ODDS)[fine]
+    evidence = group_evidence(hood, fine)
+    moved = moved_as_a_whole(hood, fine)
+    is_apart = ((evidence["mingling"] < -0.5) | (evidence["beyond_reach"] > 0.5)) & ~moved
+    suspects = (is_apart & (log_odds(weights["new"], evidence) > _SUSPECT_ODDS))[fine]
     *_, (groups, kinship) = joinings(hood, fine, suspects, weights["same"])
+    evidence = evidence if groups is fine else group_evidence(hood, groups)
     suspect, sizes = np.bincount(groups, suspects) > 0, np.bincount(groups)
     # 3. Guard against chance, with Bonferroni's correction for the groups and the two tests.
-    bar = np.log(2 * len(odds) / FALSE_GROUP_RATE)
-    odd = suspect | (group_medians(hood.novelty, groups) * CLEARLY_UNKNOWN > 1)
-    beyond_chance = np.array([odd[g] and surprise(hood, groups == g, alarm_rate) > bar for g in range(len(sizes))])
+    bar = np.log(2 * max(fine.max() + 1, 5) / FALSE_GROUP_RATE)
+    odd = suspect | (evidence["beyond_reach"] > 0)
+    surprises = np.array([surprise(hood, groups == g) if odd[g] else 0 for g in range(len(sizes))])
     # 4. Decide: the chance that a group is new, and no splinter of a larger one.
-    odds = log_odds(weights["new"], group_evidence(hood, groups)) if len(sizes) < len(odds) else odds
-    larger = np.where(sizes[suspect] > sizes[suspect, None], kinship, -np.inf).max(axis=1, initial=-4)
-    summary = {"new": np.arcsinh(odds), "size": np.log(np.minimum(sizes, 100)), "kinship": np.full(len(sizes), -4.0)}
-    summary["kinship"][suspect] = larger
-    confidence = expit(log_odds(weights["confidence"], summary)) * suspect * beyond_chance
-    return Judgement(fine, groups, suspect, beyond_chance, summary, confidence)
+    evidence["new"] = np.arcsinh(log_odds(weights["new"], evidence))
+    evidence["surprise"] = np.log(surprises.clip(1, 200))
+    evidence["kinship"] = np.full(len(sizes), -4.0)
+    larger = sizes[suspect] > sizes[suspect, None]
+    evidence["kinship"][suspect] = np.where(larger, kinship, -np.inf).max(axis=1, initial=-4)
+    confidence = expit(log_odds(weights["confidence"], evidence)) * suspect * (surprises > bar)
+    return Judgement(fine, groups, moved[fine], suspect, surprises > bar, evidence, confidence)
 
 
 def log_odds(weights: Mapping[str, float], evidence: Evidence) -> Floats:
-    return np.asarray(sum(weights[name] * values for name, values in evidence.items()) + weights["offset"])
+    pieces = (weight * evidence[name] for name, weight in weights.items() if name != "offset")
+    return np.asarray(sum(pieces) + weights["offset"])
 
 
 def joinings(
@@ -99,16 +111,23 @@ def joinings(
 def row_labels(hood: Neighborhood, judgement: Judgement) -> tuple[Integers, dict[int, float]]:
     """Return a label for each row as it was given, as `Method.discover` does, and the confidence of each new one."""
     groups, is_new = judgement.groups, judgement.confidence >= _LEAST_CONFIDENCE
-    # In a group that has truly moved, a row is unknown only if it is far out even beside the others.
-    usual = group_medians(hood.novelty, judgement.fine)[judgement.fine] * judgement.beyond_chance[groups]
-    waits = hood.novelty > np.maximum(1, CLEARLY_UNKNOWN * usual)
-    waits |= ((judgement.summary["new"] > 0) & ~judgement.beyond_chance)[groups] & ~hood.is_stored
-    waits &= (hood.ages < _PATIENCE) | (hood.novelty > CLEARLY_UNKNOWN)
-    labels = np.where(waits, UNKNOWN, hood.known.ids[hood.votes.argmax(axis=1)])
+    labels = np.where(_waiting(hood, judgement), UNKNOWN, hood.known.ids[hood.votes.argmax(axis=1)])
     members = np.where(is_new[groups], groups, -1)
     members = _without_gaps(hood, members) if hood.in_runs else _settled_borders(hood, members)
     labels = np.where(members >= 0, UNKNOWN - 1 - members, labels)
     return labels[hood.places], {UNKNOWN - 1 - int(g): float(judgement.confidence[g]) for g in np.flatnonzero(is_new)}
+
+
+def _waiting(hood: Neighborhood, judgement: Judgement) -> Mask:
+    """Return the rows that stay pending unless they are of a new group: those beyond reach, or too few to judge."""
+    groups, is_sure = judgement.groups, judgement.beyond_chance[judgement.groups]
+    # Where rows have truly moved, one is unknown only if it is far out even beside the others.
+    usual = group_medians(hood.novelty, judgement.fine)[judgement.fine] * np.where(judgement.moved, 2, is_sure)
+    waits = hood.novelty > np.maximum(1, CLEARLY_UNKNOWN * usual)
+    # The near side of a class that is still too small would join its neighbour, and draw the rest after it.
+    is_apart = (judgement.evidence["new"] > 0) & (judgement.evidence["mingling"] < -1)
+    waits |= (is_apart[groups] | (hood.links @ waits.astype(float) > 0.25)) & ~hood.is_stored & (usual == 0)
+    return np.asarray(waits & ((hood.ages < _PATIENCE) | (hood.novelty > CLEARLY_UNKNOWN)))
 
 
 def _without_gaps(hood: Neighborhood, members: Integers) -> Integers:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import kl_div, rel_entr
+from scipy.special import gammainc, ndtr, rel_entr
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.graph import between
@@ -17,33 +17,71 @@ from everselect.methods.adaptive.statistics import group_means, group_medians
 Evidence = dict[str, Floats]
 
 _LEAST_CLAIM = 5  # Rows that a group needs to speak for a class.
+_STRAYS = 0.5  # Rows that any place may get, however small the batch.
+_OLD_PLACE, _FARTHEST_MOVE = 0.3, 3.7  # Standard deviations along a move.
 _SAME_RAY = 0.97  # A cosine
 
 
 def group_evidence(hood: Neighborhood, groups: Integers) -> Evidence:
     """Describe each group against its host, the known class that it is nearest to."""
-    known, sizes, each = hood.known, np.bincount(groups), np.arange(groups.max() + 1)
+    known, sizes, means = hood.known, np.bincount(groups), group_means(hood.points, groups)
     by_class = group_medians(hood.distances, groups)
     hosts, distance, mingling = by_class.argmin(axis=1), by_class.min(axis=1), _mingling(hood, groups)
     claims = sizes >= min(_LEAST_CLAIM, sizes.max())
     host_mingling = np.full(len(known.ids), -np.inf)
     np.maximum.at(host_mingling, hosts[claims], mingling[claims])
     nearest_claim = np.minimum(by_class[claims].min(axis=0)[hosts], distance)
-    by_class[each, hosts] = np.inf
-    origins = _origins(hood, known.centers)[hosts]
-    rays = _unit(known.centers[hosts] - origins), _unit(group_means(hood.points, groups) - origins)
+    by_class[np.arange(len(sizes)), hosts] = np.inf
+    origins, moves = _origins(hood, known.centers)[hosts], means - known.centers[hosts]
+    on_ray = np.einsum("ij,ij->i", _unit(known.centers[hosts] - origins), _unit(means - origins)) > _SAME_RAY
+    unlike = cdist(moves, moves) / (np.linalg.norm(moves, axis=1, keepdims=True) + 1e-9)
+    shift, n_stayed, _ = _along_moves(hood, hosts, moves)
     return {
         "distance": _tamed(distance - known.usual_distances[hosts]),
         "beyond_reach": np.bincount(groups, hood.novelty > 1) / sizes,
+        "novelty": np.log(group_medians(hood.novelty, groups).clip(1, 10)),
         "top_vote": group_means(hood.votes, groups).max(axis=1),
+        "ambiguity": np.maximum(distance - by_class.min(axis=1), -1),
         "mingling": mingling,
         "host_mingling": np.maximum(host_mingling[hosts], mingling),
+        "beside_host": n_stayed / (n_stayed + 3) * np.log(shift.clip(1, 12)),
+        "moved_alone": np.log(np.where((hosts[:, None] != hosts) & claims, unlike, 1).min(axis=1).clip(0.2, 1)),
         "contest": _tamed(distance - nearest_claim),
-        "ambiguity": np.maximum(distance - by_class.min(axis=1), -1),
         "host_size": np.log(np.maximum(known.sizes[hosts], 5)),
         "host_discovered": 1.0 * known.discovered[hosts],
-        "on_host_ray": 1.0 * (np.einsum("ij,ij->i", *rays) > _SAME_RAY),
+        "on_host_ray": 1.0 * on_ray,
     }
+
+
+def moved_as_a_whole(hood: Neighborhood, groups: Integers) -> Mask:
+    """Find the groups that are part of a class which has left its place for one nearby, and has kept its width.
+
+    Runs do that all the time, so there it is left to the weights.
+    """
+    centers, (hosts, members) = hood.known.centers, np.unique(hood.distances.argmin(axis=1), return_inverse=True)
+    shift, n_stayed, widening = _along_moves(hood, hosts, group_means(hood.points, members) - centers[hosts])
+    sizes = np.bincount(members)
+    vacated = n_stayed <= 2 + 3 * sizes * ndtr(_OLD_PLACE - np.maximum(shift, 2.5))  # As a normal class would.
+    moved = hosts[vacated & (shift < _FARTHEST_MOVE) & (widening < 1.3) & (sizes >= 20) & (not hood.in_runs)]
+    hosts = group_medians(hood.distances, groups).argmin(axis=1)
+    shift = _along_moves(hood, hosts, group_means(hood.points, groups) - centers[hosts])[0]
+    return np.asarray(np.isin(hosts, moved) & (shift < _FARTHEST_MOVE + 3))
+
+
+def _along_moves(hood: Neighborhood, hosts: Integers, moves: Floats) -> tuple[Floats, Floats, Floats]:
+    """Look along each move, in standard deviations of its host.
+
+    Return its length, how many of the host's rows in the batch are in the old place, and how widely they all spread.
+    """
+    known, lines = hood.known, _unit(moves).astype(np.float32)
+    starts = np.einsum("ij,ij->i", known.centers[hosts], lines)
+    stored, arrived = known.points @ lines.T - starts, hood.points @ lines.T - starts
+    squares = np.einsum("ij,ij->j", stored, stored * (known.classes[:, None] == hosts))
+    spread = np.sqrt((squares + 3 * (known.radius / 2) ** 2) / (known.sizes[hosts] + 3))
+    lengths, is_host = np.linalg.norm(moves, axis=1), hood.distances.argmin(axis=1)[:, None] == hosts
+    n_stayed = (is_host & (hood.novelty <= 1)[:, None] & (arrived < _OLD_PLACE * spread)).sum(axis=0)
+    width = np.sqrt((is_host * (arrived - lengths) ** 2).sum(axis=0) / np.maximum(is_host.sum(axis=0), 1))
+    return lengths / spread, n_stayed, width / spread
 
 
 def pair_evidence(hood: Neighborhood, groups: Integers, among: Integers) -> Evidence:
@@ -72,34 +110,37 @@ def pair_evidence(hood: Neighborhood, groups: Integers, among: Integers) -> Evid
     }
 
 
-def surprise(hood: Neighborhood, rows: Mask, alarm_rate: float) -> float:
-    """Return -log of a bound (Chernoff's) on the chance of such a group if its rows are drawn as the known ones were.
+def surprise(hood: Neighborhood, rows: Mask) -> float:
+    """Return -log of a bound on the chance of such a group if its rows are drawn as the known ones were.
 
     Either too few of its neighbours are known rows, or it has more false alarms than its host could raise.
     """
     draws = hood.sampling_weight * rows
     total = draws @ hood.neighbor_weight + 1e-12
-    seen = min(draws @ hood.known_share / total, 0.999)
+    seen = min(float(draws @ hood.known_share / total), 0.999)
     expected = np.clip((draws * hood.neighbor_weight) @ hood.expected_share / total, 1e-6, 0.999)
-    too_few = (
-        draws.sum() / (1 - seen) * (rel_entr(seen, expected) + rel_entr(1 - seen, 1 - expected)) * (seen < expected)
-    )
+    divergence = rel_entr(seen, expected) + rel_entr(1 - seen, 1 - expected)
+    too_few = draws.sum() / (1 - seen) * divergence * (seen < expected)  # Chernoff's bound
 
     points, votes = hood.points[rows], hood.votes[rows].mean(axis=0)
     if np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1)) > CLEARLY_UNKNOWN * hood.known.radius:
         return float(too_few)  # Outliers that are strewn wider than a class are no clump, however many have waited.
-    alarms = np.cumsum(np.bincount(hood.ages[rows], (hood.weights * (hood.novelty > 1))[rows]))
+    flagged = hood.weights * (hood.novelty > 1)
+    alarms = np.cumsum(np.bincount(hood.ages[rows], flagged[rows]))
     host_share = votes @ np.average(hood.votes, axis=0, weights=hood.weights * (hood.ages == 0))
-    rate = alarm_rate + 2 / len(hood.known.points)  # Few rows calibrate a reach only roughly.
-    by_chance = rate * host_share * np.cumsum(hood.batch_sizes[: len(alarms)])
-    return float(max(too_few, (kl_div(alarms, by_chance) * (alarms > by_chance)).max() - np.log(len(alarms))))
+    # The other false alarms show how many of them lie even a third as far out.
+    as_far = 3 * hood.novelty > np.median(hood.novelty[rows])
+    rate = hood.alarm_rate * (flagged[~rows & as_far].sum() + 5) / (flagged[~rows].sum() + 5)
+    by_chance = _STRAYS + rate * host_share * np.cumsum(hood.batch_sizes[: len(alarms)])
+    too_many = -np.log(gammainc(alarms + 1e-9, by_chance).min() * len(alarms) + 1e-300)  # Poisson's tail
+    return float(max(too_few, too_many))
 
 
 def _mingling(hood: Neighborhood, groups: Integers) -> Floats:
     """Return the log of how many known neighbours each group has, over how many it should have; at most about 0."""
-    seen, expected = (
-        np.bincount(groups, w) + 0.3 for w in (hood.known_share, hood.expected_share * hood.neighbor_weight)
-    )
+    # A few rows say little by their neighbours, so they count as mingling unless they lie far out.
+    seen = np.bincount(groups, hood.known_share) + 0.3 / np.maximum(group_medians(hood.novelty, groups), 1) ** 2
+    expected = np.bincount(groups, hood.expected_share * hood.neighbor_weight) + 0.3
     return np.asarray(np.log(np.minimum(seen / expected, 1) + 0.02))
 
 

@@ -67,6 +67,7 @@ class Neighborhood:
     ages: Integers  # In periods; above 0 for pending rows.
     batch_sizes: Floats  # By age, as far as the rows at hand tell.
     novelty: Floats
+    alarm_rate: float  # The share of known rows with a novelty above 1.
     votes: Floats  # The classifier's probabilities.
     links: csr_array  # The weights of its nearest rows in the batch.
     known_share: Floats  # The weight of its nearest known rows. With `links`, it sums to 1.
@@ -93,7 +94,7 @@ class Neighborhood:
 
     @cached_property
     def expected_share(self) -> Floats:
-        """The share of known rows among a row's neighbours if nothing is new, however the classes' shares have changed."""
+        """The share of known rows among a row's neighbours if nothing is new, whatever the mix of classes."""
         per_known_row = np.maximum(self.sampling_weight @ self.votes - 1, 0) / self.known.sizes
         return np.asarray(1 / (1 + self.votes @ per_known_row))
 
@@ -109,6 +110,9 @@ def neighborhood(batch: Members, members: Members, cover: Cover, context: Contex
 
     k = int(np.clip(1.5 * np.sqrt(len(points)), 6, _NEIGHBORS))
     (known_rows, known_distances), (rows, distances) = neighbors(points, known.points, k), other_neighbors(points, k)
+    is_stored = known_distances[:, 0] < 1e-4
+    known_distances[is_stored] = 0  # A row that is stored has no other neighbours.
+    distances[is_stored] += 1
     to_known, to_batch = np.hsplit(_closeness(np.hstack([known_distances, distances]), k), [known_rows.shape[1]])
     links = csr_array((to_batch.ravel(), rows.ravel(), np.arange(len(rows) + 1) * rows.shape[1]), (len(rows),) * 2)
     links.eliminate_zeros()
@@ -130,7 +134,7 @@ def neighborhood(batch: Members, members: Members, cover: Cover, context: Contex
         persistence(hosts[now]) > 0.5 or np.count_nonzero(np.diff(hosts[now])) < len(now) / 10
     )
     steps = csr_array((np.ones(linked.sum()), (now[:-1][linked], now[1:][linked])), links.shape)
-    places, is_stored = copy_of[np.argsort(order)], known_distances[:, 0] < 1e-4
+    places = copy_of[np.argsort(order)]
     return Neighborhood(
         known,
         points,
@@ -139,6 +143,7 @@ def neighborhood(batch: Members, members: Members, cover: Cover, context: Contex
         ages,
         sizes,
         novelty,
+        context.alarm_rate + 2 / len(members.labels),  # Few rows calibrate a reach only roughly.
         votes,
         links,
         to_known.sum(axis=1),
