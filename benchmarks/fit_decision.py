@@ -25,7 +25,7 @@ from everselect.methods.adaptive.discovery import decision
 from everselect.methods.adaptive.discovery.evidence import group_evidence, pair_evidence
 from everselect.methods.adaptive.discovery.neighborhood import neighborhood
 
-KINDS, QUESTIONS = ("independent", "runs"), ("new", "same", "confidence")
+KINDS = ("independent", "runs")
 N_FOLDS, N_PLANTED, MOST_TABLE_ROWS = 5, 120, 4000
 FIRST_SEED = 100  # Not one of those that validate.
 MEASURES = ["right", "ahead", "alarms", "detect", "found", "surplus"]
@@ -135,10 +135,10 @@ def _examples(weights, X, y, periods, seed):
 
 
 def fit(examples):
-    """One logistic regression for each kind of rows and each question."""
+    """One logistic regression for each kind of rows and each question, on the evidence that the shipped file names."""
     weights = {kind: {} for kind in KINDS}
     for (kind, question), own in examples.groupby(["kind", "question"]):
-        evidence = own.drop(columns=["kind", "question", "yes", "no", "source"]).dropna(axis=1, how="all")
+        evidence = own[[name for name in decision.fitted_weights()[kind][question] if name != "offset"]]
         X, y = np.vstack([evidence, evidence]), np.repeat([1, 0], len(own))
         model = LogisticRegression(C=3, solver="newton-cholesky").fit(X, y, np.append(own["yes"], own["no"]))
         values = np.append(model.coef_[0], model.intercept_).round(2).tolist()

@@ -14,7 +14,11 @@ def planted_stream(seed):
     memory, offset = [(0, 0), (0, 0), (0, 0), (0.8, 0), (0.95, 0), (0, 0.6)][rng.integers(6)]
     in_individuals = memory > 0 and rng.random() < 0.3
     noise = rng.choice([rng.normal] * 4 + [rng.exponential]) if not memory else rng.normal
-    is_shuffled, moved_in, is_growing = rng.random() < 0.5 and not in_individuals, rng.integers(1, 5), rng.random() < 0.4
+    is_shuffled, moved_in, is_growing = (
+        rng.random() < 0.5 and not in_individuals,
+        rng.integers(1, 5),
+        rng.random() < 0.4,
+    )
     toward_next = (centers[1] - centers[0]) / np.linalg.norm(centers[1] - centers[0])
     move = (toward_next if rng.random() < 0.3 else _direction(rng, width)) * rng.uniform(2, 3.5)
     tables, labels, periods = [], [], []

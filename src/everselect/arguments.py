@@ -15,8 +15,8 @@ from everselect import registry
 from everselect.errors import InputError
 from everselect.knowledge.classes import Name
 from everselect.methods.protocol import Method
-from everselect.period.columns import ColumnChoices
 from everselect.period.context import Settings
+from everselect.period.first_fit import ColumnChoices
 
 _DICTS = ("ranges", "costs")
 

@@ -45,16 +45,16 @@ from everselect.knowledge.classes import Name, name_order
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reasons, feature_reasons
 from everselect.knowledge.records import PeriodRecord, Step
+from everselect.knowledge.schema import ColumnKey
 from everselect.knowledge.undo import log_step, undo
 from everselect.methods.protocol import Method
 from everselect.model.classifier import Classifier, with_model
 from everselect.model.predictor import Predictor
 from everselect.model.safe_balls import summarise
-from everselect.period.columns import ColumnKey
-from everselect.period.commit import Outcome, RowResults
+from everselect.period.closing import Outcome, RowResults
 from everselect.period.context import Period
 from everselect.period.loop import initial_learning, open_learning
-from everselect.period.open_columns import Request, absent_columns
+from everselect.period.reading import Request, absent_columns
 from everselect.teaching.explanations import Explainer, Explanation
 from everselect.teaching.questions import Query, suggest
 from everselect.teaching.scoring import Evaluation, evaluate, score
@@ -96,7 +96,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         The share of the rows of known classes that `adaptive` may call unknown.
     min_class_size : int, optional
         A new group of fewer rows waits in the pending pool.
-    min_confidence : float, default=0.3
+    min_confidence : float, default=0.25
         A group that `adaptive` is less sure is new makes no class. It is reported as a doubt, and asked about.
     max_new_classes : int, optional
         The most classes to discover in one period, the surest first. The other groups are doubts.

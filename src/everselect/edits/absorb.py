@@ -17,12 +17,12 @@ from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Absorbed, Feature, PeriodRecord, TakenClass
 from everselect.knowledge.rows import FIRST_SUMMARY, Rows, Source, bound_sample
-from everselect.knowledge.schema import Column, Kind, Schema, code
+from everselect.knowledge.schema import Column, ColumnKey, Kind, Schema, code
 from everselect.knowledge.summaries import Ball, Summary, draw, state_at
-from everselect.period.assign_classes import lookalike_findings
-from everselect.period.columns import ColumnChoices, ColumnKey, compacted, with_range
+from everselect.period.classes import lookalike_findings
 from everselect.period.context import Period
-from everselect.period.enhance_subset import add_columns
+from everselect.period.first_fit import ColumnChoices, compacted, with_range
+from everselect.period.updating import add_columns
 from everselect.wording import listing
 
 # Gaps between two sites' rows, in spreads.

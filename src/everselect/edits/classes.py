@@ -10,7 +10,7 @@ from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
 from everselect.knowledge.outlines import Outline, outline_balls
-from everselect.period.assign_classes import lookalike_findings
+from everselect.period.classes import lookalike_findings
 from everselect.period.context import Period
 from everselect.wording import listing
 

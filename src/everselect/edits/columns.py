@@ -10,10 +10,10 @@ from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Rows, shared_rows
+from everselect.knowledge.schema import ColumnKey
 from everselect.knowledge.undo import earlier_states
-from everselect.period.columns import ColumnKey
 from everselect.period.context import Period
-from everselect.period.enhance_subset import add_columns
+from everselect.period.updating import add_columns
 from everselect.wording import listing
 
 _KEY_FIELDS = {"group": "groups", "row_id": "ids"}  # Where `Rows` holds the cells of these kinds of column.

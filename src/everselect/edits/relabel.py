@@ -11,7 +11,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.rows import Rows, Source, bound_sample
 from everselect.period.context import Period
-from everselect.period.enhance_subset import add_columns
+from everselect.period.updating import add_columns
 
 # The subset never shrinks on its own, so it is not put to the test for a few rows at a border.
 _MARKED_GROWTH = 0.25

@@ -10,10 +10,10 @@ from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.records import Feature
 from everselect.knowledge.rows import bound_sample
-from everselect.period.columns import ColumnKey
+from everselect.knowledge.schema import ColumnKey
 from everselect.period.context import Period
-from everselect.period.enhance_subset import add_columns, over_the_cap
-from everselect.period.read_history import crippling_settings
+from everselect.period.first_fit import crippling_settings
+from everselect.period.updating import add_columns, over_the_cap
 from everselect.wording import abridged, listing
 
 CHANGEABLE = (

@@ -25,6 +25,7 @@ from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.values import Caching
 from everselect.wording import listing
 
+ColumnKey = str | int
 Kind = Literal["number", "category", "blank", "ignored", "id", "time", "retired", "group", "row_id"]
 KeyKind = Literal["group", "row_id"]
 READ_KINDS = ("number", "category", "blank")

@@ -1,4 +1,4 @@
-"""Algorithm 1: initial learning, then open learning, one period at a time. Each step has a module of its name."""
+"""Algorithm 1: initial learning, then open learning, one period at a time."""
 
 from __future__ import annotations
 
@@ -6,32 +6,28 @@ from functools import partial
 
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
-from everselect.period.assign_classes import assign_classes
-from everselect.period.check_quality import check_quality
-from everselect.period.columns import ColumnChoices
-from everselect.period.commit import Outcome, commit
+from everselect.period.classes import assign_classes, discover, identify
+from everselect.period.closing import Outcome, commit, label_first_rows, label_rows
 from everselect.period.context import Period
-from everselect.period.discover import discover
-from everselect.period.drop_replaced import drop_replaced
-from everselect.period.enhance_subset import enhance_subset
-from everselect.period.extend_schema import extend_schema
-from everselect.period.first_subset import first_subset
-from everselect.period.identify import identify
-from everselect.period.label_rows import label_first_rows, label_rows
-from everselect.period.measure_drift import measure_drift
-from everselect.period.open_columns import Request, open_columns
-from everselect.period.read_history import read_history
-from everselect.period.recognise import recognise
-from everselect.period.screen_values import screen_values
-from everselect.period.summarise import summarise
-from everselect.period.update_balls import admit, update_balls
-from everselect.period.watch import watch
+from everselect.period.drift import measure_drift
+from everselect.period.first_fit import ColumnChoices, first_subset, read_history, real_rows
+from everselect.period.reading import (
+    Request,
+    check_quality,
+    extend_schema,
+    open_columns,
+    recognise,
+    screen_values,
+    summarise,
+    watch,
+)
+from everselect.period.updating import admit, drop_replaced, enhance_subset, update_balls
 
 
 def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Outcome:
     """Lines 2-8: select the first subset, and cover the labelled rows with balls."""
     kb, rows, weights, by_code, digest = read_history(period, batch, choices)
-    kb, members, _ = admit(period, kb, rows, weights)
+    kb, members, _ = admit(period, kb, real_rows(period, kb, rows), weights)
     kb = first_subset(period, kb, members)  # Eq. (7) and (8)
     kb = period.with_model(period.cover(kb, members))  # Eq. (9)
     labelled = label_first_rows(kb, batch, rows, by_code)

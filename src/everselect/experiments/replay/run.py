@@ -38,7 +38,7 @@ from everselect.io.batches.reading import NO_LABEL, read_labels
 from everselect.knowledge.classes import name_order
 from everselect.methods.adaptive import Adaptive
 from everselect.paper.datasets import sample_rows
-from everselect.period.columns import ColumnChoices, draft_schema
+from everselect.period.first_fit import ColumnChoices, draft_schema
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import counted
 

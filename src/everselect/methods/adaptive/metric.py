@@ -119,7 +119,7 @@ def fit_metric(
 
 
 def whitened(residuals: Floats, *tables: Floats) -> list[Floats]:
-    """Shorten the directions in which these rows vary most within their classes, such as lighting or a voice's pitch."""
+    """Shorten the directions in which these rows vary most within their classes, such as lighting or pitch."""
     lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
     residuals = residuals * np.minimum(1, np.quantile(lengths, 0.9) / (lengths + 1e-12))
     rank, basis = min(_WHITENED_DIRECTIONS, len(residuals)), np.eye(residuals.shape[1], dtype=np.float32)

@@ -15,7 +15,7 @@ from everselect.geometry.nearest import nearest, neighbors, other_neighbors
 from everselect.methods.adaptive.statistics import scattered
 
 _LEAST_REACH = 0.05
-_EXHAUSTED_REACH = 0.25
+_FIXED_REACH = 0.25
 _WIDEST = 20  # Times the usual spacing, so that a stray ball does not claim the space around it.
 _HOME_BIAS = 1.15  # A row helped to choose the other members of its ball, so they lie nearer than a new row's would.
 _TAIL_ROWS = 10
@@ -26,11 +26,10 @@ def calibrate_reach(
 ) -> Floats:
     """Return each ball's reach. `later` marks balls."""
     if len(balls.radii) == 1:
-        return np.maximum(3 * balls.radii, _EXHAUSTED_REACH)
-    # A class in which every row comes again and again has shown all that it has.
-    exhausted = (np.bincount(balls.labels[homes], copies == 1) == 0)[balls.labels]
-    reach = np.maximum(1.01 * balls.radii, _EXHAUSTED_REACH)
-    probes = np.flatnonzero(~exhausted[homes])
+        return np.asarray(np.maximum(3 * balls.radii, _FIXED_REACH))
+    fixed = _have_fixed_rows(points, balls.labels[homes], copies)[balls.labels]
+    reach: Floats = np.maximum(1.01 * balls.radii, _FIXED_REACH)
+    probes = np.flatnonzero(~fixed[homes])
     if not len(probes):
         return reach
     probes = probes[scattered(len(probes), 2000)]
@@ -38,7 +37,18 @@ def calibrate_reach(
     hosts, distances = _left_out(points[probes], homes[probes], np.bincount(homes), balls, later)
     ratios = distances / spacing[hosts]
     factor = _exceeded_by(ratios, alarm_rate)
-    return np.where(exhausted, reach, np.maximum(factor * spacing, _LEAST_REACH))
+    return np.where(fixed, reach, np.maximum(factor * spacing, _LEAST_REACH))
+
+
+def _have_fixed_rows(points: Floats, labels: Integers, copies: Integers) -> Mask:
+    """Find the classes that only ever repeat the same rows, and so get a fixed radius.
+
+    A measurement that differs in each of five rows would not repeat, so those were copied to enlarge the class.
+    """
+    fixed = np.bincount(labels, copies == 1) == 0
+    for label in np.flatnonzero(fixed & (np.bincount(labels) >= 5)):
+        fixed[label] = not (np.diff(np.sort(points[labels == label], axis=0), axis=0) > 0).all(axis=0).any()
+    return np.asarray(fixed)
 
 
 def _spacing(balls: Balls) -> Floats:

@@ -17,7 +17,7 @@ _LOOK_AHEAD = 2
 _RELEVANT = 2.5  # A normal score. A column below it must gain `_BEYOND_LUCK` standard errors.
 _BEYOND_LUCK = 3
 _FULL_PRICE_ROWS = 4000
-_MOST_INSURED = 16
+_MOST_PADDED = 16
 _FLAT_SHARE = 0.5  # Of the usual price, what a free column pays: it must be of use too.
 _MOST_COUNTED_IN_RUNS = 25  # A wide margin gains from every near copy of a column, so none may come cheap.
 
@@ -34,7 +34,7 @@ def select(members: Members, selected: Sequence[int], candidates: Sequence[int],
     search.switch_to_bundles()
     n_rows = counts.sum()
     if (n_rows < 200 and counts.min() < 10) or (n_rows < 150 and search.region.size < 0.9):
-        search.insure()
+        search.pad_small_subset()
     return search.choices
 
 
@@ -52,7 +52,7 @@ class _Search:
         self._price: float = discount * 10 * context.tolerance / counted
         self._costs = context.costs
         read = np.unique(context.source).tolist()
-        # The higher price in runs is a bar for each column, and makes no sensor dearer.
+        # The higher price in runs raises the minimum gain, not the costs.
         self._mean_cost = context.costs.total(read) / len(read) * (n_columns / counted)
         self._unit_points = standardized(region.points)
         self._varies = self._unit_points.any(axis=0)
@@ -154,7 +154,7 @@ class _Search:
         self.region.add([column])
         self.choices[self.choices.index(old)] = old._replace(column=column)
 
-    def insure(self) -> None:
+    def pad_small_subset(self) -> None:
         """So few rows cannot show what is needed. Top the subset up with the columns that carry most structure."""
         partners = slice(None, None, 1 + len(self._source) // 1000)
         across = self._source[:, None] != self._source[partners]
@@ -164,7 +164,7 @@ class _Search:
             return
         shared = np.sqrt(np.sort(links, axis=1)[:, -3:].mean(axis=1))
         structure = np.bincount(self._source, self.region.points.var(axis=0) * shared)
-        wanted = min(_MOST_INSURED, np.ceil(0.9 * len(self.region.axes)))
+        wanted = min(_MOST_PADDED, np.ceil(0.9 * len(self.region.axes)))
         while len(self._subset) < wanted and (remaining := [j for j in self._remaining() if self._weight([j]) < 1.01]):
             self._add([max(remaining, key=structure.__getitem__)])
 

@@ -32,7 +32,7 @@ def group_evidence(hood: Neighborhood, groups: Integers) -> Evidence:
     np.maximum.at(host_mingling, hosts[claims], mingling[claims])
     nearest_claim = np.minimum(by_class[claims].min(axis=0)[hosts], distance)
     by_class[np.arange(len(sizes)), hosts] = np.inf
-    origins, moves = _origins(hood, known.centers)[hosts], means - known.centers[hosts]
+    origins, moves = _origins(hood, known.centers)[hosts], means - known.means[hosts]
     on_ray = np.einsum("ij,ij->i", _unit(known.centers[hosts] - origins), _unit(means - origins)) > _SAME_RAY
     unlike = cdist(moves, moves) / (np.linalg.norm(moves, axis=1, keepdims=True) + 1e-9)
     shift, n_stayed, _ = _along_moves(hood, hosts, moves)
@@ -58,7 +58,7 @@ def moved_as_a_whole(hood: Neighborhood, groups: Integers) -> Mask:
 
     Runs do that all the time, so there it is left to the weights.
     """
-    centers, (hosts, members) = hood.known.centers, np.unique(hood.distances.argmin(axis=1), return_inverse=True)
+    centers, (hosts, members) = hood.known.means, np.unique(hood.distances.argmin(axis=1), return_inverse=True)
     shift, n_stayed, widening = _along_moves(hood, hosts, group_means(hood.points, members) - centers[hosts])
     sizes = np.bincount(members)
     vacated = n_stayed <= 2 + 3 * sizes * ndtr(_OLD_PLACE - np.maximum(shift, 2.5))  # As a normal class would.
@@ -74,7 +74,7 @@ def _along_moves(hood: Neighborhood, hosts: Integers, moves: Floats) -> tuple[Fl
     Return its length, how many of the host's rows in the batch are in the old place, and how widely they all spread.
     """
     known, lines = hood.known, _unit(moves).astype(np.float32)
-    starts = np.einsum("ij,ij->i", known.centers[hosts], lines)
+    starts = np.einsum("ij,ij->i", known.means[hosts], lines)
     stored, arrived = known.points @ lines.T - starts, hood.points @ lines.T - starts
     squares = np.einsum("ij,ij->j", stored, stored * (known.classes[:, None] == hosts))
     spread = np.sqrt((squares + 3 * (known.radius / 2) ** 2) / (known.sizes[hosts] + 3))

@@ -14,7 +14,7 @@ from everselect.knowledge.rows import rank_in_group
 from everselect.methods.adaptive.covering import complete, identify, warp_of
 from everselect.methods.adaptive.metric import fit_metric, whitened
 from everselect.methods.adaptive.runs import come_in_runs, in_order, later_half, persistence
-from everselect.methods.adaptive.statistics import distinct, extent, fill_gaps, group_medians
+from everselect.methods.adaptive.statistics import distinct, extent, fill_gaps, group_means, group_medians
 from everselect.methods.protocol import Context, Cover, Members
 
 CLEARLY_UNKNOWN = 1.5  # A novelty
@@ -40,6 +40,10 @@ class Known:
     def log(self, distances: Floats) -> Floats:
         """Distances are compared as ratios. One below half the radius is as good as none."""
         return np.asarray(np.log(np.hypot(distances, self.radius / 2)))
+
+    @cached_property
+    def means(self) -> Floats:
+        return group_means(self.points, self.classes)
 
     @cached_property
     def usual_distances(self) -> Floats:

@@ -16,8 +16,8 @@ from everselect.knowledge.moves import told
 from everselect.knowledge.records import Drift, Move
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
+from everselect.period.classes import Identified
 from everselect.period.context import Period
-from everselect.period.identify import Identified
 from everselect.quality.clocks import stepwise
 from everselect.quality.shifts import LEAST_ROWS, Run, Shift, wander
 
