@@ -47,13 +47,12 @@ nav:
       - weekly-job.md
       - replay.md
       - teaching.md
-      - columns.md
-      - drift.md
-      - values.md
       - report.md
+      - sharing.md
       - pipeline.md
+      - columns.md
+      - monitoring.md
       - scale.md
-      - pitfalls.md
   - Look-up:
       - settings.md
       - python.md
@@ -62,11 +61,9 @@ nav:
       - knowledge-base.md
   - Methods and figures:
       - adaptive.md
-      - paper-methods.md
+      - figures.md
+      - paper.md
       - own-method.md
-      - reproduction.md
-      - datasets.md
-      - speed.md
   - Reference:
       - reference/everselect.md
       - reference/results.md

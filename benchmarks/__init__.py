@@ -1,1 +1,1 @@
-"""The benchmarks behind docs/speed.md. Run them with `make bench`."""
+"""The benchmarks behind docs/scale.md. Run them with `make bench`."""

@@ -1,6 +1,6 @@
 """Fit the weights of the decision "new, or moved?", and validate them on streams that they have not seen.
 
-    python -m benchmarks.fit_decision STREAMS TABLES [--rounds 2] [--write] [--validate 0,1,2]
+    python -m benchmarks.fit_decision STREAMS TABLES [--rounds 4] [--write] [--validate 0,1,2]
 
 Examples come from closed loops: the selector runs with the weights so far, so its mistakes become stored rows, and the
 true labels only grade what it saw. Real streams also run with their periods in another order and a class held back.
@@ -27,6 +27,7 @@ from everselect.methods.adaptive.discovery.neighborhood import neighborhood
 
 KINDS = ("independent", "runs")
 N_FOLDS, N_PLANTED, MOST_TABLE_ROWS = 5, 120, 4000
+STREAM_WORTH = 2  # Real streams give fewer examples than tables and planted streams do.
 FIRST_SEED = 100  # Not one of those that validate.
 MEASURES = ["right", "ahead", "alarms", "detect", "found", "surplus"]
 NEW, KNOWN, ABSORBED = range(3)  # An absorbed class has stored rows, but no class of its own.
@@ -140,7 +141,8 @@ def fit(examples):
     for (kind, question), own in examples.groupby(["kind", "question"]):
         evidence = own[[name for name in decision.fitted_weights()[kind][question] if name != "offset"]]
         X, y = np.vstack([evidence, evidence]), np.repeat([1, 0], len(own))
-        model = LogisticRegression(C=3, solver="newton-cholesky").fit(X, y, np.append(own["yes"], own["no"]))
+        worth = own[["yes", "no"]].mul(np.where(own["source"].isin(["table", "planted"]), 1, STREAM_WORTH), axis=0)
+        model = LogisticRegression(C=1, solver="newton-cholesky").fit(X, y, np.append(worth["yes"], worth["no"]))
         values = np.append(model.coef_[0], model.intercept_).round(2).tolist()
         weights[kind][question] = dict(zip([*evidence.columns, "offset"], values, strict=True))
     return weights
@@ -172,11 +174,11 @@ def _run(weights, path, seed):
 @click.command()
 @click.argument("streams_folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("tables_folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--rounds", type=click.IntRange(1), default=2, help="Closed loops, each with the last one's weights.")
+@click.option("--rounds", type=click.IntRange(1), default=4, help="Closed loops, each with the last one's weights.")
 @click.option("--write", is_flag=True, help="Replace the weights that the package ships.")
 @click.option("--validate", "seeds", metavar="0,1,2", help="Run each stream with weights fitted without it.")
 def main(streams_folder, tables_folder, rounds, write, seeds):
-    """Both folders hold NAME.csv.gz files, as docs/datasets.md describes."""
+    """Both folders hold NAME.csv.gz files, as docs/figures.md describes."""
     streams = dict(read_streams(streams_folder))
     tables = [pd.read_csv(path) for path in sorted(tables_folder.glob("*.csv.gz"))]
     weights, examples = decision.fitted_weights(), pd.DataFrame()

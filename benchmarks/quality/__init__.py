@@ -1,1 +1,1 @@
-"""The commands behind the figures on quality; see docs/datasets.md. On streams, they call the code of `replay`."""
+"""The commands behind the figures on quality; see docs/figures.md. On streams, they call the code of `replay`."""

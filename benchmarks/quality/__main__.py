@@ -35,7 +35,7 @@ def _shared_options(command):
 
 @click.group()
 def main():
-    """Measure what the selector finds and selects. docs/datasets.md has the data's layout and the measures."""
+    """Measure what the selector finds and selects. docs/figures.md has the data's layout and the measures."""
     warnings.simplefilter("ignore", EverselectWarning)
 
 

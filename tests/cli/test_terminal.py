@@ -147,5 +147,5 @@ def test_the_reference_has_every_command_and_flag():
         assert f"everselect {name}" in reference
         if name not in ("demo", "report", "replay", "paper"):  # They have pages of their own.
             flags = [flag for param in main.get_command(context, name).params for flag in param.opts if "--" in flag]
-            pages = reference + settings * (name in ("init", "set"))
+            pages = reference + settings * (name in ("init", "set", "absorb"))
             assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", pages)] == []

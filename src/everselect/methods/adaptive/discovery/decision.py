@@ -29,7 +29,7 @@ Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
 
 FALSE_GROUP_RATE = 0.05  # The most that a batch of independent, known rows may pass the guard against chance.
 _RESOLUTION = 1.5  # Above 1, so that a group seldom mixes new rows with known ones.
-_SUSPECT_ODDS = -1.0  # Log odds of being new above which a fine group is looked at.
+_SUSPECT_ODDS = -1.5  # Log odds of being new above which a fine group is looked at.
 _SAME_ODDS = 0.5  # Log odds of being one class above which two groups are joined.
 _LEAST_CONFIDENCE = 0.05  # Below it, a group is not worth a mention.
 _LONGEST_GAP = 10  # Rows within a run of a new class that may look like another class.
