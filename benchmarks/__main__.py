@@ -14,7 +14,7 @@ from everselect.errors import EverselectWarning
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmarks in (
-        (streams.streams, streams.wide, streams.cores, streams.refit, product.product),
+        (streams.streams, streams.wide, streams.cores, streams.refit, product.product, product.row),
         (growth.steady, growth.tenfold, growth.text, growth.teaching),
         (command.startup, command.demo, command.memory),
     )

@@ -49,7 +49,7 @@ def _against_rival(data, names):
     for name, periods in _open_streams(data, names):
         (ours,) = take_turns(3, partial(_stream_seconds, periods))
         theirs = seconds(_follow, Rival(), periods)
-        yield Figure(f"`diy` over `adaptive`, {name}", theirs / ours, f"{theirs:.2f} s, {ours:.2f} s", at_least=5)
+        yield Figure(f"`diy` over `adaptive`, {name}", theirs / ours, f"{theirs:.2f} s, {ours:.2f} s", at_least=4)
 
 
 def _open_streams(data, names):

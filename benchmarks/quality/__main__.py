@@ -43,7 +43,9 @@ def main():
 @click.argument("parts", nargs=-1, type=click.Choice(manual.PARTS))
 @_shared_options
 @click.option("--labels", "budgets", type=_comma_separated(int), default="0,5,10,20", help="Labels a period.")
-@click.option("--confidences", type=_comma_separated(float), default="0.3,0.7,0.9", help="Values of min_confidence.")
+@click.option(
+    "--confidences", type=_comma_separated(float), default="0.1,0.5,0.7,0.9", help="Values of min_confidence."
+)
 @click.option(
     "--rivals", type=_comma_separated(str), default="frozen,forest,arf,minas", help="Or `random`; see the manual."
 )

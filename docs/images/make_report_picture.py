@@ -1,22 +1,40 @@
-"""Remake report.png, the top of the demo's report. Needs `chromium` on PATH."""
+"""Remake report.png, the top of the demo's report, and labelling.png. Needs `chromium` on PATH."""
 
-import os
-import subprocess
+import contextlib
+import io
+import runpy
+import shutil
 import tempfile
 from pathlib import Path
 
+import polars as pl
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
+from everselect import ContinualFeatureSelector
 from everselect.cli.replay import demo
+from everselect.report import write_report
 
-FLAGS = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-FLAGS += " disable-sync hide-scrollbars force-device-scale-factor=1.5 window-size=1080,900"
-FLAGS += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+HERE = Path(__file__).resolve().parent
 
-with tempfile.TemporaryDirectory() as folder:
-    page, shot = Path(folder, "demo.html"), Path(folder, "shot.png")
-    demo.main(["-o", str(page)], standalone_mode=False)
-    flags = [*FLAGS.split(), f"user-data-dir={folder}/profile", f"screenshot={shot}"]
-    subprocess.run(["chromium", *(f"--{flag}" for flag in flags), page.as_uri()], check=True, capture_output=True)
-    top = Image.open(shot).convert("RGB").crop((0, 0, 1620, 1040))
-    top.quantize(128, Image.Quantize.FASTOCTREE).save(Path(__file__).with_name("report.png"), optimize=True)
+
+def save(shot, name):
+    Image.open(io.BytesIO(shot)).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(
+        HERE / name, optimize=True
+    )
+
+
+with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), sync_playwright() as playwright:
+    demo.main(["-o", "demo.html"], standalone_mode=False)
+    runpy.run_path(str(HERE.parents[1] / "examples" / "plant.py"))
+    history, week = (pl.read_csv(f"{name}.csv").drop("day") for name in ("history", "week-01"))
+    selector = ContinualFeatureSelector().fit(history.drop("state"), history["state"]).partial_fit(week)
+    write_report(selector, "plant.html", kb_path="plant.kb")
+
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1080, "height": 700}, device_scale_factor=1.5)
+    page.goto(Path(folder, "demo.html").as_uri())
+    save(page.screenshot(), "report.png")
+    page.goto(Path(folder, "plant.html").as_uri())
+    cards, first = page.locator(".es-questions").bounding_box(), page.locator(".es-question").first.bounding_box()
+    save(page.screenshot(clip=cards | {"height": first["height"]}, full_page=True), "labelling.png")

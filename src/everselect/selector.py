@@ -96,7 +96,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         The share of the rows of known classes that `adaptive` may call unknown.
     min_class_size : int, optional
         A new group of fewer rows waits in the pending pool.
-    min_confidence : float, default=0.25
+    min_confidence : float, default=0.3
         A group that `adaptive` is less sure is new makes no class. It is reported as a doubt, and asked about.
     max_new_classes : int, optional
         The most classes to discover in one period, the surest first. The other groups are doubts.
@@ -173,7 +173,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         row_id: ColumnKey | None = None,
         alarm_rate: float = 0.01,
         min_class_size: int | None = None,
-        min_confidence: float = 0.25,
+        min_confidence: float = 0.3,
         max_new_classes: int | None = None,
         class_order: Literal["oldest", "sorted"] = "oldest",
         costs: Mapping[Any, float] | None = None,

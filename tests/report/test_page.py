@@ -245,8 +245,8 @@ def test_a_row_to_label_shows_the_column_that_its_reason_cites():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(800, 3)), np.arange(800) % 2
     X[:, 0] += 10 * y
-    X[:, 2] += 12 * (rng.random(800) < 0.5) * y
-    selector = ContinualFeatureSelector().fit(X[:200], y[:200]).partial_fit(X[200:])
+    X[200:, 2] += 12 * (rng.random(600) < 0.5) * y[200:]
+    selector = ContinualFeatureSelector().fit(X[:200], y[:200]).partial_fit(X[200:]).merge(1, -2).prune()
     mixed = [question for question in questions(selector.knowledge_) if "by 'x2'" in question.query.reason]
     assert list(selector.get_feature_names_out()) == ["x0"]
     assert {tuple(item.column for item in question.comparisons) for question in mixed} == {("x2", "x0")}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from everselect.cli.console import say, say_json, warn
-from everselect.wording import counted, named, percent, sureness
+from everselect.wording import counted, in_flags, named, percent, sureness
 
 if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
@@ -42,8 +42,7 @@ def class_lines(reason: ClassReason) -> Iterator[str]:
 def doubt_lines(record: PeriodRecord) -> Iterator[str]:
     """Tell of the groups that may be new but made no class, the surest first."""
     for finding in sorted((f for f in record.findings if f.kind == "doubt"), key=lambda f: -(f.confidence or 0)):
-        sure = "" if finding.confidence is None else f", {sureness(finding.confidence)}"
-        yield f"In doubt{sure}: {finding.message}"
+        yield f"In doubt: {in_flags(finding.message)}"
 
 
 def period_lines(kb: KnowledgeBase) -> Iterator[str]:

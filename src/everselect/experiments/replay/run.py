@@ -42,7 +42,7 @@ from everselect.period.first_fit import ColumnChoices, draft_schema
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import counted
 
-_CONFIDENCES = (0.3, 0.5, 0.7, 0.9)
+_CONFIDENCES = (0.1, 0.5, 0.7, 0.9)
 
 
 def replay_table(
@@ -94,7 +94,7 @@ def replay_table(
     rivals : list, or dict by name, optional
         Each is a name as for `everselect replay --rival`, a model, or a class or function that makes one.
     confidences : float or list of float, optional
-        Other values of `min_confidence` to try, with the fewest labels. By default 0.3, 0.5, 0.7 and 0.9 if `period`,
+        Other values of `min_confidence` to try, with the fewest labels. By default 0.1, 0.5, 0.7 and 0.9 if `period`,
         `labels`, `seeds` or `rivals` is given.
 
     Returns

@@ -1,4 +1,4 @@
-"""Files of format 2, written by version 1.1.0, open and continue for ever. Never remake them to pass these tests."""
+"""Files of format 2 (version 1.1.0) and 3 (1.2.0) open and continue for ever. Never remake them to pass a test."""
 
 import shutil
 import zipfile
@@ -13,9 +13,9 @@ from formats.stream import KNOWN, METHODS, SECOND, keyed, labels
 from everselect import EverselectWarning, load
 
 
-@pytest.fixture(params=[f"{method}-2{suffix}.kb" for method in METHODS for suffix in ("", "-7760c89")])
+@pytest.fixture(params=[f"{method}-{format}.kb" for method in METHODS for format in ("2", "2-7760c89", "3")])
 def path(request, tmp_path):
-    """The files with a suffix were saved by the released commit of that name, and the others shortly before it."""
+    """A file with a commit in its name was saved by that release, and the others shortly before theirs."""
     return shutil.copy(Path(__file__).with_name(request.param), tmp_path / "plant.kb")
 
 
@@ -91,3 +91,10 @@ def test_it_recognises_a_batch_and_continues(path):
     selector = load(path)
     assert Counter(selector.predict(as_today({"rattle": 50}, 9))).most_common(1)[0][0] in selector.classes_[4:]
     assert "shake" in selector.history_[-1].added_features
+
+
+def test_the_trees_of_format_3_are_those_in_the_zip():
+    path = Path(__file__).with_name("adaptive-3.kb")
+    with zipfile.ZipFile(path) as file:
+        for name, array in load(path).knowledge_.model.trees._asdict().items():
+            np.testing.assert_equal(array, np.load(file.open(f"model/{name}.npy")))
