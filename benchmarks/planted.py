@@ -11,6 +11,8 @@ def planted_stream(seed):
     width, n_classes = rng.choice([2, 3, 4, 6, 8, 12, 20, 30, 60]), rng.choice([4, 4, 5, 6, 12])
     centers = _apart(rng, n_classes, width)
     debuts = np.append(np.zeros(n_classes - 2), rng.choice([1, 2, 3, 4], 2))
+    if rng.random() < 0.4:  # Two new classes come together, and lie on one side of the known ones.
+        debuts[-1], centers = debuts[-2], _apart(rng, n_classes, width, beside_last=True)
     memory, offset = [(0, 0), (0, 0), (0, 0), (0.8, 0), (0.95, 0), (0, 0.6)][rng.integers(6)]
     in_individuals = memory > 0 and rng.random() < 0.3
     noise = rng.choice([rng.normal] * 4 + [rng.exponential]) if not memory else rng.normal
@@ -42,11 +44,12 @@ def planted_stream(seed):
     return X, np.concatenate(labels).astype(str).astype(object), np.concatenate(periods)
 
 
-def _apart(rng, n_classes, width):
+def _apart(rng, n_classes, width, beside_last=False):
     centers = np.zeros((1, width))
     while len(centers) < n_classes:
         distance = rng.uniform(5, 14)
-        center = centers[rng.integers(len(centers))] + distance * _direction(rng, width)
+        neighbor = -1 if beside_last and rng.random() < 0.9 else rng.integers(len(centers))
+        center = centers[neighbor] + distance * _direction(rng, width)
         if np.linalg.norm(centers - center, axis=1).min() >= 0.99 * min(distance, 8):
             centers = np.vstack([centers, center])
     return centers

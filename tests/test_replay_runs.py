@@ -82,7 +82,7 @@ def test_the_plots_the_json_and_the_page_hold_the_same_figures(result, tmp_path)
 def test_the_dial_tries_other_values_and_pools_the_classes_of_all_seeds(result):
     X, y = weeks(known(30), known(20, leak=30))
     tried = replay_table(X, y, ContinualFeatureSelector(min_confidence=0.7), period="week")
-    assert [run.min_confidence for run in tried.runs] == [0.7, 0.3, 0.5, 0.9]
+    assert [run.min_confidence for run in tried.runs] == [0.7, 0.1, 0.5, 0.9]
 
     def run(bar, alarms, found, discovered):
         measures = result.runs[0].measures | {"alarms": alarms, "found": found}

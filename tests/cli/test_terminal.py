@@ -46,7 +46,7 @@ def test_show_gives_the_reasons(kb, run, ask):
     assert (difference["value"], difference["nearest_value"]) == pytest.approx((10, 50), abs=1)
     text = run("show plant.kb").stdout
     assert "run / new-1" in text
-    sure = f"confidence {int(100 * leak['confidence'])}%"
+    sure = f"confidence {leak['confidence']:.0%}"
     assert f"new-1: {leak['size']} rows, nearest to run, {sure}\n  flow is " in text
     assert "Undo would take back period 1." in text
 

@@ -143,3 +143,17 @@ def test_an_oversampled_rare_class_does_as_well_as_the_plain_one(rng, oversample
     selector = ContinualFeatureSelector().fit(X, y)
     assert np.mean(selector.predict(fresh) == 2) >= np.mean(plain.predict(fresh) == 2) - 0.05
     assert_quiet(selector.partial_fit(np.vstack([fresh, draw(rng, [100, 100], width)[0]])))
+
+
+@pytest.mark.parametrize("shape", ["plane", "space", "curve", "line", "grid"])
+def test_real_rows_that_line_up_are_all_stored(rng, shape):
+    a, b, c = rng.normal(size=(3, 600))
+    columns = {
+        "plane": [a, b, 2 * a - 3 * b],
+        "space": [a, b, c],
+        "curve": [a, np.sin(a), np.cos(2 * a)],
+        "line": [a, 2 * a, 5 * a],
+        "grid": [np.round(3 * a), np.round(5 * b), np.round(7 * c)],
+    }
+    y = np.arange(600) % 2
+    assert len(ContinualFeatureSelector().fit(np.transpose(columns[shape]) + 30 * y[:, None], y).export()) == 600

@@ -63,7 +63,9 @@ def test_damaged_trees_are_refused(selector, tmp_path, part, damage):
         load(path)
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("formats/adaptive*.kb")), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parents[1].glob("formats/adaptive-[12]*.kb")), ids=lambda p: p.name
+)
 def test_files_from_before_the_classifier_get_one(path):
     assert archive.read(path).kb.model is None
     selector = load(path)

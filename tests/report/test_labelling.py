@@ -35,7 +35,7 @@ def truths(tmp_path, monkeypatch):
 
 def opened(context):
     page, errors = context.new_page(), []
-    page.on("pageerror", errors.append)
+    page.on("pageerror", lambda event: errors.append(event))
     page.goto(Path("report.html").resolve().as_uri())
     return page, errors
 
@@ -47,9 +47,18 @@ def pressed(page):
 
 
 def saved(page, press):
-    with page.expect_download() as download:
+    if page.context.browser.browser_type.name == "chromium":
+        with page.expect_download() as download:
+            press()
+        download.value.save_as(download.value.suggested_filename)
+    else:  # Playwright gets no download from this Firefox, so the file is taken from the link that would start it.
+        page.evaluate("""() => {
+          URL.createObjectURL = (blob) => { window.sheet = blob; return "#"; };
+          HTMLAnchorElement.prototype.click = function () { window.link = this; };
+        }""")
         press()
-    download.value.save_as(download.value.suggested_filename)
+        name, text = page.evaluate("async () => [link.download, await sheet.text()]")
+        Path(name).write_text(text, encoding="utf-8", newline="")
     return page.locator(".es-saved code").text_content()
 
 

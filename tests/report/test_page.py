@@ -169,14 +169,14 @@ def test_the_surest_classes_and_doubts_come_first_in_the_page_and_the_terminal(t
     kb = selector.knowledge_
     first, second = (replace(item, confidence=c) for item, c in zip(kb.classes.items[3:], (0.7, 0.999), strict=True))
     selector._knowledge = replace(kb, classes=kb.classes.put(first).put(second))
-    doubts = [Finding("doubt", f"{n} rows lie apart.", confidence=n / 100) for n in (31, 45)]
+    doubts = [Finding("doubt", f"{n} rows lie apart (confidence {n}%).", confidence=n / 100) for n in (31, 45)]
     selector = noted(selector, 1, *doubts)
     selector.save(tmp_path / "k.kb")
     shown, as_json = (CliRunner().invoke(main, ["show", str(tmp_path / "k.kb"), *f]).stdout for f in ([], ["--json"]))
     top = sections(selector, tmp_path)["decide"]
     for text in (shown, "\n".join(period_lines(selector.knowledge_)), top):
         assert re.findall(r"confidence (\S+%)", text) == [">99%", "70%", "45%", "31%"]
-        assert re.search(r"new-2 ?: 50 rows[^%]*>99%.*45%:? 45 rows lie apart", text, re.S)
+        assert re.search(r"new-2 ?: 50 rows[^%]*>99%.*45 rows lie apart", text, re.S)
     assert "2 classes to name · 2 groups in doubt" in top
     document = json.loads(as_json)
     assert [item["confidence"] for item in document["classes"]] == [None, None, None, 0.7, 0.999]

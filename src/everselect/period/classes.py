@@ -25,7 +25,7 @@ from everselect.model.smoothing import smoothed
 from everselect.period.context import Period
 from everselect.period.reading import BatchSample, Quality, with_usual_categories
 from everselect.quality.impute import completed, reference_of
-from everselect.wording import counted, listing
+from everselect.wording import counted, listing, sureness
 
 _LEAST_ROWS = 3
 _LEAST_VOTES = 3
@@ -211,7 +211,7 @@ def _within_budget(
         labels[own], doubts[own] = likeliest[own], (chance or 1) - 1e-9 * place  # No two doubts have one value.
         name = kb.classes[int(np.bincount(likeliest[own], identified.weights[own]).argmax())].name
         limit = f"`max_new_classes` is {settings.max_new_classes}" if is_sure else "that is below `min_confidence`"
-        odds = "" if chance is None else f", with a confidence of {np.floor(100 * chance):.0f}%"
+        odds = "" if chance is None else f" ({sureness(chance)})"
         message = f"A group of {counted(sizes[group], 'row')} may be a new class{odds}, but {limit}. "
         message += f"Most of them were taken for {name!r}."
         advice = [Advice("One label settles it", "suggest")]

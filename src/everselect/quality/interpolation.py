@@ -11,7 +11,7 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors
 
 _NEIGHBORS = 48
-_STRAIGHT = -0.9995  # The cosine of the angle that a row makes with two others.
+_STRAIGHT = 0.005  # In radians. It allows for values that were rounded afterwards.
 _LEAST_SHARE = 0.3  # Of a class. Fewer do no harm, and may be chance.
 _LEAST_ROWS, _LEAST_REAL = 50, 5
 _PROBES = 40
@@ -24,21 +24,33 @@ def interpolated(points: Floats, labels: Integers) -> Mask:
     found = np.zeros(len(points), bool)
     for label in np.unique(labels):
         rows = np.flatnonzero((labels == label) & ~np.isnan(points.sum(axis=1)))
-        probes = points[rows[:: 1 + len(rows) // _PROBES]]
-        if len(rows) < _LEAST_ROWS or _between(probes, points[rows]).mean() < _LEAST_SHARE:
+        if len(rows) < _LEAST_ROWS:
             continue
-        real = rows
-        while (inner := _between(points[real], points[real])).any():
+        own = points[rows] / np.maximum(points[rows].std(axis=0), 1e-300)
+        # Rows that line up by chance, as in a plane, are as often a little bent as straight.
+        bends = _bends(own[:: 1 + len(own) // _PROBES], own)
+        straight, bent = ((bends // _STRAIGHT == n).any(axis=(1, 2)).mean() for n in (0, 1))
+        if straight - bent < _LEAST_SHARE:
+            continue
+        real = own
+        while (inner := _between(real, real)).any():
             real = real[~inner]
         if len(real) >= _LEAST_REAL:  # Real rows along a smooth curve do not lie between the few that are left.
-            found[rows] = _between(points[rows], points[real])
+            found[rows] = _between(own, real)
     return found
 
 
 def _between(points: Floats, others: Floats) -> Mask:
-    """In a plane or on a grid, rows line up by chance. So the line must run through three columns, in odd steps."""
+    return np.asarray((_bends(points, others) < _STRAIGHT).any(axis=(1, 2)))
+
+
+def _bends(points: Floats, others: Floats) -> Floats:
+    """Return the angle by which a path bends at each point, for each pair of its nearest others.
+
+    Rows on a grid line up too, so only steps of three different sizes in three columns count.
+    """
     steps = others[neighbors(points, others, _NEIGHBORS)[0]] - points[:, None]
     sizes = np.sort(np.abs(steps), axis=2)
-    is_odd = (np.diff(sizes, axis=2, prepend=0) > 1e-6 * sizes[..., -1:]).sum(axis=2) >= 3
-    steps *= (is_odd / (np.linalg.norm(steps, axis=2) + 1e-300))[..., None]
-    return np.asarray((steps @ steps.transpose(0, 2, 1)).min(axis=(1, 2)) < _STRAIGHT)
+    counts = (np.diff(sizes, axis=2, prepend=0) > 1e-6 * sizes[..., -1:]).sum(axis=2) >= 3
+    steps *= (counts / (np.linalg.norm(steps, axis=2) + 1e-300))[..., None]
+    return np.asarray(np.arccos(np.clip(-steps @ steps.transpose(0, 2, 1), -1, 1)))

@@ -13,7 +13,7 @@ from everselect.knowledge.classes import Name
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Step
 from everselect.report.reader import Commands, Reader
-from everselect.wording import named, sureness
+from everselect.wording import named
 
 
 class Notice(NamedTuple):
@@ -48,8 +48,7 @@ def _notice(reader: Reader, group: list[tuple[Step, Finding]]) -> Notice | None:
         origin += f", {source}"
     if earlier := sorted({other.period for other, _ in group} - {step.period}, reverse=True):
         origin += f" · also in period{'s' * (len(earlier) > 1)} {named(earlier, 5)}"
-    if finding.confidence is not None:
-        origin += f" · {sureness(finding.confidence)}"
+
     commands = reader.commands(_advice_now(kb, step, finding), None if source == "standard input" else source)
     return Notice(finding.kind, origin, reader.message(finding), commands, step.step >= kb.last_update)
 

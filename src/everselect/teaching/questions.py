@@ -21,6 +21,7 @@ from everselect.model.classifier import N_FOLDS, Training
 from everselect.model.trees import vote
 from everselect.quality.impute import completed
 from everselect.teaching.space import Space
+from everselect.wording import sureness
 
 _MOST_CANDIDATES = 300  # Of a class.
 _N_TREES = 32
@@ -189,7 +190,7 @@ class _Needs:
             if place in doubt.places:
                 findings = kb.records[doubt.period].findings
                 chance = doubt.mark if doubt.finding is None else findings[doubt.finding].confidence
-                odds = "" if chance is None else f", with a confidence of {np.floor(100 * chance):.0f}%"
+                odds = "" if chance is None else f" ({sureness(chance)})"
                 return f"It is of a group that may be a new class{odds}. Its label settles the whole group."
         if id == UNKNOWN:
             return f"It waits in no class, and is most like {name!r}."

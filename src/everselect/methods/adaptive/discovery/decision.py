@@ -120,7 +120,8 @@ def row_labels(hood: Neighborhood, judgement: Judgement) -> tuple[Integers, dict
 
 def _waiting(hood: Neighborhood, judgement: Judgement) -> Mask:
     """Return the rows that stay pending unless they are of a new group: those beyond reach, or too few to judge."""
-    groups, is_sure = judgement.groups, judgement.beyond_chance[judgement.groups]
+    groups, goes_on = judgement.groups, (judgement.evidence["on_host_ray"] > 0) & ~judgement.suspect
+    is_sure = (judgement.beyond_chance | goes_on)[groups]
     # Where rows have truly moved, one is unknown only if it is far out even beside the others.
     usual = group_medians(hood.novelty, judgement.fine)[judgement.fine] * np.where(judgement.moved, 2, is_sure)
     waits = hood.novelty > np.maximum(1, CLEARLY_UNKNOWN * usual)

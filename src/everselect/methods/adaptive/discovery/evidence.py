@@ -96,12 +96,13 @@ def pair_evidence(hood: Neighborhood, groups: Integers, among: Integers) -> Evid
     along = offsets @ (means - means.mean(axis=0)).T
     along = group_means((along - along[np.arange(len(own)), own, None]) ** 2, own) * sizes[:, None]
     variances = (along + along.T + slack**2 * squares) / (np.add.outer(sizes, sizes) + 1)  # On the line between them.
+    separation = squares / np.sqrt(variances + 1e-18)  # In standard deviations. Two halves of one cloud are 2.7 apart.
     rays = means - _origins(hood, means)
     lengths, mingling = np.linalg.norm(rays, axis=1), _mingling(hood, groups)[among]
     links = between(hood.links + hood.links.T, groups).toarray()
     volumes = links.sum(axis=1)[among] + 1e-9
     return {
-        "separation": np.log(np.minimum(squares / np.sqrt(variances + 1e-18), 30) + 1),
+        "separation": np.log(separation.clip(4, 12)),
         "gap": np.log((np.sqrt(squares) + slack) / (np.maximum.outer(lengths, lengths) + slack)).clip(-1.5),
         "links": np.log(links[pairs] / np.minimum.outer(volumes, volumes) + 0.003),
         "one_ray": -np.log(1.02 - _unit(rays) @ _unit(rays).T),
