@@ -234,8 +234,7 @@ def real_rows(period: Period, kb: KnowledgeBase, rows: Rows) -> Rows:
     numbers = [j for j in kb.schema.read if kb.schema.columns[j].kind == "number"]
     if not period.is_adaptive or len(numbers) < 3:
         return rows
-    points = np.where(np.isnan(rows.values[:, numbers]).all(axis=0), 0, rows.values[:, numbers])
-    made = interpolated(points, rows.labels) & (rows.labels != UNKNOWN)
+    made = interpolated(rows.values[:, numbers], rows.labels) & (rows.labels != UNKNOWN)
     if names := [kb.classes[id].name for id in np.unique(rows.labels[made]).tolist()]:
         message = f"Many rows of {listing(names)} lie exactly between two others, as oversampled rows do."
         period.report(Finding("schema", f"{message} They are counted, but not stored.", names, news=True))

@@ -15,18 +15,23 @@ _STRAIGHT = 0.005  # In radians. It allows for values that were rounded afterwar
 _LEAST_SHARE = 0.3  # Of a class. Fewer do no harm, and may be chance.
 _LEAST_ROWS, _LEAST_REAL = 50, 5
 _PROBES = 40
-_MOST_COLUMNS = 32  # Those that vary most often. A line shows in any few of them.
+_MOST_COLUMNS = 32  # A line shows in any few of them.
 
 
 def interpolated(points: Floats, labels: Integers) -> Mask:
     """Find the rows that lie on a straight line between two other rows of their class. `points` are numbers only."""
-    points = points[:, np.argsort(-np.sum(np.diff(points, axis=0) != 0, axis=0), kind="stable")[:_MOST_COLUMNS]]
     found = np.zeros(len(points), bool)
     for label in np.unique(labels):
-        rows = np.flatnonzero((labels == label) & ~np.isnan(points.sum(axis=1)))
-        if len(rows) < _LEAST_ROWS:
+        rows = np.flatnonzero(labels == label)
+        # Rows on a grid line up too, so only columns count in which most values are different.
+        columns = np.flatnonzero(
+            np.mean(np.diff(np.sort(points[rows], axis=0), axis=0, prepend=np.nan) > 0, axis=0) > 0.5
+        )
+        own = points[rows][:, columns[:_MOST_COLUMNS]]
+        rows, own = rows[whole := ~np.isnan(own.sum(axis=1))], own[whole]
+        if len(rows) < _LEAST_ROWS or len(columns) < 3:
             continue
-        own = points[rows] / np.maximum(points[rows].std(axis=0), 1e-300)
+        own = (own - own.mean(axis=0)) / np.maximum(own.std(axis=0), 1e-300)
         # Rows that line up by chance, as in a plane, are as often a little bent as straight.
         bends = _bends(own[:: 1 + len(own) // _PROBES], own)
         straight, bent = ((bends // _STRAIGHT == n).any(axis=(1, 2)).mean() for n in (0, 1))
@@ -45,12 +50,7 @@ def _between(points: Floats, others: Floats) -> Mask:
 
 
 def _bends(points: Floats, others: Floats) -> Floats:
-    """Return the angle by which a path bends at each point, for each pair of its nearest others.
-
-    Rows on a grid line up too, so only steps of three different sizes in three columns count.
-    """
+    """Return the angle by which a path bends at each point, for each pair of its nearest others."""
     steps = others[neighbors(points, others, _NEIGHBORS)[0]] - points[:, None]
-    sizes = np.sort(np.abs(steps), axis=2)
-    counts = (np.diff(sizes, axis=2, prepend=0) > 1e-6 * sizes[..., -1:]).sum(axis=2) >= 3
-    steps *= (counts / (np.linalg.norm(steps, axis=2) + 1e-300))[..., None]
+    steps /= np.linalg.norm(steps, axis=2, keepdims=True) + 1e-300
     return np.asarray(np.arccos(np.clip(-steps @ steps.transpose(0, 2, 1), -1, 1)))
