@@ -13,7 +13,7 @@ demo: $(READY)
 	$(BIN)/everselect demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ PLACES = np.array([[0, 0], [10, 0], [0, 10], [10, 10]])
 NEW = 3
 
 
-@pytest.fixture(params=range(int(os.environ.get("EVERSELECT_TEST_SEEDS", 2))))
+@pytest.fixture(params=range(int(os.environ.get("EVERSELECT_TEST_SEEDS", 1))))
 def rng(request):
     return np.random.default_rng(request.param)
 

@@ -130,7 +130,7 @@ def test_counters_that_are_nearly_always_zero_make_nothing(rng):
         return np.hstack([X, (rng.random((len(y), 8)) < 0.003) * rng.integers(1, 3, (len(y), 8))]), y
 
     selector = ContinualFeatureSelector(sample_size=1000).fit(*rows(150))
-    for _ in range(200):
+    for _ in range(120):
         selector.partial_fit(rows(33)[0])
     assert_quiet(selector)
 

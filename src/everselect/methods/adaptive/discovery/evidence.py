@@ -104,6 +104,7 @@ def pair_evidence(hood: Neighborhood, groups: Integers, among: Integers) -> Evid
     return {
         "separation": np.log(separation.clip(4, 12)),
         "gap": np.log((np.sqrt(squares) + slack) / (np.maximum.outer(lengths, lengths) + slack)).clip(-1.5),
+        "distance": _tamed(hood.known.log(np.sqrt(squares)) - np.median(hood.known.usual_distances)),
         "links": np.log(links[pairs] / np.minimum.outer(volumes, volumes) + 0.003),
         "one_ray": -np.log(1.02 - _unit(rays) @ _unit(rays).T),
         "unlike_mingling": np.abs(mingling - mingling[:, None]),
