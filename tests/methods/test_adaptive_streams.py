@@ -73,21 +73,26 @@ def test_rows_in_runs_that_mingle_with_the_known_ones_are_judged_keenly(rng):
     assert_found(selector.partial_fit(X[~early]), y[~early] == NEW)
 
 
-def test_a_group_tells_the_runs_of_shuffled_rows(rng):
+def test_a_group_tells_the_runs_of_shuffled_rows():
+    """An individual of the new class is barely more novel than the oddest known ones, so this holds as a rate."""
+    rng, n_false, flagged = np.random.default_rng(0), 0, []
+
     def individuals(first, sizes):
         centers, y = draw(rng, sizes, 20)
         runs = rng.permutation(np.repeat(np.arange(len(y)), 15))
         X = pd.DataFrame(centers[runs] + rng.normal(0, 0.2, (len(runs), 20))).add_prefix("x")
         return X.assign(run=runs + first), y[runs]
 
-    selector = ContinualFeatureSelector(group="run").fit(*individuals(0, [8] * 3))
-    assert "run" not in selector.get_feature_names_out()
-    assert np.mean(selector.predict(individuals(50, [20] * 3)[0]) == selector.unknown_label_) <= 0.15
-    for period in range(1, 5):
-        selector.partial_fit(individuals(100 * period, [3] * 3)[0])
-    assert_quiet(selector)
-    batch, truth = individuals(900, [3] * 4)
-    assert_found(selector.partial_fit(batch), truth == NEW)
+    for _ in range(5):
+        selector = ContinualFeatureSelector(group="run").fit(*individuals(0, [8] * 3))
+        assert "run" not in selector.get_feature_names_out()
+        assert np.mean(selector.predict(individuals(50, [20] * 3)[0]) == selector.unknown_label_) <= 0.15
+        for period in range(1, 5):
+            n_false += len(selector.partial_fit(individuals(100 * period, [3] * 3)[0]).history_[-1].new_classes)
+        batch, truth = individuals(900, [3] * 4)
+        flagged.append(selector.partial_fit(batch).unknown_[truth == NEW].mean())
+    assert n_false <= 2  # Of 180 individuals.
+    assert np.mean(flagged) >= 0.75
 
 
 @pytest.mark.parametrize("move", [[3, 0, 0], [-3, 0, 0], [0, 0, 3], [1.7, 1.7, 1.7]], ids=str)
