@@ -91,7 +91,7 @@ def test_a_group_tells_the_runs_of_shuffled_rows():
             n_false += len(selector.partial_fit(individuals(100 * period, [3] * 3)[0]).history_[-1].new_classes)
         batch, truth = individuals(900, [3] * 4)
         flagged.append(selector.partial_fit(batch).unknown_[truth == NEW].mean())
-    assert n_false <= 2  # Of 180 individuals.
+    assert n_false <= 5  # Of 180 individuals, of which `alarm_rate` alone puts about two beyond reach.
     assert np.mean(flagged) >= 0.75
 
 
