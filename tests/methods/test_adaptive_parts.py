@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from everselect.methods.adaptive.covering import complete
-from everselect.methods.adaptive.metric import Metric
-from everselect.methods.adaptive.statistics import class_evidence, distinct, extent, group_means
+from everselect.geometry.statistics import class_evidence, distinct, extent, group_means
+from everselect.space.covering import complete
+from everselect.space.metric import Metric
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.doubts import open_doubts
 from everselect.knowledge.rows import Rows, Source
-from everselect.methods.adaptive.runs import come_in_runs
 from everselect.quality.impute import completed
+from everselect.space.runs import come_in_runs
 from everselect.teaching.valleys import Cuts, cuts
 
 _LEAST_WEIGHT = 0.2  # An axis that parts no classes yet may part the next ones.

@@ -8,11 +8,11 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.splitting import small_balls
-from everselect.geometry.voting import Vote
+from everselect.geometry.statistics import extent, fill_gaps
 from everselect.knowledge.reasons import MOST_PAIRS
-from everselect.methods.adaptive.runs import come_in_runs, in_order
-from everselect.methods.adaptive.statistics import extent, fill_gaps
 from everselect.methods.protocol import Context, Members
+from everselect.selection.voting import Vote
+from everselect.space.runs import come_in_runs, in_order
 
 _ENOUGH_BALLS = 600
 _SOFTNESS_IN_RUNS = 0.1  # Runs are few, however many rows they have, and the next will lie elsewhere.
@@ -21,7 +21,7 @@ _EVEN_SHARE_IN_RUNS = 0.7  # How long a run lasted says little of how common its
 
 
 class Region:
-    """The weighted mean of the rows' vote shares (see `geometry.voting`), in columns scaled to their ranges.
+    """The weighted mean of the rows' vote shares (see `voting.py`), in columns scaled to their ranges.
 
     Attributes
     ----------

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from sklearn.base import BaseEstimator
 
+from everselect.discovery.decision import fitted_weights, judge, row_labels
+from everselect.discovery.neighborhood import neighborhood
 from everselect.geometry.arrays import Floats, Integers
-from everselect.methods.adaptive import covering, selection
-from everselect.methods.adaptive.discovery.decision import fitted_weights, judge, row_labels
-from everselect.methods.adaptive.discovery.neighborhood import neighborhood
 from everselect.methods.protocol import Choice, Context, Cover, Members, Verdict
+from everselect.selection import search
+from everselect.space import covering
 
 
 class Adaptive(BaseEstimator):  # type: ignore[misc]
@@ -69,4 +70,4 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         selected, candidates : sequence of int
         context : Context
         """
-        return selection.select(members, selected, candidates, context)
+        return search.select(members, selected, candidates, context)

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import gammainc, ndtr, rel_entr
 
+from everselect.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.graph import between
-from everselect.methods.adaptive.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
-from everselect.methods.adaptive.statistics import group_means, group_medians
+from everselect.geometry.statistics import group_means, group_medians
 
 Evidence = dict[str, Floats]
 

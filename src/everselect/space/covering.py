@@ -8,12 +8,12 @@ from everselect.geometry.arrays import Floats, totals
 from everselect.geometry.compute import vector_kernel
 from everselect.geometry.fences import nearest_in_groups
 from everselect.geometry.splitting import small_balls
-from everselect.methods.adaptive.metric import Metric, fit_metric
-from everselect.methods.adaptive.reach import calibrate_reach
-from everselect.methods.adaptive.runs import come_in_runs, in_order, later_half
-from everselect.methods.adaptive.statistics import distinct, extent, fill_gaps, standardized
-from everselect.methods.adaptive.warp import Warp, fit_warp
+from everselect.geometry.statistics import distinct, extent, fill_gaps, standardized
 from everselect.methods.protocol import Context, Cover, Members, Verdict
+from everselect.space.metric import Metric, fit_metric
+from everselect.space.reach import calibrate_reach
+from everselect.space.runs import come_in_runs, in_order, later_half
+from everselect.space.warp import Warp, fit_warp
 
 _ENOUGH_BALLS = 700
 

@@ -12,7 +12,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.balls import Balls
 from everselect.geometry.nearest import nearest, neighbors, other_neighbors
-from everselect.methods.adaptive.statistics import scattered
+from everselect.geometry.statistics import scattered
 
 _LEAST_REACH = 0.05
 _FIXED_REACH = 0.25

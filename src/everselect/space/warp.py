@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.methods.adaptive.statistics import class_residuals, scattered
+from everselect.geometry.statistics import class_residuals, scattered
 
 _MOST_CELLS = 40_000
 _LEAST_ROWS = 150

@@ -10,12 +10,12 @@ from scipy.sparse import csr_array
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors, other_neighbors, rough_distances
+from everselect.geometry.statistics import distinct, extent, fill_gaps, group_means, group_medians
 from everselect.knowledge.rows import rank_in_group
-from everselect.methods.adaptive.covering import complete, identify, warp_of
-from everselect.methods.adaptive.metric import fit_metric, whitened
-from everselect.methods.adaptive.runs import come_in_runs, in_order, later_half, persistence
-from everselect.methods.adaptive.statistics import distinct, extent, fill_gaps, group_means, group_medians
 from everselect.methods.protocol import Context, Cover, Members
+from everselect.space.covering import complete, identify, warp_of
+from everselect.space.metric import fit_metric, whitened
+from everselect.space.runs import come_in_runs, in_order, later_half, persistence
 
 CLEARLY_UNKNOWN = 1.5  # A novelty
 _NEIGHBORS = 15

@@ -11,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.graph import communities
-from everselect.methods.adaptive.discovery.evidence import (
+from everselect.discovery.evidence import (
     Evidence,
     group_evidence,
     moved_as_a_whole,
     pair_evidence,
     surprise,
 )
-from everselect.methods.adaptive.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
-from everselect.methods.adaptive.statistics import group_medians
+from everselect.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.graph import communities
+from everselect.geometry.statistics import group_medians
 from everselect.methods.protocol import UNKNOWN
 
 Weights = Mapping[str, Mapping[str, Mapping[str, float]]]

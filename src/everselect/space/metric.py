@@ -13,7 +13,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import kernel
-from everselect.methods.adaptive.statistics import Extent, class_evidence, class_residuals, extent, standardized
+from everselect.geometry.statistics import Extent, class_evidence, class_residuals, extent, standardized
 from everselect.methods.protocol import Context
 
 _FARTHEST = 1e5

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from everselect.geometry.arrays import Floats
-from everselect.methods.adaptive.region import Region
-from everselect.methods.adaptive.statistics import class_evidence, class_residuals, standardized
+from everselect.geometry.statistics import class_evidence, class_residuals, standardized
 from everselect.methods.protocol import Choice, Context, Members
+from everselect.selection.region import Region
 
 _SHORTLIST = 16
 _STEPS_PER_SHORTLIST = 4
