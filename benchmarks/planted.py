@@ -1,4 +1,4 @@
-"""Made-up streams whose truth is known: classes that move, surge, wander or grow, beside ones that are truly new."""
+"""Made-up streams whose truth is known: classes that move, surge, wander or grow, outliers, and truly new classes."""
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ def planted_stream(seed):
     )
     toward_next = (centers[1] - centers[0]) / np.linalg.norm(centers[1] - centers[0])
     move = (toward_next if rng.random() < 0.3 else _direction(rng, width)) * rng.uniform(2, 3.5)
+    stray_share, stray_distance = rng.choice([0, 0, 0, 0.03]), rng.uniform(6, 20)
     tables, labels, periods = [], [], []
     for period in range(5):
         sizes = rng.choice(
@@ -39,6 +40,9 @@ def planted_stream(seed):
             own = y == n_classes - 1
             stages = period - debuts[-1] + np.linspace(0, 1, own.sum())
             X[own] += np.outer(1.8**stages - 1, centers[-1] - centers[0])
+        for row in np.flatnonzero(rng.random(len(y)) < stray_share * (period > 0)):  # Outliers in every direction.
+            direction = rng.normal(size=width)
+            X[row] += stray_distance * rng.uniform(1, 2) * direction / np.linalg.norm(direction)
         tables.append(X), labels.append(y), periods.append(np.full(len(y), period))
     X = pd.DataFrame(np.vstack(tables)).add_prefix("x")
     return X, np.concatenate(labels).astype(str).astype(object), np.concatenate(periods)

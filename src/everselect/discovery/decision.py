@@ -29,6 +29,7 @@ Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
 
 FALSE_GROUP_RATE = 0.05  # The most that a batch of independent, known rows may pass the guard against chance.
 _RESOLUTION = 1.5  # Above 1, so that a group seldom mixes new rows with known ones.
+_APART = -0.5  # Log of the known neighbours that a group has, over those it should have, below which it is apart.
 _SUSPECT_ODDS = -1.5  # Log odds of being new above which a fine group is looked at.
 _SAME_ODDS = 0.5  # Log odds of being one class above which two groups are joined.
 _LEAST_CONFIDENCE = 0.05  # Below it, a group is not worth a mention.
@@ -63,7 +64,7 @@ def judge(hood: Neighborhood, all_weights: Weights) -> Judgement:
     # 2. Join the suspect groups that have one cause.
     evidence = group_evidence(hood, fine)
     moved = moved_as_a_whole(hood, fine)
-    is_apart = ((evidence["mingling"] < -0.5) | (evidence["beyond_reach"] > 0.5)) & ~moved
+    is_apart = ((evidence["mingling"] < _APART) | (evidence["beyond_reach"] > 0.5)) & ~moved
     suspects = (is_apart & (log_odds(weights["new"], evidence) > _SUSPECT_ODDS))[fine]
     *_, (groups, kinship) = joinings(hood, fine, suspects, weights["same"])
     evidence = evidence if groups is fine else group_evidence(hood, groups)

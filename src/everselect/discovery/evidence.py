@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import gammainc, ndtr, rel_entr
 
-from everselect.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
+from everselect.discovery.neighborhood import Neighborhood
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.graph import between
 from everselect.geometry.statistics import group_means, group_medians
@@ -19,6 +19,7 @@ Evidence = dict[str, Floats]
 _LEAST_CLAIM = 5  # Rows that a group needs to speak for a class.
 _STRAYS = 0.5  # Rows that any place may get, however small the batch.
 _OLD_PLACE, _FARTHEST_MOVE = 0.3, 3.7  # Standard deviations along a move.
+_WIDEST_CLASS = 3  # Times the radius of the known ones.
 _SAME_RAY = 0.97  # A cosine
 
 
@@ -35,7 +36,7 @@ def group_evidence(hood: Neighborhood, groups: Integers) -> Evidence:
     origins, moves = _origins(hood, known.centers)[hosts], means - known.means[hosts]
     on_ray = np.einsum("ij,ij->i", _unit(known.centers[hosts] - origins), _unit(means - origins)) > _SAME_RAY
     unlike = cdist(moves, moves) / (np.linalg.norm(moves, axis=1, keepdims=True) + 1e-9)
-    shift, n_stayed, _ = _along_moves(hood, hosts, moves)
+    shift, n_stayed, _ = _along_moves(hood, hosts, moves, sizes)
     return {
         "distance": _tamed(distance - known.usual_distances[hosts]),
         "beyond_reach": np.bincount(groups, hood.novelty > 1) / sizes,
@@ -58,30 +59,36 @@ def moved_as_a_whole(hood: Neighborhood, groups: Integers) -> Mask:
 
     Runs do that all the time, so there it is left to the weights.
     """
-    centers, (hosts, members) = hood.known.means, np.unique(hood.distances.argmin(axis=1), return_inverse=True)
-    shift, n_stayed, widening = _along_moves(hood, hosts, group_means(hood.points, members) - centers[hosts])
+    if hood.in_runs:
+        return np.zeros(groups.max() + 1, bool)
+    centers, (hosts, members) = hood.known.means, np.unique(hood.nearest_class, return_inverse=True)
     sizes = np.bincount(members)
+    shift, n_stayed, widening = _along_moves(hood, hosts, group_means(hood.points, members) - centers[hosts], sizes)
     vacated = n_stayed <= 2 + 3 * sizes * ndtr(_OLD_PLACE - np.maximum(shift, 2.5))  # As a normal class would.
-    moved = hosts[vacated & (shift < _FARTHEST_MOVE) & (widening < 1.3) & (sizes >= 20) & (not hood.in_runs)]
+    moved = hosts[vacated & (shift < _FARTHEST_MOVE) & (widening < 1.3) & (sizes >= 20)]
+    if not len(moved):
+        return np.zeros(groups.max() + 1, bool)
     hosts = group_medians(hood.distances, groups).argmin(axis=1)
-    shift = _along_moves(hood, hosts, group_means(hood.points, groups) - centers[hosts])[0]
+    shift = _along_moves(hood, hosts, group_means(hood.points, groups) - centers[hosts], np.bincount(groups))[0]
     return np.asarray(np.isin(hosts, moved) & (shift < _FARTHEST_MOVE + 3))
 
 
-def _along_moves(hood: Neighborhood, hosts: Integers, moves: Floats) -> tuple[Floats, Floats, Floats]:
-    """Look along each move, in standard deviations of its host.
+def _along_moves(hood: Neighborhood, hosts: Integers, moves: Floats, sizes: Integers) -> tuple[Floats, Floats, Floats]:
+    """Look along the move of each group of these sizes, in standard deviations of its host.
 
     Return its length, how many of the host's rows in the batch are in the old place, and how widely they all spread.
     """
-    known, lines = hood.known, _unit(moves).astype(np.float32)
-    starts = np.einsum("ij,ij->i", known.means[hosts], lines)
-    stored, arrived = known.points @ lines.T - starts, hood.points @ lines.T - starts
-    squares = np.einsum("ij,ij->j", stored, stored * (known.classes[:, None] == hosts))
-    spread = np.sqrt((squares + 3 * (known.radius / 2) ** 2) / (known.sizes[hosts] + 3))
-    lengths, is_host = np.linalg.norm(moves, axis=1), hood.distances.argmin(axis=1)[:, None] == hosts
-    n_stayed = (is_host & (hood.novelty <= 1)[:, None] & (arrived < _OLD_PLACE * spread)).sum(axis=0)
+    known, lines, lengths = hood.known, _unit(moves).astype(np.float32), np.linalg.norm(moves, axis=1)
+    squares = (known.residuals @ lines.T) ** 2
+    usual = squares.mean(axis=0) + known.radius**2 / (4 + moves.shape[1])  # For a host of few rows to lean on.
+    spread = np.sqrt(((squares * (known.classes[:, None] == hosts)).sum(axis=0) + 3 * usual) / (known.sizes[hosts] + 3))
+    # In many dimensions, the means of few rows lie apart by their own noise.
+    noise = np.minimum(known.radius**2 * (1 / sizes + 1 / known.sizes[hosts]) / (lengths + 1e-9), lengths)
+    arrived = hood.points @ lines.T - np.einsum("ij,ij->i", known.means[hosts], lines)
+    is_host = hood.nearest_class[:, None] == hosts
+    n_stayed = (is_host & (hood.novelty <= 1)[:, None] & (arrived < _OLD_PLACE * spread + noise / 2)).sum(axis=0)
     width = np.sqrt((is_host * (arrived - lengths) ** 2).sum(axis=0) / np.maximum(is_host.sum(axis=0), 1))
-    return lengths / spread, n_stayed, width / spread
+    return np.sqrt(lengths * (lengths - noise)) / spread, n_stayed, width / spread
 
 
 def pair_evidence(hood: Neighborhood, groups: Integers, among: Integers) -> Evidence:
@@ -125,15 +132,19 @@ def surprise(hood: Neighborhood, rows: Mask) -> float:
     too_few = draws.sum() / (1 - seen) * divergence * (seen < expected)  # Chernoff's bound
 
     points, votes = hood.points[rows], hood.votes[rows].mean(axis=0)
-    if np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1)) > CLEARLY_UNKNOWN * hood.known.radius:
+    widest = _WIDEST_CLASS * hood.known.radius * (1 + 10 / len(hood.known.points))  # Few rows understate a radius.
+    if np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1)) > widest:
         return float(too_few)  # Outliers that are strewn wider than a class are no clump, however many have waited.
     flagged = hood.weights * (hood.novelty > 1)
     alarms = np.cumsum(np.bincount(hood.ages[rows], flagged[rows]))
-    host_share = votes @ np.average(hood.votes, axis=0, weights=hood.weights * (hood.ages == 0))
+    now = hood.weights * (hood.ages == 0)
+    hosts = votes @ (now @ hood.votes) / now.sum() * hood.batch_sizes[: len(alarms)]
+    # Only known rows raise false alarms, and in this batch the rows within reach show how many of those there are.
+    hosts[0] = min(hosts[0], (3 + votes @ ((now * (hood.novelty <= 1)) @ hood.votes)) / max(1 - hood.alarm_rate, 0.5))
     # The other false alarms show how many of them lie even a third as far out.
     as_far = 3 * hood.novelty > np.median(hood.novelty[rows])
     rate = hood.alarm_rate * (flagged[~rows & as_far].sum() + 5) / (flagged[~rows].sum() + 5)
-    by_chance = _STRAYS + rate * host_share * np.cumsum(hood.batch_sizes[: len(alarms)])
+    by_chance = _STRAYS + rate * np.cumsum(hosts)
     too_many = -np.log(gammainc(alarms + 1e-9, by_chance).min() * len(alarms) + 1e-300)  # Poisson's tail
     return float(max(too_few, too_many))
 

@@ -46,6 +46,10 @@ class Known:
         return group_means(self.points, self.classes)
 
     @cached_property
+    def residuals(self) -> Floats:
+        return np.asarray(self.points - self.means[self.classes])
+
+    @cached_property
     def usual_distances(self) -> Floats:
         """Per class, the log distance between the halves of its history, drawn halfway to that of the median class."""
         own = np.full(len(self.ids), np.nan)
@@ -86,6 +90,10 @@ class Neighborhood:
         known = self.known
         clouds = (known.points[known.classes == k] for k in range(len(known.ids)))
         return known.log(np.column_stack([rough_distances(self.points, cloud) for cloud in clouds]))
+
+    @cached_property
+    def nearest_class(self) -> Integers:
+        return np.asarray(self.distances.argmin(axis=1))
 
     @cached_property
     def sampling_weight(self) -> Floats:
