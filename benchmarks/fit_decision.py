@@ -22,6 +22,7 @@ from benchmarks.quality.streams import judge_stream, read_stream
 from everselect import Adaptive, ContinualFeatureSelector
 from everselect.discovery import decision
 from everselect.discovery.evidence import group_evidence, pair_evidence
+from everselect.discovery.labels import row_labels
 from everselect.discovery.neighborhood import neighborhood
 from everselect.experiments.replay.measures import confidence_measures
 
@@ -44,7 +45,7 @@ class Weighted(Adaptive):
         judgement = decision.judge(hood, self.weights)
         if self.truth is not None:
             self.examples += self._graded(hood, judgement, batch, known)
-        labels, confidence = decision.row_labels(hood, judgement)
+        labels, confidence = row_labels(hood, judgement)
         context.confidence.update(confidence)
         return labels
 

@@ -61,6 +61,11 @@ def test_a_short_excursion_is_no_class(seed):
     assert_quiet(selector)
 
 
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_long_memory_makes_no_class(seed):
+    test_runs_make_no_class_and_hide_none(np.random.default_rng(seed), {"memory": 0.95}, False, 6)
+
+
 def test_rows_in_runs_that_mingle_with_the_known_ones_are_judged_keenly(rng):
     """A sorted table that is dealt at random has runs, yet each batch is a fair draw."""
     X, y = draw(rng, [600, 600, 600, 120], 4)
@@ -73,26 +78,21 @@ def test_rows_in_runs_that_mingle_with_the_known_ones_are_judged_keenly(rng):
     assert_found(selector.partial_fit(X[~early]), y[~early] == NEW)
 
 
-def test_a_group_tells_the_runs_of_shuffled_rows():
-    """An individual of the new class is barely more novel than the oddest known ones, so this holds as a rate."""
-    rng, n_false, flagged = np.random.default_rng(0), 0, []
-
+def test_a_group_tells_the_runs_of_shuffled_rows(rng):
     def individuals(first, sizes):
         centers, y = draw(rng, sizes, 20)
         runs = rng.permutation(np.repeat(np.arange(len(y)), 15))
         X = pd.DataFrame(centers[runs] + rng.normal(0, 0.2, (len(runs), 20))).add_prefix("x")
         return X.assign(run=runs + first), y[runs]
 
-    for _ in range(5):
-        selector = ContinualFeatureSelector(group="run").fit(*individuals(0, [8] * 3))
-        assert "run" not in selector.get_feature_names_out()
-        assert np.mean(selector.predict(individuals(50, [20] * 3)[0]) == selector.unknown_label_) <= 0.15
-        for period in range(1, 5):
-            n_false += len(selector.partial_fit(individuals(100 * period, [3] * 3)[0]).history_[-1].new_classes)
-        batch, truth = individuals(900, [3] * 4)
-        flagged.append(selector.partial_fit(batch).unknown_[truth == NEW].mean())
-    assert n_false <= 5  # Of 180 individuals, of which `alarm_rate` alone puts about two beyond reach.
-    assert np.mean(flagged) >= 0.75
+    selector = ContinualFeatureSelector(group="run").fit(*individuals(0, [8] * 3))
+    assert "run" not in selector.get_feature_names_out()
+    assert np.mean(selector.predict(individuals(50, [20] * 3)[0]) == selector.unknown_label_) <= 0.15
+    for period in range(1, 5):
+        selector.partial_fit(individuals(100 * period, [3] * 3)[0])
+    assert_quiet(selector)
+    batch, truth = individuals(900, [3] * 4)
+    assert_found(selector.partial_fit(batch), truth == NEW)
 
 
 @pytest.mark.parametrize("move", [[3, 0, 0], [-3, 0, 0], [0, 0, 3], [1.7, 1.7, 1.7]], ids=str)
@@ -135,7 +135,7 @@ def test_counters_that_are_nearly_always_zero_make_nothing(rng):
         return np.hstack([X, (rng.random((len(y), 8)) < 0.003) * rng.integers(1, 3, (len(y), 8))]), y
 
     selector = ContinualFeatureSelector(sample_size=1000).fit(*rows(150))
-    for _ in range(120):
+    for _ in range(200):
         selector.partial_fit(rows(33)[0])
     assert_quiet(selector)
 

@@ -103,6 +103,29 @@ def test_a_close_class_is_found_while_its_neighbour_is_absent(rng, width):
     assert_found(fitted(rng, width).partial_fit(batch), truth == NEW)
 
 
+def test_a_history_of_a_handful_of_rows_still_learns_new_classes(rng):
+    selector = ContinualFeatureSelector().fit(*draw(rng, [2, 2], 4))
+    batch, truth = draw(rng, [0, 0, 0, 40], 4)
+    batch[:, 2] += 30
+    assert_found(selector.partial_fit(batch), truth == NEW)
+
+
+def test_a_few_rows_of_a_class_that_is_twice_as_wide_as_the_known_ones_add_up(rng):
+    selector = fitted(rng, 4)
+    for _ in range(6):
+        selector.partial_fit(np.vstack([draw(rng, [10] * 3, 4)[0], rng.normal([20, 20, 0, 0], 2.2, (3, 4))]))
+    assert len(selector.classes_) == 4
+
+
+@pytest.mark.parametrize("width", [4, 12])
+def test_a_close_class_of_another_shape_is_no_move_of_its_absent_neighbour(rng, width):
+    batch, truth = draw(rng, [150, 60, 60], width)
+    batch[truth == 0, 1:] *= 0.4
+    batch[truth == 0, 2] += 3.3
+    selector = fitted(rng, width).partial_fit(batch)
+    assert np.mean(np.isin(selector.labels_[truth == 0], selector.history_[-1].new_classes)) >= 0.6
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_batch_of_rows_that_are_already_pending_changes_nothing(rng):
     selector, strays = fitted(rng), 30 * np.eye(8)[2:5]
@@ -112,7 +135,7 @@ def test_a_batch_of_rows_that_are_already_pending_changes_nothing(rng):
 
 
 def test_quiet_batches_pass_the_guard_no_more_often_than_it_states():
-    """With a rate of 1%, four or more of 80 batches would have a chance below 1 in 100."""
+    """The stated rate of 5% allows four of 80 batches."""
     rng, passed = np.random.default_rng(0), 0
     for width in (2, 4, 8, 16):
         selector = ContinualFeatureSelector(min_confidence=0).fit(*draw(rng, [100] * 3, width))

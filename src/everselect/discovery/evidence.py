@@ -20,6 +20,7 @@ _LEAST_CLAIM = 5  # Rows that a group needs to speak for a class.
 _STRAYS = 0.5  # Rows that any place may get, however small the batch.
 _OLD_PLACE, _FARTHEST_MOVE = 0.3, 3.7  # Standard deviations along a move.
 _WIDEST_CLASS = 3  # Times the radius of the known ones.
+_OUTLIER_SHARE = 0.05  # So many rows may be outliers or a long tail, if they are strewn wider than a class.
 _SAME_RAY = 0.97  # A cosine
 
 
@@ -55,7 +56,7 @@ def group_evidence(hood: Neighborhood, groups: Integers) -> Evidence:
 
 
 def moved_as_a_whole(hood: Neighborhood, groups: Integers) -> Mask:
-    """Find the groups that are part of a class which has left its place for one nearby, and has kept its width.
+    """Find the groups that are part of a class which has left its place for one nearby, and has kept its shape.
 
     Runs do that all the time, so there it is left to the weights.
     """
@@ -66,11 +67,20 @@ def moved_as_a_whole(hood: Neighborhood, groups: Integers) -> Mask:
     shift, n_stayed, widening = _along_moves(hood, hosts, group_means(hood.points, members) - centers[hosts], sizes)
     vacated = n_stayed <= 2 + 3 * sizes * ndtr(_OLD_PLACE - np.maximum(shift, 2.5))  # As a normal class would.
     moved = hosts[vacated & (shift < _FARTHEST_MOVE) & (widening < 1.3) & (sizes >= 20)]
+    moved = [host for host in moved if _keeps_shape(hood, host)]
     if not len(moved):
         return np.zeros(groups.max() + 1, bool)
     hosts = group_medians(hood.distances, groups).argmin(axis=1)
     shift = _along_moves(hood, hosts, group_means(hood.points, groups) - centers[hosts], np.bincount(groups))[0]
     return np.asarray(np.isin(hosts, moved) & (shift < _FARTHEST_MOVE + 3))
+
+
+def _keeps_shape(hood: Neighborhood, host: int) -> bool:
+    """Whether the batch's rows near this class spread as it does, axis by axis, but for chance and a tenth."""
+    arrived, stored = hood.points[hood.nearest_class == host], hood.known.points[hood.known.classes == host]
+    now, before = arrived.std(axis=0), stored.std(axis=0)
+    chance = (1 / len(arrived) + 1 / len(stored)) / 2
+    return bool(((now - before) ** 2).sum() <= (3 * chance + 0.1**2) * (now * before).sum())
 
 
 def _along_moves(hood: Neighborhood, hosts: Integers, moves: Floats, sizes: Integers) -> tuple[Floats, Floats, Floats]:
@@ -132,18 +142,21 @@ def surprise(hood: Neighborhood, rows: Mask) -> float:
     too_few = draws.sum() / (1 - seen) * divergence * (seen < expected)  # Chernoff's bound
 
     points, votes = hood.points[rows], hood.votes[rows].mean(axis=0)
-    widest = _WIDEST_CLASS * hood.known.radius * (1 + 10 / len(hood.known.points))  # Few rows understate a radius.
-    if np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1)) > widest:
-        return float(too_few)  # Outliers that are strewn wider than a class are no clump, however many have waited.
+    width = np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))
+    width /= hood.known.radius * (1 + 10 / len(hood.known.points))  # Few rows understate a radius.
+    if width > _WIDEST_CLASS:
+        return float(too_few)  # Outliers that are strewn so widely are no clump, however many have waited.
     flagged = hood.weights * (hood.novelty > 1)
     alarms = np.cumsum(np.bincount(hood.ages[rows], flagged[rows]))
-    now = hood.weights * (hood.ages == 0)
-    hosts = votes @ (now @ hood.votes) / now.sum() * hood.batch_sizes[: len(alarms)]
+    now, known = hood.weights * (hood.ages == 0), hood.known
+    host_share = max(votes @ (now @ hood.votes) / now.sum(), votes @ known.sizes / len(known.points))
+    hosts = host_share * hood.batch_sizes[: len(alarms)]
     # Only known rows raise false alarms, and in this batch the rows within reach show how many of those there are.
-    hosts[0] = min(hosts[0], (3 + votes @ ((now * (hood.novelty <= 1)) @ hood.votes)) / max(1 - hood.alarm_rate, 0.5))
+    hosts[0] = (3 + votes @ ((now * (hood.novelty <= 1)) @ hood.votes)) / max(1 - hood.alarm_rate, 0.5)
     # The other false alarms show how many of them lie even a third as far out.
     as_far = 3 * hood.novelty > np.median(hood.novelty[rows])
     rate = hood.alarm_rate * (flagged[~rows & as_far].sum() + 5) / (flagged[~rows].sum() + 5)
+    rate = rate if width < _WIDEST_CLASS / 2 else max(hood.alarm_rate, _OUTLIER_SHARE)
     by_chance = _STRAYS + rate * np.cumsum(hosts)
     too_many = -np.log(gammainc(alarms + 1e-9, by_chance).min() * len(alarms) + 1e-300)  # Poisson's tail
     return float(max(too_few, too_many))

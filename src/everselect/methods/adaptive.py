@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from sklearn.base import BaseEstimator
 
-from everselect.discovery.decision import fitted_weights, judge, row_labels
+from everselect.discovery.decision import fitted_weights, judge
+from everselect.discovery.labels import row_labels
 from everselect.discovery.neighborhood import neighborhood
 from everselect.geometry.arrays import Floats, Integers
 from everselect.methods.protocol import Choice, Context, Cover, Members, Verdict
