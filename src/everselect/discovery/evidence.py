@@ -11,7 +11,6 @@ from scipy.special import gammainc, ndtr, rel_entr
 
 from everselect.discovery.neighborhood import Neighborhood
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.graph import between
 from everselect.geometry.statistics import group_means, group_medians
 
 Evidence = dict[str, Floats]
@@ -83,21 +82,22 @@ def _keeps_shape(hood: Neighborhood, host: int) -> bool:
     return bool(((now - before) ** 2).sum() <= (3 * chance + 0.1**2) * (now * before).sum())
 
 
-def _along_moves(hood: Neighborhood, hosts: Integers, moves: Floats, sizes: Integers) -> tuple[Floats, Floats, Floats]:
+def _along_moves(hood: Neighborhood, hosts: Integers, moves: Floats, sizes: Integers) -> tuple[Floats, ...]:
     """Look along the move of each group of these sizes, in standard deviations of its host.
 
     Return its length, how many of the host's rows in the batch are in the old place, and how widely they all spread.
     """
     known, lines, lengths = hood.known, _unit(moves).astype(np.float32), np.linalg.norm(moves, axis=1)
-    squares = (known.residuals @ lines.T) ** 2
-    usual = squares.mean(axis=0) + known.radius**2 / (4 + moves.shape[1])  # For a host of few rows to lean on.
-    spread = np.sqrt(((squares * (known.classes[:, None] == hosts)).sum(axis=0) + 3 * usual) / (known.sizes[hosts] + 3))
+    squares = group_means((known.residuals @ lines.T) ** 2, known.classes) * known.sizes[:, None]
+    usual = squares.sum(axis=0) / len(known.points) + known.radius**2 / (4 + moves.shape[1])  # For a small host.
+    spread = np.sqrt((squares[hosts, np.arange(len(hosts))] + 3 * usual) / (known.sizes[hosts] + 3))
     # In many dimensions, the means of few rows lie apart by their own noise.
     noise = np.minimum(known.radius**2 * (1 / sizes + 1 / known.sizes[hosts]) / (lengths + 1e-9), lengths)
-    arrived = hood.points @ lines.T - np.einsum("ij,ij->i", known.means[hosts], lines)
-    is_host = hood.nearest_class[:, None] == hosts
-    n_stayed = (is_host & (hood.novelty <= 1)[:, None] & (arrived < _OLD_PLACE * spread + noise / 2)).sum(axis=0)
-    width = np.sqrt((is_host * (arrived - lengths) ** 2).sum(axis=0) / np.maximum(is_host.sum(axis=0), 1))
+    rows, moved = np.nonzero(hood.nearest_class[:, None] == hosts)
+    arrived = (hood.points @ lines.T)[rows, moved] - np.einsum("ij,ij->i", known.means[hosts], lines)[moved]
+    stayed = (hood.novelty[rows] <= 1) & (arrived < (_OLD_PLACE * spread + noise / 2)[moved])
+    n_stayed = np.bincount(moved, stayed, len(hosts)).astype(float)
+    width = np.sqrt(group_means((arrived - lengths[moved]) ** 2, moved, len(hosts)))
     return np.sqrt(lengths * (lengths - noise)) / spread, n_stayed, width / spread
 
 
@@ -116,7 +116,10 @@ def pair_evidence(hood: Neighborhood, groups: Integers, among: Integers) -> Evid
     separation = squares / np.sqrt(variances + 1e-18)  # In standard deviations. Two halves of one cloud are 2.7 apart.
     rays = means - _origins(hood, means)
     lengths, mingling = np.linalg.norm(rays, axis=1), _mingling(hood, groups)[among]
-    links = between(hood.links + hood.links.T, groups).toarray()
+    n_groups, edges = groups.max() + 1, hood.links
+    cells = np.repeat(groups * n_groups, np.diff(edges.indptr)) + groups[edges.indices]
+    links = np.bincount(cells, edges.data, n_groups**2).reshape(n_groups, n_groups)
+    links = links + links.T
     volumes = links.sum(axis=1)[among] + 1e-9
     return {
         "separation": np.log(separation.clip(4, 12)),
@@ -142,17 +145,18 @@ def surprise(hood: Neighborhood, rows: Mask) -> float:
     too_few = draws.sum() / (1 - seen) * divergence * (seen < expected)  # Chernoff's bound
 
     points, votes = hood.points[rows], hood.votes[rows].mean(axis=0)
-    width = np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))
+    points = points[:: 1 + len(points) // 100]
+    width = np.median(np.linalg.norm(points - np.sort(points, axis=0)[(len(points) - 1) // 2], axis=1))
     width /= hood.known.radius * (1 + 10 / len(hood.known.points))  # Few rows understate a radius.
     if width > _WIDEST_CLASS:
         return float(too_few)  # Outliers that are strewn so widely are no clump, however many have waited.
     flagged = hood.weights * (hood.novelty > 1)
     alarms = np.cumsum(np.bincount(hood.ages[rows], flagged[rows]))
-    now, known = hood.weights * (hood.ages == 0), hood.known
-    host_share = max(votes @ (now @ hood.votes) / now.sum(), votes @ known.sizes / len(known.points))
+    (arrived, within_reach), known = hood.class_sizes, hood.known
+    host_share = max(votes @ arrived / arrived.sum(), votes @ known.sizes / len(known.points))
     hosts = host_share * hood.batch_sizes[: len(alarms)]
     # Only known rows raise false alarms, and in this batch the rows within reach show how many of those there are.
-    hosts[0] = (3 + votes @ ((now * (hood.novelty <= 1)) @ hood.votes)) / max(1 - hood.alarm_rate, 0.5)
+    hosts[0] = (3 + votes @ within_reach) / max(1 - hood.alarm_rate, 0.5)
     # The other false alarms show how many of them lie even a third as far out.
     as_far = 3 * hood.novelty > np.median(hood.novelty[rows])
     rate = hood.alarm_rate * (flagged[~rows & as_far].sum() + 5) / (flagged[~rows].sum() + 5)

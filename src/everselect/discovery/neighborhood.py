@@ -96,6 +96,12 @@ class Neighborhood:
         return np.asarray(self.distances.argmin(axis=1))
 
     @cached_property
+    def class_sizes(self) -> Floats:
+        """How many of this period's rows the votes give each class: a line for all, and one for those in reach."""
+        now = self.weights * (self.ages == 0)
+        return np.asarray([now, now * (self.novelty <= 1)] @ self.votes)
+
+    @cached_property
     def sampling_weight(self) -> Floats:
         """How much each row counts as a fair draw. A pending row is none, and odd rows were sampled more often."""
         return np.asarray((self.ages == 0) * self.weights / self.weights.max())

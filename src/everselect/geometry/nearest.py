@@ -80,10 +80,15 @@ def rough_distances(points: Floats, cloud: Floats) -> Floats:
     """
     middle = rough_middle(cloud)
     points, cloud = points - middle, cloud - middle
-    products = (-2 * cloud) @ points.T
-    products += np.einsum("ij,ij->i", cloud, cloud)[:, None]
-    squares = products.min(axis=0) + np.einsum("ij,ij->i", points, points)
-    return np.asarray(np.sqrt(np.maximum(squares, 0)), np.float64)
+    norms, factors = np.einsum("ij,ij->i", cloud, cloud)[:, None], -2 * cloud
+
+    def least(start: int, stop: int) -> Floats:
+        products = factors @ points[start:stop].T
+        products += norms
+        return np.asarray(products.min(axis=0))
+
+    squares = np.concatenate(map_blocks(least, len(points), max(256, _TILE_CELLS // 8 // len(cloud))))
+    return np.asarray(np.sqrt(np.maximum(squares + np.einsum("ij,ij->i", points, points), 0)), np.float64)
 
 
 def rough_middle(centers: Floats) -> Floats:

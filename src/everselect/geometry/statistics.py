@@ -89,8 +89,12 @@ def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Fl
 
 def group_medians(values: Floats, groups: Integers) -> Floats:
     """Return the median row of each group, counted from 0. None is empty."""
-    parts = np.split(values[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
-    return np.array([np.sort(part, axis=0)[(len(part) - 1) // 2] for part in parts])
+    small = groups.astype(np.min_scalar_type(len(groups)))  # Short integers are sorted in linear time.
+    lines, ends = np.ascontiguousarray(values[np.argsort(small, kind="stable")].T), np.cumsum(np.bincount(groups))
+    starts = np.append(0, ends[:-1])
+    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+        lines[..., start:end].sort()
+    return np.array(lines[..., (starts + ends - 1) // 2].T, order="C")
 
 
 def class_residuals(points: Floats, labels: Integers) -> Floats:

@@ -125,15 +125,15 @@ class Contrasts:
     """Compares the classes of a sample, column by column."""
 
     def __init__(self, schema: Schema, sample: Rows) -> None:
-        self._schema, self._sample = schema, sample
+        self.schema, self.sample = schema, sample
         self.ids = [int(id) for id in np.unique(sample.labels)]
         self._pairs: dict[tuple[int, int], tuple[Floats, Floats]] = {}
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
         """The means and the variances, by class in the order of `ids` and by axis; NaN where nothing was measured."""
-        sample, source = self._sample, self._schema.source
-        points, lacking = self._schema.encode(sample.values), np.asarray(sample.unmeasured.any(axis=0))[source]
+        sample, source = self.sample, self.schema.source
+        points, lacking = self.schema.encode(sample.values), np.asarray(sample.unmeasured.any(axis=0))[source]
         means, variances = np.empty((2, len(self.ids), len(source)))
         for i, id in enumerate(self.ids):
             own = sample.labels == id
@@ -141,7 +141,7 @@ class Contrasts:
             for axis in np.flatnonzero(lacking):
                 measured = points[own & ~sample.unmeasured[:, source[axis]], axis]
                 means[i, axis], variances[i, axis] = _trimmed_moments(measured) if len(measured) else (np.nan, np.nan)
-            variances[i, self._schema.numeric] /= _TRIMMED_VARIANCE if own.sum() >= 20 else 1
+            variances[i, self.schema.numeric] /= _TRIMMED_VARIANCE if own.sum() >= 20 else 1
         return means, variances
 
     def effects(self, id: int, others: list[int]) -> Floats:
@@ -155,9 +155,9 @@ class Contrasts:
         return self._by_column((points - means) ** 2, variances[None])
 
     def _by_column(self, *by_axis: Floats, exact: bool = False) -> Floats:
-        n_columns, totals = len(self._schema.columns), []
+        n_columns, totals = len(self.schema.columns), []
         for part in by_axis:
-            cells = (np.arange(len(part))[:, None] * n_columns + self._schema.source).ravel()
+            cells = (np.arange(len(part))[:, None] * n_columns + self.schema.source).ravel()
             totals.append(np.bincount(cells, part.ravel(), len(part) * n_columns).reshape(len(part), n_columns))
         squares, spread = totals
         unit = np.maximum(spread, squares / _LARGEST_EFFECT**2) + 1e-24 if exact else spread + _LEAST_SPREAD**2
@@ -168,10 +168,10 @@ class Contrasts:
         if (id, other) not in self._pairs:
             means, variances = (part[np.searchsorted(self.ids, [id, other])] for part in self._moments)
             levels = self._by_column(np.diff(means, axis=0) ** 2, variances.mean(axis=0, keepdims=True), exact=True)[0]
-            numeric, spreads = self._schema.numeric, np.zeros(len(levels))
-            if np.bincount(self._sample.labels)[[id, other]].min() >= _LEAST_ROWS:
+            numeric, spreads = self.schema.numeric, np.zeros(len(levels))
+            if np.bincount(self.sample.labels)[[id, other]].min() >= _LEAST_ROWS:
                 own, theirs = np.log(variances[:, numeric] + (_LEAST_SPREAD / 10) ** 2) / (2 * np.log(_WIDER))
-                spreads[self._schema.source[numeric]] = np.minimum(np.nan_to_num(np.abs(own - theirs)), 3)
+                spreads[self.schema.source[numeric]] = np.minimum(np.nan_to_num(np.abs(own - theirs)), 3)
             self._pairs[id, other] = levels, spreads
         return self._pairs[id, other]
 
@@ -184,11 +184,11 @@ class Contrasts:
         return sorted(islice(filter(None, found), _MOST_DIFFERENCES), key=lambda item: -round(item.effect, 6))
 
     def _difference(self, id: int, other: int, j: int, level: float, spread: float) -> Difference | None:
-        name, value, nearest = self._schema.names[j], self.typical(id, j), self.typical(other, j)
+        name, value, nearest = self.schema.names[j], self.typical(id, j), self.typical(other, j)
         if not (isinstance(value, float) and isinstance(nearest, float)):
             return Difference(name, value, nearest, float(level)) if level >= 1 else None
-        cells = np.clip(self._sample.values[:, j], -1e150, 1e150)
-        own, theirs = (cells[(self._sample.labels == which) & ~np.isnan(cells)] for which in (id, other))
+        cells = np.clip(self.sample.values[:, j], -1e150, 1e150)
+        own, theirs = (cells[(self.sample.labels == which) & ~np.isnan(cells)] for which in (id, other))
         # The medians are what is shown, so they must bear the distance out.
         gap = abs(_trimmed_moments(own)[0] - _trimmed_moments(theirs)[0])
         if level >= 1 and abs(value - nearest) >= gap / 2:
@@ -214,11 +214,11 @@ class Contrasts:
         """Return that class, and the effects of the columns that stand out."""
         nearest = self.nearest(item, classes)
         differences = self.differences(item.id, nearest.id) if nearest else []
-        return nearest, {self._schema.position(difference.column): difference.effect for difference in differences}
+        return nearest, {self.schema.position(difference.column): difference.effect for difference in differences}
 
     def separated_pairs(self, column: int, involving: list[int]) -> tuple[tuple[int, int], ...]:
         """Return the pairs of classes, one of them among `involving`, that the column alone sets furthest apart."""
-        axes = self._schema.source == column
+        axes = self.schema.source == column
         means, variances = (part[:, axes] for part in self._moments)
         norms, spread = (means**2).sum(axis=1), variances.sum(axis=1)
         squares = (norms[:, None] + norms - 2 * means @ means.T) / ((spread[:, None] + spread) / 2 + _LEAST_SPREAD**2)
@@ -228,19 +228,19 @@ class Contrasts:
         return tuple((self.ids[a], self.ids[b]) for a, b in best if squares[a, b] >= 1)
 
     def typical(self, id: int, column: int) -> Cell:
-        values = self._sample.values[(self._sample.labels == id) & ~self._sample.unmeasured[:, column], column]
+        values = self.sample.values[(self.sample.labels == id) & ~self.sample.unmeasured[:, column], column]
         present = values[~np.isnan(values)]
         if 2 * len(present) < max(1, len(values)):
             return None
-        if self._schema.columns[column].kind == "number":
+        if self.schema.columns[column].kind == "number":
             return float(np.median(present))
         codes, counts = np.unique(present, return_counts=True)
-        return self._schema.columns[column].shown(codes[np.argmax(counts)])
+        return self.schema.columns[column].shown(codes[np.argmax(counts)])
 
     def usual_range(self, id: int, column: int) -> tuple[float, float] | tuple[None, None]:
         """Return the range of the middle nine tenths of a class's numbers."""
-        values = self._sample.values[self._sample.labels == id, column]
-        if self._schema.columns[column].kind != "number" or np.isnan(values).all():
+        values = self.sample.values[self.sample.labels == id, column]
+        if self.schema.columns[column].kind != "number" or np.isnan(values).all():
             return None, None
         low, high = np.nanquantile(values, [0.05, 0.95], method="nearest").tolist()
         return low, high

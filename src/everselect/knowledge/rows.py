@@ -120,6 +120,8 @@ class Rows(NamedTuple):
 
 def rank_in_group(groups: Array, *keys: Array) -> Integers:
     """Return each item's place in its group when sorted by the keys, of which the first decides first."""
+    if groups.dtype.kind == "i" and np.abs(groups).max(initial=0) < 2**15:
+        groups = groups.astype(np.int16)  # Short integers are sorted in linear time.
     order = np.lexsort((*reversed(keys), groups))
     ranks = np.empty(len(groups), np.int64)
     ordered, places = groups[order], np.arange(len(groups))

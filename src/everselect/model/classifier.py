@@ -91,8 +91,9 @@ class Training(NamedTuple):
             return np.array([_FLOORS[1], 1])
         labels, shares = self.labels[rows], self.held_out_shares(trees, rows).astype(np.float32)
         weights = self.trust[rows] / np.bincount(labels)[labels]
-        logits = _POWERS.astype(np.float32)[:, None, None, None] * np.log(shares + _FLOORS[:, None, None], dtype="f4")
-        losses = (np.log(np.exp(logits).sum(axis=3)) - logits[..., np.arange(len(rows)), labels]) @ weights
+        logs = np.log(np.ascontiguousarray(shares.T) + _FLOORS[:, None, None], dtype="f4")
+        logits = _POWERS.astype(np.float32)[:, None, None, None] * logs
+        losses = (np.log(np.exp(logits).sum(axis=2)) - logits[..., labels, np.arange(len(rows))]) @ weights
         power, floor = np.unravel_index(losses.argmin(), losses.shape)
         return np.array([_FLOORS[floor], _POWERS[power]])
 

@@ -110,7 +110,9 @@ def commit(
     added = [feature for feature in kb.features if feature.period == period.number]
     first_new_id, is_later = min(new_ids, default=kb.classes.next_id), period.number > 0
     if is_later:
-        period.report(*_new_classes(kb, new_ids), *(_new_feature(kb, feature) for feature in added))
+        period.report(
+            *_new_classes(kb, period.contrasts(kb), new_ids), *(_new_feature(kb, feature) for feature in added)
+        )
     record = PeriodRecord(
         period.number,
         int(labelled.tally.sum()),
@@ -131,8 +133,7 @@ def commit(
     return Outcome(replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty))
 
 
-def _new_classes(kb: KnowledgeBase, new_ids: list[int]) -> Iterator[Finding]:
-    contrasts = Contrasts(kb.schema, kb.sample)
+def _new_classes(kb: KnowledgeBase, contrasts: Contrasts, new_ids: list[int]) -> Iterator[Finding]:
     for item in (kb.classes[id] for id in new_ids):
         nearest, effects = contrasts.against_nearest(item, kb.classes)
         columns, origin = [kb.schema.names[j] for j in effects], "" if item.discovered else ", from the labels"

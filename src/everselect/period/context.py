@@ -18,6 +18,7 @@ from everselect.knowledge.costs import Costs
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.outlines import Border
+from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Context, Members, Method
@@ -53,6 +54,7 @@ class Period:
         self.settled: list[str] = []  # The columns that the user accepted or added.
         self.is_partial = False
         self._rng = np.random.default_rng([seed, number])
+        self._contrasts: Contrasts | None = None
 
     @property
     def is_adaptive(self) -> bool:
@@ -97,6 +99,16 @@ class Period:
             settings.min_class_size,
             Costs.of(schema, settings.costs),
         )
+
+    def contrasts(self, kb: KnowledgeBase) -> Contrasts:
+        """The new columns and the new classes are explained from the same rows, whose moments take a while."""
+        if (
+            self._contrasts is None
+            or self._contrasts.schema is not kb.schema
+            or self._contrasts.sample is not kb.sample
+        ):
+            self._contrasts = Contrasts(kb.schema, kb.sample)
+        return self._contrasts
 
     def identifier(self, kb: KnowledgeBase) -> Identifier:
         return Identifier(self.method, kb.schema, kb.cover, StandIn.of(kb))

@@ -232,9 +232,9 @@ def _report_labels(period: Period, classes: Classes, n_rows: int, n_unlabelled: 
 def real_rows(period: Period, kb: KnowledgeBase, rows: Rows) -> Rows:
     """Take the labels off the rows that were made by interpolation, so that they are not stored."""
     numbers = [j for j in kb.schema.read if kb.schema.columns[j].kind == "number"]
-    if not period.is_adaptive or len(numbers) < 3:
+    if not period.is_adaptive:
         return rows
-    made = interpolated(rows.values[:, numbers], rows.labels) & (rows.labels != UNKNOWN)
+    made = interpolated(rows.values[:, numbers], rows.labels)
     if names := [kb.classes[id].name for id in np.unique(rows.labels[made]).tolist()]:
         message = f"Many rows of {listing(names)} lie exactly between two others, as oversampled rows do."
         period.report(Finding("schema", f"{message} They are counted, but not stored.", names, news=True))

@@ -15,7 +15,6 @@ from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Advice, Finding
-from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Feature
 from everselect.knowledge.rows import Rows, Source, bound_pool, bound_sample, rank_in_group
 from everselect.knowledge.schema import Schema
@@ -239,7 +238,7 @@ def add_columns(
     if held_back := [kb.schema.names[j] for j in columns[room:]]:
         message = f"max_features={limit} holds back {listing(held_back)}, which the classes need to be told apart."
         period.report(Finding("selection", message, columns=held_back))
-    contrasts = Contrasts(kb.schema, kb.sample)
+    contrasts = period.contrasts(kb)
     added = (
         Feature(
             int(column),

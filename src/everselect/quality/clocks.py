@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.statistics import group_means
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import LARGEST, Schema
 
@@ -16,6 +17,7 @@ _UNIX = 1.1e9, 2.2e9  # Seconds, from 2004 to 2039.
 _SHORTEST_SECONDS = 30
 _DIGITS = 19900101, 20400101  # Dates spelled as numbers, with or without a time.
 _MOST_LEVELS = 53  # The weeks of a year.
+_LEAST_CHANGING = 0.4  # The share of rows at which chance would change it. A column below that is mostly one value.
 _STAYING = 0.5  # The share of the changes that chance would bring from row to row, and that a calendar may have.
 
 
@@ -40,7 +42,13 @@ def stepwise(schema: Schema, rows: Rows) -> list[int]:
     values = rows.values[:, whole][order]
     changing = (values[1:] != values[:-1]).mean(axis=0)
     labels = np.unique(rows.labels[order], return_inverse=True)[1]
-    return [whole[i] for i in np.flatnonzero(changing < _STAYING) if _is_stepwise(values[:, i], labels)]
+    # One value's shares already bound what chance would change, which rules out most counts at a glance.
+    shares = group_means(1.0 * (values == np.sort(probe[:, whole], axis=0)[len(probe) // 2]), labels)
+    steps = np.zeros((len(shares),) * 2)
+    np.add.at(steps, (labels[1:], labels[:-1]), 1 / (len(labels) - 1))
+    most = np.where(np.isnan(values).any(axis=0), 1, 1 - ((steps @ shares) * shares).sum(axis=0) + 1e-9)
+    possible = (most >= _LEAST_CHANGING) & (changing < _STAYING * most)
+    return [whole[i] for i in np.flatnonzero(possible) if _is_stepwise(values[:, i], labels)]
 
 
 def _is_stepwise(column: Floats, labels: Integers) -> bool:
@@ -52,7 +60,7 @@ def _is_stepwise(column: Floats, labels: Integers) -> bool:
     np.add.at(shares, (labels, codes), 1 / np.bincount(labels)[labels])
     # A column that follows the classes stays put while they do, which is counted as chance here.
     by_chance = 1 - float((shares[labels[1:]] * shares[labels[:-1]]).sum(axis=1).mean())
-    return bool(by_chance >= 0.4 and np.mean(codes[1:] != codes[:-1]) <= _STAYING * by_chance)
+    return bool(by_chance >= _LEAST_CHANGING and np.mean(codes[1:] != codes[:-1]) <= _STAYING * by_chance)
 
 
 def _is_clock(column: Floats, labels: Integers) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors
+from everselect.knowledge.classes import UNKNOWN
 
 _NEIGHBORS = 48
 _STRAIGHT = 0.005  # In radians. It allows for values that were rounded afterwards.
@@ -21,7 +22,7 @@ _MOST_COLUMNS = 32  # A line shows in any few of them.
 def interpolated(points: Floats, labels: Integers) -> Mask:
     """Find the rows that lie on a straight line between two other rows of their class. `points` are numbers only."""
     found = np.zeros(len(points), bool)
-    for label in np.unique(labels):
+    for label in np.unique(labels[labels != UNKNOWN]):
         rows = np.flatnonzero(labels == label)
         # Rows on a grid line up too, so only columns count in which most values are different.
         columns = np.flatnonzero(
@@ -34,7 +35,9 @@ def interpolated(points: Floats, labels: Integers) -> Mask:
         own = (own - own.mean(axis=0)) / np.maximum(own.std(axis=0), 1e-300)
         # Rows that line up by chance, as in a plane, are as often a little bent as straight.
         bends = _bends(own[:: 1 + len(own) // _PROBES], own)
-        straight, bent = ((bends // _STRAIGHT == n).any(axis=(1, 2)).mean() for n in (0, 1))
+        straight, bent = (
+            ((bends >= n * _STRAIGHT) & (bends < (n + 1) * _STRAIGHT)).any(axis=(1, 2)).mean() for n in (0, 1)
+        )
         if straight - bent < _LEAST_SHARE:
             continue
         real = own

@@ -209,10 +209,12 @@ class _Search:
     def _remaining(self) -> list[int]:
         """Return the candidates that are neither in the subset nor a copy, in any unit, of a column that is."""
         subset = self._subset
-        for j in set(subset) - self._twins.keys():
-            likeness = np.abs(self._unit_points[:, self.region.axes[j]].T @ self._unit_points).max(axis=0)
-            differs = (likeness < 0.9999) & self._varies
-            self._twins[j] = {j, *np.flatnonzero(np.bincount(self._source, differs) == 0).tolist()}
+        if unchecked := sorted(set(subset) - self._twins.keys()):
+            axes = [self.region.axes[j] for j in unchecked]
+            likeness = np.abs(self._unit_points[:, np.concatenate(axes)].T @ self._unit_points)
+            for j, own in zip(unchecked, np.split(likeness, np.cumsum([*map(len, axes)])[:-1]), strict=True):
+                differs = (own.max(axis=0) < 0.9999) & self._varies
+                self._twins[j] = {j, *np.flatnonzero(np.bincount(self._source, differs) == 0).tolist()}
         excluded = set().union(*(self._twins[j] for j in subset))
         return [j for j in self._candidates if j not in excluded]
 
