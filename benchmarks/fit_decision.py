@@ -18,7 +18,7 @@ from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.planted import planted_stream
-from benchmarks.quality.streams import judge_stream, read_stream
+from benchmarks.quality.streams import judge_stream, read_labelled, read_stream
 from everselect import Adaptive, ContinualFeatureSelector
 from everselect.discovery import decision
 from everselect.discovery.evidence import group_evidence, pair_evidence
@@ -88,13 +88,6 @@ class Weighted(Adaptive):
         is_first = np.array([own[i] == own[main == k].max() for i, k in enumerate(main)], bool)
         true = 1.0 * (is_first & (status[main] != KNOWN))
         yield example("confidence", {name: v[offered] for name, v in judgement.evidence.items()}, true, 1 - true)
-
-
-def read_streams(folder):
-    for path in sorted(folder.glob("*.csv.gz")):
-        table = pd.read_csv(path, dtype={"label": str})
-        X = table.drop(columns=["period", "label", "group"], errors="ignore")
-        yield path.name.split(".")[0], (X, table["label"].to_numpy(object), table["period"].to_numpy())
 
 
 def rearranged(X, y, periods, rng):
@@ -180,7 +173,7 @@ def _run(weights, path, seed):
 @click.option("--validate", "seeds", metavar="0,1,2", help="Run each stream with weights fitted without it.")
 def main(streams_folder, tables_folder, rounds, write, seeds):
     """Both folders hold NAME.csv.gz files, as docs/figures.md describes."""
-    streams = dict(read_streams(streams_folder))
+    streams = {path.name.split(".")[0]: read_labelled(path) for path in sorted(streams_folder.glob("*.csv.gz"))}
     tables = [pd.read_csv(path) for path in sorted(tables_folder.glob("*.csv.gz"))]
     weights, examples = decision.fitted_weights(), pd.DataFrame()
     for seed in range(rounds):

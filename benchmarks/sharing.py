@@ -16,13 +16,8 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
+from benchmarks.quality.streams import read_labelled
 from everselect import ContinualFeatureSelector
-
-
-def read(path):
-    table = pd.read_csv(path, dtype={"label": str})
-    X = table.drop(columns=["period", "label", "group"], errors="ignore")
-    return X, table["label"].to_numpy(object), table["period"].to_numpy()
 
 
 def recall(selector, X, y):
@@ -103,7 +98,7 @@ def main():
     names = args.sets.split(",") if args.sets else sorted(p.name.split(".")[0] for p in args.folder.glob("*.csv.gz"))
     for part in args.parts:
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-            lines = {name: parts[part](*read(args.folder / f"{name}.csv.gz"), Path(scratch)) for name in names}
+            lines = {name: parts[part](*read_labelled(args.folder / f"{name}.csv.gz"), Path(scratch)) for name in names}
         table = pd.DataFrame(lines).T
         table.loc["mean"] = table.mean()
         print(f"{part}\n{table.round(1).to_string()}\n")

@@ -17,7 +17,7 @@ from everselect.experiments import open_stream
 def streams(data):
     ratios = []
     names = ["pendigits", "drybean", "letter", "shuttle", "har"]
-    for figure in _against_rival(data, names):
+    for figure in _against_rival(data, names, 5):
         ratios.append(figure.value)
         yield figure
     if len(ratios) == len(names):
@@ -25,7 +25,7 @@ def streams(data):
 
 
 def wide(data):
-    return _against_rival(data, ["digits", "isolet", "mfeat", "coil20"])
+    return _against_rival(data, ["digits", "isolet", "mfeat", "coil20"], 4)
 
 
 def cores(data):
@@ -45,11 +45,11 @@ def refit(data):
             yield Figure(f"refitted over continual `{method}`, {name}", theirs / ours, detail, at_least=target)
 
 
-def _against_rival(data, names):
+def _against_rival(data, names, target):
     for name, periods in _open_streams(data, names):
         (ours,) = take_turns(3, partial(_stream_seconds, periods))
         theirs = seconds(_follow, Rival(), periods)
-        yield Figure(f"`diy` over `adaptive`, {name}", theirs / ours, f"{theirs:.2f} s, {ours:.2f} s", at_least=4)
+        yield Figure(f"`diy` over `adaptive`, {name}", theirs / ours, f"{theirs:.2f} s, {ours:.2f} s", at_least=target)
 
 
 def _open_streams(data, names):

@@ -11,20 +11,25 @@ from everselect.experiments.replay.prequential import Game
 from everselect.experiments.replay.stream import Stream
 
 
+def read_labelled(path):
+    """Return the features, labels and periods of a table with `period`, `label` and perhaps `group`."""
+    table = pd.read_csv(path, dtype={"label": str})
+    X = table.drop(columns=["period", "label", "group"], errors="ignore")
+    return X, table["label"].to_numpy(object), table["period"].to_numpy().copy()
+
+
 @lru_cache(1)
 def read_stream(path, dealt_by=None):
-    """Read a table with `period`, `label` and perhaps `group`. A seed deals each class's rows among its periods."""
-    table = pd.read_csv(path, dtype={"label": str})
-    (truth, names), periods = table["label"].factorize(sort=True), table["period"].to_numpy().copy()
-    order = np.arange(len(table))
+    """A seed deals each class's rows among its periods."""
+    X, labels, periods = read_labelled(path)
+    (names, truth), order = np.unique(labels, return_inverse=True), np.arange(len(X))
     if dealt_by is not None:
         rng = np.random.default_rng(dealt_by)
         for code in range(len(names)):
             periods[truth == code] = rng.permutation(periods[truth == code])
         order = rng.permutation(order)
-    X = table.drop(columns=["period", "label", "group"], errors="ignore")
     texts = np.flatnonzero(~X.columns.isin(X.select_dtypes(["number", "bool"]).columns)).tolist()
-    return Stream(X, order, periods[order], truth[order], names.to_numpy(object), range(X.shape[1]), texts)
+    return Stream(X, order, periods[order], truth[order], names, range(X.shape[1]), texts)
 
 
 _trees = lru_cache(1)(Trees)

@@ -227,8 +227,9 @@ def test_text_gaps_and_settings_carry_over():
 
 def test_two_sites_come_within_three_points_of_all_their_rows(shared_data, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    from benchmarks.sharing import read, sites
+    from benchmarks.quality.streams import read_labelled
+    from benchmarks.sharing import sites
 
     with warnings.catch_warnings(action="ignore"):
-        found = sites(*read(shared_data.parent / "streams" / "tep.csv.gz"), Path())
+        found = sites(*read_labelled(shared_data.parent / "streams" / "tep.csv.gz"), Path())
     assert min(found.values()) > found["both rows"] - 3

@@ -79,7 +79,7 @@ def suggest(kb: Path, n_rows: int, output: str | None, force: bool, as_json: boo
 def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
     """A weekly job writes the same file each time, and must not wipe what a person has typed into it."""
     from everselect.io.tables import read_form
-    from everselect.knowledge.addresses import find_row, row_index
+    from everselect.knowledge.row_names import find_row, row_index
     from everselect.knowledge.rows import Source
     from everselect.teaching.listings import heading
 
@@ -167,8 +167,8 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
     from everselect.cli.inputs import aligned, as_labels
     from everselect.io.batches.frames import as_frame
     from everselect.io.tables.forms import unescaped
-    from everselect.knowledge.addresses import find_row, row_index
     from everselect.knowledge.classes import as_text
+    from everselect.knowledge.row_names import find_row, row_index
     from everselect.teaching.answers import check_values
     from everselect.teaching.garbling import zero_padding
     from everselect.teaching.listings import heading, values_of

@@ -13,12 +13,12 @@ from everselect.edits.relabel import relabel
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.io.batches.sources import Batch
 from everselect.knowledge import edits
-from everselect.knowledge.addresses import addresses, has_address
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.doubts import with_settled
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Disputed
+from everselect.knowledge.row_names import addresses, has_address
 from everselect.knowledge.rows import Source
 from everselect.period.context import Period
 from everselect.teaching.answers import Answers, by_key, by_values, near_misses, spelled_as_known

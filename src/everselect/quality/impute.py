@@ -15,7 +15,6 @@ from everselect.knowledge.schema import LARGEST
 from everselect.quality.reference import Reference
 
 _LEAST_SEEN = 10
-_WELL_SEEN = 300
 _LEAST_COMPARED = 100
 _DONORS = 10
 
@@ -25,20 +24,11 @@ def unseen(kb: KnowledgeBase) -> Mask:
 
     A last line, which `UNKNOWN` indexes, is false.
     """
-    return _fewer_measured(kb, _LEAST_SEEN, 1)
-
-
-def thinly_measured(kb: KnowledgeBase) -> Mask:
-    """As `unseen`: whether most of the class's values there are imputed, and from few measured ones."""
-    return _fewer_measured(kb, _WELL_SEEN, 0.5) & np.isin(np.arange(len(kb.schema.columns)), kb.schema.source)
-
-
-def _fewer_measured(kb: KnowledgeBase, n_rows: int, share: float) -> Mask:
     labels, lacking = kb.sample.labels, kb.sample.unmeasured & ~kb.schema.unread
     result = np.zeros((kb.classes.next_id + 1, lacking.shape[1]), bool)
     for id in np.unique(labels[lacking.any(axis=1)]):
         own = lacking[labels == id]
-        result[id] = (~own).sum(axis=0) < min(n_rows, share * len(own))
+        result[id] = (~own).sum(axis=0) < min(_LEAST_SEEN, len(own))
     return result
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
-from everselect.knowledge.addresses import row_index
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, as_text
 from everselect.knowledge.reasons import Cell, Contrasts
+from everselect.knowledge.row_names import row_index
 from everselect.teaching.listings import heading, sheet
 from everselect.teaching.questions import Query, suggest
 from everselect.teaching.space import Space

@@ -16,10 +16,10 @@ from everselect.geometry.nearest import nearest
 from everselect.io.batches.reading import NO_LABEL, read_labels
 from everselect.io.batches.sources import Batch
 from everselect.io.batches.summary import Summariser
-from everselect.knowledge.addresses import find_row, row_index
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Classes, Name, as_text, lookalikes
 from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.row_names import find_row, row_index
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import code
 from everselect.period.context import Period

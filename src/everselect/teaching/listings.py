@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from everselect.geometry.arrays import Floats
-from everselect.knowledge.addresses import addresses, row_index
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import as_text
+from everselect.knowledge.row_names import addresses, row_index
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema, code
 from everselect.teaching.questions import Query

@@ -12,10 +12,10 @@ from scipy.spatial.distance import cdist
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.nearest import nearest, neighbors
-from everselect.knowledge.addresses import addresses, has_address
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name
 from everselect.knowledge.reasons import Cell
+from everselect.knowledge.row_names import addresses, has_address
 from everselect.knowledge.rows import Source
 from everselect.model.classifier import N_FOLDS, Training
 from everselect.model.trees import vote
