@@ -61,6 +61,17 @@ def test_a_short_excursion_is_no_class(seed):
     assert_quiet(selector)
 
 
+@pytest.mark.parametrize(("distance", "kind"), [(5, "doubt"), (14, "new_class")])
+def test_a_short_stretch_is_asked_about_and_a_class_only_if_far_out(distance, kind):
+    rng = np.random.default_rng(0)
+    selector = ContinualFeatureSelector().fit(*recorded(rng, [200] * 3, 3, memory=0.8))
+    batch = recorded(rng, [80] * 3, 3, memory=0.8)[0]
+    batch[30:50, 2] = distance + batch[30:50, 2] / 2
+    found = selector.partial_fit(batch).history_[-1].findings
+    assert [finding.kind for finding in found if finding.kind in ("doubt", "new_class")] == [kind]
+    assert 30 <= selector.suggest(1)[0].position < 50
+
+
 @pytest.mark.parametrize("seed", range(1, 4))
 def test_a_long_memory_makes_no_class(seed):
     test_runs_make_no_class_and_hide_none(np.random.default_rng(seed), {"memory": 0.95}, False, 6)

@@ -32,6 +32,7 @@ _SUSPECT_ODDS = -1.5  # Log odds of being new above which a fine group is looked
 _SAME_ODDS = 0.5  # Log odds of being one class above which two groups are joined.
 FEW_ROWS, _LIKELY = 15, 0.3  # Fewer rows wait for more, unless their confidence is at least this.
 _LONGEST_EXCURSION = 25  # Rows for which a known class may wander off, in runs.
+_EXCURSION_CONFIDENCE = 0.2  # The most for such a stretch, so that it is a doubt and gets a question.
 
 
 class Judgement(NamedTuple):
@@ -78,10 +79,10 @@ def judge(hood: Neighborhood, all_weights: Weights) -> Judgement:
     beyond_chance = surprises > np.log(2 * max(fine.max() + 1, 5) / FALSE_GROUP_RATE)
     # In runs, a short stretch is a single draw, and no more of a surprise than one row that is as far out.
     wandered = hood.in_runs & (_spans(groups) <= _LONGEST_EXCURSION) & (evidence["novelty"] < np.log(CLEARLY_UNKNOWN))
+    confidence = np.where(wandered, np.minimum(confidence, _EXCURSION_CONFIDENCE), confidence)
     # To be taken for a known class is final, so a few rows are not dismissed in haste.
     beyond_chance &= (sizes >= FEW_ROWS) | (confidence >= _LIKELY) | wandered
-    suspect &= ~wandered
-    return Judgement(fine, groups, moved[fine], suspect, beyond_chance, evidence, confidence * suspect * beyond_chance)
+    return Judgement(fine, groups, moved[fine], suspect, beyond_chance, evidence, confidence * beyond_chance)
 
 
 def _spans(groups: Integers) -> Integers:
