@@ -31,7 +31,8 @@ def _numbers(kind: type) -> Callable[[str], list[Any]]:
         try:
             return [] if text == "none" else [kind(word) for word in text.split(",")]
         except ValueError:
-            raise ValueError(f"{text!r} is no list of {'whole ' * (kind is int)}numbers with commas between.") from None
+            numbers = "whole numbers" if kind is int else "numbers"
+            raise click.BadParameter(f"{text!r} is no list of {numbers} with commas between.") from None
 
     return read
 
