@@ -80,7 +80,7 @@ class _Book:
     def __init__(self, name: str, file: BinaryIO) -> None:
         self.name, self._file = name, file
         self._parts: dict[str, str] = {}  # of an .xlsx file, by sheet
-        self.has_merges = True  # calamine refuses to list those of an .ods file.
+        self.can_list_merges = True  # calamine refuses to for an .ods file.
         if file.read(2) == b"PK":
             self._zip = zipfile.ZipFile(file)
             if sum(part.file_size for part in self._zip.infolist()) > MAX_UNPACKED_BYTES:
@@ -88,7 +88,7 @@ class _Book:
                     f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB, which is the limit. Export a CSV file."
                 )
             self._parts = _sheet_parts(self._zip)
-            self.has_merges = "content.xml" not in self._zip.namelist()
+            self.can_list_merges = "content.xml" not in self._zip.namelist()
         file.seek(0)
         self.values = CalamineWorkbook.from_filelike(file)
         sheets = [sheet for sheet in self.values.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -182,7 +182,7 @@ class Worksheet:
     def __init__(self, book: _Book, title: str, options: ReadOptions, expected: ExpectedNames) -> None:
         self._name, self.title = book.name, title
         faults, warnings = book.inspect(title)
-        sheet = book.values.get_sheet_by_name(title, load_merged_cells=book.has_merges)
+        sheet = book.values.get_sheet_by_name(title, load_merged_cells=book.can_list_merges)
         top, left = np.min([*faults, *filter(None, [sheet.start])] or [(0, 0)], axis=0).tolist()
         bottom, right = np.max([*faults, sheet.end or (0, 0)], axis=0).tolist()
         grid = np.full((bottom + 1 - top, right + 1 - left), "", object)
@@ -208,8 +208,8 @@ class Worksheet:
             if row + 1 >= self.layout.first_line:
                 fault = f", line {row + 1}: {self._address(row + 1, column - self._left)} holds {what}"
                 self.layout.faults.setdefault(column - self._left, fault)
-        merges = sheet.merged_cell_ranges if book.has_merges else None
-        for (first, column), (last, _) in merges or ():  # Each row that one spans has its value.
+        merges = sheet.merged_cell_ranges if book.can_list_merges else []
+        for (first, column), (last, _) in merges:  # Each row that one spans has its value.
             start, stop = np.searchsorted(self._lines, [first + 1, last + 2]).tolist()
             if stop - start > 1 and self._lines[start] == first + 1 and 0 <= column - self._left < len(self._columns):
                 cells = self._columns[column - self._left]
