@@ -13,7 +13,7 @@ from formats.stream import KNOWN, METHODS, SECOND, keyed, labels
 from everselect import EverselectWarning, load
 
 
-@pytest.fixture(params=[f"{method}-{format}.kb" for method in METHODS for format in ("2", "2-7760c89", "3")])
+@pytest.fixture(params=[f"{method}-{format}.kb" for method in METHODS for format in ("2", "2-7760c89", "3", "3-7d78794")])
 def path(request, tmp_path):
     """A file with a commit in its name was saved by that release, and the others shortly before theirs."""
     return shutil.copy(Path(__file__).with_name(request.param), tmp_path / "plant.kb")
@@ -49,7 +49,7 @@ def test_the_classes_and_the_log(path):
     assert classes[3].lineage[0].former_names == ("new-1",)
     assert [outline.name for outline in selector.knowledge_.rejected] == ["new-2"]
     assert " ".join(step.kind for step in selector.log_) == "fit period edit period edit edit period edit"
-    assert {step.time[:10] for step in selector.log_} in ({"2026-12-27"}, {"2026-12-29"})
+    assert {step.time[:10] for step in selector.log_} in ({"2026-12-27"}, {"2026-12-29"}, {"2027-01-02"})
 
 
 def test_the_rows_have_their_keys_values_and_sources(path):
@@ -98,3 +98,16 @@ def test_the_trees_of_format_3_are_those_in_the_zip():
     with zipfile.ZipFile(path) as file:
         for name, array in load(path).knowledge_.model.trees._asdict().items():
             np.testing.assert_equal(array, np.load(file.open(f"model/{name}.npy")))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_file_with_a_summary_a_cap_and_an_order_of_classes(method):
+    """Its release let a lowered cap stand beside a larger subset, and had an argument `class_order`."""
+    selector = load(Path(__file__).with_name(f"{method}-3-7d78794-budget.kb"))
+    assert sorted(selector.classes_) == ["busy", "idle", "leak", "purge", "whine"]
+    assert (selector.max_features, list(selector.get_feature_names_out())) == (2, ["valve", "load", "flow", "hum"])
+    assert [site.site for site in selector.knowledge_.absorbed] == ["north"]
+    assert Counter(selector.export().filter(label="leak")["source"]) == {"given": 3, "propagated": 27}
+    assert selector.history_[-1].source == "week.csv"
+    assert selector.undo().undo().max_features == 4
+    assert len(selector.undo().undo().classes_) == 4
