@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 import numpy as np
 
+from everselect.experiments.datasets import PAPER_DATASETS
 from everselect.paper.algorithm import VARIANTS, Departures
-from everselect.paper.datasets import PAPER_DATASETS
 from everselect.paper.reproduction.contenders import Column, built_in_contenders
 from everselect.paper.reproduction.protocols import FULL, SMALL_SET, THIN, plan_trials
 from everselect.paper.reproduction.run import load_datasets

@@ -20,11 +20,11 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.planted import planted_stream
 from benchmarks.quality.streams import judge_stream, read_labelled, read_stream
 from everselect import Adaptive, ContinualFeatureSelector
-from everselect.discovery import decision
-from everselect.discovery.evidence import group_evidence, pair_evidence
-from everselect.discovery.labels import row_labels
-from everselect.discovery.neighborhood import neighborhood
 from everselect.experiments.replay.measures import confidence_measures
+from everselect.methods.adaptive.discovery import decision
+from everselect.methods.adaptive.discovery.evidence import group_evidence, pair_evidence
+from everselect.methods.adaptive.discovery.labels import row_labels
+from everselect.methods.adaptive.discovery.neighborhood import neighborhood
 
 KINDS = ("independent", "runs")
 N_FOLDS, N_PLANTED, MOST_TABLE_ROWS = 5, 120, 4000

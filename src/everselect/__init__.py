@@ -7,9 +7,9 @@ from everselect.errors import EverselectWarning, InputError
 
 if TYPE_CHECKING:
     from everselect.io.batches.sources import Chunks
-    from everselect.methods.adaptive import Adaptive
-    from everselect.paper.gbnrs import GBNRS
-    from everselect.paper.hnrs import HNRS
+    from everselect.methods.adaptive.method import Adaptive
+    from everselect.methods.published.gbnrs import GBNRS
+    from everselect.methods.published.hnrs import HNRS
     from everselect.selector import ContinualFeatureSelector, editing, load
 
 __all__ = [
@@ -26,11 +26,11 @@ __all__ = [
 
 # Imported on first use, because scikit-learn takes a second that `--help` and `show` should not pay.
 _HOMES = {
-    "Adaptive": "methods.adaptive",
+    "Adaptive": "methods.adaptive.method",
     "Chunks": "io.batches.sources",
     "ContinualFeatureSelector": "selector",
-    "GBNRS": "paper.gbnrs",
-    "HNRS": "paper.hnrs",
+    "GBNRS": "methods.published.gbnrs",
+    "HNRS": "methods.published.hnrs",
     "editing": "selector",
     "load": "selector",
 }

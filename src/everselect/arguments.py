@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from everselect import registry
 from everselect.errors import InputError
 from everselect.knowledge.classes import Name
+from everselect.learning.context import Settings
+from everselect.learning.first_fit import ColumnChoices
+from everselect.methods import registry
 from everselect.methods.protocol import Method
-from everselect.period.context import Settings
-from everselect.period.first_fit import ColumnChoices
 
 _DICTS = ("ranges", "costs")
 

@@ -23,16 +23,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
-from everselect import arguments, registry
+from everselect import arguments
 from everselect.arguments import as_list, as_name
 from everselect.atomic import write_bytes
-from everselect.curve import CurvePoint, curve
-from everselect.edits import classes as class_edits
-from everselect.edits import columns as column_edits
-from everselect.edits.absorb import absorb, start
-from everselect.edits.label import label
-from everselect.edits.settings import CHANGEABLE, follow
-from everselect.edits.split import split
 from everselect.errors import EverselectWarning, InputError
 from everselect.geometry.arrays import Array, Mask
 from everselect.geometry.compute import threads
@@ -47,17 +40,25 @@ from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reaso
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.schema import ColumnKey
 from everselect.knowledge.undo import log_step, undo
+from everselect.learning.closing import Outcome, RowResults
+from everselect.learning.context import Period
+from everselect.learning.curve import CurvePoint, curve
+from everselect.learning.edits import classes as class_edits
+from everselect.learning.edits import columns as column_edits
+from everselect.learning.edits.absorb import absorb, start
+from everselect.learning.edits.label import label
+from everselect.learning.edits.settings import CHANGEABLE, follow
+from everselect.learning.edits.split import split
+from everselect.learning.loop import initial_learning, open_learning
+from everselect.learning.reading import Request, absent_columns
+from everselect.learning.teaching.explanations import Explainer, Explanation
+from everselect.learning.teaching.questions import Query, suggest
+from everselect.learning.teaching.scoring import Evaluation, evaluate, score
+from everselect.methods import registry
 from everselect.methods.protocol import Method
 from everselect.model.classifier import Classifier, with_model
 from everselect.model.predictor import Predictor
 from everselect.model.safe_balls import summarise
-from everselect.period.closing import Outcome, RowResults
-from everselect.period.context import Period
-from everselect.period.loop import initial_learning, open_learning
-from everselect.period.reading import Request, absent_columns
-from everselect.teaching.explanations import Explainer, Explanation
-from everselect.teaching.questions import Query, suggest
-from everselect.teaching.scoring import Evaluation, evaluate, score
 from everselect.wording import listing
 
 if TYPE_CHECKING:
@@ -428,13 +429,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def pending(self) -> pl.DataFrame:
         """Return the rows that wait for a class, with their `row`, `period` and `position`, as a polars frame."""
-        from everselect.teaching.listings import pending  # Lazy, since polars is slow to import.
+        from everselect.learning.teaching.listings import pending  # Lazy, since polars is slow to import.
 
         return pending(self._kb)
 
     def export(self) -> pl.DataFrame:
         """Return the classes' stored rows, each with its `label` now and that label's `source`, as a polars frame."""
-        from everselect.teaching.listings import training_set
+        from everselect.learning.teaching.listings import training_set
 
         return training_set(self._kb)
 

@@ -11,7 +11,7 @@ import pytest
 from cli import plant
 
 from everselect import ContinualFeatureSelector, EverselectWarning, InputError, load
-from everselect.teaching.garbling import is_date, is_no_answer
+from everselect.learning.teaching.garbling import is_date, is_no_answer
 
 
 def started(names=("idle", "run"), ids=None):

@@ -6,8 +6,8 @@ from planted import known, planted
 from scipy.spatial.distance import cdist
 from sklearn.cluster import DBSCAN, AgglomerativeClustering
 
-from everselect import GBNRS, HNRS, ContinualFeatureSelector, InputError, load, registry
-from everselect.methods import UNKNOWN, Balls, Choice, Cover, Verdict
+from everselect import GBNRS, HNRS, ContinualFeatureSelector, InputError, load
+from everselect.methods import UNKNOWN, Balls, Choice, Cover, Verdict, registry
 
 
 class Centroids:

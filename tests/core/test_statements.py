@@ -11,7 +11,7 @@ from planted import KNOWN, known, planted
 from everselect import ContinualFeatureSelector, EverselectWarning, load
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.undo import effects
-from everselect.paper.gbnrs import GBNRS
+from everselect.methods.published.gbnrs import GBNRS
 from everselect.wording import reading
 
 NUMBER = r"([-+]?[\d,]*\.?\d+)"

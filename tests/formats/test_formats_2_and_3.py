@@ -13,7 +13,9 @@ from formats.stream import KNOWN, METHODS, SECOND, keyed, labels
 from everselect import EverselectWarning, load
 
 
-@pytest.fixture(params=[f"{method}-{format}.kb" for method in METHODS for format in ("2", "2-7760c89", "3", "3-7d78794")])
+@pytest.fixture(
+    params=[f"{method}-{format}.kb" for method in METHODS for format in ("2", "2-7760c89", "3", "3-7d78794")]
+)
 def path(request, tmp_path):
     """A file with a commit in its name was saved by that release, and the others shortly before theirs."""
     return shutil.copy(Path(__file__).with_name(request.param), tmp_path / "plant.kb")

@@ -3,7 +3,7 @@ import pytest
 
 from everselect.geometry.compute import threads
 from everselect.geometry.splitting import small_balls
-from everselect.selection.voting import Vote
+from everselect.methods.adaptive.selection.voting import Vote
 
 SOFTNESS = 0.01
 

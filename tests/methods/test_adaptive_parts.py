@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from everselect.geometry.statistics import class_evidence, distinct, extent, group_means
-from everselect.space.covering import complete
-from everselect.space.metric import Metric
+from everselect.methods.adaptive.space.covering import complete
+from everselect.methods.adaptive.space.metric import Metric
 
 
 @pytest.fixture

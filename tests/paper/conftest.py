@@ -5,7 +5,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from everselect.paper.datasets import SOURCES
+from everselect.experiments.datasets import SOURCES
 
 
 @pytest.fixture

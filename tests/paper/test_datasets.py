@@ -5,7 +5,7 @@ import pytest
 
 from everselect.errors import EverselectWarning, InputError
 from everselect.experiments import PAPER_DATASETS, load_dataset
-from everselect.paper.datasets import SOURCES, MissingDatasetError
+from everselect.experiments.datasets import SOURCES, MissingDatasetError
 
 pytestmark = [pytest.mark.usefixtures("publisher"), pytest.mark.filterwarnings("ignore:.*not the published")]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.cluster import DBSCAN
 
-from everselect.paper.screening import dbscan
+from everselect.methods.published.screening import dbscan
 
 
 @pytest.mark.parametrize(

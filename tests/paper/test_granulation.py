@@ -5,8 +5,8 @@ from scipy.spatial.distance import cdist
 
 from everselect.errors import InputError
 from everselect.geometry.balls import Balls
-from everselect.paper.gbnrs import Granulator, Granules, place
-from everselect.paper.method import Loss
+from everselect.methods.published.gbnrs import Granulator, Granules, place
+from everselect.methods.published.method import Loss
 
 
 def build(points, labels, purity=1.0, threshold=None, seed=0):

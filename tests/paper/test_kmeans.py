@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from everselect.geometry.compute import threads
-from everselect.paper.kmeans import k_means, split_until_pure
+from everselect.methods.published.kmeans import k_means, split_until_pure
 
 
 def plain_k_means(points, groups, iterations):

@@ -9,8 +9,8 @@ from sklearn.datasets import make_blobs, make_classification
 from everselect import ContinualFeatureSelector
 from everselect.errors import InputError
 from everselect.methods.protocol import UNKNOWN, Context, Members, Method
-from everselect.paper.gbnrs import GBNRS
-from everselect.paper.hnrs import HNRS
+from everselect.methods.published.gbnrs import GBNRS
+from everselect.methods.published.hnrs import HNRS
 
 both_methods = pytest.mark.parametrize("kind", [GBNRS, HNRS])
 

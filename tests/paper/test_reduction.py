@@ -3,9 +3,9 @@ from functools import partial
 import numpy as np
 import pytest
 
-from everselect.paper.gbnrs import Granulator
-from everselect.paper.hnrs import Intrusions
-from everselect.paper.method import Loss, reduce_columns
+from everselect.methods.published.gbnrs import Granulator
+from everselect.methods.published.hnrs import Intrusions
+from everselect.methods.published.method import Loss, reduce_columns
 
 both_models = pytest.mark.parametrize(
     "build", [Granulator(1, None, 2, 0).build, partial(Intrusions, sigma=2)], ids=["gbnrs", "hnrs"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from everselect.paper.screening import least_scaled, some_within
+from everselect.methods.published.screening import least_scaled, some_within
 
 
 def grid(n_rows, seed, offset):

@@ -4,9 +4,9 @@ from reference_data import scaled
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 
-from everselect.paper.hnrs import Intrusions, Surfaces
-from everselect.paper.method import Loss
-from everselect.paper.svdd import SLACK, fit_sphere
+from everselect.methods.published.hnrs import Intrusions, Surfaces
+from everselect.methods.published.method import Loss
+from everselect.methods.published.svdd import SLACK, fit_sphere
 
 
 def test_equations_4_to_7_count_the_rows_inside_foreign_spheres():

@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 
 from everselect.experiments import load_dataset
-from everselect.paper.datasets import sample_rows
+from everselect.experiments.datasets import sample_rows
 from everselect.paper.reproduction.contenders import Contender
 from everselect.paper.reproduction.protocols import FULL, QUICK, THIN, encode, plan_trials
 from everselect.paper.reproduction.study import ResultStore, Study

@@ -4,7 +4,7 @@ from reference_data import scaled
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import OneClassSVM
 
-from everselect.paper.svdd import SLACK, fit_sphere, kernel_sums
+from everselect.methods.published.svdd import SLACK, fit_sphere, kernel_sums
 
 
 @pytest.mark.parametrize(

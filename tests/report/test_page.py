@@ -20,9 +20,9 @@ from sklearn.exceptions import NotFittedError
 from everselect import ContinualFeatureSelector, EverselectWarning, load
 from everselect.cli import main
 from everselect.cli.summaries import period_lines
-from everselect.curve import CurvePoint
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import ClassReason
+from everselect.learning.curve import CurvePoint
 from everselect.report import plot_drift, write_report
 from everselect.report.questions import questions
 from everselect.report.reader import Reader

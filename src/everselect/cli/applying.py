@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
     from everselect.cli.backend import Backend
     from everselect.io.tables import ReadOptions, Table
+    from everselect.learning.teaching.explanations import Explanation
     from everselect.selector import ContinualFeatureSelector
-    from everselect.teaching.explanations import Explanation
 
 
 @click.command()

@@ -74,7 +74,7 @@ def paper(
     Writes Tables III to VI and Figures 2, 5, 6 and 7 of "Open Continual Feature Selection via Granular-Ball
     Knowledge Transfer", with the paper's own scores beside ours.
     """
-    from everselect.paper.datasets import BUNDLED, PAPER_DATASETS
+    from everselect.experiments.datasets import BUNDLED, PAPER_DATASETS
     from everselect.paper.reproduction.contenders import built_in_contenders, with_own_contenders
     from everselect.paper.reproduction.protocols import BUDGETS, PROTOCOLS
     from everselect.paper.reproduction.run import OUTPUTS, Reproduction, load_datasets

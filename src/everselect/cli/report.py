@@ -45,9 +45,9 @@ def report(kb: Path, output: Path, rows: bool) -> None:
     check_destination(output, store.require(kb), (".html", ".htm"))
 
     from everselect import arguments
-    from everselect.curve import curve
     from everselect.knowledge import archive
     from everselect.knowledge.costs import Costs
+    from everselect.learning.curve import curve
     from everselect.report.page import render_page
     from everselect.report.reader import Reader
 

@@ -50,7 +50,7 @@ def suggest(kb: Path, n_rows: int, output: str | None, force: bool, as_json: boo
 
     With -o, fill in the sheet's label column and give it to 'everselect label'.
     """
-    from everselect.teaching import listings, questions
+    from everselect.learning.teaching import listings, questions
 
     knowledge = _knowledge(kb, output, as_json)
     queries = questions.suggest(knowledge, n_rows)
@@ -81,7 +81,7 @@ def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
     from everselect.io.tables import read_form
     from everselect.knowledge.row_names import find_row, row_index
     from everselect.knowledge.rows import Source
-    from everselect.teaching.listings import heading
+    from everselect.learning.teaching.listings import heading
 
     try:
         names = [heading(knowledge.schema, name) for name in ("row", "label")]
@@ -104,7 +104,7 @@ def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
 def _write_sheet(knowledge: KnowledgeBase, output: str, rows: pl.DataFrame) -> None:
     from everselect.io.tables import write_form
     from everselect.knowledge.classes import as_text
-    from everselect.teaching.listings import heading
+    from everselect.learning.teaching.listings import heading
 
     if output == "-":
         with open_output(output) as writer:
@@ -128,7 +128,7 @@ def label(selector: ContinualFeatureSelector, table: str, column: str | None, re
     TABLE is the sheet of 'everselect suggest' filled in, or row ids with labels, or whole rows with labels. Rows whose
     label is empty are left out. It is an edit, and counts no row twice.
     """
-    from everselect.teaching.listings import heading
+    from everselect.learning.teaching.listings import heading
 
     before = selector.knowledge_
     column = column or heading(before.schema, "label")
@@ -143,7 +143,7 @@ def label(selector: ContinualFeatureSelector, table: str, column: str | None, re
 
 def _label_from(selector: ContinualFeatureSelector, table: str, column: str, reading: ReadOptions) -> None:
     from everselect.cli.inputs import as_chunks, later_table, naming
-    from everselect.teaching.listings import heading
+    from everselect.learning.teaching.listings import heading
 
     before = selector.knowledge_
     schema = before.schema
@@ -169,9 +169,9 @@ def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[
     from everselect.io.tables.forms import unescaped
     from everselect.knowledge.classes import as_text
     from everselect.knowledge.row_names import find_row, row_index
-    from everselect.teaching.answers import check_values
-    from everselect.teaching.garbling import zero_padding
-    from everselect.teaching.listings import heading, values_of
+    from everselect.learning.teaching.answers import check_values
+    from everselect.learning.teaching.garbling import zero_padding
+    from everselect.learning.teaching.listings import heading, values_of
 
     kb = selector.knowledge_
     parts, blank, sheet_key = [], list[str](), heading(kb.schema, "row")
@@ -220,7 +220,7 @@ def split(selector: ContinualFeatureSelector, name: str, n_parts: int | None) ->
 @options.json_option
 def pending(kb: Path, output: str | None, as_json: bool) -> None:
     """List the rows that wait for a class."""
-    from everselect.teaching import listings
+    from everselect.learning.teaching import listings
 
     knowledge = _knowledge(kb, output, as_json)
     rows = listings.pending(knowledge)
@@ -249,7 +249,7 @@ def export(kb: Path, output: str, as_json: bool) -> None:
 
     Each has its label now, and that label's source: given, propagated or inferred.
     """
-    from everselect.teaching import listings
+    from everselect.learning.teaching import listings
 
     knowledge = _knowledge(kb, output, as_json)
     rows = listings.training_set(knowledge)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from everselect.cli.backend import Backend
     from everselect.io.tables import ReadOptions
-    from everselect.teaching.explanations import Explanation
+    from everselect.learning.teaching.explanations import Explanation
 
 _MOST_CONFUSIONS = 10
 

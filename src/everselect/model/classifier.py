@@ -15,8 +15,8 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.model import Model, Trees
 from everselect.knowledge.rows import Rows, Source, rank_in_group
 from everselect.knowledge.schema import Schema
+from everselect.model.impute import completed
 from everselect.model.trees import grow, vote
-from everselect.quality.impute import completed
 
 N_TREES = 64
 N_FOLDS = 4  # Tree t never sees fold t % N_FOLDS, so every row has trees that can be tested on it.

@@ -18,7 +18,7 @@ from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
 from everselect.knowledge.summaries import Ball, Summary, site_of, state_at
-from everselect.space.runs import come_in_runs
+from everselect.methods.adaptive.space.runs import come_in_runs
 from everselect.wording import listing
 
 _FEWEST = 3  # Rows behind any figure.

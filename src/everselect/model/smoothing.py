@@ -6,7 +6,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Mask
 from everselect.geometry.compute import lean_kernel
-from everselect.space.runs import persistence
+from everselect.methods.adaptive.space.runs import persistence
 
 _LEAST_PERSISTENCE = 0.2
 

@@ -1,4 +1,4 @@
-"""All that is the paper's own: its two methods, its baselines and data sets, and the reproduction of its results."""
+"""The paper on its own: Algorithm 1 without our additions, its baselines, and the reproduction of its results."""
 
 from everselect.paper.algorithm import Departures, PaperSelector
 

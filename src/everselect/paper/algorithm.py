@@ -19,8 +19,8 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import threads
 from everselect.methods.protocol import UNKNOWN, Context, Members
-from everselect.paper.gbnrs import GBNRS
-from everselect.paper.method import PaperMethod, reduce_columns
+from everselect.methods.published.gbnrs import GBNRS
+from everselect.methods.published.method import PaperMethod, reduce_columns
 
 _FIRST_THRESHOLD, _LATER_THRESHOLD = 0.95, 0.7
 

@@ -18,11 +18,11 @@ from sklearn.utils.validation import check_is_fitted, check_memory, check_X_y, v
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import map_blocks, threads
-from everselect.paper.gbnrs import Granulator
-from everselect.paper.hnrs import Intrusions
-from everselect.paper.method import RegionBuilder, check_positive, reduce_columns
+from everselect.methods.published.gbnrs import Granulator
+from everselect.methods.published.hnrs import Intrusions
+from everselect.methods.published.method import RegionBuilder, check_positive, reduce_columns
+from everselect.methods.published.svdd import fit_sphere
 from everselect.paper.neighborhoods import Contacts, count_foreign_pairs
-from everselect.paper.svdd import fit_sphere
 
 
 class StaticSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]

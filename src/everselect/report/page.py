@@ -13,11 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from everselect.curve import CurvePoint
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.moves import ends
 from everselect.knowledge.reasons import feature_reasons
 from everselect.knowledge.undo import effects
+from everselect.learning.curve import CurvePoint
 from everselect.report import changes, timelines
 from everselect.report.ballmap import draw_map, tags
 from everselect.report.canvas import as_image

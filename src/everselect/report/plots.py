@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from everselect.knowledge.classes import Name
 from everselect.report.ballmap import draw_map
 from everselect.report.projection import project_balls
+from everselect.report.reader import Fitted
 from everselect.report.timelines import (
     draw_class_count,
     draw_class_size,
@@ -15,10 +16,9 @@ from everselect.report.timelines import (
     draw_unknown_share,
 )
 from everselect.report.tradeoff import draw_curve
-from everselect.selector import ContinualFeatureSelector
 
 
-def plot_unknown_share(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
+def plot_unknown_share(selector: Fitted, ax: Axes | None = None) -> Axes:
     """Plot the share of each period's rows that was of no class known before. Triangles mark warnings.
 
     Parameters
@@ -31,7 +31,7 @@ def plot_unknown_share(selector: ContinualFeatureSelector, ax: Axes | None = Non
     return draw_unknown_share(selector.knowledge_, ax)
 
 
-def plot_class_count(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
+def plot_class_count(selector: Fitted, ax: Axes | None = None) -> Axes:
     """Plot the number of classes after each period.
 
     Parameters
@@ -44,7 +44,7 @@ def plot_class_count(selector: ContinualFeatureSelector, ax: Axes | None = None)
     return draw_class_count(selector.knowledge_, ax)
 
 
-def plot_subset_size(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
+def plot_subset_size(selector: Fitted, ax: Axes | None = None) -> Axes:
     """Plot the number of selected columns after each period.
 
     Parameters
@@ -57,7 +57,7 @@ def plot_subset_size(selector: ContinualFeatureSelector, ax: Axes | None = None)
     return draw_subset_size(selector.knowledge_, ax)
 
 
-def plot_class_size(selector: ContinualFeatureSelector, name: Name, ax: Axes | None = None) -> Axes:
+def plot_class_size(selector: Fitted, name: Name, ax: Axes | None = None) -> Axes:
     """Plot the rows that one class gained in each period.
 
     Parameters
@@ -72,7 +72,7 @@ def plot_class_size(selector: ContinualFeatureSelector, name: Name, ax: Axes | N
     return draw_class_size(selector.knowledge_, name, ax)
 
 
-def plot_drift(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
+def plot_drift(selector: Fitted, ax: Axes | None = None) -> Axes:
     """Plot how far each class stood from its first rows in each period. Diamonds mark the moves that were reported.
 
     The six classes that went farthest are named.
@@ -87,7 +87,7 @@ def plot_drift(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Ax
     return draw_drift(selector.knowledge_, ax)
 
 
-def plot_curve(selector: ContinualFeatureSelector, ax: Axes | None = None, *, by_cost: bool = False) -> Axes:
+def plot_curve(selector: Fitted, ax: Axes | None = None, *, by_cost: bool = False) -> Axes:
     """Plot the accuracy that `curve` estimates for the first column, the first two, and so on.
 
     Parameters
@@ -102,7 +102,7 @@ def plot_curve(selector: ContinualFeatureSelector, ax: Axes | None = None, *, by
     return draw_curve(selector.curve(), ax, by_cost)
 
 
-def plot_balls(selector: ContinualFeatureSelector, ax: Axes | None = None) -> Axes:
+def plot_balls(selector: Fitted, ax: Axes | None = None) -> Axes:
     """Map the largest balls of each class, so that those that are near in the selected columns lie near.
 
     A dot's area grows with its ball's rows. Given classes are grey-blue, and discovered ones have colours. The axes

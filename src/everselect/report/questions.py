@@ -12,9 +12,9 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, as_text
 from everselect.knowledge.reasons import Cell, Contrasts
 from everselect.knowledge.row_names import row_index
-from everselect.teaching.listings import heading, sheet
-from everselect.teaching.questions import Query, suggest
-from everselect.teaching.space import Space
+from everselect.learning.teaching.listings import heading, sheet
+from everselect.learning.teaching.questions import Query, suggest
+from everselect.learning.teaching.space import Space
 from everselect.wording import named, spelled
 
 _N_QUESTIONS = 10  # As many as `suggest` gives by default, so that the sheet holds the same rows.

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 from markupsafe import Markup
 
-from everselect.curve import CurvePoint
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import ClassReason
 from everselect.knowledge.records import Step
+from everselect.learning.curve import CurvePoint
 from everselect.report.text import prose, without_values
 from everselect.wording import counted, listing, percent
 
@@ -22,6 +23,15 @@ _POINT = 0.01
 
 Commands = list[tuple[str, str]]
 """Each with its purpose first."""
+
+
+class Fitted(Protocol):
+    """What the report reads of a fitted `ContinualFeatureSelector`."""
+
+    @property
+    def knowledge_(self) -> KnowledgeBase: ...
+
+    def curve(self, n: int | None = None) -> list[CurvePoint]: ...
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from everselect.curve import CurvePoint
+from everselect.learning.curve import CurvePoint
 from everselect.report.canvas import BLUE, MUTED, gridded_axes
 from everselect.wording import reading
 

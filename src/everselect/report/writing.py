@@ -7,12 +7,11 @@ from pathlib import Path
 
 from everselect.atomic import write_text
 from everselect.report.page import render_page
-from everselect.report.reader import Reader
-from everselect.selector import ContinualFeatureSelector
+from everselect.report.reader import Fitted, Reader
 
 
 def write_report(
-    selector: ContinualFeatureSelector,
+    selector: Fitted,
     path: str | os.PathLike[str],
     *,
     rows: bool = True,

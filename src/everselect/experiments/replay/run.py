@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from everselect import registry
 from everselect.arguments import as_list, column_choices
 from everselect.errors import EverselectWarning, InputError
+from everselect.experiments.datasets import sample_rows
 from everselect.experiments.replay.judge import MOST_SCORED_ROWS, MOST_TRAINING_ROWS, Judge
 from everselect.experiments.replay.measures import Run, Trees
 from everselect.experiments.replay.plan import (
@@ -36,9 +36,9 @@ from everselect.geometry.arrays import Integers, Mask
 from everselect.io.batches.frames import Frame, as_frame, factorize
 from everselect.io.batches.reading import NO_LABEL, read_labels
 from everselect.knowledge.classes import name_order
-from everselect.methods.adaptive import Adaptive
-from everselect.paper.datasets import sample_rows
-from everselect.period.first_fit import ColumnChoices, draft_schema
+from everselect.learning.first_fit import ColumnChoices, draft_schema
+from everselect.methods import registry
+from everselect.methods.adaptive.method import Adaptive
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import counted
 

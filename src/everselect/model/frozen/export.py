@@ -16,9 +16,9 @@ from everselect.model.classifier import Classifier
 from everselect.model.frozen.graph import Graph
 from everselect.model.frozen.novelty import Reach
 from everselect.model.frozen.votes import add_trees
+from everselect.model.impute import completed
 from everselect.model.predictor import Predictor
 from everselect.model.safe_balls import common_categories, safe_balls
-from everselect.quality.impute import completed
 from everselect.wording import listing
 
 _OUTPUTS = ("label", "probabilities", "novelty")

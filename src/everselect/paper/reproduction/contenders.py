@@ -17,12 +17,12 @@ from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest
 
 from everselect.errors import EverselectWarning, InputError
+from everselect.experiments.datasets import Rows
 from everselect.experiments.streams import SCHEDULES, open_stream
+from everselect.methods.published.gbnrs import GBNRS
+from everselect.methods.published.hnrs import HNRS
 from everselect.paper import baselines
 from everselect.paper.algorithm import PaperSelector
-from everselect.paper.datasets import Rows
-from everselect.paper.gbnrs import GBNRS
-from everselect.paper.hnrs import HNRS
 from everselect.paper.reproduction.protocols import Budget, Matrix
 from everselect.selector import ContinualFeatureSelector
 

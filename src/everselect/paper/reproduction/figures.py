@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.datasets import make_blobs
 from sklearn.manifold import TSNE
 
-from everselect.paper.gbnrs import Granulator
+from everselect.methods.published.gbnrs import Granulator
 from everselect.paper.reproduction.contenders import Column, Contender, blame, follow_stream, schedule_title
 from everselect.paper.reproduction.study import TIMING_SCHEDULE, Study
 

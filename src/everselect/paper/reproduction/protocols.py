@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from everselect.paper.datasets import Rows, sample_rows
+from everselect.experiments.datasets import Rows, sample_rows
 
 N_FOLDS = 10
 SMALL_SET = 1000

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from everselect.errors import InputError
-from everselect.paper.datasets import MissingDatasetError, load_dataset
+from everselect.experiments.datasets import MissingDatasetError, load_dataset
 from everselect.paper.reproduction import figures
 from everselect.paper.reproduction.contenders import Column, Contender, schedule_title
 from everselect.paper.reproduction.protocols import N_FOLDS, PROTOCOLS, Budget, plan_trials

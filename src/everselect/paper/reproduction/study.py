@@ -23,8 +23,8 @@ from sklearn.svm import SVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier
 
 from everselect.errors import InputError
+from everselect.experiments.datasets import Rows, sample_rows
 from everselect.experiments.streams import open_stream
-from everselect.paper.datasets import Rows, sample_rows
 from everselect.paper.reproduction.contenders import Column, Contender, blame, cpu_seconds, follow_stream, subset_of
 from everselect.paper.reproduction.protocols import Budget, Fold, Trial, fingerprint
 

@@ -1,0 +1,160 @@
+"""Accepting a column's change as the new normal: the stored rows are rewritten as the sensor would give them now."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.nearest import nearest
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.schema import LARGEST, Column, code
+from everselect.learning.checks.changes import NEARLY_ALL, Comparison, densest, scaled_but_for_zeros
+from everselect.learning.checks.shuffled import is_shuffled
+from everselect.model.impute import completed
+from everselect.model.reference import Reference
+
+_MOST_ROWS = 1000
+_STRAY = 4  # In standard deviations of a class, as is the next.
+_NEGLIGIBLE = 0.25
+
+
+class _Line(NamedTuple):
+    """new = slope * old + offset."""
+
+    slope: float
+    offset: float
+
+    def __call__(self, old: Floats) -> Floats:
+        return np.clip(self.slope * old + self.offset, -LARGEST, LARGEST)
+
+
+@np.errstate(all="ignore")  # A line that overflows suits no rows, and is dropped for that.
+def recalibrate(
+    kb: KnowledgeBase, accepted: Sequence[int], values: Floats, absent: Sequence[int]
+) -> tuple[KnowledgeBase, list[int]]:
+    """Rewrite the accepted columns of the sample and the pool to agree with these rows, which the schema can encode.
+
+    Return the knowledge base, to be covered again, and the columns that no longer say what they said.
+    """
+    reference = Reference(kb.schema.without(absent), completed(kb, kb.sample), per_class=1000, most=4000)
+    values = values[:_MOST_ROWS]
+    shuffles = [j for j in accepted if is_shuffled(reference, values, reference.encode(values), j)]
+    comparison = Comparison(reference, values, reference.encode(values), accepted)
+    known = comparison.alike[comparison.classes]  # The rows of a new class do not show what became of the old ones.
+    known |= known.mean() < 0.3
+    values, donors = values[known], comparison.donors[known]
+    points, weights = reference.clipped(reference.encode(values)), reference.weights(accepted)
+    classes = range(len(reference.means))
+    distances = [nearest(points * weights, reference.points[reference.classes == c] * weights)[1] for c in classes]
+
+    stored = kb.stored.values.copy()
+    columns, lost = {}, []
+    for j in accepted:
+        column, new, old = kb.schema.columns[j], values[:, j], reference.values[donors, j]
+        by_class = [reference.values[reference.classes == c, j] for c in classes]
+        now, before = densest(new, ordered=False), densest(old, ordered=False)
+        tells = not (j in shuffles or np.isnan(new).mean() >= NEARLY_ALL or (now and not before))
+        if tells and column.kind == "category" and not np.isnan(old).all():
+            stored[:, j] = _recoded(column, stored[:, j], old, new)
+        elif tells and (now or not before) and (line := _fit_line(old, new, by_class, np.square(distances) / 2)):
+            stored[:, j] = line(stored[:, j])
+            low, high, fill = line(np.array([column.low, column.low + column.span, column.fill])).tolist()
+            columns[j] = replace(column, low=min(low, high), span=abs(high - low), fill=fill)
+        else:  # The old values say nothing about the new, so the column starts again, as an added one does.
+            columns[j] = column.reset("blank")
+            lost.append(j)
+    rows = kb.stored._replace(values=stored).without(lost)
+    return replace(kb, schema=kb.schema.put(columns)).with_stored(rows), lost
+
+
+def _recoded(column: Column, stored: Floats, old: Floats, new: Floats) -> Floats:
+    """Pair the old categories with the new ones that took their place. A like spelling counts for a pair."""
+    both = ~np.isnan(old + new)
+    (olds, rows), (news, columns) = (np.unique(part[both], return_inverse=True) for part in (old, new))
+    together = np.zeros((len(olds), len(news)))
+    np.add.at(together, (rows, columns), 1)
+    spelling = {code(text): text.strip().casefold() for text in column.categories}
+    same = np.equal.outer(*(np.array([spelling[level] for level in levels], object) for levels in (olds, news)))
+    scores = together + 0.75 * same * np.minimum.outer(together.sum(axis=1), together.sum(axis=0))
+    recoded = stored.copy()
+    for row, partner in zip(*linear_sum_assignment(scores, maximize=True), strict=True):
+        if scores[row, partner]:
+            recoded[stored == olds[row]] = news[partner]
+    return recoded
+
+
+def _fit_line(old: Floats, new: Floats, by_class: Sequence[Floats], costs: Floats) -> _Line | None:
+    """Find the shift and the unit under which the new values suit their classes best; None if none suits.
+
+    `old` holds the donors' values, and `costs` says, per class and row, how far apart the other columns put them.
+    Those may not tell all classes apart, so the rows' classes and the line are improved in turn, from several starts.
+    """
+    present = [part[~np.isnan(part)] for part in by_class]
+    usable = [c for c, part in enumerate(present) if len(part)]
+    present, costs = [present[c] for c in usable], costs[usable][:, ~np.isnan(new)]
+    old, new = old[~np.isnan(old)], new[~np.isnan(new)]
+    if not len(old):
+        return None
+    if scaled_but_for_zeros(old, new) and np.mean(new == 0) > 1 - NEARLY_ALL:  # Zeros would suit the old unit best.
+        return _Line(float(np.abs(new[new != 0]).mean() / np.abs(old[old != 0]).mean()), 0)
+    costs -= costs.min(axis=0)
+    lows, centers, highs = np.transpose([np.quantile(part, [0.07, 0.5, 0.93]) for part in present])
+    spreads = np.maximum((highs - lows) / 3, 0.01 * (highs.max() - lows.min()) or 1)
+
+    def assign(line: _Line) -> tuple[float, Integers, Floats]:
+        deviations = np.abs((new - line.offset) / line.slope - centers[:, None]) / spreads[:, None]
+        total = costs + np.minimum(deviations, _STRAY) ** 2 / 2 + np.log(spreads[:, None] * abs(line.slope))
+        classes = np.argmin(total + 1e-6 * deviations, axis=0)
+        return float(total.min(axis=0).mean()), classes, deviations[classes, np.arange(len(new))]
+
+    def improve(line: _Line) -> _Line:
+        for _ in range(3):
+            _, classes, deviations = assign(line)
+            near = deviations <= np.maximum(_STRAY, np.median(deviations))
+            if near.any():
+                line = _match_quantiles(present, spreads, new[near], classes[near], line)
+        return line
+
+    old_marks, new_marks = (np.quantile(part, [0.1, 0.5, 0.9]) for part in (old, new))
+    starts = [_Line(1, 0), *(_Line(1, offset) for offset in new_marks - old_marks)]
+    if np.ptp(old_marks) and np.ptp(new_marks):
+        slope = float(np.ptp(new_marks) / np.ptp(old_marks))
+        starts += [
+            _Line(slope, new_marks[0] - slope * old_marks[0]),
+            _Line(-slope, new_marks[0] + slope * old_marks[2]),
+        ]
+    lines = [improve(start) for start in starts]
+    # A reversed scale is rare, so it must be clearly the better.
+    best = min(lines, key=lambda line: np.nan_to_num(assign(line)[0], nan=np.inf) + 0.3 * (line.slope < 0))
+    _, classes, deviations = assign(best)
+    suits = np.mean(deviations <= _STRAY) >= 0.5 and np.median(costs[classes, np.arange(len(new))]) <= _STRAY
+    return best if suits else None
+
+
+def _match_quantiles(present: Sequence[Floats], spreads: Floats, new: Floats, classes: Integers, line: _Line) -> _Line:
+    """Fit a line through the quantiles of each class, then and now. A simpler line wins unless it is clearly worse."""
+    olds, news = [], []
+    for c in np.unique(classes):
+        rows = new[classes == c]
+        levels = 0.15 + 0.7 * (np.arange(len(rows)) + 0.5) / len(rows)
+        olds.append(np.quantile(present[c], levels if line.slope > 0 else levels[::-1]))
+        news.append(np.quantile(rows, levels))
+    old, new = np.concatenate(olds), np.concatenate(news)
+    shift = _Line(1, float(np.mean(new - old)))
+    slope = float(np.cov(old, new)[0, 1] / old.var(ddof=1)) if np.ptp(old) and np.ptp(new) else 0
+    if not slope:
+        return shift
+    full = _Line(slope, float(new.mean() - slope * old.mean()))
+    unit = _Line(float(old @ new / (old @ old)), 0)
+
+    def departure(other: _Line) -> float:
+        return float(np.sqrt(np.mean((other(old) - full(old)) ** 2)) / abs(slope) / spreads[classes].mean())
+
+    if departure(_Line(1, 0)) <= _NEGLIGIBLE:
+        return _Line(1, 0)
+    return next((other for other in (shift, unit) if other.slope and departure(other) <= _NEGLIGIBLE / 2), full)

@@ -1,0 +1,148 @@
+"""The second pass, which gives every row its class, and the period's record."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.geometry.arrays import Array, Integers
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.identify import Identifier
+from everselect.io.batches.labelling import Labeller
+from everselect.io.batches.reading import read_values
+from everselect.io.batches.sources import Batch, Labelled
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.reasons import Contrasts
+from everselect.knowledge.records import Drift, Feature, PeriodRecord
+from everselect.knowledge.rows import Rows
+from everselect.learning.classes import Identified
+from everselect.learning.context import Period
+from everselect.learning.reading import Quality
+from everselect.methods.protocol import Verdict
+from everselect.model.predictor import Predictor
+from everselect.wording import counted, listing
+
+
+def label_first_rows(kb: KnowledgeBase, batch: Batch, rows: Rows, by_code: dict[int, int]) -> Labelled:
+    return batch.label(Labeller(rows.positions, rows.labels, by_code, kb.classes.next_id))
+
+
+def label_rows(
+    period: Period,
+    kb: KnowledgeBase,
+    batch: Batch,
+    identified: Identified,
+    ids: Integers,
+    by_code: dict[int, int],
+    quality: Quality,
+) -> Labelled:
+    """The identified rows keep their `ids`, labelled rows get the id for their label, and the rest are predicted."""
+    own, classes = identified.rows.periods == period.number, kb.classes
+    after = Predictor(identified.identifier)  # Not asked, if every row was sampled.
+    if identified.weights.max(initial=1) > 1 or identified.left_out:
+        after = period.predictor(kb, quality.absent, quality.broken)
+    new_ids = classes.born_in(period.number)
+    rest = _Unsampled(identified.identifier, after, classes.successors, new_ids, quality, period.is_adaptive)
+    labeller = Labeller(identified.rows.positions[own], ids[own], by_code, classes.next_id, rest)
+    labelled = batch.label(labeller.leaving_out(identified.left_out))
+    return labelled._replace(novelty=batch.map_rows(rest.before.novelty)) if quality.intervened else labelled
+
+
+@dataclass(frozen=True)
+class _Unsampled:
+    """Classifies the rows that the period did not see, by the knowledge `before` and `after` it. Workers get a copy."""
+
+    before: Identifier
+    after: Predictor
+    successors: Integers
+    new_ids: list[int]
+    quality: Quality
+    is_adaptive: bool
+
+    def __call__(self, frame: Frame, verdict: Verdict | None) -> Integers:
+        before, after = self.before, self.after
+        values = read_values(after.identifier.schema, frame)[0]
+        if self.is_adaptive and after.classifier is None:
+            return after.answer(values)[0]
+        if verdict is None or self.quality.intervened:
+            verdict = before.identify(values)
+        unknown = verdict.novelty > 1
+        placed = after.answer(values[unknown])[0]
+        if self.is_adaptive:  # A row that was known stays so, which spares a second search among the balls.
+            ids = after.answer(values, verdict)[0]
+            ids[unknown] = placed
+            return ids
+        ids = self.successors[before.classes(verdict)]
+        ids[unknown] = np.where(np.isin(placed, self.new_ids), placed, UNKNOWN)
+        return ids
+
+
+class RowResults(NamedTuple):
+    """Per row of a batch: its class id, whether it was of no class known before, and its novelty then."""
+
+    ids: Array
+    unknown: Array
+    novelty: Array
+
+
+class Outcome(NamedTuple):
+    kb: KnowledgeBase
+    rows: RowResults
+
+
+def commit(
+    period: Period,
+    kb: KnowledgeBase,
+    batch: Batch,
+    labelled: Labelled,
+    digest: str,
+    left_pool: Integers | None = None,
+    drift: Sequence[Drift] = (),
+) -> Outcome:
+    gained = labelled.tally[:-1] + (0 if left_pool is None else np.bincount(left_pool, minlength=kb.classes.next_id))
+    kb = replace(kb, classes=kb.classes.grow(gained))
+    new_ids = kb.classes.born_in(period.number)
+    added = [feature for feature in kb.features if feature.period == period.number]
+    first_new_id, is_later = min(new_ids, default=kb.classes.next_id), period.number > 0
+    if is_later:
+        period.report(
+            *_new_classes(kb, period.contrasts(kb), new_ids), *(_new_feature(kb, feature) for feature in added)
+        )
+    record = PeriodRecord(
+        period.number,
+        int(labelled.tally.sum()),
+        int(labelled.tally[first_new_id:].sum()) * is_later,
+        kb.pool.n_rows,
+        len(kb.classes.items),
+        len(kb.features),
+        [kb.classes[id].name for id in new_ids],
+        [kb.schema.names[feature.column] for feature in added],
+        [(int(id), int(gained[id])) for id in np.flatnonzero(gained)],
+        *batch.origin(),
+        [replace(f, class_ids=[c.id for c in map(kb.classes.find, f.classes) if c]) for f in period.findings],
+        period.settled,
+        digest,
+        list(drift),
+    )
+    unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
+    return Outcome(replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty))
+
+
+def _new_classes(kb: KnowledgeBase, contrasts: Contrasts, new_ids: list[int]) -> Iterator[Finding]:
+    for item in (kb.classes[id] for id in new_ids):
+        nearest, effects = contrasts.against_nearest(item, kb.classes)
+        columns, origin = [kb.schema.names[j] for j in effects], "" if item.discovered else ", from the labels"
+        apart = f" It differs from {nearest.name!r} in {listing(columns)}." if nearest and columns else ""
+        message = f"New class {item.name!r}{origin}: {counted(item.size, 'row')}.{apart}"
+        yield Finding("new_class", message, [item.name], columns, confidence=item.confidence)
+
+
+def _new_feature(kb: KnowledgeBase, feature: Feature) -> Finding:
+    name, pair = kb.schema.names[feature.column], [kb.classes[id].name for ids in feature.pairs[:1] for id in ids]
+    use = f" It best tells {pair[0]!r} from {pair[1]!r}." if pair else ""
+    return Finding("new_feature", f"Added to the selection: {name!r}.{use}", pair, [name])

@@ -1,0 +1,174 @@
+"""What the steps of a period, and the edits, have in common: the settings, the findings and the way to the method."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.compute import meanwhile
+from everselect.io.batches.identify import Identifier, encode_for
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.costs import Costs
+from everselect.knowledge.cover import Cover
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.outlines import Border
+from everselect.knowledge.reasons import Contrasts
+from everselect.knowledge.rows import Rows, Source
+from everselect.knowledge.schema import Schema
+from everselect.methods.protocol import Context, Members, Method
+from everselect.model.classifier import Classifier, with_model
+from everselect.model.impute import StandIn, completed
+from everselect.model.predictor import Predictor
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The selector's arguments that every period reads."""
+
+    method: Method
+    max_features: int | None
+    tolerance: float
+    sample_size: int | None
+    alarm_rate: float
+    min_class_size: int | None
+    costs: Mapping[Any, float] | None
+    categorical: Sequence[str | int]
+    min_confidence: float
+    max_new_classes: int | None
+
+
+class Period:
+    """The period at hand. An edit counts as part of the period that it follows."""
+
+    def __init__(self, settings: Settings, seed: int, number: int) -> None:
+        self.settings, self.method, self.seed, self.number = settings, settings.method, seed, number
+        self.findings: list[Finding] = []
+        self.settled: list[str] = []  # The columns that the user accepted or added.
+        self.is_partial = False
+        self._rng = np.random.default_rng([seed, number])
+        self._contrasts: Contrasts | None = None
+
+    @property
+    def is_adaptive(self) -> bool:
+        """The method judges a batch as a whole. The paper's methods do not, and get their rows as the paper has it."""
+        return getattr(self.method, "revises_verdicts", False)
+
+    @property
+    def uses_classifier(self) -> bool:
+        return getattr(self.method, "uses_classifier", False)
+
+    def report(self, *findings: Finding) -> None:
+        for finding in map(_for_partial_batch, findings) if self.is_partial else findings:
+            self.findings += [finding] * (finding not in self.findings)  # The first pass may be made twice.
+
+    def meanwhile(self, step: Callable[[Period], Result]) -> Callable[[], Result]:
+        """Start a step that leaves the method alone, and on which the next ones do not depend.
+
+        Call what is returned for its result. Its findings then take the place that they would have had.
+        """
+        own, place = copy(self), len(self.findings)
+        own.findings = []
+        wait = meanwhile(lambda: step(own))
+
+        def finish() -> Result:
+            result = wait()
+            self.findings[place:place] = own.findings
+            return result
+
+        return finish
+
+    def context(self, kb: KnowledgeBase) -> Context:
+        selected = [j for j in kb.selected if j in kb.schema.source]  # A kept id or a blank column has no axis.
+        schema, settings = kb.schema, self.settings
+        return Context(
+            schema.source,
+            schema.numeric,
+            self.number,
+            self._rng,
+            settings.tolerance,
+            selected,
+            settings.alarm_rate,
+            settings.min_class_size,
+            Costs.of(schema, settings.costs),
+        )
+
+    def contrasts(self, kb: KnowledgeBase) -> Contrasts:
+        """The new columns and the new classes are explained from the same rows, whose moments take a while."""
+        if (
+            self._contrasts is None
+            or self._contrasts.schema is not kb.schema
+            or self._contrasts.sample is not kb.sample
+        ):
+            self._contrasts = Contrasts(kb.schema, kb.sample)
+        return self._contrasts
+
+    def identifier(self, kb: KnowledgeBase) -> Identifier:
+        return Identifier(self.method, kb.schema, kb.cover, StandIn.of(kb))
+
+    def with_model(self, kb: KnowledgeBase) -> KnowledgeBase:
+        """Bring the classifier up to date, if the method uses it."""
+        return with_model(kb) if self.uses_classifier else kb
+
+    def predictor(self, kb: KnowledgeBase, absent: Sequence[int] = (), broken: Sequence[int] = ()) -> Predictor:
+        """Return what answers for single rows that lack these columns."""
+        watched = self.narrowed(kb, absent, broken)
+        if not self.uses_classifier:
+            return Predictor(self.identifier(watched))
+        borders = [Border(watched.schema, kb.sample, ball) for outline in kb.rejected for ball in outline.balls]
+        return Predictor(self.identifier(watched), Classifier.of(kb, [*absent, *broken]), borders)
+
+    def narrowed(self, kb: KnowledgeBase, absent: Sequence[int], broken: Sequence[int] = ()) -> KnowledgeBase:
+        """Return what would be known without these columns, with balls of its own. It serves to judge, not to keep."""
+        if not absent and not broken:
+            return kb
+        schema = kb.schema.without(absent, "retired").without(broken)  # A table without names may skip retired ones.
+        return self.cover(replace(kb, schema=schema))
+
+    def view(self, schema: Schema, rows: Rows, weights: Floats) -> Members:
+        """Show rows as the method takes them."""
+        points, fresh = encode_for(self.method, schema, rows.values), np.zeros(rows.n_rows, bool)
+        groups, given = np.nan_to_num(rows.groups, nan=-1).astype(np.int64), rows.sources == Source.GIVEN
+        return Members(points, rows.labels, weights, rows.periods, fresh, rows.positions, groups, given)
+
+    def members(self, kb: KnowledgeBase, sizes: Integers | None = None) -> Members:
+        """Show the sample, weighted back to the sizes of the classes."""
+        labels, sizes = kb.sample.labels, kb.classes.sizes() if sizes is None else sizes
+        return self.view(kb.schema, completed(kb, kb.sample), sizes[labels] / np.bincount(labels)[labels])
+
+    def cover(
+        self,
+        kb: KnowledgeBase,
+        members: Members | None = None,
+        previous: Cover | None = None,
+        fresh: Mask | None = None,
+    ) -> KnowledgeBase:
+        """Cover the sample afresh, or add balls for its fresh rows to the previous cover."""
+        _require_axes(kb.schema)
+        fresh = np.ones(kb.sample.n_rows, bool) if previous is None or fresh is None else fresh
+        cover = self.method.cover(replace(members or self.members(kb), fresh=fresh), previous, self.context(kb))
+        if not len(cover.balls.labels) or not np.isin(cover.balls.labels, kb.sample.labels).all():
+            raise InputError(f"{type(self.method).__name__}.cover must return balls, labelled with the members' ids.")
+        return replace(kb, cover=cover)
+
+
+def _for_partial_batch(finding: Finding) -> Finding:
+    """Advice to send the batch again must not have it refused."""
+    advice = [
+        replace(a, options=a.options | {"partial": True}) if a.action == "partial_fit" else a for a in finding.advice
+    ]
+    return replace(finding, advice=advice)
+
+
+def _require_axes(schema: Schema) -> None:
+    if not len(schema.source):
+        raise InputError(
+            "No column is left to judge the rows by: all that have had values are empty, absent or unread."
+        )

@@ -1,0 +1,153 @@
+"""Drift: the rows that each known class received, against its stored rows from where it last settled."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.moves import told
+from everselect.knowledge.records import Drift, Move
+from everselect.knowledge.rows import Rows
+from everselect.knowledge.schema import Schema
+from everselect.learning.checks.clocks import stepwise
+from everselect.learning.checks.shifts import LEAST_ROWS, Run, Shift, wander
+from everselect.learning.classes import Identified
+from everselect.learning.context import Period
+
+_LEAST_MOVE = 2.0  # In standard deviations, over the shifted columns together.
+_LEAST_SHIFT = 0.5
+_BASELINE_ROWS = 30
+_FEWEST_ROWS, _MOST_ROWS = 60, 200
+_MOST_CELLS = 20_000
+_LAST_PERIODS = 6
+_MOST_WITNESSES = 6
+_MOST_VISITS = 2  # A class that has been reported at a place so often goes there as a matter of course.
+_SAME_PLACE = 1.5  # In standard deviations, in each shifted column.
+_NEARER = 0.7  # An earlier place must also be nearer than the baseline, by this factor.
+
+
+class _Course(NamedTuple):
+    """A class's first rows, its baseline from period `since`, its new rows, and their shift from the baseline."""
+
+    id: int
+    since: int
+    first: Run
+    old: Run
+    new: Run
+    shift: Shift
+
+
+class _Runs:
+    """Describes subsets of some rows, in their number columns and by a bounded sample."""
+
+    def __init__(self, schema: Schema, rows: Rows) -> None:
+        self.rows, self._points = rows, schema.encode(rows.values, keep_missing=True)[:, : schema.numeric.sum()]
+        self._most = int(np.clip(_MOST_CELLS // max(1, self._points.shape[1]), _FEWEST_ROWS, _MOST_ROWS))
+
+    def among(self, mask: Mask) -> Run:
+        rows, which = self.rows, np.flatnonzero(mask)
+        which = which[np.argsort(rows.priorities[which], kind="stable")[: self._most]]
+        return Run.of(self._points[which[np.lexsort((which, rows.positions[which], rows.periods[which]))]])
+
+
+def measure_drift(period: Period, kb: KnowledgeBase, identified: Identified, ids: Integers) -> list[Drift]:
+    """Report the classes that have moved, and return a measure for each. `kb` does not hold the period's rows yet."""
+    rows, stored, reported = identified.rows, kb.sample, _reported(kb)
+    calendars = stepwise(kb.schema, stored)
+    schema = kb.schema.without([j for j in kb.schema.read if kb.schema.columns[j].kind != "number" or j in calendars])
+    if not schema.numeric.any():
+        return []
+    known, arrived, courses = _Runs(schema, stored), _Runs(schema, rows), []
+    for id in np.unique(stored.labels).tolist():
+        own = (ids == id) & (rows.periods == period.number)
+        own &= rows.priorities * identified.weights.max(where=own, initial=0) <= 1  # An even sample
+        since = max(reported[id], default=0)
+        baseline = _earliest(stored, (stored.labels == id) & (stored.periods >= since))
+        if min(own.sum(), baseline.sum()) >= LEAST_ROWS:
+            old, new = known.among(baseline), arrived.among(own)
+            if not np.isnan((shift := Shift.between(old, new)).sizes).all():
+                first = known.among(_earliest(stored, stored.labels == id)) if since else old
+                courses.append(_Course(id, since, first, old, new, shift))
+
+    n_tests = len(courses) * int(schema.numeric.sum())
+    usual: Floats | float = 0
+    # Most periods end here, before the cost of learning how batches vary.
+    if any(len(_shifted(course, usual, n_tests)) for course in courses):
+        largest = sorted(courses, key=lambda course: -course.new.sizes.max())[:_MOST_WITNESSES]
+        usual = wander([_last_steps(known, course) for course in largest])
+    measures = [_measure(schema, course, _shifted(course, usual, n_tests), reported[course.id]) for course in courses]
+    for drift in sorted((drift for drift in measures if drift.moves), key=lambda drift: -drift.size):
+        name, columns = kb.classes[drift.class_id].name, [schema.names[move.column_id] for move in drift.moves]
+        period.report(Finding("drift", told(name, drift, schema.names), [name], columns))
+    return measures
+
+
+def _reported(kb: KnowledgeBase) -> dict[int, dict[int, tuple[Move, ...]]]:
+    """Return by class id and period the moves that were reported, and that no label has refuted."""
+    withdrawn = {pair for step in kb.log for pair in step.withdrawn}
+    reported: dict[int, dict[int, tuple[Move, ...]]] = defaultdict(dict)
+    for record in kb.records:
+        for id in (id for finding in record.findings if finding.kind == "drift" for id in finding.class_ids):
+            if (record.period, id) not in withdrawn:
+                reported[id][record.period] = next((d.moves for d in record.drift if d.class_id == id), ())
+    return reported
+
+
+def _earliest(rows: Rows, among: Mask) -> Mask:
+    """Keep the first periods, as many as it takes to have enough rows."""
+    periods = np.sort(rows.periods[among])[:_BASELINE_ROWS]
+    return among & (rows.periods <= int(periods.max(initial=0)))
+
+
+def _last_steps(known: _Runs, course: _Course) -> list[Shift]:
+    stored, own = known.rows, known.rows.labels == course.id
+    periods, sizes = np.unique(stored.periods[own], return_counts=True)
+    runs = [known.among(own & (stored.periods == p)) for p in periods[sizes >= LEAST_ROWS][-_LAST_PERIODS:]]
+    return [Shift.between(*pair) for pair in pairwise([*(runs or [course.old]), course.new])]
+
+
+def _shifted(course: _Course, usual: Floats | float, n_tests: int) -> Integers:
+    """Return the axes whose shifts count, the largest first, if together they make a move. Otherwise none."""
+    sizes = np.abs(course.shift.sizes)
+    axes = np.flatnonzero(sizes >= _LEAST_SHIFT)
+    if len(axes):
+        axes = axes[course.shift.beyond_chance(usual, n_tests)[axes]]
+    return axes[np.argsort(-sizes[axes], kind="stable")] if np.linalg.norm(sizes[axes]) >= _LEAST_MOVE else axes[:0]
+
+
+def _measure(schema: Schema, course: _Course, axes: Integers, reported: dict[int, tuple[Move, ...]]) -> Drift:
+    def move(axis: int, start: Run, shift: Shift) -> Move:
+        column = schema.columns[j := int(schema.source[axis])]
+        # A column that has been constant has no scale yet.
+        before, after = (float(column.low + run.means[axis] * (column.span or 1)) for run in (start, course.new))
+        return Move(j, before, after, round(float(abs(shift.sizes[axis])), 2))
+
+    def farthest(start: Run, shift: Shift) -> Move | None:
+        return None if np.isnan(shift.sizes).all() else move(int(np.nanargmax(np.abs(shift.sizes))), start, shift)
+
+    moves = tuple(move(axis, course.old, course.shift) for axis in axes)
+    whole = Shift.between(course.first, course.new) if course.since else course.shift
+    if moves and _visits(moves, [move(axis, course.first, whole).before for axis in axes], reported) >= _MOST_VISITS:
+        moves = ()
+    latest = moves[0] if moves else farthest(course.old, course.shift)
+    assert latest is not None
+    overall = farthest(course.first, whole) if course.since else latest
+    return Drift(course.id, latest.column_id, latest.size, course.since, moves, overall)
+
+
+def _visits(moves: Sequence[Move], start: Sequence[float], reported: dict[int, tuple[Move, ...]]) -> int:
+    """Count the earlier reports that left the class about where these moves end. It began at `start`."""
+    place = {move.column_id: mean for move, mean in zip(moves, start, strict=True)}
+    length, n_visits = np.linalg.norm([move.size for move in moves]), 0
+    for earlier in reported.values():
+        place |= {move.column_id: move.after for move in earlier}
+        gaps = np.array([m.size * (m.after - place[m.column_id]) / (m.after - m.before) for m in moves])
+        n_visits += bool(np.abs(gaps).max() < _SAME_PLACE and np.linalg.norm(gaps) < _NEARER * length)
+    return n_visits

@@ -1,0 +1,235 @@
+"""Absorbing another site's summary. Rows drawn from its balls join the sample, so all else works as it does on rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats
+from everselect.knowledge import edits
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN, Classes
+from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.records import Absorbed, Feature, PeriodRecord, TakenClass
+from everselect.knowledge.rows import FIRST_SUMMARY, Rows, Source, bound_sample
+from everselect.knowledge.schema import Column, ColumnKey, Kind, Schema, code
+from everselect.knowledge.summaries import Ball, Summary, draw, state_at
+from everselect.learning.classes import lookalike_findings
+from everselect.learning.context import Period
+from everselect.learning.first_fit import ColumnChoices, compacted, with_range
+from everselect.learning.updating import add_columns
+from everselect.wording import listing
+
+# Gaps between two sites' rows, in spreads.
+_SAME, _ALIKE, _FAR = 0.5, 1.5, 4
+_OTHER_SCALE = 30  # Where the sites have no class in common.
+_PRIORITY = 0.25  # As that of a labelled row.
+
+
+def start(period: Period, summary: Summary, choices: ColumnChoices) -> KnowledgeBase:
+    """Make a knowledge base of a summary alone."""
+    schema, names = _first_schema(summary, choices), [name for name, named in summary.classes.values() if named]
+    no_class = replace(Classes.first([name for name, _ in summary.classes.values()]), items=(), next_id=0)
+    classes = Classes.first(names) if names else no_class
+    kept = tuple(Feature(j, 0, kept=True) for j in dict.fromkeys(map(schema.position, choices.keep)))
+    kb = _join(period, KnowledgeBase.empty(schema, classes, kept, period.seed), summary, ())
+    sizes, added = [(c.id, c.size) for c in kb.classes.items], [schema.names[f.column] for f in kb.features]
+    learned = len(sizes), len(added), [c.name for c in kb.classes.items], added, sizes
+    warnings = [finding for finding in period.findings if not finding.news]
+    record = PeriodRecord(0, sum(size for _, size in sizes), 0, 0, *learned, summary.source, findings=warnings)
+    return replace(kb, records=(record,))
+
+
+def _first_schema(summary: Summary, choices: ColumnChoices) -> Schema:
+    """A summary has no ids and no groups, so the columns that are named as such are added."""
+    unread: list[tuple[ColumnKey | None, Kind]] = [(choices.group, "group"), (choices.row_id, "row_id")]
+    unread += [(key, "ignored") for key in choices.ignore]
+    names = [f"x{j}" for j in range(summary.n_positional)] + summary.columns
+    names += [key for key, _ in unread if isinstance(key, str)]
+    columns = (Column(name, "blank" if name in summary.columns else "ignored") for name in dict.fromkeys(names))
+    schema = Schema(tuple(columns), not summary.n_positional)
+    for key, kind in unread:
+        schema = schema if key is None else schema.without([schema.position(key)], kind)
+    schema = schema.put({j: replace(schema.columns[j], verbatim=True) for j in map(schema.position, choices.verbatim)})
+    return schema.put({schema.position(key): with_range(schema, key, r) for key, r in choices.ranges.items()})
+
+
+def absorb(period: Period, kb: KnowledgeBase, summary: Summary) -> tuple[KnowledgeBase, str]:
+    source, older = summary.source, next((item for item in kb.absorbed if item.site == summary.site), None)
+    if older and older.digest == summary.digest:
+        return kb, ""
+    if summary.state == state_at(kb, summary.step):
+        period.report(Finding("schema", f"{source} was shared from this knowledge base, so it adds nothing."))
+        return kb, ""
+    apart = "If they are two sites, have one share again under a name of its own, with `site`."
+    if older and older.step > summary.step:
+        message = f"{source} is of step {summary.step}, but step {older.step} of {older.site!r} is absorbed already"
+        period.report(Finding("schema", f"{message}, so it was left out. {apart}"))
+        return kb, ""
+    if older:
+        message = f"{source} replaces the summary of step {older.step} of {older.site!r}."
+        is_newer = older.step < summary.step
+        period.report(Finding("schema", message if is_newer else f"{message} {apart}", news=is_newer))
+    return _join(period, kb, summary, older.classes if older else ()), f"absorbing {source}"
+
+
+def _join(period: Period, kb: KnowledgeBase, summary: Summary, older: Sequence[TakenClass]) -> KnowledgeBase:
+    columns = _match_columns(period, kb.schema, summary)
+    classes, taken = _match_classes(period, kb.classes, summary, older)
+    sites = {item.site: item for item in kb.absorbed}
+    sites[summary.site] = Absorbed(summary.site, summary.step, summary.digest, taken)
+    ids, position = {item.their_id: item.id for item in taken}, FIRST_SUMMARY - list(sites).index(summary.site)
+    balls = [ball._replace(label=ids[ball.label]) for ball in summary.balls if ids[ball.label] != UNKNOWN]
+    if not balls:
+        raise InputError(f"Every class of {summary.source} has been rejected here, so there is nothing to absorb.")
+    rows = _drawn_rows(period, kb, balls, columns, position)
+    ours = replace(kb, classes=classes, sample=kb.sample.take(kb.sample.positions != position))
+    if ours.sample.n_rows:
+        period.report(*_compare(ours, rows, summary.source))
+
+    schema, sample = kb.schema, ours.sample.join(rows)
+    for i, j in columns.items():
+        texts = {code(text): text for ball in balls for text in ball.shares.get(i, ())}
+        schema = schema.put({j: schema.columns[j].extended(rows.values[~rows.unmeasured[:, j], j], texts)})
+    schema = schema if kb.records else compacted(schema, rows.values, rows.labels)
+    gained = np.bincount(rows.labels, minlength=classes.next_id + 1)  # `UNKNOWN` indexes the last.
+    np.subtract.at(gained, [classes.successors[item.id] for item in older], [item.size for item in older])
+    least = np.bincount(sample.labels, minlength=classes.next_id) - classes.sizes()
+    classes = classes.grow(np.maximum(gained[:-1], least))
+    sample = sample.take(bound_sample(sample, period.settings.sample_size))
+    kb = replace(kb, schema=schema, classes=classes, sample=sample, absorbed=tuple(sites.values()))
+    for gone in (item for item in classes.items if item.id not in sample.labels):
+        period.report(Finding("labels", f"No row of {gone.name!r} is left, so it is no class any more.", news=True))
+        kb = edits.reject(kb, gone.id)
+    members = period.members(kb)
+    return period.cover(add_columns(period, kb, members, schema.read, np.unique(rows.labels).tolist()), members)
+
+
+def _match_columns(period: Period, schema: Schema, summary: Summary) -> dict[int, int]:
+    """Return our id for each of the summary's columns that we read."""
+    read, source = {schema.names[j]: j for j in schema.read}, summary.source
+    columns = {i: read[name] for i, name in enumerate(summary.columns) if name in read}
+    filled = [i for i in columns if any(b.shares.get(i) or not np.isnan(b.centres[i]) for b in summary.balls)]
+    if not filled:
+        raise InputError(
+            f"{source} has none of the columns that are read here, {listing(read)}, but {listing(summary.columns)}. "
+            "Columns match by name, so rename them on one side."
+        )
+    others = {i: "number" if i in summary.balls[0].shares else "category" for i in filled}
+    if clashing := [summary.columns[i] for i in filled if schema.columns[columns[i]].kind == others[i]]:
+        raise InputError(
+            f"Column {listing(clashing)} holds numbers at one site and categories at the other. "
+            f"Rename it on one side, or delete it from {source}."
+        )
+    if extra := [name for name in summary.columns if name not in schema.names]:
+        message = f"Left out of {source}, since this knowledge base has no such column: {listing(extra, 50)}."
+        period.report(Finding("schema", message, columns=extra))
+    if lacking := [name for name in read if name not in summary.columns]:
+        message = f"{source} lacks {listing(lacking, 50)}, so its classes are known by the other columns alone."
+        period.report(Finding("schema", message, columns=lacking))
+    return columns
+
+
+def _match_classes(
+    period: Period, classes: Classes, summary: Summary, older: Sequence[TakenClass]
+) -> tuple[Classes, tuple[TakenClass, ...]]:
+    """Find or add our class for each of theirs. A renaming, merge or rejection of the older summary's classes holds."""
+    earlier, taken, first_new = {item.their_id: item for item in older}, [], classes.next_id
+    for their_id, (name, named) in summary.classes.items():
+        was, namesake = earlier.get(their_id), classes.find(name)
+        id = int(classes.successors[was.id]) if was else UNKNOWN
+        is_free = named and not namesake and not classes.means_unknown(name)
+        if was and was.their_name == name:
+            pass
+        elif named and namesake and namesake.named:
+            id = namesake.id
+        elif id != UNKNOWN and not classes[id].named:
+            classes = classes.rename(id, name) if is_free else classes
+        else:
+            id, classes = classes.next_id, classes.add(name, period.number) if is_free else classes.mint(period.number)
+            origin = summary.source + f", which calls it {name!r}" * (not is_free)
+            period.report(Finding("new_class", f"New class {classes[id].name!r}, from {origin}.", [classes[id].name]))
+        taken.append(TakenClass(their_id, name, id, sum(b.size for b in summary.balls if b.label == their_id)))
+    period.report(*lookalike_findings(classes, list(range(first_new, classes.next_id))))
+    return classes, tuple(taken)
+
+
+def _drawn_rows(period: Period, kb: KnowledgeBase, balls: list[Ball], columns: dict[int, int], position: int) -> Rows:
+    rng = np.random.default_rng([kb.seed, -position])
+    theirs, blank, homes = draw(balls, rng)
+    n, labels = len(homes), np.array([ball.label for ball in balls])[homes]
+    values, unmeasured = np.full((n, len(kb.schema.columns)), np.nan), np.ones((n, len(kb.schema.columns)), bool)
+    values[:, [*columns.values()]], unmeasured[:, [*columns.values()]] = theirs[:, [*columns]], blank[:, [*columns]]
+    # In a class that both sites have, a drawn row is as likely to stay in the sample as a labelled one of ours.
+    given, priorities = kb.sample.take(kb.sample.sources == Source.GIVEN), np.full(n, _PRIORITY)
+    for id in np.flatnonzero(np.bincount(given.labels) > 100):
+        priorities[labels == id] = given.priorities[given.labels == id].max()
+    rows = Rows.of(values, np.full(n, period.number), priorities * rng.random(n))
+    sources = np.full(n, Source.SUMMARY, np.int8)
+    return rows._replace(labels=labels, positions=np.full(n, position), sources=sources, unmeasured=unmeasured)
+
+
+def _compare(kb: KnowledgeBase, rows: Rows, source: str) -> Iterator[Finding]:
+    """Warn where the values contradict the names: of columns, of joined classes, and of classes kept apart."""
+    ours, theirs = (
+        {id: _Profile.of(kb.schema, r.values[r.labels == id]) for id in np.unique(r.labels).tolist()}
+        for r in (kb.sample, rows)
+    )
+    common = {id: ours[id].gaps_to(theirs[id]) for id in theirs if id in ours}
+    if common:
+        odd = np.fmin.reduce(list(common.values())) > _FAR
+    else:
+        gaps = _Profile.of(kb.schema, kb.sample.values).gaps_to(_Profile.of(kb.schema, rows.values))
+        odd = np.isfinite(gaps) & (gaps > _OTHER_SCALE)
+    undo = [Advice("To take the summary back", "undo")]
+    if names := [kb.schema.names[j] for j in np.flatnonzero(odd)]:
+        message = f"The values of {listing(names, 50)} in {source} are unlike those here."
+        message += " Check that a name stands for one thing at both sites, in one unit."
+        yield Finding("schema", message, columns=names, advice=undo)
+    for id, profile in theirs.items():
+        item = kb.classes[id]
+        if id not in common:
+            gap, other = min((np.fmax.reduce(profile.gaps_to(ours[i])[~odd], initial=0), i) for i in ours)
+            name = kb.classes[other].name
+            if not odd[kb.schema.read].all() and gap < (_SAME if item.named and kb.classes[other].named else _ALIKE):
+                advice = [Advice("If they are one", "merge", (name, item.name))]
+                yield Finding(
+                    "labels", f"{item.name!r}, from {source}, looks like {name!r}.", [item.name, name], advice=advice
+                )
+        elif names := [kb.schema.names[j] for j in np.flatnonzero((common[id] > _FAR) & (~odd | (len(common) == 1)))]:
+            message = f"{item.name!r} in {source} is unlike {item.name!r} here in {listing(names)}, but joined it."
+            yield Finding("labels", f"{message} If they are two things, rename one first.", [item.name], names, undo)
+
+
+class _Profile(NamedTuple):
+    """By column: the median and the spread of some rows, and how often each category comes."""
+
+    medians: Floats
+    spreads: Floats
+    counts: dict[int, Counter[float]]
+
+    @classmethod
+    def of(cls, schema: Schema, values: Floats) -> _Profile:
+        present = [cells[~np.isnan(cells)] for cells in values.T]
+        low, middle, high = np.transpose([np.quantile(c if len(c) else np.nan, [0.16, 0.5, 0.84]) for c in present])
+        texts = (j for j in schema.read if schema.columns[j].kind == "category" and len(present[j]))
+        return cls(middle, (high - low) / 2, {j: Counter(present[j].tolist()) for j in texts})
+
+    def gaps_to(self, other: _Profile) -> Floats:
+        """Return by column the distance in spreads, which one spread being thrice the other makes 1 at least."""
+        small, large = np.sort([self.spreads, other.spreads], axis=0)
+        small = np.where(small > 0, small, large)
+        with np.errstate(all="ignore"):
+            distances = np.abs(self.medians - other.medians)
+            gaps = np.where(distances == 0, 0, distances / np.sqrt(small) / np.sqrt(large))
+            gaps = np.where(large > 0, np.maximum(gaps, (large / small - 1) / 2), gaps)
+        for j in self.counts.keys() & other.counts.keys():
+            a, b = self.counts[j], other.counts[j]
+            overlap = sum(min(a[key] / a.total(), b[key] / b.total()) for key in a)
+            gaps[j] = 3 * (1 - overlap) if overlap else np.inf
+        return gaps

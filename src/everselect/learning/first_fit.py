@@ -1,0 +1,261 @@
+"""Initial learning: the first table's columns and rows, and the first subset."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.stats.contingency import crosstab, expected_freq
+
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.sources import Batch
+from everselect.io.batches.summary import Summariser, Summary
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN, Classes
+from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.limits import MAX_CATEGORIES
+from everselect.knowledge.records import Feature
+from everselect.knowledge.rows import Rows, Source
+from everselect.knowledge.schema import COMPACT_AXES, Column, ColumnKey, KeyKind, Schema, check_category_count
+from everselect.learning.checks.clocks import find_clocks
+from everselect.learning.checks.interpolation import interpolated
+from everselect.learning.checks.leaks import find_label_copies
+from everselect.learning.classes import lookalike_findings
+from everselect.learning.context import Period
+from everselect.learning.reading import screen_history
+from everselect.learning.updating import add_columns
+from everselect.methods.protocol import Members
+from everselect.wording import counted, listing
+
+_LEAST_RISING = 10  # Ten distinct numbers are in rising order by chance once in 3.6 million times.
+_LEAST_DISTINCT = 20
+_FREE_AXES = 300
+_TELLING = 4
+_LEAST_PER_CLASS = 10
+_HIGHEST_ALARM_RATE = 0.25
+
+
+@dataclass(frozen=True)
+class ColumnChoices:
+    """What the user said about columns, each given by name or by position."""
+
+    keep: Sequence[ColumnKey] = ()
+    ignore: Sequence[ColumnKey] = ()
+    categorical: Sequence[ColumnKey] = ()
+    ranges: Mapping[ColumnKey, tuple[float, float]] = field(default_factory=dict)
+    group: ColumnKey | None = None
+    row_id: ColumnKey | None = None
+    verbatim: Sequence[ColumnKey] = ()
+
+
+def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
+    """Say how to read each column, from its type. Scales and categories come later, from the rows."""
+    schema = Schema(tuple(Column(head.name(j), "blank") for j in range(head.n_columns)), head.names is not None)
+    keep, ignore, categorical = (
+        {schema.position(key) for key in keys} for keys in (choices.keep, choices.ignore, choices.categorical)
+    )
+    if keep & ignore:
+        raise InputError(f"{listing(schema.names[j] for j in sorted(keep & ignore))} is in both `keep` and `ignore`.")
+    schema = schema.put({j: replace(schema.columns[j], verbatim=True) for j in map(schema.position, choices.verbatim)})
+    changed = {j: replace(schema.columns[j], kind="ignored") for j in ignore}
+    changed |= _key_columns(schema, choices, keep)
+    rest = [j for j in schema.read if j not in changed]
+    for j, kind in zip(rest, head.kinds(rest), strict=True):
+        if kind == "nested":
+            raise InputError(
+                f"Column {schema.names[j]!r} holds records, and neither numbers, text nor times. "
+                "Give each field a column, or leave it out with `ignore`."
+            )
+        if j in categorical or kind == "category":
+            changed[j] = replace(schema.columns[j], kind="category")
+        elif kind == "time":
+            changed[j] = replace(schema.columns[j], kind="time")
+    return schema.put(changed)
+
+
+def _key_columns(schema: Schema, choices: ColumnChoices, keep: Collection[int]) -> dict[int, Column]:
+    keys: dict[KeyKind, ColumnKey | None] = {"group": choices.group, "row_id": choices.row_id}
+    columns: dict[int, Column] = {}
+    for kind, j in ((kind, schema.position(key)) for kind, key in keys.items() if key is not None):
+        if j in keep or j in columns:
+            other = "keep" if j in keep else "group"
+            raise InputError(
+                f"{schema.names[j]!r} is given for both `{other}` and `{kind}`. It can be only one of them."
+            )
+        columns[j] = Column(schema.names[j], kind)
+    return columns
+
+
+def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Schema:
+    """Leave out ids, fix the scales and list the categories."""
+    values = summary.rows.values
+    keep, categorical = ({draft.position(key) for key in keys} for keys in (choices.keep, choices.categorical))
+    # Text that never repeats tells no classes apart, so even when kept it is only passed through, as a time is.
+    ids = [j for j in _id_columns(draft, summary) if j not in categorical and (j not in keep or j in summary.texts)]
+    unread = {j: Column(draft.names[j], "id") for j in ids}
+    if len(unread) == len(draft.read):
+        unread = {}  # They are all there is, so they must be what the user means.
+    schema = draft.put(unread)
+    for j in summary.overflowing.difference(unread):
+        check_category_count(schema.names[j], MAX_CATEGORIES + 1)
+    schema = schema.extended(values, summary.texts)
+    # A text column without any value has told us no more than any other empty column.
+    empty = (j for j in schema.read if schema.columns[j].kind == "category" and not schema.columns[j].categories)
+    schema = schema.put({j: replace(schema.columns[j], kind="blank") for j in empty if j not in categorical})
+    schema = schema.put({schema.position(key): with_range(schema, key, r) for key, r in choices.ranges.items()})
+    if not schema.read:
+        raise InputError("No column is left to select from: all are ignored, or are dates and times.")
+    return compacted(schema, values, summary.label_codes)
+
+
+def compacted(schema: Schema, values: Floats, labels: Integers) -> Schema:
+    """In a table of many categories, leave an axis for each only to the columns that say most about the labels."""
+    if len(schema.source) <= max(_FREE_AXES, COMPACT_AXES * len(schema.read)):
+        return schema
+    widths = np.bincount(schema.source)
+    wide = np.flatnonzero(widths > COMPACT_AXES)
+    evidence = np.array([_association(values[:, j], labels) for j in wide])
+    order = np.argsort(-evidence, kind="stable")
+    spared = (evidence[order] > _TELLING) & (np.cumsum(widths[wide[order]]) <= _FREE_AXES)
+    return schema.put({j: replace(schema.columns[j], compact=True) for j in wide[order][~spared].tolist()})
+
+
+def _association(cells: Floats, labels: Integers) -> float:
+    """Return by how many standard deviations Pearson's chi-squared exceeds what chance gives."""
+    counts = crosstab(np.nan_to_num(cells), labels).count
+    expected, freedom = expected_freq(counts), np.prod(np.subtract(counts.shape, 1))
+    return float((((counts - expected) ** 2 / expected).sum() - freedom) / np.sqrt(2 * max(1, freedom)))
+
+
+def _id_columns(schema: Schema, summary: Summary) -> list[int]:
+    """Find strictly rising integers, other counters and clocks, and text in which no value repeats."""
+    values = summary.rows.values
+    if len(values) < _LEAST_RISING:
+        return []
+    found = []
+    for j in schema.read:
+        column = values[:, j]
+        if j in summary.texts:
+            if len(column) >= _LEAST_DISTINCT and len(summary.texts[j]) >= len(column) == len(np.unique(column)):
+                found.append(j)
+        elif column[0] < column[1] < column[2]:
+            # Between sampled rows, strictly rising integers grow by at least the number of rows skipped.
+            rising = (np.diff(column) >= np.diff(summary.rows.positions)).all()
+            if rising and (column == np.round(column)).all():
+                found.append(j)
+    numbers = [j for j in schema.read if j not in summary.texts]
+    clocks = (j for j in find_clocks(values, summary.label_codes, numbers) if j not in found)
+    return [j for j in (*found, *clocks) if j in summary.texts or not schema.columns[j].verbatim]
+
+
+def with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> Column:
+    column = schema.columns[schema.position(key)]
+    if not column.is_read:
+        return column
+    try:
+        low, high = map(float, limits)
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if column.kind == "category" or not (np.isfinite(high - low) and low <= high):
+        raise InputError(f"`ranges` gives {limits!r} for {column.name!r}, but needs a number column and (low, high).")
+    fill = column.fill if column.kind == "number" else (low + high) / 2
+    return replace(column, kind="number", low=low, span=high - low, fill=fill) if high > low else column
+
+
+def read_history(
+    period: Period, batch: Batch, choices: ColumnChoices
+) -> tuple[KnowledgeBase, Rows, Floats, dict[int, int], str]:
+    """Return a knowledge base without rows or balls, the sampled rows, their weights, each label code's id, and
+    the table's digest.
+    """
+    settings = period.settings
+    draft = draft_schema(batch.head(), choices)
+    summary = batch.summarise(Summariser(draft, None, period.seed, 0, settings.sample_size))
+    draft, summary = screen_history(period, draft, summary)
+    if not summary.names:
+        raise InputError("The first fit requires y to be passed, but the target y is None or has only gaps.")
+    schema, classes = settle_schema(draft, summary, choices), Classes.first(list(summary.names.values()))
+    kept = dict.fromkeys(map(schema.position, choices.keep))
+    if settings.max_features is not None and len(kept) > settings.max_features:
+        raise InputError(f"`keep` names {len(kept)} columns, more than max_features={settings.max_features}.")
+
+    by_code = {code: classes.require(name).id for code, name in summary.names.items()}
+    ids = np.array([by_code.get(code, UNKNOWN) for code in summary.label_codes.tolist()], np.int64)
+    rows = summary.as_rows(schema, 0)._replace(labels=ids, sources=np.full(len(ids), Source.GIVEN, np.int8))
+    _report_columns(period, schema, list(kept))
+    _report_labels(period, classes, summary.n_rows, round(summary.weights[ids == UNKNOWN].sum()))
+
+    kb = KnowledgeBase.empty(schema, classes, tuple(Feature(j, 0, kept=True) for j in kept), period.seed)
+    period.report(*crippling_settings(period, replace(kb, sample=rows), ["sample_size", "alarm_rate"]))
+    return kb, rows, summary.weights, by_code, summary.digest
+
+
+def crippling_settings(period: Period, kb: KnowledgeBase, names: Collection[str]) -> Iterator[Finding]:
+    """Warn of those of the named settings that leave too little to classify with."""
+    size, rate, n_classes = period.settings.sample_size, period.settings.alarm_rate, len(kb.classes.items)
+    if "sample_size" in names and size is not None and size < min(_LEAST_PER_CLASS * n_classes, kb.sample.n_rows):
+        message = (
+            f"A `sample_size` of {size:,} keeps about {counted(max(1, size // n_classes), 'row')} of each class, "
+            f"too few to learn it from, so accuracy will fall. Give {_LEAST_PER_CLASS * n_classes:,} or more."
+        )
+        advice = [Advice("To get the rows back", "undo")] * bool(kb.records)
+        yield Finding("selection", message, advice=advice)
+    if "alarm_rate" in names and period.is_adaptive and rate > _HIGHEST_ALARM_RATE:
+        yield Finding("selection", f"An `alarm_rate` of {rate:g} has that share of the known rows called unknown.")
+
+
+def _report_columns(period: Period, schema: Schema, kept: list[int]) -> None:
+    if left_out := [c.name for j, c in enumerate(schema.columns) if c.kind in ("id", "time") and j not in kept]:
+        message = (
+            f"Left out of the selection as row numbers, ids or timestamps: {listing(left_out, 50)}. "
+            "Name a column in `keep` to select it all the same, or in `ignore` to silence this."
+        )
+        period.report(Finding("schema", message, columns=left_out))
+
+
+def _report_labels(period: Period, classes: Classes, n_rows: int, n_unlabelled: int) -> None:
+    period.report(*lookalike_findings(classes, [item.id for item in classes.items]))
+    if n_unlabelled:
+        message = f"Left out for lack of a label: {counted(n_unlabelled, 'row')}."
+        period.report(Finding("labels", f"{message} Such rows can be sent as a later batch."))
+    if len(classes.items) == 1:
+        message = "There is only 1 class, so there is nothing to tell apart until another appears."
+        period.report(Finding("labels", message, [classes.items[0].name]))
+    elif len(classes.items) > max(20, (n_rows - n_unlabelled) / 2):
+        message = f"There are {len(classes.items):,} classes with under two rows each on average."
+        period.report(Finding("labels", f"{message} Check that the labels are classes, and not ids or measurements."))
+
+
+def real_rows(period: Period, kb: KnowledgeBase, rows: Rows) -> Rows:
+    """Take the labels off the rows that were made by interpolation, so that they are not stored."""
+    numbers = [j for j in kb.schema.read if kb.schema.columns[j].kind == "number"]
+    if not period.is_adaptive:
+        return rows
+    made = interpolated(rows.values[:, numbers], rows.labels)
+    if names := [kb.classes[id].name for id in np.unique(rows.labels[made]).tolist()]:
+        message = f"Many rows of {listing(names)} lie exactly between two others, as oversampled rows do."
+        period.report(Finding("schema", f"{message} They are counted, but not stored.", names, news=True))
+    return rows._replace(labels=np.where(made, UNKNOWN, rows.labels))
+
+
+def first_subset(period: Period, kb: KnowledgeBase, members: Members) -> KnowledgeBase:
+    schema = kb.schema
+    texts = {j for j in schema.read if schema.columns[j].kind == "category"}
+    copies = find_label_copies(kb.sample.values, kb.sample.labels, schema.read, texts)
+    if copies := [j for j in copies if j not in kb.selected]:
+        names = [schema.names[j] for j in copies]
+        message = (
+            f"The label is all but restated by {listing(names)}. Name such a column in `ignore` if it is known only "
+            "once the label is, and else in `keep`."
+        )
+        period.report(Finding("schema", message, columns=names))
+        if period.is_adaptive:
+            kb = add_columns(period, kb, members, [j for j in schema.read if j not in copies])
+    kb = add_columns(period, kb, members, schema.read)
+    if not kb.features and len(kb.classes.items) > 1:
+        message = "No column was selected, since none tells the classes apart. Check that the labels match the rows."
+        period.report(Finding("selection", message))
+    return kb

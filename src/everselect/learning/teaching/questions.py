@@ -1,0 +1,223 @@
+"""The rows whose labels would teach the most."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.nearest import nearest, neighbors
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN, Name
+from everselect.knowledge.reasons import Cell
+from everselect.knowledge.row_names import addresses, has_address
+from everselect.knowledge.rows import Source
+from everselect.learning.teaching.space import Space
+from everselect.model.classifier import N_FOLDS, Training
+from everselect.model.impute import completed
+from everselect.model.trees import vote
+from everselect.wording import sureness
+
+_MOST_CANDIDATES = 300  # Of a class.
+_N_TREES = 32
+_MOST_REPEATS = 10  # Further answers on a class do not make its other rows matter less.
+# How much a row needs a label, where 1 is the need of one with no labelled row near it, and factors that lessen it.
+_ANY_ROW, _MIXED, _PENDING, _UNNAMED = 0.02, 0.3, 0.5, 1.5
+_MOST_NOVEL = 4  # Times the usual distance of a pending row from the classes.
+_TOLD = 0.2  # An answer has spread to the row.
+_FADING = 0.3  # Per period, for three.
+_RUN_SHARE = 0.2  # Of a batch.
+
+
+@dataclass(frozen=True)
+class Query:
+    """A row that is worth a label.
+
+    Attributes
+    ----------
+    row : str
+        Its name for `label`, such as "p3r127-kx".
+    period, position : int
+        The batch that it came in, and its place there from 0. The place is -1 in a file of format 1.
+    id : str or None
+        Its `row_id`, as text.
+    guess : str or number
+        Its class now, or for a pending row the nearest one.
+    reason : str
+    values : dict
+        By column; None where the value is missing or was not measured.
+    runner_up : str, number or None
+        The likeliest class after the guess. None if there is no other.
+    """
+
+    row: str
+    period: int
+    position: int
+    id: str | None
+    guess: Name
+    reason: str
+    values: dict[str, Cell]
+    runner_up: Name | None = None
+
+
+def suggest(kb: KnowledgeBase, n: int) -> list[Query]:
+    """Ask about each group in doubt, and then about the rows that best stand for those in need of a label."""
+    if isinstance(n, bool) or not isinstance(n, Integral) or n < 0:
+        raise InputError(f"The number of rows to suggest must be a whole number from 0 up, but is {n!r}.")
+    space, schema = Space(kb), kb.schema
+    rows = space.rows
+    unasked = ~space.given & ~rows.drawn & ~has_address(kb, rows, {answer.row for answer in kb.disputed})
+    if not unasked.any():
+        return []
+    needs, skipped = _Needs(kb, space), unasked & has_address(kb, rows, set(kb.skipped))
+    chosen = needs.best(np.flatnonzero(unasked & ~skipped), n)
+    chosen += needs.best(np.flatnonzero(skipped), n - len(chosen))
+    return [
+        Query(
+            name,
+            int(rows.periods[place]),
+            int(rows.positions[place]),
+            rows.ids[place],
+            needs.guess(place),
+            needs.reason(place),
+            {schema.names[j]: schema.columns[j].shown(rows.values[place, j]) for j in schema.read},
+            needs.runner_up(place),
+        )
+        for place, name in zip(chosen, addresses(kb, rows.take(np.array(chosen, np.int64))), strict=True)
+    ]
+
+
+class _Needs:
+    """How likely each row's class is to be wrong: it is far from labelled rows, or the classifier contests it."""
+
+    def __init__(self, kb: KnowledgeBase, space: Space) -> None:
+        self._kb, self._space = kb, space
+        self._points = points = space.weighted(space.weights)
+        labels, rows = space.labels, space.rows
+        self._times = rows.periods + rows.positions / np.array([record.n_rows for record in kb.records])[rows.periods]
+        self._remote = np.ones(len(labels))
+        for id in np.unique(labels[space.given]):
+            # The distance to the class's labelled rows, against that to its other rows.
+            own, vouching = (labels == id) & ~space.given, (labels == id) & space.given
+            to_peers = neighbors(points[own], points[labels == id], 6)[1][:, -1]
+            to_given = nearest(points[own], points[vouching])[1]
+            self._remote[own] = 1 - np.minimum(1, (to_peers + 1e-9) / (to_given + 1e-9))
+        shares, ids = _held_out_shares(kb), np.unique(kb.sample.labels)
+        own_cells = np.arange(len(labels)), np.where(labels < 0, shares.argmax(axis=1), np.searchsorted(ids, labels))
+        self._guesses, self._contested = ids[own_cells[1]], 1 - shares[own_cells]
+        shares[own_cells] = 0
+        self._rivals = np.where(shares.any(axis=1), ids[shares.argmax(axis=1)], UNKNOWN)
+
+    def best(self, places: Integers, n: int) -> list[int]:
+        """Choose among these rows. Doubts lead, but an older one follows the first question on each unnamed class."""
+        space, last = self._space, len(self._kb.records) - 1
+        groups = [(doubt.period, own) for doubt in space.doubts if len(own := np.intersect1d(doubt.places, places))]
+        offers = []
+        for period, own in groups[:n]:
+            middle = self._points[own].mean(axis=0, keepdims=True)
+            offers.append((3 if period == last else 1, 0.0, int(own[nearest(middle, self._points[own])[0][0]])))
+        places = places[space.homes[places] == space.labels[places]]
+        has_older = any(period < last for period, _ in groups)
+        for id in np.unique(space.labels[places]).tolist():
+            is_first = has_older and id != UNKNOWN and not self._kb.classes[id].named
+            for rank, (worth, place) in enumerate(self._offers(id, places[space.labels[places] == id], n)):
+                offers.append((2 * (is_first and rank == 0), worth, place))
+        return [place for *_, place in sorted(offers, key=lambda offer: (-offer[0], -offer[1]))[:n]]
+
+    def _offers(self, id: int, own: Integers, n: int) -> Iterator[tuple[float, int]]:
+        """Yield a class's best rows with their worth, which falls from each to the next: greedy k-medoids.
+
+        The answers since the last period count as questions that were chosen already.
+        """
+        space, rows, last = self._space, self._space.rows, len(self._kb.records) - 1
+        need = _ANY_ROW + np.maximum(self._remote[own], self._contested[own] / 2)
+        if id == UNKNOWN:  # Most are the tails of classes. All columns count, since one may part no classes yet.
+            gaps = nearest(space.points[own], space.points[space.labels != UNKNOWN])[1] + 1e-9
+            need = _PENDING * np.minimum(gaps / np.median(gaps), _MOST_NOVEL) ** 2
+        elif not self._kb.classes[id].named:
+            need = np.full(len(own), _UNNAMED)
+        need = (need + _MIXED * (id in space.valleys)) * np.where(rows.sources[own] == Source.PROPAGATED, _TOLD, 1)
+        need *= _FADING ** np.minimum(last - rows.periods[own], 3)
+        # A small class matters as much as a large one, but is less likely to hide another.
+        total = need.sum() / np.sqrt(len(own))
+        # Each further question on a class is worth less, and the more so the fewer rows could hide another.
+        repetition = 1 - 2 / np.sqrt(max(len(own), 16))
+        kept = np.argsort(rows.priorities[own] / need, kind="stable")[: max(n, _MOST_CANDIDATES)]
+        own, need = own[kept], need[kept] * total / need[kept].sum()
+        answered = np.flatnonzero(space.given & (space.labels == id) & (rows.periods == last))[:_MOST_CANDIDATES]
+        apart, from_answers = np.split(self._apart(np.append(own, answered), own), [len(own)])
+        left = from_answers.min(axis=0, initial=1)
+        for rank in range(min(n, len(own))):
+            worth = np.maximum(left - apart, 0) @ need
+            if worth.max() <= 0:  # Only copies of chosen rows remain.
+                return
+            left = np.minimum(left, apart[worth.argmax()])
+            yield (
+                float(worth.max()) * repetition ** (rank + min(len(answered), _MOST_REPEATS)),
+                int(own[worth.argmax()]),
+            )
+
+    def _apart(self, these: Integers, own: Integers) -> Floats:
+        """Return how little each of `these`, which start with `own`, says about each of `own`: from 0 to 1."""
+        points = self._space.points if self._space.labels[own[0]] == UNKNOWN else self._points
+        distances = cdist(points[these], points[own])
+        if len(self._space.sequence):  # Rows that are far apart in time are of different runs, however alike they look.
+            gaps = np.abs(self._times[these, None] - self._times[own])
+            distances += distances[: len(own)].mean() / 2 * np.minimum(gaps / _RUN_SHARE, 1)
+        return np.asarray(np.minimum(distances / max(1.5 * distances[: len(own)].mean(), 1e-9), 1))
+
+    def guess(self, place: int) -> Name:
+        return self._kb.classes[int(self._guesses[place])].name
+
+    def runner_up(self, place: int) -> Name | None:
+        """Name the class that contests the row, or else that of the nearest row of another class."""
+        labels, rival = self._kb.sample.labels, self._rivals[place]
+        if not len(others := np.flatnonzero(labels != self._guesses[place])):
+            return None
+        if rival == UNKNOWN:
+            rival = labels[others[nearest(self._points[[place]], self._points[others])[0][0]]]
+        return self._kb.classes[int(rival)].name
+
+    def reason(self, place: int) -> str:
+        kb, space, name = self._kb, self._space, self.guess(place)
+        id = int(space.labels[place])
+        for doubt in space.doubts:
+            if place in doubt.places:
+                findings = kb.records[doubt.period].findings
+                chance = doubt.mark if doubt.finding is None else findings[doubt.finding].confidence
+                odds = "" if chance is None else f" ({sureness(chance)})"
+                return f"It is of a group that may be a new class{odds}. Its label settles the whole group."
+        if id == UNKNOWN:
+            return f"It waits in no class, and is most like {name!r}."
+        if (cut := space.valleys.get(id)) is not None:
+            axis = np.argmax(cut.gaps * cut.real)
+            value, column = space.measured[place, axis], kb.schema.names[space.source[axis]]
+            where = f", and this one is {'high' if value > cut.thresholds[axis] else 'low'}"
+            where *= bool(kb.schema.numeric[axis] and not np.isnan(value))
+            return f"{name!r} may be mixed: its rows fall in two by {column!r}{where}."
+        if not kb.classes[id].named:
+            return f"{name!r} has no name yet, and this row is typical of a part of it."
+        if not space.given[space.members[id]].any():
+            return f"Nobody has labelled a row of {name!r} yet, and this one is typical of a part of it."
+        if self._contested[place] > max(self._remote[place], 0.3):
+            return f"It is taken for {name!r}, but the classifier finds it like {self.runner_up(place)!r} too."
+        if self._remote[place] > 0.3:
+            return f"{name!r} may have drifted: this row and those like it are far from its labelled rows."
+        return f"A spot check of {name!r}: this row is typical of those that nobody has labelled."
+
+
+def _held_out_shares(kb: KnowledgeBase) -> Floats:
+    """Return the votes on each stored row, by trees that have not seen its run. Not every method stores trees."""
+    rows = completed(kb, kb.stored)
+    training = Training.of(kb.schema, rows.take(slice(kb.sample.n_rows)))
+    trees = training.grow([np.arange(len(kb.schema.source))] * _N_TREES, kb.seed)
+    is_held_out = np.append(training.folds < N_FOLDS, np.zeros(kb.pool.n_rows, bool))
+    shares = np.empty((rows.n_rows, len(trees.class_weights)))
+    shares[is_held_out] = training.held_out_shares(trees, np.flatnonzero(is_held_out))
+    shares[~is_held_out] = vote(trees, kb.schema.encode(rows.values[~is_held_out]))
+    return shares

@@ -1,0 +1,1 @@
+"""The default method: `space` compares rows, `discovery` finds classes, and `selection` chooses columns."""

@@ -1,0 +1,1 @@
+"""The paper's two methods, `gbnrs` and `hnrs`, and their kernels."""
