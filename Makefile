@@ -4,10 +4,11 @@ BIN := .venv/bin
 READY := .venv/.installed
 UV := $(BIN)/uv
 OLDEST := build/oldest
+PINS := constraints.txt
 
 export UV_PYTHON_DOWNLOADS ?= never
 
-.PHONY: demo test lint docs check-package test-oldest bench
+.PHONY: demo test lint docs check-package test-oldest bench pins
 
 demo: $(READY)
 	$(BIN)/everselect demo
@@ -37,14 +38,15 @@ test-oldest: | $(UV)
 bench: $(READY)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY) $(if $(DATA),--data "$(DATA)")
 
-# replay's optional rivals are no part of the extra: River would raise the floors of test-oldest, and streamndr asks
-# for a C++ package that MINAS does not need.
-$(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e ".[dev]"
-	$(BIN)/pip install -q "river>=0.22"
-	$(BIN)/pip install -q --no-deps "streamndr>=0.2"
+# Pin the newest releases that pyproject.toml allows, for every system and for each Python from the first of PYTHONS on.
+pins: | $(UV)
+	$(UV) pip compile -q pyproject.toml --extra dev --group rivals --group installer --upgrade --universal \
+		--python-version $(firstword $(PYTHONS)) --no-annotate --custom-compile-command "make pins" -o $(PINS)
+
+$(READY): pyproject.toml $(PINS) | $(UV)
+	$(UV) pip install -q --python .venv -c $(PINS) -e ".[dev]" --group rivals
 	touch $@
 
-$(UV): | $(READY)
-	$(BIN)/pip install -q "uv>=0.8"
+$(UV):
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c $(PINS) uv
