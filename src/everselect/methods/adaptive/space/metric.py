@@ -102,7 +102,6 @@ def fit_metric(
         arrivals = scaled(batch)
         telling |= _shifted(rows, arrivals, weights, is_flag)
         rows = np.concatenate([rows, arrivals])
-    telling |= np.isin(context.source, context.selected) & ~is_flag
     telling |= _correlated(rows, ~telling & ~is_flag, context.source, whole.two_valued)
     telling |= is_category & (np.bincount(context.source, telling)[context.source] > 0)
 
