@@ -199,13 +199,12 @@ def test_a_rival_gets_each_period_before_its_labels_and_no_more_than_the_budget(
     assert measures_of(result, "Own", 3)["ahead"] == 0.25
 
 
-@pytest.mark.parametrize(("rival", "package"), [("arf", "river"), ("minas", "streamndr")])
-def test_rivals_from_other_packages_learn_the_new_class(rival, package):
-    pytest.importorskip(package)
+def test_the_forest_of_river_learns_the_new_class():
+    pytest.importorskip("river")
     X, y = weeks(known(150), known(leak=150), known(leak=40))
-    result = replay_table(X, y, GBNRS, period="week", labels=20, rivals=[rival])
-    theirs = measures_of(result, rival, 20)
-    assert theirs["ahead"] > 0.85 and theirs["found"] == (rival == "minas")
+    result = replay_table(X, y, GBNRS, period="week", labels=20, rivals=["arf"])
+    theirs = measures_of(result, "arf", 20)
+    assert theirs["ahead"] > 0.85 and theirs["found"] == 0
 
 
 def test_a_discovered_number_is_not_taken_for_the_true_class_of_that_number():

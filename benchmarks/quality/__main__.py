@@ -47,7 +47,10 @@ def main():
     "--confidences", type=_comma_separated(float), default="0.1,0.5,0.7,0.9", help="Values of min_confidence."
 )
 @click.option(
-    "--rivals", type=_comma_separated(str), default="frozen,forest,arf,minas", help="Or `random`; see the manual."
+    "--rivals",
+    type=_comma_separated(str),
+    default="frozen,forest,arf",
+    help="Also `minas` or `random`; see the manual.",
 )
 @click.option("--rival-seeds", type=_comma_separated(int), default="0", help="The rivals are slow.")
 @click.option("--dealt", is_flag=True, help="First deal each class's rows among its periods at random.")

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from benchmarks.minas import Minas
 from benchmarks.quality.streams import judge_stream, read_stream
 from everselect import ContinualFeatureSelector
 from everselect.experiments.replay.measures import confidence_measures
@@ -63,7 +64,8 @@ def run_jobs(jobs, data, params, dealt, trees, n_processes, kept_in):
     lines = map(json.loads, kept_in.read_text().splitlines()) if kept_in and kept_in.exists() else []
     done = {Job(*map(line.get, Job._fields)): line for line in lines if line["conditions"] == conditions}
     due = [job for job in jobs if job not in done]
-    makers([*{job.contender for job in due} - {OURS, "random"}], ContinualFeatureSelector(**params))
+    for rival in {job.contender for job in due} - {OURS, "random"}:
+        _maker(rival, ContinualFeatureSelector(**params))  # One that cannot be made fails before the long work.
     runs = Parallel(n_processes, return_as="generator")(delayed(_run)(job, data, params, dealt, trees) for job in due)
     for number, (job, run) in enumerate(zip(due, runs, strict=True), 1):
         click.echo(f"{number}/{len(due)}: {' '.join(map(str, job))}", err=True)
@@ -74,12 +76,16 @@ def run_jobs(jobs, data, params, dealt, trees, n_processes, kept_in):
     return pd.DataFrame(done[job] | done[job]["measures"] for job in jobs)
 
 
+def _maker(rival, selector):
+    return makers({rival: Minas if rival == "minas" else rival}, selector)[rival]
+
+
 def _run(job, data, params, dealt, trees):
     kind = AskingAtRandom if job.contender == "random" else ContinualFeatureSelector
     selector = kind(**{"n_jobs": 1} | params, random_state=job.seed)
     if job.min_confidence is not None:
         selector.set_params(min_confidence=job.min_confidence)
-    model = selector if job.contender in (OURS, "random") else makers([job.contender], selector).popitem()[1](job.seed)
+    model = selector if job.contender in (OURS, "random") else _maker(job.contender, selector)(job.seed)
     stream = read_stream(data / f"{job.stream}.csv.gz", job.seed if dealt else None)
     trees = trees and not job.labels and job.min_confidence is None
     return asdict(judge_stream(model, stream, job.labels, job.seed, trees))

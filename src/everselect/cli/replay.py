@@ -56,7 +56,7 @@ def _numbers(kind: type) -> Callable[[str], list[Any]]:
     "rivals",
     metavar="NAME",
     multiple=True,
-    help="frozen, forest, gbnrs, hnrs, arf, minas, a scikit-learn class, FILE.py:NAME or MODULE:NAME. Repeatable.",
+    help="frozen, forest, gbnrs, hnrs, arf, a scikit-learn class, FILE.py:NAME or MODULE:NAME. Repeatable.",
 )
 @click.option(
     "--confidences", metavar="0.3,0.9|none", type=_numbers(float), help="Other values of --min-confidence to try."

@@ -20,17 +20,12 @@ from sklearn.utils.metaestimators import available_if
 
 from everselect.arguments import as_list
 from everselect.errors import InputError
-from everselect.experiments.replay.minas import Minas
 from everselect.experiments.replay.prequential import accepts
 from everselect.geometry.arrays import Array, Floats
 from everselect.selector import ContinualFeatureSelector
 
 OURS = "everselect"
-NAMES = ("frozen", "forest", "arf", "minas", "adaptive", "gbnrs", "hnrs")
-_INSTALL = {
-    "arf": ("river", "pip install river"),
-    "minas": ("streamndr", "pip install river && pip install --no-deps streamndr"),
-}
+NAMES = ("frozen", "forest", "arf", "adaptive", "gbnrs", "hnrs")
 _REPEATS = 10
 
 Maker = Callable[[int], Any]
@@ -147,18 +142,16 @@ def _name_of(rival: Any) -> str:
 
 
 def _look_up(text: str, selector: ContinualFeatureSelector) -> Any:
-    if text in _INSTALL and not all(map(importlib.util.find_spec, ("river", _INSTALL[text][0]))):
-        raise InputError(f"Install it first: {_INSTALL[text][1]}")
     if text in ("frozen", "forest"):
         forest = RandomForestClassifier(class_weight="balanced_subsample")
         return forest if text == "forest" else lambda seed: Frozen(clone(forest).set_params(random_state=seed))
     if text == "arf":
+        if not importlib.util.find_spec("river"):
+            raise InputError("Install it first: pip install river")
         # Labels are few, so the trees must split early, and a burst of them must not pass for drift.
         never = importlib.import_module("river.drift").NoDrift()
         forest = importlib.import_module("river.forest").ARFClassifier
         return forest(grace_period=20, delta=0.1, tau=0.3, drift_detector=never, warning_detector=never)
-    if text == "minas":
-        return Minas
     if text in NAMES:
         return clone(selector).set_params(method=text)
     place, _, name = text.rpartition(":")

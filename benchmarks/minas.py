@@ -1,12 +1,13 @@
 """MINAS from the streamndr package as a rival. It also shows what any rival that discovers classes can offer.
 
+It needs the packages of minas-requirements.txt.
+
 De Faria, de Carvalho and Gama, "MINAS: multiclass learning algorithm for novelty detection in data streams".
 """
 
 from __future__ import annotations
 
 import sys
-from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -23,15 +24,17 @@ class Minas:
     """Standardises the rows, never forgets, and answers with the nearest micro-cluster where MINAS says unknown."""
 
     def __init__(self, random_state: int = 0, **settings: Any) -> None:
+        from streamndr import model  # Here, so that the other rivals run without it.
+
         defaults = {"kini": 3, "min_short_mem_trigger": 60, "min_examples_cluster": 20}
         self._settings = defaults | {"window_size": sys.maxsize, "random_state": random_state} | settings
+        self._minas = model.Minas(**self._settings)
 
     def fit(self, X: Floats, y: Array) -> Self:
         names, codes = np.unique(y, return_inverse=True)
         self._names, self._scaler, self._period = dict(enumerate(names)), StandardScaler().fit(X), 0
         # k-means needs at least k rows of each class.
         rows = np.repeat(np.arange(len(y)), np.ceil(self._settings["kini"] / np.bincount(codes)).astype(int)[codes])
-        self._minas = import_module("streamndr.model").Minas(**self._settings)
         self._minas.learn_many(self._scaler.transform(X)[rows], codes[rows])
         self._labelled = set(range(len(self._minas.microclusters)))
         return self
