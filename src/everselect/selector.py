@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from inspect import signature
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 from weakref import WeakSet
 
 import numpy as np
@@ -157,8 +157,6 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     _method: Method
     _row_results: dict[int, RowResults]  # By period; of the last two only, since batches may be huge.
     _transaction_start: int | None = None
-    # With metadata routing, a pipeline offers its last step weights even if it was given none.
-    __metadata_request__score: ClassVar = {"sample_weight": None}
 
     def __init__(
         self,
@@ -203,7 +201,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh from a labelled table.
 
         Parameters
@@ -212,11 +210,14 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             An array, a pandas, polars or Dask frame, or `Chunks`. It may have text columns and missing values.
         y : array-like of shape (n_rows,)
             The classes. Rows whose label is None or NaN are left out. `Chunks` bring their own labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row matters beside the others, also those of other batches. A row of weight 0 teaches nothing.
         """
         method, given = registry.resolve(self.method), self._arguments()
         period = Period(arguments.settings(given, method), arguments.seed(self.random_state), 0)
         with threads(self.n_jobs):
-            self._store(initial_learning(period, open_batch(X, y), arguments.column_choices(given)), None)
+            batch = open_batch(X, y, sample_weight)
+            self._store(initial_learning(period, batch, arguments.column_choices(given)), None)
         self._method = method
         return self
 
@@ -224,6 +225,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self,
         X: Any,
         y: Any = None,
+        sample_weight: Any = None,
         *,
         accept: Columns = None,
         add: Columns = None,
@@ -238,6 +240,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             Unless `partial`, it needs every column that is read: a new class may show in an unselected one.
         y : array-like of shape (n_rows,), optional
             None, NaN and `unknown_label_` mean no label.
+        sample_weight : array-like of shape (n_rows,), optional
+            As for `fit`. Without it, each row weighs 1.
         accept : list of column names or positions, optional
             Columns whose change in this batch is the new normal, and no broken sensor.
         add : list of column names or positions, optional
@@ -248,10 +252,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             Not used, since classes may appear at any time. scikit-learn's tools for streams pass it.
         """
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y)
+            return self.fit(X, y, sample_weight)
         period, request = self._period(len(self._kb.records)), Request(as_list(accept), as_list(add), partial)
         with threads(self.n_jobs):
-            self._store(open_learning(period, self._kb, open_batch(X, y), request), self._kb)
+            self._store(open_learning(period, self._kb, open_batch(X, y, sample_weight), request), self._kb)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -363,7 +367,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             explanations: Any = batch.map_rows(Explainer(self._kb, self._predictor(batch, partial)))
         return list(explanations) if isinstance(explanations, np.ndarray) else explanations
 
-    def score(self, X: Any, y: Any = None, *, partial: bool = False) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, *, partial: bool = False) -> float:
         """Return the accuracy of `predict`.
 
         Parameters
@@ -371,14 +375,15 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         X : table
         y : array-like of shape (n_rows,)
             Rows without a label are left out. `Chunks` bring their own labels.
+        sample_weight : array-like of shape (n_rows,), optional
         partial : bool, default=False
             As for `predict`.
         """
         with threads(self.n_jobs):
-            batch = open_batch(X, y)
+            batch = open_batch(X, y, sample_weight)
             return score(self._kb, self._predictor(batch, partial), batch)
 
-    def evaluate(self, X: Any, y: Any = None, *, partial: bool = False) -> Evaluation:
+    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None, *, partial: bool = False) -> Evaluation:
         """Return the accuracy by class, the confusions, and the accuracy of the selected columns beside that of all.
 
         Parameters
@@ -386,11 +391,12 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         X : table
         y : array-like of shape (n_rows,)
             As for `score`.
+        sample_weight : array-like of shape (n_rows,), optional
         partial : bool, default=False
             As for `predict`.
         """
         with threads(self.n_jobs):
-            batch = open_batch(X, y)
+            batch = open_batch(X, y, sample_weight)
             return evaluate(self._kb, self._predictor(batch, partial), batch)
 
     def suggest(self, n: int = 10) -> list[Query]:

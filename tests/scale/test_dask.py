@@ -80,6 +80,16 @@ def test_labels_pair_with_rows_by_position(spread):
         np.testing.assert_array_equal(ContinualFeatureSelector().fit(table, spread(y)).labels_, y)
 
 
+@pytest.mark.parametrize("spread", [list, lambda weights: da.from_array(weights, chunks=777)])
+def test_weights_give_the_local_result(spread):
+    X, y, batch = stream()
+    first, later = (np.arange(len(table)) % 4 * (np.arange(len(table)) > 9) for table in (X, batch))
+    local = ContinualFeatureSelector(sample_size=600).fit(X, y, first).partial_fit(batch, None, later)
+    lazy = ContinualFeatureSelector(sample_size=600).fit(cut_at(X, 0, 5, 2000), y, spread(first))
+    assert_same(lazy.partial_fit(cut_at(batch, 5, 5, 3000), None, spread(later)), local)
+    assert lazy.score(cut_at(X, 100), y[::-1], spread(first)) == pytest.approx(local.score(X, y[::-1], first))
+
+
 def test_columns_of_objects_are_judged_by_their_cells_in_any_partition():
     X, y = planted()
     X["day"] = [None] * 150 + [stamp.date() for stamp in pd.date_range("2024-01-01", periods=150)]
@@ -154,7 +164,7 @@ def spoiled(X):
         (lambda X, y: [cut_at(X, 100), y[1:]], "299 labels for 300 rows"),
         (lambda X, y: [cut_at(X, 100), da.zeros(301, chunks=50)], "301 labels for 300 rows"),
         (lambda X, y: [cut_at(X, 100), da.zeros((300, 2))], "one label per row"),
-        (lambda X, y: [cut_at(X, 100), dask.delayed(y)], "one label per row"),
+        (lambda X, y: [cut_at(X, 100), dask.delayed(y)], "one value per row"),
         (lambda X, y: [cut_at(X, 100)["a"]], "but got a Series"),
         (lambda X, y: [dask.delayed(X)], "Expected a Dask frame"),
         (lambda X, y: [da.zeros(300)], "1 dimension"),
@@ -219,5 +229,5 @@ def test_labels_from_another_run_of_a_shuffle_are_not_trusted():
     table = merged()
     with pytest.raises(InputError, match="Persist the whole frame"):
         ContinualFeatureSelector().fit(table.drop(columns="y").persist(), table["y"])
-    with pytest.warns(UserWarning, match="may not line up"):
+    with pytest.raises(InputError, match="may not line up"):
         ContinualFeatureSelector().fit(table.drop(columns="y"), table["y"].compute())

@@ -50,6 +50,8 @@ class Rows(NamedTuple):
     doubts : ndarray of shape (n_rows,)
         For the rows of a group that may be a new class but made none, the chance that it is; else 0. A period's
         groups differ in it.
+    weights : ndarray of shape (n_rows,)
+        The user's `sample_weight`, above 0, and 1 where none was given. Only their ratios matter.
     """
 
     values: Floats
@@ -62,6 +64,7 @@ class Rows(NamedTuple):
     sources: Integers
     unmeasured: Mask
     doubts: Floats
+    weights: Floats
 
     @classmethod
     def of(cls, values: Floats, periods: Integers, priorities: Floats) -> Rows:
@@ -78,6 +81,7 @@ class Rows(NamedTuple):
             np.full(n, Source.INFERRED, np.int8),
             np.zeros(values.shape, bool),
             np.zeros(n),
+            np.ones(n),
         )
 
     @classmethod

@@ -44,7 +44,7 @@ def label_rows(
     """The identified rows keep their `ids`, labelled rows get the id for their label, and the rest are predicted."""
     own, classes = identified.rows.periods == period.number, kb.classes
     after = Predictor(identified.identifier)  # Not asked, if every row was sampled.
-    if identified.weights.max(initial=1) > 1 or identified.left_out:
+    if own.sum() < batch.n_rows:
         after = period.predictor(kb, quality.absent, quality.broken)
     new_ids = classes.born_in(period.number)
     rest = _Unsampled(identified.identifier, after, classes.successors, new_ids, quality, period.is_adaptive)

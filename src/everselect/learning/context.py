@@ -139,9 +139,11 @@ class Period:
         return Members(points, rows.labels, weights, rows.periods, fresh, rows.positions, groups, given)
 
     def members(self, kb: KnowledgeBase, sizes: Integers | None = None) -> Members:
-        """Show the sample, weighted back to the sizes of the classes."""
+        """Show the sample, weighted back to the sizes of the classes, and by the user's weights at a mean of 1."""
         labels, sizes = kb.sample.labels, kb.classes.sizes() if sizes is None else sizes
-        return self.view(kb.schema, completed(kb, kb.sample), sizes[labels] / np.bincount(labels)[labels])
+        counts = sizes[labels] / np.bincount(labels)[labels]
+        weights = counts * (kb.sample.weights / np.average(kb.sample.weights, weights=np.maximum(counts, 1)))
+        return self.view(kb.schema, completed(kb, kb.sample), weights)
 
     def cover(
         self,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -18,13 +17,13 @@ import numpy as np
 from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 
-from everselect.errors import EverselectWarning, InputError
-from everselect.geometry.arrays import Array, Integers
+from everselect.errors import InputError
+from everselect.geometry.arrays import Array, Floats, Integers
 from everselect.geometry.compute import threads
 from everselect.io.batches.frames import Frame, as_frame
 from everselect.io.batches.labelling import Labeller
-from everselect.io.batches.reading import Chunk, Labels, check_label_count, locate, read_labels
-from everselect.io.batches.sources import CHANGED, NO_ROWS, Chunks, Labelled, chunk_rows, cut, is_lazy
+from everselect.io.batches.reading import Chunk, Labels, check_count, locate, read_labels, read_weights
+from everselect.io.batches.sources import CHANGED, NO_ROWS, NO_WEIGHT, Chunks, Labelled, chunk_rows, cut, is_lazy
 from everselect.io.batches.summary import Summariser, Summary
 from everselect.knowledge.schema import Schema
 
@@ -55,14 +54,20 @@ class DaskBatch:
         if not summaries:
             raise InputError(NO_ROWS)
         summary: Summary = _reduce(partial(delayed(Summariser.merge), self._summariser), summaries).compute()
+        if not summary.n_rows:
+            raise InputError(NO_WEIGHT)
         return summary
+
+    @property
+    def n_rows(self) -> int:
+        return sum(length for _, _, length in self._placed)
 
     def label(self, labeller: Labeller) -> Labelled:
         """Count the classes now. The rows' own results are worked out again, from this period's state, when asked."""
         shared, lengths = share(labeller), [length for _, _, length in self._placed]
         ids = [delayed(_label)(shared, *part) for part in self._placed]
         novelty = [delayed(_novelty)(self._summariser, *part) for part in self._placed]
-        tally = _reduce(delayed(sum), [delayed(Labeller.tally)(shared, part) for part in ids]).compute()
+        tally = _reduce(delayed(sum), [delayed(_tally)(shared, *part) for part in self._placed]).compute()
         return Labelled(_joined(ids, lengths, np.int32), _joined(novelty, lengths, np.float64), tally)
 
     def map_rows(self, answer: Callable[[Frame], Array]) -> Array:
@@ -122,6 +127,10 @@ def _label(labeller: Labeller, part: Any, start: int, length: int) -> Integers:
     return np.concatenate([np.empty(0, np.int32), *_each_chunk(labeller, part, start, length)])
 
 
+def _tally(labeller: Labeller, part: Any, start: int, length: int) -> Any:
+    return sum(_each_chunk(lambda chunk: labeller.tally(labeller(chunk)[chunk.counted]), part, start, length))
+
+
 def _novelty(summariser: Summariser, part: Any, start: int, length: int) -> Array:
     return np.concatenate([[], *_each_chunk(lambda chunk: summariser(chunk)[1].novelty, part, start, length)])
 
@@ -166,25 +175,28 @@ class _Partitions:
         return list(accumulate(self.lengths, initial=0))
 
 
-def open_collection(X: Any, y: Any) -> DaskBatch:
+def open_collection(X: Any, y: Any, weights: Any) -> DaskBatch:
     outline, shuffles = _outline(X), _shuffles(X)
-    if is_lazy(y) and (not hasattr(y, "ndim") or isinstance(y, Delayed) or y.ndim not in (1, 2)):
-        raise InputError("y should be a Dask series, a Dask array or a vector, with one label per row.")
-    if is_lazy(y) and _shuffles(y) != shuffles:
-        raise InputError(f"X and y do not come out of the same shuffle, so their rows may not line up. {_PERSIST}")
-    if shuffles and y is not None and not is_lazy(y):
-        warnings.warn(f"X is shuffled anew when it is computed, so y may not line up. {_PERSIST}", EverselectWarning, 4)
+    _check_order(y, "y", shuffles)
+    _check_order(weights, "sample_weight", shuffles)
     rows = _Partitions(X, bool(shuffles))
-    given = _Partitions(y, bool(shuffles)) if is_lazy(y) else None
-    if shuffles:  # Each run of a shuffle has an order of its own, so both passes, and X and y, must share one run.
-        held = persist(*rows.parts, *(given.parts if given else ()), optimize_graph=False)
-        rows.parts, rest = list(held[: len(rows.parts)]), list(held[len(rows.parts) :])
-        if given:
-            given.parts = rest
-    parts = rows.parts
-    if y is not None:
-        parts = [delayed(_pair)(*pair) for pair in zip(parts, _labels(given or y, rows), strict=True)]
+    y, weights = (_Partitions(given, bool(shuffles)) if is_lazy(given) else given for given in (y, weights))
+    if shuffles:  # Each run of a shuffle has an order of its own, so both passes, X, y and the weights share one run.
+        lazy = [own for own in (rows, y, weights) if isinstance(own, _Partitions)]
+        held = iter(persist(*(part for own in lazy for part in own.parts), optimize_graph=False))
+        for own in lazy:
+            own.parts = [next(held) for _ in own.parts]
+    dealt = _dealt(y, read_labels, "labels", rows), _dealt(weights, read_weights, "weights", rows)
+    parts = [delayed(_together)(*part) for part in zip(rows.parts, *dealt, strict=True)]
     return DaskBatch(parts, rows.sizes, lambda: rows.lengths, outline, lambda: _head(outline, rows))
+
+
+def _check_order(given: Any, name: str, shuffles: set[str]) -> None:
+    """Refuse labels or weights that may not line up with the rows, which come out of these shuffles."""
+    if is_lazy(given) and (not hasattr(given, "ndim") or isinstance(given, Delayed) or given.ndim not in (1, 2)):
+        raise InputError(f"{name} should be a Dask series, a Dask array or a vector, with one value per row.")
+    if given is not None and shuffles != (_shuffles(given) if is_lazy(given) else set()):
+        raise InputError(f"X and {name} do not come out of the same shuffle, so their rows may not line up. {_PERSIST}")
 
 
 def _shuffles(collection: Any) -> set[str]:
@@ -222,31 +234,36 @@ def _head(outline: Frame, rows: _Partitions) -> Frame:
     return as_frame(pd.concat(tops)) if tops else outline
 
 
-def _labels(y: Any, rows: _Partitions) -> list[Delayed]:
-    """Deal the labels to the parts of the table, by position."""
-    bounds = list(accumulate(rows.lengths, initial=0))
-    ranges = list(pairwise(bounds))
-    if not isinstance(y, _Partitions):
-        labels = read_labels(y, bounds[-1])
-        return [share(_slice(labels, start, stop)) for start, stop in ranges]
-    check_label_count(sum(y.lengths), bounds[-1])
-    y.parts = [delayed(read_labels)(*pair) for pair in zip(y.parts, y.lengths, strict=True)]
+def _dealt(given: Any, read: Callable[[Any, int], Any], what: str, rows: _Partitions) -> Sequence[Delayed | None]:
+    """Deal labels or weights to the parts of the table, by position."""
+    if given is None:
+        return [None] * len(rows.parts)
+    ranges = list(pairwise(accumulate(rows.lengths, initial=0)))
+    if not isinstance(given, _Partitions):
+        whole = read(given, sum(rows.lengths))
+        return [share(_slice(whole, start, stop)) for start, stop in ranges]
+    check_count(sum(given.lengths), sum(rows.lengths), what)
+    given.parts = [delayed(read)(*pair) for pair in zip(given.parts, given.lengths, strict=True)]
     # Not as a list, in which Dask lets go of persisted parts.
-    return [delayed(_join)(*(delayed(_slice)(*span) for span in y.spans(*bound))) for bound in ranges]
+    return [delayed(_join)(*(delayed(_slice)(*span) for span in given.spans(*bound))) for bound in ranges]
 
 
 def _top(table: Any, n_rows: int) -> Any:
     return getattr(table, "iloc", table)[:n_rows]
 
 
-def _slice(labels: Labels, start: int, stop: int) -> Labels:
-    return labels._replace(codes=labels.codes[start:stop])
+def _slice(given: Labels | Floats, start: int, stop: int) -> Labels | Floats:
+    return given._replace(codes=given.codes[start:stop]) if isinstance(given, Labels) else given[start:stop]
 
 
-def _join(*pieces: Labels) -> Labels:
+def _join(*pieces: Any) -> Labels | Floats | None:
+    if not pieces:
+        return None
+    if not isinstance(pieces[0], Labels):
+        return np.concatenate(pieces)
     names = {code: name for piece in reversed(pieces) for code, name in piece.names.items()}
-    return Labels(np.concatenate([np.empty(0, np.int64), *(piece.codes for piece in pieces)]), names)
+    return Labels(np.concatenate([piece.codes for piece in pieces]), names)
 
 
-def _pair(table: Any, labels: Labels) -> tuple[Any, Labels]:
-    return table, labels
+def _together(table: Any, labels: Labels | None, weights: Floats | None) -> tuple[Any, Labels | None, Floats | None]:
+    return table, labels, weights

@@ -12,8 +12,6 @@ from everselect.io.batches.frames import Frame
 from everselect.io.batches.reading import Chunk
 from everselect.methods.protocol import UNKNOWN, Verdict
 
-_TALLY_ROWS = 1 << 16
-
 
 @dataclass(frozen=True)
 class Labeller:
@@ -52,7 +50,4 @@ class Labeller:
 
     def tally(self, ids: Integers) -> Integers:
         """Count the rows per id, with the unknown ones last. Tallies of chunks add up."""
-        counts = np.zeros(self.n_ids + 1, np.int64)
-        for first in range(0, len(ids), _TALLY_ROWS):  # `bincount` makes a wider copy of its input.
-            counts += np.bincount(ids[first : first + _TALLY_ROWS] + 1, minlength=len(counts))
-        return np.roll(counts, -1)
+        return np.roll(np.bincount(ids + 1, minlength=self.n_ids + 1), -1)

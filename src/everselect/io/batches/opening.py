@@ -16,14 +16,14 @@ from everselect.io.batches.sources import Batch, Chunks, LocalBatch, Opened, is_
 from everselect.knowledge.schema import Schema
 
 
-def open_batch(X: Any, y: Any = None) -> Batch:
+def open_batch(X: Any, y: Any = None, weights: Any = None) -> Batch:
     if isinstance(X, Opened):
         return X.batch
     if is_lazy(X):
         from everselect.io.batches.distributed import open_collection
 
-        return open_collection(X, y)
-    return LocalBatch(X, y.compute() if is_lazy(y) else y)
+        return open_collection(X, y, weights)
+    return LocalBatch(X, *(given.compute() if is_lazy(given) else given for given in (y, weights)))
 
 
 def open_labels(X: Any, y: Any) -> Mapping[Any, Any] | Batch:

@@ -14,6 +14,7 @@ from everselect.geometry.arrays import Array, Floats, Integers, Mask
 from everselect.io.batches.frames import Frame, factorize
 from everselect.knowledge.classes import Classes, Name, as_text, check_class_count
 from everselect.knowledge.findings import lack_of
+from everselect.knowledge.limits import MAX_WEIGHT
 from everselect.knowledge.schema import KeyKind, Schema, code
 from everselect.wording import listing
 
@@ -40,16 +41,39 @@ class Labels(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """Consecutive rows of a batch, from position `start` on."""
+    """Consecutive rows of a batch, from position `start` on, with the user's labels and weights, if any."""
 
     frame: Frame
     labels: Labels | None
     start: int
+    weights: Floats | None = None
+
+    @property
+    def counted(self) -> Mask | slice:
+        """The rows that have a weight above zero. The others are answered, but teach nothing and are not counted."""
+        return slice(None) if self.weights is None else self.weights > 0
 
 
-def check_label_count(n_labels: int, n_rows: int) -> None:
-    if n_labels != n_rows:
-        raise InputError(f"There are {n_labels:,} labels for {n_rows:,} rows. Give one per row, None where unknown.")
+def check_count(n_given: int, n_rows: int, what: str) -> None:
+    if n_given != n_rows:
+        raise InputError(f"There are {n_given:,} {what} for {n_rows:,} rows. Give one per row.")
+
+
+def read_weights(given: Any, n_rows: int) -> Floats:
+    """Pair weights with rows by position."""
+    try:
+        weights = np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Each weight must be a number ({error}).") from None
+    if weights.ndim != 1:
+        raise InputError(f"Give one weight per row as a 1d array. These have the shape {weights.shape}.")
+    check_count(len(weights), n_rows, "weights")
+    if len(bad := weights[~((weights >= 0) & (weights <= MAX_WEIGHT))]):
+        found = "missing" if np.isnan(bad[0]) else f"{bad[0]:g}"
+        raise InputError(
+            f"A weight is {found}. Each must be a number from 0, which leaves the row out, to {MAX_WEIGHT:g}."
+        )
+    return weights
 
 
 def read_labels(y: Any, n_rows: int) -> Labels:
@@ -59,7 +83,7 @@ def read_labels(y: Any, n_rows: int) -> Labels:
         y = np.asarray(y, object)[:, 0]
     elif len(shape) != 1:
         raise InputError(f"y should be a 1d array with one label per row, but has the shape {shape}.")
-    check_label_count(shape[0], n_rows)
+    check_count(shape[0], n_rows, "labels")
     indices, distinct = factorize(list(y) if isinstance(y, tuple) else y)
     if any(isinstance(name, complex) or name in (np.inf, -np.inf) for name in distinct):
         raise InputError("A label is infinite or complex. Use None or NaN for a row without a label.")
@@ -149,11 +173,11 @@ def read_keys(schema: Schema, frame: Frame, rows: Integers) -> tuple[Floats, Arr
     return groups, ids
 
 
-def rows_with_ids(schema: Schema, frame: Frame, ids: frozenset[str]) -> dict[str, int]:
-    """Return the last row of the frame for each of these row ids that it has."""
+def rows_with_ids(schema: Schema, frame: Frame, rows: Integers, ids: frozenset[str]) -> dict[str, int]:
+    """Return the last of these rows of the frame for each of the row ids that they have."""
     if not ids or (place := key_place(schema, frame, "row_id")) is None:
         return {}
-    return {id: row for row, id in enumerate(_texts(frame, place, np.arange(frame.n_rows))) if id and id in ids}
+    return {id: row for row, id in zip(rows.tolist(), _texts(frame, place, rows), strict=True) if id and id in ids}
 
 
 def _texts(frame: Frame, place: int, rows: Integers) -> list[str | None]:

@@ -16,7 +16,7 @@ from everselect.geometry.arrays import Array, Integers
 from everselect.geometry.compute import map_blocks, n_threads
 from everselect.io.batches.frames import Frame, as_frame
 from everselect.io.batches.labelling import Labeller
-from everselect.io.batches.reading import Chunk, Labels, read_labels
+from everselect.io.batches.reading import Chunk, Labels, read_labels, read_weights
 from everselect.io.batches.summary import Summariser, Summary
 from everselect.methods.protocol import Verdict
 
@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 _CHUNK_CELLS = 1 << 21
 _RUNS_PER_THREAD = 6
 NO_ROWS = "The table has no rows (0 samples), while a minimum of 1 is required."
+NO_WEIGHT = "Every row has a weight of zero, so there is nothing to learn from."
 CHANGED = "The table changed between two passes over it. Try again when it is complete."
 _NOT_AFRESH = (
     "The function of `Chunks` gave other rows, or none, when it was called again. It is called once per pass, and "
@@ -39,9 +40,10 @@ class Chunks:
     Parameters
     ----------
     read : callable
-        Returns an iterable over the table's parts, each a table or a pair of a table and its labels. It is called
-        once per pass, and must give the same rows in the same order every time, so it cannot return a generator that
-        was made outside it. An iterator with a `close` method is closed after its pass.
+        Returns an iterable over the table's parts, each a table, `(table, labels)` or `(table, labels, weights)`,
+        where the labels may be None. It is called once per pass, and must give the same rows in the same order every
+        time, so it cannot return a generator that was made outside it.
+        An iterator with a `close` method is closed after its pass.
     name : str, optional
         Goes into the period's record as its source.
     fingerprint : callable, optional
@@ -70,6 +72,10 @@ class Labelled(NamedTuple):
 
 class Batch(Protocol):
     """The passes that the selector makes over rows, wherever those are."""
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows `summarise` has passed, whatever their weight."""
 
     def head(self) -> Frame:
         """Return some first rows, for the names and the kinds of the columns."""
@@ -100,16 +106,19 @@ def chunk_rows(n_columns: int) -> int:
 
 
 def cut(parts: Iterable[Any], start: int = 0) -> Iterator[Chunk]:
-    """Cut parts, each a table or a table with its labels, into chunks of bounded size from position `start` on."""
+    """Cut parts, as `Chunks` has them, into chunks of bounded size from position `start` on."""
     for part in parts:
-        table, y = part if isinstance(part, tuple) else (part, None)
+        if isinstance(part, tuple) and len(part) not in (2, 3):
+            raise InputError("A part must be a table, (table, labels) or (table, labels, weights).")
+        table, y, weights = (*part, None)[:3] if isinstance(part, tuple) else (part, None, None)
         frame = as_frame(table)
         labels = y if y is None or isinstance(y, Labels) else read_labels(y, frame.n_rows)
+        weights = None if weights is None else read_weights(weights, frame.n_rows)
         step = chunk_rows(frame.n_columns)
         for first in range(0, frame.n_rows, step):
             last = min(first + step, frame.n_rows)
             own = labels._replace(codes=labels.codes[first:last]) if labels else None
-            yield Chunk(frame.rows(first, last), own, start + first)
+            yield Chunk(frame.rows(first, last), own, start + first, None if weights is None else weights[first:last])
         start += frame.n_rows
 
 
@@ -123,14 +132,16 @@ def _opening(frame: Frame) -> list[tuple[str, ...]]:
 class LocalBatch:
     """A table in memory, or `Chunks`, read in this process."""
 
-    def __init__(self, X: Any, y: Any = None) -> None:
-        if isinstance(X, Chunks) and y is not None:
-            raise InputError("With `Chunks`, give each part's labels along with the part, not as y.")
+    def __init__(self, X: Any, y: Any = None, weights: Any = None) -> None:
+        if isinstance(X, Chunks) and not (y is None and weights is None):
+            raise InputError(
+                "With `Chunks`, give each part's labels and weights along with it, not as y or sample_weight."
+            )
         frame = cache(lambda: as_frame(X))  # Reading the types of a wide table takes a while.
-        self._source = X if isinstance(X, Chunks) else Chunks(lambda: [(frame(), y)])
+        self._source = X if isinstance(X, Chunks) else Chunks(lambda: [(frame(), y, weights)])
         self._in_memory = not isinstance(X, Chunks)
         self._verdicts: dict[int, Verdict] = {}
-        self._n_rows = 0
+        self.n_rows = 0
         self._reader: Iterator[Any] | None = None
         self._opening: list[tuple[str, ...]] = []
 
@@ -187,25 +198,27 @@ class LocalBatch:
 
         self._verdicts = {}
         summary = summariser.fold(self._in_runs(lambda run: summariser.fold(map(summarise_chunk, run))))
-        self._n_rows = summary.n_rows
+        if not summary.n_rows:
+            raise InputError(NO_WEIGHT)
+        self.n_rows = sum(len(verdict.balls) for verdict in self._verdicts.values())
         return summary
 
     def label(self, labeller: Labeller) -> Labelled:
-        def label_chunk(chunk: Chunk) -> int:
-            verdict = self._verdicts.get(chunk.start)
+        def label_chunk(chunk: Chunk) -> Integers:
+            verdict = self._verdicts.pop(chunk.start, None)
             if verdict is None or len(verdict.balls) != chunk.frame.n_rows:
                 raise InputError(CHANGED)
-            ids[chunk.start : chunk.start + chunk.frame.n_rows] = labeller(chunk, verdict)
-            return chunk.frame.n_rows
+            own = ids[chunk.start : chunk.start + chunk.frame.n_rows] = labeller(chunk, verdict)
+            return labeller.tally(own[chunk.counted])
 
-        if len(labeller.positions) == self._n_rows:
-            ids = labeller.decided
-        else:
-            ids = np.empty(self._n_rows, np.int32)
-            if sum(self._in_runs(lambda run: sum(map(label_chunk, run)))) != self._n_rows:
-                raise InputError(CHANGED)
-        novelty = np.concatenate([self._verdicts.pop(start).novelty for start in sorted(self._verdicts)])
-        return Labelled(ids, novelty, labeller.tally(ids))
+        novelty = np.concatenate([self._verdicts[start].novelty for start in sorted(self._verdicts)])
+        if len(labeller.positions) == self.n_rows:
+            return Labelled(labeller.decided, novelty, labeller.tally(labeller.decided))
+        ids = np.empty(self.n_rows, np.int32)
+        tallies = self._in_runs(lambda run: sum(map(label_chunk, run)))
+        if self._verdicts:  # Some chunks did not come again.
+            raise InputError(CHANGED)
+        return Labelled(ids, novelty, np.sum(tallies, axis=0))
 
     def map_rows(self, answer: Callable[[Frame], Array]) -> Array:
         runs = self._in_runs(lambda run: [answer(chunk.frame) for chunk in run])

@@ -37,8 +37,9 @@ class Sampled(NamedTuple):
     novelty: Floats
     groups: Floats
     ids: Array
+    weights: Floats
 
-    def take(self, which: Array) -> Sampled:
+    def take(self, which: Array | slice) -> Sampled:
         return Sampled._make(part[which] for part in self)
 
 
@@ -88,9 +89,8 @@ class Summary:
     def as_rows(self, schema: Schema, period: int) -> Rows:
         own = self.rows
         rows = Rows.of(own.values, np.full(len(own.values), period), own.priorities)
-        return rows._replace(
-            positions=own.positions, groups=own.groups, ids=own.ids, unmeasured=rows.unmeasured | schema.unread
-        )
+        rows = rows._replace(positions=own.positions, groups=own.groups, ids=own.ids, weights=own.weights)
+        return rows._replace(unmeasured=rows.unmeasured | schema.unread)
 
 
 def priorities(seed: int, period: int, positions: Integers) -> Floats:
@@ -122,13 +122,16 @@ class Summariser:
         strata = codes * _STRATA_PER_LABEL + np.searchsorted(_BANDS, verdict.novelty)
         positions = np.arange(chunk.start, chunk.start + n)
         unread = np.broadcast_to(np.nan, n)  # Keys are spelled only for the rows that stay.
-        rows = Sampled(
-            positions, priorities(self.seed, self.period, positions), strata, values, *verdict, unread, unread
-        )
-        counts = Counter(dict(zip(*(part.tolist() for part in np.unique(strata, return_counts=True)), strict=True)))
-        places = rows_with_ids(self.schema, chunk.frame, self.stored_ids)
+        weights = np.broadcast_to(1.0, n) if chunk.weights is None else chunk.weights
+        drawn = priorities(self.seed, self.period, positions)
+        rows = Sampled(positions, drawn, strata, values, *verdict, unread, unread, weights).take(chunk.counted)
+        if len(rows.positions) < n:  # What only rows of weight zero have is not seen.
+            names = {code: names[code] for code in dict.fromkeys(codes[chunk.counted].tolist()) if code in names}
+            texts = _texts_of(rows.values, texts, texts)
+        counts = Counter(dict(zip(*(p.tolist() for p in np.unique(rows.strata, return_counts=True)), strict=True)))
+        places = rows_with_ids(self.schema, chunk.frame, rows.positions - chunk.start, self.stored_ids)
         resent = {id: values[row].copy() for id, row in places.items()}
-        summary = self._thinned(Summary(rows, counts, texts, frozenset(), names, sum_of_hashes(values), resent))
+        summary = self._thinned(Summary(rows, counts, texts, frozenset(), names, sum_of_hashes(rows.values), resent))
         groups, ids = read_keys(self.schema, chunk.frame, summary.rows.positions - chunk.start)
         return replace(summary, rows=summary.rows._replace(groups=groups, ids=ids)), verdict
 
@@ -161,20 +164,17 @@ class Summariser:
     def _thinned(self, summary: Summary) -> Summary:
         rows = summary.rows.take(self._retained(summary))
         overflowing = summary.overflowing | {j for j, texts in summary.texts.items() if len(texts) > MAX_CATEGORIES}
-        texts = summary.texts | {
-            j: {value: summary.texts[j][value] for value in rows.values[:, j].tolist() if value == value}
-            for j in overflowing
-        }
+        texts = summary.texts | _texts_of(rows.values, summary.texts, overflowing)
         return replace(summary, rows=rows, texts=texts, overflowing=overflowing)
 
     def _retained(self, summary: Summary) -> Integers:
         """Keep the lowest priorities overall and in each stratum. Both limits only tighten as chunks are merged."""
         priorities, strata = summary.rows.priorities, summary.rows.strata
-        size = max(self.sample_size or 0, _LEAST_SIZE)
+        size, n_strata = max(self.sample_size or 0, _LEAST_SIZE), max(1, len(summary.counts))
         if self.identifier:
-            overall, each = size // 2, min(size // 20, size // len(summary.counts))
+            overall, each = size // 2, min(size // 20, size // n_strata)
         else:
-            overall, each = size, 2 * size // len(summary.counts)
+            overall, each = size, 2 * size // n_strata
         if self.sample_size is None or len(priorities) <= overall:
             return np.arange(len(priorities))
         each = max(each, _LEAST_PER_STRATUM)
@@ -184,6 +184,13 @@ class Summariser:
         short = np.flatnonzero(~np.isin(strata, distinct[counts >= each]))
         kept[short] |= rank_in_group(strata[short], priorities[short]) < each
         return np.flatnonzero(kept)
+
+
+def _texts_of(
+    values: Floats, texts: dict[int, dict[float, str]], columns: Iterable[int]
+) -> dict[int, dict[float, str]]:
+    """Keep, for these columns, the texts of the categories that occur in the values."""
+    return {j: {code: texts[j][code] for code in values[:, j].tolist() if code in texts[j]} for j in columns}
 
 
 def sum_of_hashes(values: Floats) -> int:

@@ -98,6 +98,8 @@ def _are_rows(rows: Rows, schema: Schema) -> bool:
         and _is(rows.positions, "i", n)
         and _is(rows.groups, "f", n)
         and _is(rows.doubts, "f", n)
+        and _is(rows.weights, "f", n)
+        and (np.isfinite(rows.weights) & (rows.weights > 0)).all()
         and (rows.ids.shape, rows.ids.dtype.kind) == ((n,), "O")
         and (rows.unmeasured.shape, rows.unmeasured.dtype.kind) == (rows.values.shape, "b")
         and rows.sources.shape == (n,)

@@ -42,7 +42,7 @@ class Evaluation:
     Attributes
     ----------
     n_rows : int
-        Those that have a label.
+        Those that have a label, and a weight above 0. Accuracies go by weight, and counts by row.
     accuracy : float
         Of `predict`. A row that it calls unknown is wrong, unless that is its label.
     classes : list of ClassScore
@@ -64,19 +64,20 @@ def evaluate(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> Evaluatio
     kb, unselected = with_model(kb), [j for j in kb.schema.read if j not in kb.selected]
     absent = [j for j in kb.schema.read if j not in predictor.identifier.schema.read]
     classifiers = [Classifier.of(kb, unselected), Classifier.of(kb, absent)]
-    by_predict, *by_columns = _confusions(predictor, kb, batch, classifiers)
-    totals: Counter[Name] = Counter()
-    for (label, _), n in by_predict.items():
+    counts, by_predict, *by_columns = _confusions(predictor, kb, batch, classifiers)
+    totals, weights = Counter[Name](), Counter[Name]()
+    for (label, predicted), n in counts.items():
         totals[label] += n
+        weights[label] += by_predict[label, predicted]
     return Evaluation(
         totals.total(),
         _accuracy(by_predict),
         [
-            ClassScore(name, totals[name], by_predict[name, name] / totals[name])
+            ClassScore(name, totals[name], by_predict[name, name] / weights[name])
             for name in sorted(totals, key=name_order)
         ],
         sorted(
-            (Confusion(*pair, n) for pair, n in by_predict.items() if pair[0] != pair[1]),
+            (Confusion(*pair, n) for pair, n in counts.items() if pair[0] != pair[1]),
             key=lambda c: (-c.n_rows, as_text(c.label), as_text(c.predicted)),
         ),
         *map(_accuracy, by_columns),
@@ -84,7 +85,7 @@ def evaluate(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> Evaluatio
 
 
 def score(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> float:
-    return _accuracy(_confusions(predictor, kb, batch, [])[0])
+    return _accuracy(_confusions(predictor, kb, batch, [])[1])
 
 
 def _accuracy(pairs: Counter[tuple[Name, Name]]) -> float:
@@ -94,14 +95,14 @@ def _accuracy(pairs: Counter[tuple[Name, Name]]) -> float:
 def _confusions(
     predictor: Predictor, kb: KnowledgeBase, batch: Batch, classifiers: list[Classifier]
 ) -> list[Counter[tuple[Name, Name]]]:
-    """Count the pairs of a label and a prediction, for `predict` and for each classifier."""
-    classes, counters = kb.classes, [Counter[tuple[Name, Name]]() for _ in range(1 + len(classifiers))]
+    """Count the pairs of a label and a prediction for `predict`, then weigh them for it and for each classifier."""
+    classes, counters = kb.classes, [Counter[tuple[Name, Name]]() for _ in range(2 + len(classifiers))]
     for (judge, label, id), n in batch.count(_Tally(predictor, classifiers)).items():
         item = classes.find(label)
         label = item.name if item else classes.unknown_name if classes.means_unknown(label) else label
         counters[judge][label, classes[id].name if id in classes else classes.unknown_name] += n
     if not counters[0]:
-        raise InputError("No row has a label, so there is nothing to score.")
+        raise InputError("No row has a label and a weight above zero, so there is nothing to score.")
     return counters
 
 
@@ -114,11 +115,13 @@ class _Tally:
         counts: Counter[Any] = Counter()
         if chunk.labels is None:
             return counts
-        labelled = chunk.labels.codes != NO_LABEL
+        weights = np.ones(chunk.frame.n_rows) if chunk.weights is None else chunk.weights
+        labelled = (chunk.labels.codes != NO_LABEL) & (weights > 0)
         values = read_values(self.predictor.identifier.schema, chunk.frame)[0][labelled]
         answers, judged = [self.predictor.answer(values)[0]], self.predictor.identifier.as_judged(values)
-        for judge, ids in enumerate(answers + [classifier.classes(judged) for classifier in self.classifiers]):
-            pairs, sizes = np.unique(np.column_stack([chunk.labels.codes[labelled], ids]), axis=0, return_counts=True)
+        for judge, ids in enumerate(answers * 2 + [classifier.classes(judged) for classifier in self.classifiers]):
+            pairs, which = np.unique(np.column_stack([chunk.labels.codes[labelled], ids]), axis=0, return_inverse=True)
+            sizes = np.bincount(which, weights[labelled] if judge else None)
             for (label, id), n in zip(pairs.tolist(), sizes.tolist(), strict=True):
                 counts[judge, chunk.labels.names[label], id] = n
         return counts

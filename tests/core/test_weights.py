@@ -1,0 +1,79 @@
+"""`sample_weight`: which rows count, and by how much."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import known, planted
+
+from everselect import Chunks, ContinualFeatureSelector, InputError, load
+
+
+def test_rows_of_weight_zero_teach_nothing(content):
+    (X, y), batch = planted(), planted(known(leak=60), seed=1)[0]
+    X["shift"], batch["shift"] = "day", "day"
+    rubbish = X[:80].assign(a=1e4, shift="never")
+    plain = ContinualFeatureSelector().fit(X, y).partial_fit(batch)
+    selector = ContinualFeatureSelector().fit(pd.concat([X, rubbish]), [*y, *["odd"] * 80], [1] * len(X) + [0] * 80)
+    selector.partial_fit(pd.concat([batch, rubbish]), sample_weight=[1] * len(batch) + [0] * 80)
+    assert content(selector) == content(plain)
+    assert selector.labels_.tolist() == [*plain.labels_, *[selector.unknown_label_] * 80]
+
+
+def test_a_row_of_weight_zero_is_answered_but_not_counted():
+    X, y = planted()
+    selector = ContinualFeatureSelector().fit(X, y).partial_fit(X + 0.01, sample_weight=np.arange(len(y)) % 2)
+    assert np.mean(selector.labels_ == y) > 0.97
+    assert selector.history_[-1].n_rows == len(y) // 2
+
+
+def test_weights_are_stored_as_given_and_saved(tmp_path):
+    (X, y), batch = planted(), planted(seed=1)[0]
+    weights = np.linspace(1, 4, len(y))
+    ContinualFeatureSelector().fit(X, y, weights).partial_fit(batch).save(tmp_path / "kb")
+    sample = load(tmp_path / "kb").knowledge_.sample
+    np.testing.assert_array_equal(sample.weights, np.where(sample.periods == 0, weights[sample.positions], 1))
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_a_method_sees_the_ratios_of_the_weights(unit):
+    X, y = planted()
+    heavy = y == y[0]
+    balls = ContinualFeatureSelector("gbnrs").fit(X, y, np.where(heavy, 4, 1) * unit).knowledge_.cover.balls
+    np.testing.assert_allclose(sorted(np.bincount(balls.labels, balls.sizes)), [50, 50, 200])
+
+
+def test_chunks_carry_weights(content):
+    X, y = planted()
+    weights = np.arange(len(y)) % 3 * (np.arange(len(y)) >= 20)
+    parts = [(X[rows], y[rows], weights[rows]) for rows in (slice(20), slice(20, 150), slice(150, None))]
+    in_chunks = ContinualFeatureSelector().fit(Chunks(lambda: parts))
+    assert content(in_chunks) == content(ContinualFeatureSelector().fit(X, y, weights))
+
+
+def test_scores_go_by_weight_and_counts_by_row():
+    X, y = planted()
+    selector, told = ContinualFeatureSelector().fit(X, y), y.copy()
+    told[:10] = [next(name for name in y if name != own) for own in y[:10]]
+    weights = np.r_[np.full(10, 29.0), np.zeros(40), np.ones(len(y) - 50)]
+    expected = np.average(selector.predict(X) == told, weights=weights)
+    assert selector.score(X, told, weights) == pytest.approx(expected)
+    evaluation = selector.evaluate(X, told, weights)
+    assert (evaluation.n_rows, evaluation.accuracy) == (len(y) - 40, pytest.approx(expected))
+    assert expected < 0.5
+
+
+@pytest.mark.parametrize(
+    ("weights", "cause"),
+    [
+        ([1] * 299, "299 weights for 300 rows"),
+        ([1] * 299 + [-1], "A weight is -1"),
+        ([1] * 299 + [None], "A weight is missing"),
+        ([1] * 299 + [np.inf], "A weight is inf"),
+        (["heavy"] * 300, "must be a number"),
+        (np.ones((300, 2)), "one weight per row"),
+        ([0] * 300, "weight of zero"),
+    ],
+)
+def test_bad_weights_are_refused(weights, cause):
+    with pytest.raises(InputError, match=cause):
+        ContinualFeatureSelector().fit(*planted(), weights)
