@@ -17,8 +17,13 @@ from sklearn.utils import estimator_checks
 
 from everselect import GBNRS, ContinualFeatureSelector, EverselectWarning, InputError
 
+REPEATED = "As in a forest, the seeded draws of rows differ when rows are repeated or reordered, and not weighted."
+EXPECTED_FAILURES = {f"check_sample_weight_equivalence_on_{kind}_data": REPEATED for kind in ("dense", "sparse")}
 
-@estimator_checks.parametrize_with_checks([ContinualFeatureSelector(method) for method in METHODS])
+
+@estimator_checks.parametrize_with_checks(
+    [ContinualFeatureSelector(method) for method in METHODS], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
 def test_estimator_checks(estimator, check):
     with warnings.catch_warnings(action="ignore", category=EverselectWarning):
         check(estimator)
