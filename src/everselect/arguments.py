@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any
@@ -19,6 +20,8 @@ from everselect.methods import registry
 from everselect.methods.protocol import Method
 
 _DICTS = ("ranges", "costs")
+_OBJECTS = ("method", "random_state")
+_DROPPED = ("class_order",)  # Files of format 3 hold it, in their settings and in their logs.
 
 
 def settings(given: Mapping[str, Any], method: Method) -> Settings:
@@ -36,8 +39,6 @@ def settings(given: Mapping[str, Any], method: Method) -> Settings:
         raise InputError(f"min_confidence must be a number from 0 to 1, but is {value!r}.")
     if (value := given["max_new_classes"]) is not None and not (isinstance(value, Integral) and int(value) >= 0):
         raise InputError(f"max_new_classes must be None or a whole number from 0 up, but is {value!r}.")
-    if not (isinstance(value := given["class_order"], str) and value in ("oldest", "sorted")):
-        raise InputError(f"class_order must be 'oldest' or 'sorted', but is {value!r}.")
     _check_costs(given["costs"])
     given = {**given, "categorical": as_list(given["categorical"])}
     return Settings(method, *(given[field.name] for field in fields(Settings)[1:]))
@@ -68,14 +69,13 @@ def seed(random_state: Any) -> int:
 
 
 def to_json(given: dict[str, Any], method: Method) -> dict[str, Any]:
-    """The balls suit the `method` that built them, so that is saved, whatever `set_params` has been told since."""
-    by_name = isinstance(given["method"], str) and type(registry.resolve(given["method"])) is type(method)
+    by_name = isinstance(given["method"], str)
     seed = given["random_state"] if isinstance(given["random_state"], Integral) else None
     return as_saved(given | {"method": registry.describe(given["method"] if by_name else method), "random_state": seed})
 
 
 def from_json(saved: dict[str, Any], method: Method | None) -> dict[str, Any]:
-    """Undo `to_json`. An argument that the file is too old to have keeps its default."""
+    """Undo `to_json`."""
     revived = registry.revive(saved["method"]) if method is None else method
     registry.check_suits(registry.resolve(revived), saved["method"])
     return as_given(saved) | {"method": revived}
@@ -92,7 +92,21 @@ def as_given(saved: Mapping[str, Any]) -> dict[str, Any]:
         return tuple(part) if isinstance(part, list) else part
 
     dicts = {name: {whole(k): whole(v) for k, v in saved[name]} for name in _DICTS if saved.get(name)}
-    return {**saved, **dicts}
+    return {name: value for name, value in saved.items() if name not in _DROPPED} | dicts
+
+
+def copied(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Copy the lists and dicts, so that it shows when the user changes one in place."""
+    return {name: copy(value) if isinstance(value, list | dict) else value for name, value in given.items()}
+
+
+def differing(given: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that have another value among the others."""
+
+    def spelled(name: str, value: Any) -> object:
+        return value if name in _OBJECTS else as_saved({name: value})
+
+    return {name: value for name, value in given.items() if spelled(name, value) != spelled(name, others[name])}
 
 
 def with_column_renamed(given: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
@@ -108,7 +122,7 @@ def with_column_renamed(given: Mapping[str, Any], old: str, new: str) -> dict[st
     changed = {
         name: renamed(given[name]) for name in ("keep", "ignore", "categorical", "verbatim", "group", "row_id", *_DICTS)
     }
-    return {name: value for name, value in changed.items() if as_saved({name: value}) != as_saved({name: given[name]})}
+    return differing(changed, given)
 
 
 def as_list(items: Any) -> list[Any]:

@@ -1,9 +1,8 @@
-"""The scikit-learn estimator: it checks its arguments, runs a period or an edit, and stores the result."""
+"""The scikit-learn estimator. Its methods hand the work to `everselect.state`, and keep the state that comes back."""
 
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -12,8 +11,7 @@ from importlib.util import find_spec
 from inspect import signature
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
-from weakref import WeakSet
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -26,48 +24,41 @@ from sklearn.utils.validation import check_is_fitted
 from everselect import arguments
 from everselect.arguments import as_list, as_name
 from everselect.atomic import write_bytes
-from everselect.errors import EverselectWarning, InputError
+from everselect.errors import InputError, warn
 from everselect.geometry.arrays import Array, Mask
 from everselect.geometry.compute import threads
 from everselect.io.batches.frames import Frame
-from everselect.io.batches.opening import look_up, open_batch, open_labels, select_columns
+from everselect.io.batches.opening import look_up, open_batch, open_labels
 from everselect.io.batches.sources import Batch
+from everselect.io.transforming import put_back, selected_part
 from everselect.knowledge import archive
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import Name, name_order
+from everselect.knowledge.classes import Name
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reasons, feature_reasons
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.schema import ColumnKey
-from everselect.knowledge.undo import log_step, undo
-from everselect.learning.closing import Outcome, RowResults
-from everselect.learning.context import Period
+from everselect.learning.closing import labels_now
 from everselect.learning.curve import CurvePoint, curve
 from everselect.learning.edits import classes as class_edits
 from everselect.learning.edits import columns as column_edits
-from everselect.learning.edits.absorb import absorb, start
+from everselect.learning.edits.absorb import absorb
 from everselect.learning.edits.label import label
-from everselect.learning.edits.settings import CHANGEABLE, follow
 from everselect.learning.edits.split import split
-from everselect.learning.loop import initial_learning, open_learning
 from everselect.learning.reading import Request, absent_columns
 from everselect.learning.teaching.explanations import Explainer, Explanation
 from everselect.learning.teaching.questions import Query, suggest
 from everselect.learning.teaching.scoring import Evaluation, evaluate, score
-from everselect.methods import registry
 from everselect.methods.protocol import Method
-from everselect.model.classifier import Classifier, with_model
+from everselect.model.classifier import Classifier
 from everselect.model.predictor import Predictor
 from everselect.model.safe_balls import summarise
-from everselect.wording import listing
+from everselect.state import Edit, State
 
 if TYPE_CHECKING:
     import polars as pl
 
 Columns = Sequence[ColumnKey] | ColumnKey | None
-
-_STALE_SHARE = 0.01  # Of a batch: `labels_` warns if more rows than this are likely to be out of date.
-_told_of_order: WeakSet[ContinualFeatureSelector] = WeakSet()  # Not an attribute, since predicting changes nothing.
 
 
 class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -101,8 +92,6 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         A group that `adaptive` is less sure is new makes no class. It is reported as a doubt, and asked about.
     max_new_classes : int, optional
         The most classes to discover in one period, the surest first. The other groups are doubts.
-    class_order : {"oldest", "sorted"}, default="oldest"
-        The order of `classes_`, and of the columns of `predict_proba`. scikit-learn's metrics assume "sorted".
     costs : dict of column or tuple of columns to float, optional
         What columns cost to record, which `adaptive` weighs against their gain. A tuple is paid for once, and a column
         that is not named costs 1.
@@ -117,7 +106,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The given and the discovered classes, in the `class_order`.
+        The given and the discovered classes, sorted.
     unknown_label_ : str or int
         The label of a row that is in no class.
     labels_, unknown_, novelty_ : ndarray of shape (n_rows,)
@@ -153,10 +142,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     [True, True]
     """
 
-    _knowledge: KnowledgeBase
-    _method: Method
-    _row_results: dict[int, RowResults]  # By period; of the last two only, since batches may be huge.
-    _transaction_start: int | None = None
+    _state: State
 
     def __init__(
         self,
@@ -174,7 +160,6 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         min_class_size: int | None = None,
         min_confidence: float = 0.3,
         max_new_classes: int | None = None,
-        class_order: Literal["oldest", "sorted"] = "oldest",
         costs: Mapping[Any, float] | None = None,
         tolerance: float = 0.009,
         sample_size: int | None = 4000,
@@ -194,7 +179,6 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self.min_class_size = min_class_size
         self.min_confidence = min_confidence
         self.max_new_classes = max_new_classes
-        self.class_order = class_order
         self.costs = costs
         self.tolerance = tolerance
         self.sample_size = sample_size
@@ -213,12 +197,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         sample_weight : array-like of shape (n_rows,), optional
             How much each row matters beside the others, also those of other batches. A row of weight 0 teaches nothing.
         """
-        method, given = registry.resolve(self.method), self._arguments()
-        period = Period(arguments.settings(given, method), arguments.seed(self.random_state), 0)
-        with threads(self.n_jobs):
-            batch = open_batch(X, y, sample_weight)
-            self._store(initial_learning(period, batch, arguments.column_choices(given)), None)
-        self._method = method
+        self._state = State.fitted(self._arguments(), open_batch(X, y, sample_weight))
         return self
 
     def partial_fit(
@@ -253,10 +232,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        period, request = self._period(len(self._kb.records)), Request(as_list(accept), as_list(add), partial)
-        with threads(self.n_jobs):
-            self._store(open_learning(period, self._kb, open_batch(X, y, sample_weight), request), self._kb)
-        return self
+        request = Request(as_list(accept), as_list(add), partial)
+        return self._keep(self._current(refuse_fixed=True).learn(open_batch(X, y, sample_weight), request))
 
     def transform(self, X: Any) -> Any:
         """Return the selected columns of X, untouched and in the same kind of table.
@@ -266,13 +243,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         X : table
             If its columns have names, the selected ones are all that it needs.
         """
-        selected = select_columns(X, self._kb.schema, self._kb.selected)
         output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
-        if output == "pandas" and hasattr(selected, "to_pandas"):  # scikit-learn cannot convert an Arrow table.
-            selected = selected.to_pandas()
-        if not self._kb.schema.named and any(isinstance(name, str) for name in getattr(selected, "columns", ())):
-            selected.columns = self._kb.selected_names  # Taken by position, so named as `get_feature_names_out` says.
-        return selected
+        return selected_part(self._kb, X, output)
 
     def inverse_transform(self, X: Any) -> Any:
         """Put the selected columns back in their places, with zeros in the others.
@@ -282,16 +254,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         X : table of shape (n_rows, n_selected)
             As `transform` returns it, with any text and missing values.
         """
-        if issparse(X):
-            return super().inverse_transform(X)
-        support, given = self.get_support(), np.asarray(X)
-        if given.ndim != 2 or given.shape[1] != support.sum():
-            raise InputError(
-                f"X has a different shape than during fitting: {given.shape}, for {support.sum()} selected."
-            )
-        restored = np.zeros((len(given), len(support)), given.dtype if given.dtype.kind in "biuf" else object)
-        restored[:, support] = given
-        return restored
+        return super().inverse_transform(X) if issparse(X) else put_back(self.get_support(), X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the names of the selected columns.
@@ -339,15 +302,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         partial : bool, default=False
             As for `predict`.
         """
-        if self._class_order(self.class_order) != self._class_order("sorted") and self not in _told_of_order:
-            message = (
-                "The columns of predict_proba follow classes_, which is not sorted, but scikit-learn's metrics assume "
-                'that it is. To sort both: selector.set(class_order="sorted")'
-            )
-            warnings.warn(message, EverselectWarning, stacklevel=2)
-            _told_of_order.add(self)
         with threads(self.n_jobs):
-            batch, order = open_batch(X), np.array(self._class_order(self.class_order))
+            batch, order = open_batch(X), np.array(self._kb.classes.sorted_places)
             predictor = self._predictor(batch, partial)
             classifier = predictor.classifier or self._spare_classifier(predictor)
             return batch.map_rows(functools.partial(predictor.probabilities, classifier, order))["p"]
@@ -527,18 +483,16 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self._edit(column_edits.prune)
 
     def set(self, **changed: Any) -> Self:
-        """Change arguments of a fitted selector. Unlike `set_params`, this is checked, applied at once and logged.
+        """Change arguments of a fitted selector. What `set_params` changes is applied so too, but at the next step.
 
         Parameters
         ----------
         **changed
             Any of max_features, keep, costs, tolerance, alarm_rate, min_class_size, min_confidence, max_new_classes,
-            class_order, sample_size and n_jobs.
+            sample_size and n_jobs.
         """
-        if (fixed := [name for name in changed if name not in CHANGEABLE]) or not changed:
-            cause = f"{listing(fixed)} cannot be changed after the first fit" if fixed else "Nothing was given to set"
-            raise InputError(f"{cause}. What can change: {', '.join(CHANGEABLE)}.")
-        return self._edit(follow, changed, as_list(changed.get("keep")), changed=changed)
+        self._keep(self._current().set(changed)).set_params(**changed)
+        return self
 
     def curve(self, n: int | None = None) -> list[CurvePoint]:
         """Return the selected columns in the order of their worth, then the best others, with what each one buys.
@@ -551,7 +505,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         if n is not None and not (isinstance(n, Integral) and n >= 1):
             raise InputError(f"n must be None or a whole number from 1 up, but is {n!r}.")
         with threads(self.n_jobs):
-            return curve(self._kb, self._period(0).context(self._kb).costs, n)
+            return curve(self._kb, self._fitted.period(0).context(self._kb).costs, n)
 
     def undo(self, to: int | None = None) -> Self:
         """Take back the last period, edit or transaction. Repeat it to go back up to ten steps.
@@ -561,29 +515,24 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         to : int, optional
             Return to the state just after this step of `log_` instead.
         """
-        self._return_to(undo(self._kb, to))
-        if self._transaction_start is not None:
-            self._transaction_start = min(self._transaction_start, self._kb.step)
-        return self
+        return self._keep(self._fitted.undo(to))
 
     def drop_undo(self) -> Self:
         """Drop the earlier states for good, and with them the rows and values that edits have removed."""
-        self._knowledge = replace(self._kb, earlier=())
-        return self
+        return self._keep(replace(self._fitted, kb=replace(self._kb, earlier=())))
 
     @contextmanager
     def transaction(self) -> Iterator[Self]:
         """Join the periods and edits of a `with` block: all happen or none, and one `undo` takes them back."""
-        before, results, outer = self._kb, self._row_results, self._transaction_start
-        self._transaction_start = before.step if outer is None else outer
+        before = self._keep(self._current())._state
+        outer = before.transaction_start
+        self._state = replace(before, transaction_start=before.kb.step if outer is None else outer)
         try:
             yield self
         except BaseException:
-            self._return_to(before)
-            self._row_results = results
+            self._keep(before)
             raise
-        finally:
-            self._transaction_start = outer
+        self._state = replace(self._state, transaction_start=outer)
 
     def save(self, path: archive.PathLike) -> None:
         """Write the knowledge base and the arguments to one file, atomically. It holds real rows.
@@ -593,7 +542,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         path : path
             `load` and the command open it.
         """
-        archive.write(path, archive.Archive(self._kb, arguments.to_json(self._arguments(), self._method)))
+        self._keep(self._current())._state.write(path)
 
     def share(self, path: archive.PathLike, min_rows: int = 10, *, site: str | None = None) -> None:
         """Write what was learned here as a table of balls, which holds no row. Another site can `absorb` it.
@@ -610,8 +559,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         from everselect.io.tables.summaries import write_summary
 
         summary, findings = summarise(self._kb, min_rows, site)
-        _warn(findings)
-        _warn([Finding("schema", message) for message in write_summary(summary, path)])
+        warn(finding.text for finding in findings if not finding.news)
+        warn(write_summary(summary, path))
 
     def absorb(self, path: archive.PathLike) -> Self:
         """Learn the classes of another site's summary, as an edit. An unfitted selector starts from it.
@@ -626,13 +575,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         summary = read_summary(path)
         if self.__sklearn_is_fitted__():
             return self._edit(absorb, summary)
-        method, given = registry.resolve(self.method), self._arguments()
-        period = Period(arguments.settings(given, method), arguments.seed(self.random_state), 0)
-        with threads(self.n_jobs):
-            kb = period.with_model(start(period, summary, arguments.column_choices(given)))
-        _warn(period.findings)
-        self._knowledge = log_step(kb, None, "fit", f"absorbing {summary.source}")
-        self._method, self._row_results = method, {}
+        self._state = State.from_summary(self._arguments(), summary)
         return self
 
     def to_onnx(self, path: archive.PathLike, min_rows: int = 10) -> None:
@@ -649,50 +592,37 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             raise InputError("Writing an ONNX file needs the package onnx. Install it with: pip install onnx")
         from everselect.model.frozen.export import freeze
 
-        period = self._period(len(self._kb.records) - 1)
-        predictor, order = functools.partial(period.predictor, self._kb), self._class_order(self.class_order)
+        period = self._fitted.period()
+        predictor, order = functools.partial(period.predictor, self._kb), self._kb.classes.sorted_places
         with threads(self.n_jobs):
             model, findings = freeze(self._kb, predictor, order, min_rows, period.settings.alarm_rate)
-        _warn(findings)
+        warn(finding.text for finding in findings if not finding.news)
         write_bytes(path, model)
 
     @property
     def classes_(self) -> Array:
         classes = self._kb.classes
-        return classes.names(np.array([classes.items[place].id for place in self._class_order(self.class_order)]))
+        return classes.names(np.array([classes.items[place].id for place in classes.sorted_places]))
 
     @property
     def unknown_label_(self) -> Name:
-        return self._kb.classes.unknown_name
+        return self._kb.classes.answer(self._kb.classes.unknown_name)
 
     @property
     def labels_(self) -> Array:
-        kb, ids = self._kb, self.class_ids_
-        if kb.log[-1].kind == "edit":  # It may have moved stored rows one by one.
-            own = (kb.sample.periods == len(kb.records) - 1) & (kb.sample.positions >= 0)
-            ids, places = ids.copy(), kb.sample.positions[own]
-            n_unstored = len(ids) - len(places) - np.sum(kb.pool.periods == len(kb.records) - 1)
-            moved = kb.classes.successors[np.asarray(ids[places])] != kb.sample.labels[own]
-            if n_unstored * moved.sum() > _STALE_SHARE * len(ids) * len(places):
-                message = (
-                    f"labels_ is out of date: rows have changed class since the period, and {n_unstored:,} of its "
-                    f"{len(ids):,} rows are not stored, so they could not follow. Call predict on the batch instead."
-                )
-                warnings.warn(message, EverselectWarning, stacklevel=2)
-            ids[places] = kb.sample.labels[own]
-        return look_up(kb.classes.names(kb.classes.successors), ids)
+        return labels_now(self._kb, self._fitted.last_batch)
 
     @property
     def class_ids_(self) -> Array:
-        return self._last_batch.ids
+        return self._fitted.last_batch.ids
 
     @property
     def unknown_(self) -> Array:
-        return self._last_batch.unknown
+        return self._fitted.last_batch.unknown
 
     @property
     def novelty_(self) -> Array:
-        return self._last_batch.novelty
+        return self._fitted.last_batch.novelty
 
     @property
     def history_(self) -> list[PeriodRecord]:
@@ -729,15 +659,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return np.array(self._kb.schema.names, object)
 
     @property
-    def _kb(self) -> KnowledgeBase:
+    def _fitted(self) -> State:
         check_is_fitted(self)
-        return self._knowledge
+        return self._state
 
     @property
-    def _last_batch(self) -> RowResults:
-        if (period := len(self._kb.records) - 1) not in self._row_results:
-            raise AttributeError("Per-row results are not saved: a loaded selector has them after its next period.")
-        return self._row_results[period]
+    def _kb(self) -> KnowledgeBase:
+        return self._fitted.kb
 
     def _get_support_mask(self) -> Mask:
         return np.isin(np.arange(self.n_features_in_), self._kb.selected)
@@ -745,21 +673,18 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in signature(ContinualFeatureSelector).parameters}
 
-    def _return_to(self, kb: KnowledgeBase) -> None:
-        for step in reversed(self._kb.log[len(kb.log) :]):
-            self.__dict__.update(arguments.as_given(step.earlier_arguments))
-        self._knowledge = self._with_model(kb)
+    def _current(self, *, refuse_fixed: bool = False) -> State:
+        """Return the state, with what `set_params` has changed since applied."""
+        return self._fitted.following(self._arguments(), refuse_fixed=refuse_fixed)
 
-    def _with_model(self, kb: KnowledgeBase) -> KnowledgeBase:
-        with threads(self.n_jobs):
-            return with_model(kb) if getattr(self._method, "uses_classifier", False) else kb
+    def _edit(self, edit: Edit, *operands: object, changed: Mapping[str, Any] | None = None) -> Self:
+        return self._keep(self._current().edit(edit, *operands, changed=changed))
 
-    def _class_order(self, order: str) -> list[int]:
-        items = self._kb.classes.items
-        return sorted(range(len(items)), key=lambda place: name_order(items[place].name if order == "sorted" else 0))
-
-    def _period(self, number: int, changed: Mapping[str, Any] | None = None) -> Period:
-        return Period(arguments.settings(self._arguments() | dict(changed or {}), self._method), self._kb.seed, number)
+    def _keep(self, state: State) -> Self:
+        """Go on from this state, and take over the arguments that it has changed."""
+        self.__dict__.update(arguments.copied(arguments.differing(state.given, self._state.given)))
+        self._state = state
+        return self
 
     def _answer(self, X: Any, answer: Callable[[Predictor, Frame], Array], partial: bool) -> Array:
         with threads(self.n_jobs):
@@ -772,7 +697,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         absent = tuple(absent_columns(kb, batch.head(), partial)) if partial else ()
         if (predictor := kb.views.get(absent)) is None:
             kb.views.clear()
-            predictor = kb.views[absent] = self._period(len(kb.records) - 1).predictor(kb, absent)
+            predictor = kb.views[absent] = self._fitted.period().predictor(kb, absent)
         return predictor
 
     def _spare_classifier(self, predictor: Predictor) -> Classifier:
@@ -782,34 +707,6 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         if (classifier := kb.views.get(key := (-1, *absent))) is None:
             classifier = kb.views[key] = Classifier.of(kb, absent)
         return classifier
-
-    def _edit(
-        self, edit: Callable[..., tuple[KnowledgeBase, str]], *given: object, changed: Mapping[str, Any] | None = None
-    ) -> Self:
-        """Run an edit, and with it give the `changed` arguments their new values."""
-        before, changed = self._kb, changed or {}
-        period = self._period(len(before.records) - 1, changed)
-        with threads(self.n_jobs):
-            kb, text = edit(period, before, *given)
-        _warn(period.findings)
-        if not text:
-            return self
-        earlier = arguments.as_saved({name: getattr(self, name) for name in changed})
-        self._knowledge = log_step(
-            self._with_model(kb), before, "edit", text, period.findings, self._joins(before), earlier
-        )
-        self.__dict__.update(changed)
-        return self
-
-    def _store(self, outcome: Outcome, before: KnowledgeBase | None) -> None:
-        record = outcome.kb.records[-1]
-        _warn(record.findings)
-        kept = {n: rows for n, rows in self._row_results.items() if n == record.period - 1} if before else {}
-        self._knowledge = log_step(outcome.kb, before, record.step_kind, record.headline, (), self._joins(before))
-        self._row_results = kept | {record.period: outcome.rows}
-
-    def _joins(self, before: KnowledgeBase | None) -> bool:
-        return before is not None and self._transaction_start is not None and before.step > self._transaction_start
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
@@ -824,14 +721,12 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return {"text/plain": repr(self)} | ({"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {})
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_knowledge")
+        return hasattr(self, "_state")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.classifier_tags = ClassifierTags()  # Read of whatever has `predict_proba`.
-        # Scorers need a classifier. Until it is fitted it is none, since their checks allow no answer "unknown".
-        tags.estimator_type = "classifier" if self.__sklearn_is_fitted__() else None
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
@@ -846,15 +741,9 @@ def load(path: archive.PathLike, method: Method | None = None) -> ContinualFeatu
     method : Method, optional
         Needed if the selector was made with a method or a clusterer of your own, which the file does not hold.
     """
-    kb, saved = archive.read(path)
-    try:
-        selector = ContinualFeatureSelector(**arguments.from_json(saved, method))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: its settings cannot be read ({error}).") from None
-    selector._method, selector._row_results = registry.resolve(selector.method), {}
-    selector._knowledge = selector._with_model(kb)  # Files before format 3 have none.
+    selector = ContinualFeatureSelector()
+    selector._state = State.read(path, selector._arguments(), method)
+    selector.__dict__.update(arguments.copied(selector._state.given))
     return selector
 
 
@@ -873,10 +762,3 @@ def editing(path: archive.PathLike, method: Method | None = None) -> Iterator[Co
         selector = load(path, method)
         yield selector
         selector.save(path)
-
-
-def _warn(findings: Sequence[Finding]) -> None:
-    """Call this before storing: a caller who turns warnings into errors then gets a refusal that changed nothing."""
-    for finding in findings:
-        if not finding.news:
-            warnings.warn(finding.text, EverselectWarning, stacklevel=4)

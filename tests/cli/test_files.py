@@ -120,7 +120,7 @@ def test_number_labels_stay_numbers(run, refused):
     run("rename bare.kb -2 7")
     assert load("bare.kb").classes_.tolist() == [0, 1, 5, 7]
     run("rename bare.kb 7 leak")
-    assert load("bare.kb").classes_.tolist() == [0, 1, 5, "leak"]
+    assert load("bare.kb").classes_.tolist() == ["0", "1", "5", "leak"]
 
 
 def test_a_name_is_no_formula_in_a_workbook(kb, run):

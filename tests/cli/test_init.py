@@ -22,8 +22,7 @@ def test_every_argument_has_a_flag(kb, run):
     run(
         "init all.kb history.csv --label STATE --method hnrs --max-features 3 --keep HUM --ignore load "
         "--tolerance 0.01 --categorical flow --range temp -5 100 --sample-size all --seed 0 --jobs 1 "
-        "--alarm-rate 0.05 --min-class-size 20 --cost temp,h?m 5 --min-confidence 0.8 --max-new-classes 2 "
-        "--class-order sorted"
+        "--alarm-rate 0.05 --min-class-size 20 --cost temp,h?m 5 --min-confidence 0.8 --max-new-classes 2"
     )
     assert load("all.kb").get_params() == {
         "method": "hnrs",
@@ -40,7 +39,6 @@ def test_every_argument_has_a_flag(kb, run):
         "min_class_size": 20,
         "min_confidence": 0.8,
         "max_new_classes": 2,
-        "class_order": "sorted",
         "tolerance": 0.01,
         "sample_size": None,
         "random_state": 0,

@@ -26,9 +26,11 @@ def test_rename_changes_the_name_everywhere_and_keeps_the_id(leaking):
 def test_a_number_can_become_a_word(tmp_path):
     X = animals("Dog", "Bird", "Swan")[0]
     selector = ContinualFeatureSelector().fit(X[:60], [0] * 30 + [1] * 30).partial_fit(X)
-    selector.rename(selector.classes_[-1], "swan").save(tmp_path / "zoo.kb")
+    selector.rename(-2, "swan").save(tmp_path / "zoo.kb")
     selector = load(tmp_path / "zoo.kb")
-    assert selector.partial_fit(X, selector.predict(X)).labels_[::30].tolist() == [0, 1, "swan"]
+    assert selector.partial_fit(X, selector.predict(X)).labels_[::30].tolist() == ["0", "1", "swan"]
+    assert (selector.classes_.tolist(), selector.predict(X[:1].assign(wing="?"))[0]) == (["0", "1", "swan"], "-1")
+    assert selector.unknown_label_ == "-1"
 
 
 def test_renaming_to_a_lookalike_warns(leaking):

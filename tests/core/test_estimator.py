@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 from planted import METHODS, known, planted
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
@@ -18,11 +19,19 @@ from sklearn.utils import estimator_checks
 from everselect import GBNRS, ContinualFeatureSelector, EverselectWarning, InputError
 
 REPEATED = "As in a forest, the seeded draws of rows differ when rows are repeated or reordered, and not weighted."
-EXPECTED_FAILURES = {f"check_sample_weight_equivalence_on_{kind}_data": REPEATED for kind in ("dense", "sparse")}
+
+
+def expected_failures(selector):
+    failures = {f"check_sample_weight_equivalence_on_{kind}_data": REPEATED for kind in ("dense", "sparse")}
+    if selector.method == "adaptive":
+        failures["check_classifiers_one_label"] = "A row far from the only class is unknown, and not of that class."
+    if selector.method == "gbnrs":
+        failures["check_classifiers_train"] = "The paper's balls miss some of their own rows, which are then unknown."
+    return failures
 
 
 @estimator_checks.parametrize_with_checks(
-    [ContinualFeatureSelector(method) for method in METHODS], expected_failed_checks=lambda _: EXPECTED_FAILURES
+    [ContinualFeatureSelector(method) for method in METHODS], expected_failed_checks=expected_failures
 )
 def test_estimator_checks(estimator, check):
     with warnings.catch_warnings(action="ignore", category=EverselectWarning):
@@ -71,6 +80,23 @@ def test_a_pickle_carries_on_and_a_clone_starts_afresh(leaking, content):
     assert content(pickle.loads(pickle.dumps(leaking)).partial_fit(X)) == content(leaking.partial_fit(X))
     assert not hasattr(clone(leaking), "classes_")
     assert content(leaking.fit(*planted())) == content(clone(leaking).partial_fit(*planted()))
+
+
+def test_cross_validation_is_stratified():
+    assert cross_val_score(ContinualFeatureSelector(), *load_iris(return_X_y=True), cv=3).mean() > 0.85
+
+
+def test_set_params_is_applied_at_the_next_period_and_can_be_undone(fitted):
+    fitted.set_params(keep=["n1"]).partial_fit(planted(seed=1)[0])
+    assert "n1" in fitted.get_feature_names_out()
+    assert [step.kind for step in fitted.log_] == ["fit", "edit", "period"]
+    assert fitted.undo(to=0).keep is None
+
+
+def test_a_period_refuses_an_argument_that_only_fit_can_apply(fitted):
+    with pytest.raises(InputError, match="'ignore' cannot be changed"):
+        fitted.set_params(ignore=["a"]).partial_fit(planted(seed=1)[0])
+    assert "a" not in fitted.fit(*planted()).get_feature_names_out()
 
 
 def test_setting_another_method_leaves_a_fitted_selector_alone(content):

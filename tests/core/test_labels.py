@@ -135,7 +135,7 @@ def test_rows_just_outside_a_young_class_help_to_name_it(seed):
 
 def test_a_few_strays_of_a_new_label_name_nothing(leaking):
     X, _ = planted({"jam": 100, "leak": 4}, seed=2)
-    assert leaking.partial_fit(X, ["jam"] * 104).classes_.tolist()[3:] == ["new-1", "jam"]
+    assert leaking.partial_fit(X, ["jam"] * 104).classes_.tolist()[3:] == ["jam", "new-1"]
 
 
 def test_late_labels_merge_a_class_into_one_that_exists(leaking):

@@ -81,10 +81,10 @@ def test_the_subset_only_grows_by_columns_that_are_needed(method, seed):
         assert selector.get_support()[before].all()
         assert sorted(selector.history_[-1].added_features) == X.columns[added].tolist()
         kb = selector.knowledge_
-        period = selector._period(len(kb.history) - 1)
+        period = selector._state.period()
         for column in added:  # Eq. (14): beside all the others, the method still asks for it.
             others = [j for j in kb.selected if j != column]
-            assert selector._method.select(period.members(kb), others, [column], period.context(kb))
+            assert period.method.select(period.members(kb), others, [column], period.context(kb))
     assert {"a", "b", "n0"} <= set(selector.get_feature_names_out())
 
 

@@ -63,12 +63,13 @@ def doubting():
     X, y = planted(known(80, warm=25, cool=25, leak=40), seed=1, centers=MORE)
     taken = np.select([y == "warm", y == "cool", y == "leak"], ["idle", "hot", "new-1"], y)
     selector = ContinualFeatureSelector().fit(*planted(centers=MORE)).partial_fit(X, taken)
-    kb, marks = selector._knowledge, np.select([y == "warm", y == "cool"], [0.3, 0.45], 0.0)
+    kb, marks = selector._kb, np.select([y == "warm", y == "cool"], [0.3, 0.45], 0.0)
     later = kb.sample.periods == 1
     sources = np.where(later, 0, kb.sample.sources).astype(np.int8)
     sample = kb.sample._replace(doubts=later * marks[kb.sample.positions], sources=sources)
     findings = [Finding("doubt", "A group may be new.", confidence=chance) for chance in (0.45, 0.3)]
-    selector._knowledge = replace(kb, sample=sample, records=(kb.records[0], replace(kb.records[1], findings=findings)))
+    kb = replace(kb, sample=sample, records=(kb.records[0], replace(kb.records[1], findings=findings)))
+    selector._state = replace(selector._state, kb=kb)
     return selector, y
 
 

@@ -149,7 +149,7 @@ def test_the_balls_are_those_in_the_zip_and_place_rows(path):
 
 def test_undo_returns_to_the_second_period(path):
     selector = load(path).undo()
-    assert list(selector.classes_) == CLASSES[:4]
+    assert list(selector.classes_) == sorted(CLASSES[:4])
     assert list(selector.get_feature_names_out()) == ["valve", "load", "flow"]
     assert selector.history_ == load(path).history_[:2]
     assert usual_answers(selector, "leak", "whine") == ["leak", "unknown"]
@@ -173,7 +173,7 @@ def test_the_command_continues_without_labels(path, tmp_path):
     result = CliRunner().invoke(main, ["update", str(path), str(tmp_path / "week.csv"), "--json"])
     told, selector = json.loads(result.stdout), load(path)
     assert {"valve", "load", "flow", "hum", "shake"} <= set(told["selected"])
-    assert list(selector.classes_[:5]) == CLASSES
+    assert set(selector.classes_) >= set(CLASSES)
     assert usual_answers(selector, "rattle")[0] in told["new_classes"]
 
 

@@ -91,7 +91,8 @@ def test_it_recognises_a_batch_and_continues(path):
     sizes = KNOWN | {"rattle": 30}
     load(path).partial_fit(as_today(sizes, 4), labels(sizes)).save(path)
     selector = load(path)
-    assert Counter(selector.predict(as_today({"rattle": 50}, 9))).most_common(1)[0][0] in selector.classes_[4:]
+    commonest = Counter(selector.predict(as_today({"rattle": 50}, 9))).most_common(1)[0][0]
+    assert commonest in selector.history_[-1].new_classes
     assert "shake" in selector.history_[-1].added_features
 
 
@@ -106,7 +107,7 @@ def test_the_trees_of_format_3_are_those_in_the_zip():
 def test_a_file_with_a_summary_a_cap_and_an_order_of_classes(method):
     """Its release let a lowered cap stand beside a larger subset, and had an argument `class_order`."""
     selector = load(Path(__file__).with_name(f"{method}-3-7d78794-budget.kb"))
-    assert sorted(selector.classes_) == ["busy", "idle", "leak", "purge", "whine"]
+    assert list(selector.classes_) == ["busy", "idle", "leak", "purge", "whine"]
     assert (selector.max_features, list(selector.get_feature_names_out())) == (2, ["valve", "load", "flow", "hum"])
     assert [site.site for site in selector.knowledge_.absorbed] == ["north"]
     assert Counter(selector.export().filter(label="leak")["source"]) == {"given": 3, "propagated": 27}

@@ -116,23 +116,10 @@ def test_a_dict_may_hold_text_and_missing_values():
     assert selector.predict(row | {"valve": "open"}).tolist() == ["hot"]
 
 
-def test_classes_out_of_order_draw_one_warning_that_names_the_setting():
-    selector, X = out_of_order(), planted(seed=2)[0]
-    assert selector.classes_.tolist() == ["busy", "idle", "both"]
-    with pytest.warns(EverselectWarning, match='class_order="sorted"'):
-        oldest_first = selector.predict_proba(X)
-    selector.predict_proba(X)
-    assert selector.set(class_order="sorted").classes_.tolist() == ["both", "busy", "idle"]
-    assert (selector.predict_proba(X) == oldest_first[:, [2, 0, 1]]).all()
-    assert selector.undo().classes_.tolist() == ["busy", "idle", "both"]
-    with pytest.raises(InputError, match="'oldest' or 'sorted'"):
-        selector.set(class_order="newest")
-
-
 @pytest.mark.parametrize("names", [["b", "a10", "a9", "Z"], [5, -3, 10, 2]])
 def test_sorted_is_the_order_that_scikit_learn_assumes(names):
     spelled = dict(zip(["idle", "busy", "hot", "leak"], names, strict=True))
-    selector = ContinualFeatureSelector(class_order="sorted")
+    selector = ContinualFeatureSelector()
     for seed, sizes in enumerate([known(), {"leak": 40}]):
         X, y = planted(sizes, seed=seed)
         selector.partial_fit(X, [spelled[name] for name in y])
@@ -140,7 +127,7 @@ def test_sorted_is_the_order_that_scikit_learn_assumes(names):
 
 
 def test_the_scorers_that_need_probabilities_work():
-    selector = out_of_order().set(class_order="sorted")
+    selector = out_of_order()
     X, y = planted({"both": 50, "busy": 50, "idle": 50}, seed=2)
     chances = selector.predict_proba(X)
     assert get_scorer("roc_auc_ovr")(selector, X, y) == roc_auc_score(y, chances, multi_class="ovr") > 0.99

@@ -154,7 +154,8 @@ def staged(columns, classes, n_periods, n_selected):
     features = [Feature(j, period, 1 / (2 + j), pairs) for j, period in enumerate(since)]
     classes = replace(kb.classes, items=tuple(items))
     log = tuple(Step(r.period, r.step_kind, r.headline, r.period) for r in history)
-    selector._knowledge = replace(kb, classes=classes, features=tuple(features), records=tuple(history), log=log)
+    kb = replace(kb, classes=classes, features=tuple(features), records=tuple(history), log=log)
+    selector._state = replace(selector._state, kb=kb)
     return selector
 
 

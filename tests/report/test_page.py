@@ -168,7 +168,7 @@ def test_the_surest_classes_and_doubts_come_first_in_the_page_and_the_terminal(t
     selector = ContinualFeatureSelector().fit(*planted()).partial_fit(planted(known(leak=50, jam=50), seed=1)[0])
     kb = selector.knowledge_
     first, second = (replace(item, confidence=c) for item, c in zip(kb.classes.items[3:], (0.7, 0.999), strict=True))
-    selector._knowledge = replace(kb, classes=kb.classes.put(first).put(second))
+    selector._state = replace(selector._state, kb=replace(kb, classes=kb.classes.put(first).put(second)))
     doubts = [Finding("doubt", f"{n} rows lie apart (confidence {n}%).", confidence=n / 100) for n in (31, 45)]
     selector = noted(selector, 1, *doubts)
     selector.save(tmp_path / "k.kb")
@@ -351,7 +351,7 @@ def test_the_suggested_command_names_a_class_with_a_negative_number(tmp_path, mo
     assert "Typical rows" not in page
     command = re.search(r"<code>everselect (rename .*?)</code>", page)[1]
     assert CliRunner().invoke(main, command.split()).exit_code == 0
-    assert load("n.kb").classes_.tolist() == [0, 1, "NAME"]
+    assert load("n.kb").classes_.tolist() == ["0", "1", "NAME"]
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_a_class_that_was_rejected_stays_out_of_a_newer_summary(site):
 def test_sites_that_began_alike_are_told_apart_by_name(site):
     for name, new in (("a", "leak"), ("b", "jam")):
         site("idle busy").partial_fit(*batch(new)).share(f"{name}.csv", site=name)
-    assert list(ContinualFeatureSelector().absorb("a.csv").absorb("b.csv").classes_) == ["busy", "idle", "leak", "jam"]
+    assert list(ContinualFeatureSelector().absorb("a.csv").absorb("b.csv").classes_) == ["busy", "idle", "jam", "leak"]
 
 
 def test_absorbed_classes_outlast_a_full_sample(site, recalls):

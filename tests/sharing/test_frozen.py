@@ -60,7 +60,7 @@ def test_it_answers_as_the_selector_does(case):
 def test_with_every_column_selected_all_trees_vote_in_the_order_of_the_classes():
     X, y = overlapping(0)
     X, y = X[["a", "b"]], np.array([10, 20, 30])[np.unique(y, return_inverse=True)[1]]
-    selector = ContinualFeatureSelector(keep=["a", "b"], class_order="sorted").fit(X, y).rename(30, 5)
+    selector = ContinualFeatureSelector(keep=["a", "b"]).fit(X, y).rename(30, 5)
     labels, probabilities, _ = frozen(selector, pd.concat([X, X[:1] + 100]))
     assert np.abs(probabilities[:-1] - selector.predict_proba(X, partial=True)).mean() < 1e-4
     assert (set(labels.tolist()), labels[-1]) == ({5, 10, 20, -1}, -1)

@@ -98,9 +98,6 @@ _SELECTOR = {
     "max_new_classes": click.option(
         "--max-new-classes", metavar="N", type=click.IntRange(0), help="The most to discover in one period."
     ),
-    "class_order": click.option(
-        "--class-order", type=click.Choice(["oldest", "sorted"]), help="Of classes_ and of probabilities, in Python."
-    ),
     "costs": click.option(
         "--cost",
         "costs",

@@ -188,11 +188,24 @@ class Classes(Caching):
         sizes[[item.id for item in self.items]] = [item.size for item in self.items]
         return sizes
 
+    @cached_property
+    def _are_text(self) -> bool:
+        return any(isinstance(name, str) for name in (self.unknown_name, *(item.name for item in self.items)))
+
+    def answer(self, name: Name) -> Name:
+        """Spell a name as `predict` does. If any name is text then all are, since no metric takes a mix."""
+        return as_text(name) if self._are_text else name
+
     def names(self, ids: Integers) -> Array:
-        """Return the name for each id: an array of numbers if all names are numbers, else of objects."""
+        """Return the `answer` for each id: an array of numbers if all names are numbers, else of objects."""
         names = [self._by_id[id].name if id in self else self.unknown_name for id in [*range(self.next_id), UNKNOWN]]
-        text = any(isinstance(name, str) or abs(name) >= 2**63 for name in names)
-        return np.array(names, object if text else None)[ids]
+        as_objects = any(isinstance(name, str) or abs(name) >= 2**63 for name in names)
+        return np.array([*map(self.answer, names)], object if as_objects else None)[ids]
+
+    @property
+    def sorted_places(self) -> list[int]:
+        """The places in `items` in the order of the names, which scikit-learn assumes of probabilities."""
+        return sorted(range(len(self.items)), key=lambda place: name_order(self.answer(self.items[place].name)))
 
 
 def as_text(cell: object) -> str:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from everselect.errors import warn
 from everselect.geometry.arrays import Array, Integers
 from everselect.io.batches.frames import Frame
 from everselect.io.batches.identify import Identifier
 from everselect.io.batches.labelling import Labeller
+from everselect.io.batches.opening import look_up
 from everselect.io.batches.reading import read_values
 from everselect.io.batches.sources import Batch, Labelled
 from everselect.knowledge.base import KnowledgeBase
@@ -26,6 +28,8 @@ from everselect.learning.reading import Quality
 from everselect.methods.protocol import Verdict
 from everselect.model.predictor import Predictor
 from everselect.wording import counted, listing
+
+_STALE_SHARE = 0.01
 
 
 def label_first_rows(kb: KnowledgeBase, batch: Batch, rows: Rows, by_code: dict[int, int]) -> Labelled:
@@ -88,6 +92,24 @@ class RowResults(NamedTuple):
     ids: Array
     unknown: Array
     novelty: Array
+
+
+def labels_now(kb: KnowledgeBase, rows: RowResults) -> Array:
+    """Name the class of each row of the last batch, after the edits since."""
+    ids, last = rows.ids, len(kb.records) - 1
+    if kb.log[-1].kind == "edit":  # It may have moved stored rows one by one.
+        own = (kb.sample.periods == last) & (kb.sample.positions >= 0)
+        ids, places = ids.copy(), kb.sample.positions[own]
+        n_unstored = len(ids) - len(places) - np.sum(kb.pool.periods == last)
+        moved = kb.classes.successors[np.asarray(ids[places])] != kb.sample.labels[own]
+        if n_unstored * moved.sum() > _STALE_SHARE * len(ids) * len(places):
+            message = (
+                f"labels_ is out of date: rows have changed class since the period, and {n_unstored:,} of its "
+                f"{len(ids):,} rows are not stored, so they could not follow. Call predict on the batch instead."
+            )
+            warn([message])
+        ids[places] = kb.sample.labels[own]
+    return look_up(kb.classes.names(kb.classes.successors), ids)
 
 
 class Outcome(NamedTuple):

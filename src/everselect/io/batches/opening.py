@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import DataConversionWarning
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array
@@ -23,6 +25,8 @@ def open_batch(X: Any, y: Any = None, weights: Any = None) -> Batch:
         from everselect.io.batches.distributed import open_collection
 
         return open_collection(X, y, weights)
+    if isinstance(y, np.ndarray) and y.shape[1:] == (1,):  # scikit-learn asks this of a classifier, word for word.
+        warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=3)
     return LocalBatch(X, *(given.compute() if is_lazy(given) else given for given in (y, weights)))
 
 

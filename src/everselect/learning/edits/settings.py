@@ -18,7 +18,7 @@ from everselect.wording import abridged, listing
 
 CHANGEABLE = (
     *("max_features", "keep", "costs", "tolerance", "alarm_rate", "min_class_size", "min_confidence"),
-    *("max_new_classes", "class_order", "sample_size", "n_jobs"),
+    *("max_new_classes", "sample_size", "n_jobs"),
 )
 
 

@@ -1,0 +1,161 @@
+"""All that a fitted selector holds, and the steps that lead from one such state to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from everselect import arguments
+from everselect.arguments import as_list
+from everselect.errors import InputError, warn
+from everselect.geometry.compute import threads
+from everselect.io.batches.sources import Batch
+from everselect.knowledge import archive
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.summaries import Summary
+from everselect.knowledge.undo import log_step, undo
+from everselect.learning.closing import Outcome, RowResults
+from everselect.learning.context import Period
+from everselect.learning.edits.absorb import start
+from everselect.learning.edits.settings import CHANGEABLE, follow
+from everselect.learning.loop import initial_learning, open_learning
+from everselect.learning.reading import Request
+from everselect.methods import registry
+from everselect.methods.protocol import Method
+from everselect.wording import listing
+
+Edit = Callable[..., tuple[KnowledgeBase, str]]
+"""Takes the period, the knowledge base and its own arguments. Returns the new one, and its words in the log if any."""
+
+_UNLOGGED = ("n_jobs", "categorical")  # They change nothing that is known: the second is read when a column is added.
+
+
+@dataclass(frozen=True)
+class State:
+    """A step returns a new state, so one that fails or is refused has changed nothing.
+
+    Attributes
+    ----------
+    kb : KnowledgeBase
+    method : Method
+    given : dict
+        The selector's arguments that are in force.
+    row_results : dict
+        By period; of the last two only, since batches may be huge.
+    transaction_start : int or None
+        The step that an open transaction followed.
+    """
+
+    kb: KnowledgeBase
+    method: Method
+    given: dict[str, Any]
+    row_results: dict[int, RowResults] = field(default_factory=dict)
+    transaction_start: int | None = None
+
+    @classmethod
+    def fitted(cls, given: dict[str, Any], batch: Batch) -> State:
+        period = _first_period(given)
+        with threads(given["n_jobs"]):
+            kb, rows = initial_learning(period, batch, arguments.column_choices(given))
+        _warn(period)
+        return cls(log_step(kb, None, "fit", kb.records[0].headline), period.method, arguments.copied(given), {0: rows})
+
+    @classmethod
+    def from_summary(cls, given: dict[str, Any], summary: Summary) -> State:
+        period = _first_period(given)
+        with threads(given["n_jobs"]):
+            kb = period.with_model(start(period, summary, arguments.column_choices(given)))
+        _warn(period)
+        return cls(log_step(kb, None, "fit", f"absorbing {summary.source}"), period.method, arguments.copied(given))
+
+    @classmethod
+    def read(cls, path: archive.PathLike, defaults: dict[str, Any], method: Method | None) -> State:
+        """An argument that the file is too old to have keeps its default."""
+        kb, saved = archive.read(path)
+        try:
+            given = defaults | arguments.from_json(saved, method)
+            if unknown := given.keys() - defaults.keys():
+                raise ValueError(f"there is no argument {listing(unknown)}")
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged: its settings cannot be read ({error}).") from None
+        return cls(kb, registry.resolve(given["method"]), given)._with_model()
+
+    def write(self, path: archive.PathLike) -> None:
+        archive.write(path, archive.Archive(self.kb, arguments.to_json(self.given, self.method)))
+
+    def period(self, number: int | None = None) -> Period:
+        """Return the context of this period, by default the last."""
+        number = len(self.kb.records) - 1 if number is None else number
+        return Period(arguments.settings(self.given, self.method), self.kb.seed, number)
+
+    def learn(self, batch: Batch, request: Request) -> State:
+        """Run the next period."""
+        period = self.period(len(self.kb.records))
+        with threads(self.given["n_jobs"]):
+            outcome: Outcome = open_learning(period, self.kb, batch, request)
+        _warn(period)
+        kb = log_step(outcome.kb, self.kb, "period", outcome.kb.records[-1].headline, joined=self._joins)
+        kept = {number: rows for number, rows in self.row_results.items() if number == period.number - 1}
+        return replace(self, kb=kb, row_results=kept | {period.number: outcome.rows})
+
+    def edit(self, edit: Edit, *operands: object, changed: Mapping[str, Any] | None = None) -> State:
+        """Run an edit, and with it give the `changed` arguments their new values."""
+        state = replace(self, given=self.given | arguments.copied(changed or {}))
+        period = state.period()
+        with threads(state.given["n_jobs"]):
+            kb, text = edit(period, self.kb, *operands)
+            _warn(period)
+            if not text:
+                return self
+            kb = period.with_model(kb)
+        earlier = arguments.as_saved({name: self.given[name] for name in changed or {}})
+        return replace(state, kb=log_step(kb, self.kb, "edit", text, period.findings, self._joins, earlier))
+
+    def set(self, changed: Mapping[str, Any]) -> State:
+        if (fixed := [name for name in changed if name not in CHANGEABLE]) or not changed:
+            cause = f"{listing(fixed)} cannot be changed after the first fit" if fixed else "Nothing was given to set"
+            raise InputError(f"{cause}. What can change: {', '.join(CHANGEABLE)}.")
+        return self.edit(follow, changed, as_list(changed.get("keep")), changed=changed)
+
+    def following(self, given: Mapping[str, Any], *, refuse_fixed: bool = False) -> State:
+        """Apply the arguments that `set_params` has changed, as `set` would. The fixed ones wait for `fit`."""
+        arguments.settings(given, self.method)
+        state = replace(self, given=self.given | {name: given[name] for name in _UNLOGGED})
+        changed = arguments.differing(given, state.given)
+        changed = {name: value for name, value in changed.items() if refuse_fixed or name in CHANGEABLE}
+        return state.set(changed) if changed else state
+
+    def undo(self, to: int | None) -> State:
+        kb, given, start = undo(self.kb, to), self.given, self.transaction_start
+        for step in reversed(self.kb.log[len(kb.log) :]):
+            given = given | arguments.as_given(step.earlier_arguments)
+        state = replace(self, kb=kb, given=given, transaction_start=None if start is None else min(start, kb.step))
+        return state._with_model()
+
+    def _with_model(self) -> State:
+        """Earlier states and old files hold no classifier."""
+        with threads(self.given["n_jobs"]):
+            return replace(self, kb=self.period().with_model(self.kb))
+
+    @property
+    def last_batch(self) -> RowResults:
+        if (number := len(self.kb.records) - 1) not in self.row_results:
+            raise AttributeError("Per-row results are not saved: a loaded selector has them after its next period.")
+        return self.row_results[number]
+
+    @property
+    def _joins(self) -> bool:
+        return self.transaction_start is not None and self.kb.step > self.transaction_start
+
+
+def _first_period(given: Mapping[str, Any]) -> Period:
+    settings = arguments.settings(given, registry.resolve(given["method"]))
+    return Period(settings, arguments.seed(given["random_state"]), 0)
+
+
+def _warn(period: Period) -> None:
+    """This comes before the new state is kept, so that a warning that is turned into an error changes nothing."""
+    warn(finding.text for finding in period.findings if not finding.news)
