@@ -46,7 +46,7 @@ def test_a_kill_at_any_step_leaves_the_old_or_the_new(kb, run):
     driver = Path(__file__).with_name("kill_at_every_step.py")
     subprocess.run([sys.executable, driver, "rename", "plant.kb", "idle", "off"], check=True, capture_output=True)
     copies = list(Path().glob("*/plant.kb"))
-    names = [load(copy).classes_[0] for copy in copies]
+    names = [load(copy).knowledge_.classes[0].name for copy in copies]
     assert names.count("idle") >= 4
     assert names.count("off") >= 2
     assert any(Path().glob("*/.*.tmp"))

@@ -33,7 +33,7 @@ def test_made_up_names_collide_with_no_label(dog, bird, unknown, new, tmp_path):
     assert selector.unknown_label_ == unknown
     assert selector.predict(BATCH)[::30].tolist() == [dog, bird, unknown]
     assert selector.partial_fit(BATCH, selector.predict(BATCH)).labels_[::30].tolist() == [dog, bird, new]
-    assert selector.partial_fit(BATCH, selector.labels_).classes_.tolist() == [*sorted([dog, bird]), new]
+    assert selector.partial_fit(BATCH, selector.labels_).classes_.tolist() == sorted([dog, bird, new])
 
 
 @pytest.mark.parametrize(

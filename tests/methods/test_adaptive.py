@@ -141,7 +141,7 @@ def test_a_rare_class_forms_within_six_batches(rng, width):
     for _ in range(6):
         selector.partial_fit(draw(rng, [40, 40, 40, 4], width)[0])
     assert len(selector.classes_) == 4
-    assert (selector.predict(draw(rng, [0, 0, 0, 200], width)[0]) == selector.classes_[-1]).mean() >= 0.85
+    assert (selector.predict(draw(rng, [0, 0, 0, 200], width)[0]) == -2).mean() >= 0.85
 
 
 @pytest.mark.parametrize("seed", [5, 8])

@@ -137,7 +137,7 @@ def test_rare_classes_are_found_throughout_a_long_life(rng, spread_over):
         rare = [place + rng.normal(size=(rng.integers(3, 6), 30)) for place in places]
         selector.partial_fit(rng.permutation(np.vstack([draw(rng, [32] * 3, 30)[0], *rare])))
     answers = [pd.Series(selector.predict(place + rng.normal(size=(100, 30)))).mode()[0] for place in places]
-    assert answers == list(selector.classes_[3:])
+    assert answers == [name for period in selector.history_[1:] for name in period.new_classes]
 
 
 def test_counters_that_are_nearly_always_zero_make_nothing(rng):

@@ -93,7 +93,7 @@ def test_a_small_new_class_is_found_among_many_small_ones(rng):
         batch, truth = around(rng, centers, [7] * 51)
         selector.partial_fit(batch)
     assert len(selector.classes_) == 51
-    assert np.mean(selector.labels_[truth == 50] == selector.classes_[-1]) >= 0.7
+    assert np.mean(selector.labels_[truth == 50] == -2) >= 0.7
 
 
 @pytest.mark.parametrize("width", [4, 30])
