@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from everselect import ContinualFeatureSelector, InputError, load
+from everselect import ContinualFeatureSelector, InputError, atomic, editing, load
 from everselect.knowledge import archive
 
 DOCUMENT = "everselect.json"
@@ -104,7 +104,7 @@ def test_the_keys_of_the_format_outlast_the_names_of_fields(path):
     record = "period n_rows n_unknown n_pending n_classes n_selected new_classes added_features class_rows"
     for part, keys in [
         (state, "schema classes features seed history method_arrays"),
-        (state["schema"]["columns"][0], "name kind low span fill has_gaps categories"),
+        (state["schema"]["columns"][0], "name kind low span fill has_missing categories"),
         (state["classes"], "items unknown_name next_id n_minted rejected"),
         (state["classes"]["items"][0], "id name period discovered named size former_names merged"),
         (state["features"][0], "column period gain pairs kept"),
@@ -142,8 +142,8 @@ def test_foreign_files_are_refused(path):
 
 def test_a_later_format_is_named_whatever_else_it_changes(path):
     with zipfile.ZipFile(path, "w") as packed:
-        packed.writestr(DOCUMENT, '{"format": 4}')
-    assert "has format 4" in _refusal(path)
+        packed.writestr(DOCUMENT, '{"format": 5}')
+    assert "has format 5" in _refusal(path)
 
 
 def test_a_pickled_array_is_not_run(path):
@@ -170,6 +170,17 @@ def test_an_oversized_file_is_neither_read_nor_written(path, selector, monkeypat
     with pytest.raises(InputError, match=r"was not written.*limit"):
         selector.save(path.with_name("new.kb"))
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_stale_save_loses_no_step(path, selector):
+    notebook = load(path)
+    with editing(path) as job:
+        job.rename("new-1", "swan").save(path)
+    for stale in (notebook.rename("dog", "hound"), selector):
+        with pytest.raises(InputError, match="has changed since"):
+            stale.save(path)
+    job.rename("bird", "finch").save(path)
+    assert load(path).classes_.tolist() == ["dog", "finch", "swan"]
 
 
 @pytest.mark.parametrize(
@@ -254,7 +265,7 @@ def test_values_that_do_not_fit_are_refused(path, place, value):
 
 def test_nothing_is_written_that_would_be_refused(path):
     before = path.read_bytes()
-    kb, settings = archive.read(path)
+    kb, settings, _ = archive.read(path)
     for spoiled in (replace(kb, seed=-1), replace(kb, cover=replace(kb.cover, state={"own": np.array([None])}))):
         with pytest.raises(InputError, match="was not written"):
             archive.write(path, archive.Archive(spoiled, settings))
@@ -293,5 +304,5 @@ def test_only_drafts_of_this_file_are_removed(path):
     names = [f".zoo.kb.{'a' * 16}.tmp", f".zoo.kb.2.{'a' * 16}.tmp", ".zoo.kb.notes.tmp"]
     for name in names:
         path.with_name(name).touch()
-    archive.remove_drafts(path)
+    atomic.remove_drafts(path)
     assert [path.with_name(name).exists() for name in names] == [False, True, True]

@@ -540,7 +540,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Parameters
         ----------
         path : path
-            `load` and the command open it.
+            `load` and the command open it. If somebody else has changed it since this selector was loaded from it or
+            saved to it, it is refused.
         """
         self._keep(self._current())._state.write(path)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from os.path import realpath
 from typing import Any
 
 from everselect import arguments
@@ -45,6 +46,8 @@ class State:
         By period; of the last two only, since batches may be huge.
     transaction_start : int or None
         The step that an open transaction followed.
+    seals : dict
+        By path, the checksum of each file as it was last read or written. The states of one selector share it.
     """
 
     kb: KnowledgeBase
@@ -52,6 +55,7 @@ class State:
     given: dict[str, Any]
     row_results: dict[int, RowResults] = field(default_factory=dict)
     transaction_start: int | None = None
+    seals: dict[str, bytes | None] = field(default_factory=dict)
 
     @classmethod
     def fitted(cls, given: dict[str, Any], batch: Batch) -> State:
@@ -72,7 +76,7 @@ class State:
     @classmethod
     def read(cls, path: archive.PathLike, defaults: dict[str, Any], method: Method | None) -> State:
         """An argument that the file is too old to have keeps its default."""
-        kb, saved = archive.read(path)
+        kb, saved, seal = archive.read(path)
         try:
             given = defaults | arguments.from_json(saved, method)
             if unknown := given.keys() - defaults.keys():
@@ -81,10 +85,11 @@ class State:
             raise InputError(f"{path}: {error}") from None
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged: its settings cannot be read ({error}).") from None
-        return cls(kb, registry.resolve(given["method"]), given)._with_model()
+        return cls(kb, registry.resolve(given["method"]), given, seals={realpath(path): seal})._with_model()
 
     def write(self, path: archive.PathLike) -> None:
-        archive.write(path, archive.Archive(self.kb, arguments.to_json(self.given, self.method)))
+        saved, seal = arguments.to_json(self.given, self.method), self.seals.get(realpath(path))
+        self.seals[realpath(path)] = archive.write(path, archive.Archive(self.kb, saved, seal))
 
     def period(self, number: int | None = None) -> Period:
         """Return the context of this period, by default the last."""

@@ -46,6 +46,7 @@ def content(tmp_path):
     """Return a function that gives all that a selector knows, as the bytes of its file."""
 
     def read(selector):
+        (tmp_path / "content.kb").unlink(missing_ok=True)
         selector.save(tmp_path / "content.kb")
         return (tmp_path / "content.kb").read_bytes()
 

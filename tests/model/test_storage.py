@@ -55,7 +55,7 @@ def test_undo_gives_the_same_trees_back(selector, tmp_path):
 )
 def test_damaged_trees_are_refused(selector, tmp_path, part, damage):
     selector.save(path := tmp_path / "plant.kb")
-    kb, settings = archive.read(path)
+    kb, settings, _ = archive.read(path)
     trees = kb.model.trees._replace(**{part: damage(getattr(kb.model.trees, part))})
     with path.open("w+b") as file:  # `archive.write` would refuse them too.
         pack(file, *describe(archive.Archive(replace(kb, model=kb.model._replace(trees=trees)), settings)))

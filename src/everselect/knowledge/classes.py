@@ -19,7 +19,7 @@ from everselect.knowledge.limits import MAX_CLASSES
 from everselect.knowledge.values import Caching
 from everselect.wording import listing
 
-Name: TypeAlias = str | int | float
+Name: TypeAlias = str | bool | int | float
 
 UNKNOWN = -1
 """The id that stands for "no class"."""

@@ -70,8 +70,6 @@ class Finding:
         label has settled the doubt.
     confidence : float or None
         For a class that `adaptive` discovered, or a doubt: the chance that the group is truly a new class.
-    text : str
-        The message, then the advice as Python calls.
     """
 
     kind: FindingKind
@@ -83,11 +81,14 @@ class Finding:
     class_ids: list[int] = field(default_factory=list)
     settled: bool = False
     confidence: float | None = None
-    text: str = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "news", self.news or self.kind in NEWS_KINDS)
-        object.__setattr__(self, "text", self.worded())
+
+    @property
+    def text(self) -> str:
+        """The message, then the advice as Python calls."""
+        return self.worded()
 
     def worded(self, kb_path: str | None = None, table: str | None = None) -> str:
         """Return the text for a shell if there is a file to act on, and else for Python."""

@@ -77,8 +77,6 @@ class PeriodRecord:
     new_classes : list
         The classes that were given or discovered in the period.
     added_features : list of str
-    warnings : list of str
-        The texts of the findings that are not news.
     class_rows : list of (int, int)
         For each class id that gained rows, how many.
     source, fingerprint : str or None
@@ -100,7 +98,6 @@ class PeriodRecord:
     n_selected: int
     new_classes: list[Name]
     added_features: list[str]
-    warnings: list[str] = field(init=False)
     class_rows: list[tuple[int, int]]
     source: str | None = None
     fingerprint: str | None = None
@@ -109,8 +106,10 @@ class PeriodRecord:
     digest: str | None = None
     drift: list[Drift] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "warnings", [finding.text for finding in self.findings if not finding.news])
+    @property
+    def warnings(self) -> list[str]:
+        """The texts of the findings that are not news."""
+        return [finding.text for finding in self.findings if not finding.news]
 
     @property
     def step_kind(self) -> StepKind:

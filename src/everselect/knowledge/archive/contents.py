@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, get_type_hints
 from everselect.geometry.arrays import Array
 from everselect.knowledge.archive.consistency import check
 from everselect.knowledge.archive.format1 import read_format_1
-from everselect.knowledge.archive.values import Members, from_json, to_json
+from everselect.knowledge.archive.values import Members, from_json, to_json, with_new_keys
 from everselect.knowledge.base import EarlierState, KnowledgeBase
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.rows import Rows
@@ -26,10 +26,14 @@ _PLAIN = {
 
 
 class Archive(NamedTuple):
-    """What a file holds: the knowledge base, and the selector's arguments as JSON values."""
+    """What a file holds: the knowledge base, and the selector's arguments as JSON values.
+
+    The `seal` is the checksum of the file that it came from.
+    """
 
     kb: KnowledgeBase
     settings: dict[str, Any]
+    seal: bytes | None = None
 
     @property
     def method_name(self) -> str:
@@ -95,8 +99,9 @@ def _read(document: Mapping[str, Any], arrays: dict[str, Array]) -> KnowledgeBas
 
 
 def _read_fields(
-    state: Mapping[str, Any], shared: tuple[PeriodRecord, ...], members: Members, folder: str
+    state: dict[str, Any], shared: tuple[PeriodRecord, ...], members: Members, folder: str
 ) -> dict[str, Any]:
+    state = with_new_keys(state)
     fields = {name: from_json(hint, state[name]) for name, hint in _PLAIN.items() if name in state}
     fields["records"] = tuple(from_json(PeriodRecord, r) if r else shared[i] for i, r in enumerate(state["history"]))
     if "method_arrays" in state:

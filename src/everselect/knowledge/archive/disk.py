@@ -1,4 +1,4 @@
-"""The file on disk: sealed with a checksum, and replaced so that a reader or a crash finds the old content or the new.
+"""The file on disk: sealed with a checksum, and locked while it changes.
 
 An `InputError` from `pack` or `unpack` is a sentence without its subject, which is the file. Any other exception
 from them means damage.
@@ -6,28 +6,25 @@ from them means damage.
 
 from __future__ import annotations
 
-import errno
 import json
 import math
 import os
-import re
-import secrets
-import stat
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from everselect.atomic import PathLike, failing_as, remove_drafts, replacing
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array
 from everselect.knowledge.archive.contents import Archive, describe, rebuild
 from everselect.knowledge.limits import MAX_UNPACKED_BYTES
 
-FORMAT = 3
+FORMAT = 4
 MAX_DOCUMENT_BYTES = 256 << 20
 
 _DOCUMENT = "everselect.json"
@@ -36,8 +33,6 @@ _SEAL_BYTES = 8
 _BLOCK_BYTES = 1 << 20
 _TRIAL_BYTES = 4096
 _LEAST_COMPRESSED = 512
-
-PathLike = str | os.PathLike[str]
 
 
 def pack(file: IO[bytes], document: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
@@ -68,26 +63,31 @@ def _shrinks(array: Array) -> bool:
     return len(zlib.compress(stretches.tobytes(), 1)) < 0.7 * _TRIAL_BYTES
 
 
-def unpack(file: IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
+def unpack(file: IO[bytes]) -> tuple[dict[str, Any], dict[str, Array], bytes]:
+    """Return the document, the arrays and the seal."""
     with zipfile.ZipFile(file) as packed:
         index = packed.getinfo(_DOCUMENT)
         members = [member for member in packed.infolist() if member is not index]
         _check_size(index.file_size, sum(member.file_size for member in members))
         with packed.open(index) as text:
-            document = json.loads(text.read(index.file_size))
+            document = json.loads(text.read(index.file_size), parse_constant=_refuse)
         if type(document["format"]) is not int or document["format"] < 1:
             raise ValueError("it has no format number")
         if document["format"] > FORMAT:
             raise InputError(
                 f"has format {document['format']}, and this version reads up to format {FORMAT}. Upgrade everselect."
             )
-        if _seal(file) != file.read():
+        if (seal := _seal(file)) != file.read():
             raise ValueError("its checksum is wrong")
         arrays = {member.filename.removesuffix(".npy"): _read_array(packed, member) for member in members}
     for name in [name for name in arrays if name.startswith("earlier/") and name.endswith(_PLANES)]:
         planes = np.ascontiguousarray(np.moveaxis(arrays.pop(name), 0, -1))
         arrays[name.removesuffix(_PLANES)] = planes.view(f"<f{planes.shape[-1]}")[..., 0]
-    return document, arrays
+    return document, arrays, seal
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is no number")
 
 
 def _seal(file: IO[bytes]) -> bytes:
@@ -127,7 +127,8 @@ def read(path: PathLike) -> Archive:
     """Read a file, refusing one that is foreign, damaged, too large or of a later format."""
     with Path(path).open("rb") as file:
         try:
-            return rebuild(*unpack(file))
+            document, arrays, seal = unpack(file)
+            return rebuild(document, arrays)._replace(seal=seal)
         except InputError as error:
             raise InputError(f"{path} {error}") from None
         except MemoryError:
@@ -139,24 +140,42 @@ def read(path: PathLike) -> Archive:
             ) from None
 
 
-def write(path: PathLike, archive: Archive) -> None:
-    """Replace the file, or the one that a link points at. After any failure it is as it was."""
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
+def write(path: PathLike, archive: Archive) -> bytes:
+    """Replace the file, and return its new seal. After any failure it is as it was.
+
+    If the archive has the `seal` that the file had when it was last read or written, a file with another is refused.
+    """
+    if Path(path).exists() and not Path(path).is_file():
         raise InputError(f"{path} is a folder or a device. Give the name of a file.")
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(8)}.tmp")
-    try:
+    if archive.seal is None or not Path(path).exists():
+        return _replace(path, archive)
+    with failing_as(path), locked(path):
+        if Path(path).stat().st_size < _SEAL_BYTES or _stored_seal(path) != archive.seal:
+            raise InputError(
+                f"{path} has changed since this selector was loaded or saved, and saving would lose that change. "
+                "Load it again and repeat your steps, or save under another name."
+            )
+        return _replace(path, archive)
+
+
+def _stored_seal(path: PathLike) -> bytes:
+    with Path(path).open("rb") as file:
+        file.seek(-_SEAL_BYTES, os.SEEK_END)
+        return file.read()
+
+
+def _replace(path: PathLike, archive: Archive) -> bytes:
+    """The draft is read back, so that no file is put in place that `read` refuses."""
+    with failing_as(path), replacing(path) as file:
         try:
-            with draft.open("x+b") as file:
-                if target.exists():
-                    _inherit_access(target, draft)
-                _fill(file, path, archive)
-            draft.replace(target)
-        finally:  # Only once it is closed, or Windows would refuse.
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    _sync_folder(target.parent)
+            pack(file, *describe(archive))
+            document, arrays, seal = unpack(file)
+            rebuild(document, arrays)
+        except InputError as error:
+            raise InputError(f"{path} was not written, since the new one {error}") from None
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{path} was not written, since the new one could not be read again ({error}).") from error
+    return seal
 
 
 @contextmanager
@@ -166,7 +185,8 @@ def locked(path: PathLike, on_wait: Callable[[], object] = lambda: None) -> Iter
 
     target = Path(os.path.realpath(path))
     # The lock file stays, and is open to all, so that a run by one user never shuts another out.
-    lock = FileLock(target.with_name(f".{target.name}.lock"), mode=0o666)
+    # As a singleton, the lock lets in the thread that holds it already.
+    lock = FileLock(target.with_name(f".{target.name}.lock"), mode=0o666, is_singleton=True)
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -177,47 +197,3 @@ def locked(path: PathLike, on_wait: Callable[[], object] = lambda: None) -> Iter
         yield
     finally:
         lock.release()
-
-
-def remove_drafts(path: PathLike) -> None:
-    """Remove what killed writers left beside the file. The caller must know that no writer is at work."""
-    target = Path(os.path.realpath(path))
-    drafts = re.compile(re.escape(f".{target.name}.") + r"[0-9a-f]{16}\.tmp")
-    with suppress(OSError):  # A leftover that cannot be removed is in nobody's way.
-        for sibling in target.parent.iterdir():
-            if drafts.fullmatch(sibling.name):
-                sibling.unlink()
-
-
-def _fill(file: IO[bytes], path: PathLike, archive: Archive) -> None:
-    """Write the draft through to the disk, and read it back, so that no file is put in place that `read` refuses."""
-    try:
-        pack(file, *describe(archive))
-        file.flush()
-        os.fsync(file.fileno())
-        rebuild(*unpack(file))
-    except InputError as error:
-        raise InputError(f"{path} was not written, since the new one {error}") from None
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} was not written, since the new one could not be read again ({error}).") from error
-
-
-def _inherit_access(target: Path, draft: Path) -> None:
-    if not os.access(target, os.W_OK):  # Renaming would get past a write protection.
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    old = target.stat()
-    if hasattr(os, "chown"):
-        with suppress(OSError):  # A member may keep the group, but only root the owner.
-            os.chown(draft, -1, old.st_gid)
-            os.chown(draft, old.st_uid, -1)
-    draft.chmod(stat.S_IMODE(old.st_mode))
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make the rename outlast a power cut. It has happened by now, and not every system can sync a folder."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

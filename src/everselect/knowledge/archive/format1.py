@@ -10,7 +10,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Array
 from everselect.knowledge.archive.consistency import check
-from everselect.knowledge.archive.values import Members, from_json
+from everselect.knowledge.archive.values import Members, from_json, with_new_keys
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Classes
 from everselect.knowledge.findings import Finding
@@ -39,8 +39,8 @@ def read_format_1(document: Mapping[str, Any], arrays: dict[str, Array]) -> Know
     return replace(kb, earlier=(as_earlier(before, kb),))
 
 
-def _state(state: Mapping[str, Any], members: Members, folder: str, log: tuple[Step, ...]) -> KnowledgeBase:
-    schema, classes = from_json(Schema, state["schema"]), from_json(Classes, state["classes"])
+def _state(state: dict[str, Any], members: Members, folder: str, log: tuple[Step, ...]) -> KnowledgeBase:
+    schema, classes = from_json(Schema, with_new_keys(state)["schema"]), from_json(Classes, state["classes"])
     records = tuple(_record(record, schema, classes) for record in state["history"])
     kb = KnowledgeBase(
         schema,
