@@ -50,7 +50,6 @@ from everselect.learning.teaching.explanations import Explainer, Explanation
 from everselect.learning.teaching.questions import Query, suggest
 from everselect.learning.teaching.scoring import Evaluation, evaluate, score
 from everselect.methods.protocol import Method
-from everselect.model.classifier import Classifier
 from everselect.model.predictor import Predictor
 from everselect.model.safe_balls import summarise
 from everselect.state import Edit, State
@@ -302,11 +301,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         partial : bool, default=False
             As for `predict`.
         """
-        with threads(self.n_jobs):
-            batch, order = open_batch(X), np.array(self._kb.classes.sorted_places)
-            predictor = self._predictor(batch, partial)
-            classifier = predictor.classifier or self._spare_classifier(predictor)
-            return batch.map_rows(functools.partial(predictor.probabilities, classifier, order))["p"]
+        order = np.array(self._kb.classes.sorted_places)
+        return self._answer(X, functools.partial(Predictor.probabilities, order=order), partial)["p"]
 
     def explain(self, X: Any, *, partial: bool = False) -> list[Explanation]:
         """Return each row's class, its novelty, the nearest other class and the columns that set the row apart.
@@ -594,7 +590,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         from everselect.model.frozen.export import freeze
 
         period = self._fitted.period()
-        predictor, order = functools.partial(period.predictor, self._kb), self._kb.classes.sorted_places
+        predictor, order = functools.partial(period.answering, self._kb), self._kb.classes.sorted_places
         with threads(self.n_jobs):
             model, findings = freeze(self._kb, predictor, order, min_rows, period.settings.alarm_rate)
         warn(finding.text for finding in findings if not finding.news)
@@ -693,21 +689,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             return batch.map_rows(functools.partial(answer, self._predictor(batch, partial)))
 
     def _predictor(self, batch: Batch, partial: bool) -> Predictor:
-        """Return what answers in the batch's columns. The last one is kept, since new balls take a while."""
-        kb = self._kb
-        absent = tuple(absent_columns(kb, batch.head(), partial)) if partial else ()
-        if (predictor := kb.views.get(absent)) is None:
-            kb.views.clear()
-            predictor = kb.views[absent] = self._fitted.period().predictor(kb, absent)
-        return predictor
-
-    def _spare_classifier(self, predictor: Predictor) -> Classifier:
-        """A method that classifies by its balls stores no trees, so they are grown for its first probabilities."""
-        kb = self._kb
-        absent = [j for j in kb.schema.read if j not in predictor.identifier.schema.read]
-        if (classifier := kb.views.get(key := (-1, *absent))) is None:
-            classifier = kb.views[key] = Classifier.of(kb, absent)
-        return classifier
+        return self._fitted.period().answering(self._kb, absent_columns(self._kb, batch.head(), partial=True))
 
     @property
     def _repr_html_(self) -> Callable[[], str]:

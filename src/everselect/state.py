@@ -69,7 +69,7 @@ class State:
     def from_summary(cls, given: dict[str, Any], summary: Summary) -> State:
         period = _first_period(given)
         with threads(given["n_jobs"]):
-            kb = period.with_model(start(period, summary, arguments.column_choices(given)))
+            kb = start(period, summary, arguments.column_choices(given))
         _warn(period)
         return cls(log_step(kb, None, "fit", f"absorbing {summary.source}"), period.method, arguments.copied(given))
 
@@ -85,7 +85,7 @@ class State:
             raise InputError(f"{path}: {error}") from None
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged: its settings cannot be read ({error}).") from None
-        return cls(kb, registry.resolve(given["method"]), given, seals={realpath(path): seal})._with_model()
+        return cls(kb, registry.resolve(given["method"]), given, seals={realpath(path): seal})
 
     def write(self, path: archive.PathLike) -> None:
         saved, seal = arguments.to_json(self.given, self.method), self.seals.get(realpath(path))
@@ -115,7 +115,6 @@ class State:
             _warn(period)
             if not text:
                 return self
-            kb = period.with_model(kb)
         earlier = arguments.as_saved({name: self.given[name] for name in changed or {}})
         return replace(state, kb=log_step(kb, self.kb, "edit", text, period.findings, self._joins, earlier))
 
@@ -137,13 +136,7 @@ class State:
         kb, given, start = undo(self.kb, to), self.given, self.transaction_start
         for step in reversed(self.kb.log[len(kb.log) :]):
             given = given | arguments.as_given(step.earlier_arguments)
-        state = replace(self, kb=kb, given=given, transaction_start=None if start is None else min(start, kb.step))
-        return state._with_model()
-
-    def _with_model(self) -> State:
-        """Earlier states and old files hold no classifier."""
-        with threads(self.given["n_jobs"]):
-            return replace(self, kb=self.period().with_model(self.kb))
+        return replace(self, kb=kb, given=given, transaction_start=None if start is None else min(start, kb.step))
 
     @property
     def last_batch(self) -> RowResults:

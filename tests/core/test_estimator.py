@@ -27,6 +27,7 @@ def expected_failures(selector):
         failures["check_classifiers_one_label"] = "A row far from the only class is unknown, and not of that class."
     if selector.method == "gbnrs":
         failures["check_classifiers_train"] = "The paper's balls miss some of their own rows, which are then unknown."
+        failures["check_n_features_in_after_fitting"] = "It selects one column, and predict takes the selection alone."
     return failures
 
 

@@ -96,13 +96,6 @@ def test_it_recognises_a_batch_and_continues(path):
     assert "shake" in selector.history_[-1].added_features
 
 
-def test_the_trees_of_format_3_are_those_in_the_zip():
-    path = Path(__file__).with_name("adaptive-3.kb")
-    with zipfile.ZipFile(path) as file:
-        for name, array in load(path).knowledge_.model.trees._asdict().items():
-            np.testing.assert_equal(array, np.load(file.open(f"model/{name}.npy")))
-
-
 @pytest.mark.parametrize("method", METHODS)
 def test_a_file_with_a_summary_a_cap_and_an_order_of_classes(method):
     """Its release let a lowered cap stand beside a larger subset, and had an argument `class_order`."""

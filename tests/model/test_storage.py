@@ -1,17 +1,11 @@
-"""The trees in a knowledge base's file."""
+"""The classifier is not saved, and is the same when it is trained again."""
 
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from planted import known, planted
 
-from everselect import ContinualFeatureSelector, InputError, load
-from everselect.knowledge import archive
-from everselect.knowledge.archive.contents import describe
-from everselect.knowledge.archive.disk import pack
-from everselect.model.classifier import Training
+from everselect import ContinualFeatureSelector, load
 
 
 @pytest.fixture(scope="module")
@@ -19,9 +13,8 @@ def selector():
     return ContinualFeatureSelector().fit(*planted()).partial_fit(planted(known(leak=60), seed=1)[0])
 
 
-def test_trees_are_saved_and_not_grown_again(selector, tmp_path, monkeypatch):
+def test_a_loaded_selector_answers_the_same(selector, tmp_path):
     selector.save(tmp_path / "plant.kb")
-    monkeypatch.setattr(Training, "grow", lambda *_: pytest.fail("trees were grown"))
     loaded, (X, y) = load(tmp_path / "plant.kb"), planted(known(leak=40), seed=2)
     assert (loaded.predict_proba(X) == selector.predict_proba(X)).all()
     small = selector.transform(X)
@@ -38,37 +31,9 @@ def test_undo_gives_the_same_trees_back(selector, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("part", "damage"),
-    [
-        ("roots", lambda roots: roots + 10**6),
-        ("roots", lambda roots: roots[:0]),
-        ("axes", lambda axes: np.where(axes >= 0, 5, axes)),
-        ("axes", lambda axes: np.where(axes < 0, -5, axes)),
-        ("children", lambda children: np.arange(len(children))),
-        ("children", lambda children: np.full(len(children), len(children) - 1)),
-        ("children", lambda children: children.astype(float)),
-        ("thresholds", lambda thresholds: thresholds[1:]),
-        ("weights", lambda weights: weights * np.nan),
-        ("class_weights", lambda weights: weights[1:]),
-        ("calibration", lambda calibration: -calibration),
-    ],
+    "path", sorted(Path(__file__).parents[1].glob("formats/adaptive-[123]*.kb")), ids=lambda p: p.name
 )
-def test_damaged_trees_are_refused(selector, tmp_path, part, damage):
-    selector.save(path := tmp_path / "plant.kb")
-    kb, settings, _ = archive.read(path)
-    trees = kb.model.trees._replace(**{part: damage(getattr(kb.model.trees, part))})
-    with path.open("w+b") as file:  # `archive.write` would refuse them too.
-        pack(file, *describe(archive.Archive(replace(kb, model=kb.model._replace(trees=trees)), settings)))
-    with pytest.raises(InputError, match=r"damaged.*trees"):
-        load(path)
-
-
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parents[1].glob("formats/adaptive-[12]*.kb")), ids=lambda p: p.name
-)
-def test_files_from_before_the_classifier_get_one(path):
-    assert archive.read(path).kb.model is None
+def test_old_files_answer(path):
     selector = load(path)
-    assert selector.knowledge_.model is not None
     rows = selector.export().drop_nulls(selector.get_feature_names_out())
     assert selector.score(rows.select(selector.get_feature_names_out()), rows["label"], partial=True) > 0.95

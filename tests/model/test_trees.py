@@ -4,23 +4,31 @@ import numpy as np
 import pytest
 
 from everselect.knowledge.rows import Rows, Source
-from everselect.model.classifier import N_FOLDS, Training, folds
-from everselect.model.trees import grow, vote
+from everselect.model import trees as kernels
+from everselect.model.classifier import folds
+from everselect.model.training import N_FOLDS, Examples, Training
 
 
-def training_on(points, labels, own_folds=None):
+def training_on(points, labels, own_folds=None, seed=0, n_trees=16):
     """Every tree gets every row, unless folds are given."""
-    ones, own_folds = np.ones(len(labels)), np.full(len(labels), N_FOLDS) if own_folds is None else own_folds
-    return Training(np.array(points.T, np.float32, order="C"), labels.astype(np.int32), own_folds, ones, ones)
+    own_folds = np.full(len(labels), N_FOLDS) if own_folds is None else own_folds
+    return Training(
+        points, Examples(labels.astype(np.int32), own_folds, np.ones(len(labels))), seed, n_trees // N_FOLDS
+    )
 
 
 def forest(points, labels, n_trees=16, seed=0):
-    return training_on(points, labels).grow([np.arange(points.shape[1])] * n_trees, seed)
+    return training_on(points, labels, None, seed, n_trees).model().trees
+
+
+def vote(trees, points):
+    votes = kernels.vote(trees, points, 0.0, np.ones((len(points), len(trees.class_weights)), np.float32))
+    return votes / votes.sum(axis=1, keepdims=True)
 
 
 def leaf_class(axes, thresholds, children, point, node=0):
     while axes[node] >= 0:
-        node = children[node] + (np.float32(point[axes[node]]) > thresholds[node])
+        node = children[node] + (point[axes[node]] > thresholds[node])
     return -1 - axes[node]
 
 
@@ -47,8 +55,8 @@ def test_the_kernel_votes_as_a_plain_walk_does(n_asked):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_stopping_early_gives_the_same_class(seed):
-    trees, asked = forest(*overlapping(seed), n_trees=64), overlapping(seed, 3000)[0]
-    whole, early = vote(trees, asked), vote(trees, asked, until_decided=True)
+    model, asked = training_on(*overlapping(seed), n_trees=64).model(), overlapping(seed, 3000)[0]
+    whole, early = model.odds(asked), model.odds(asked, until_decided=True)
     assert (early.argmax(axis=1) == whole.argmax(axis=1)).all()
     assert not np.allclose(early, whole), "no row stopped early, so nothing was tested"
 
@@ -62,8 +70,8 @@ def test_leaves_are_pure_on_the_training_rows(n_classes):
 
 def test_a_tree_reads_only_its_own_rows_and_axes():
     points, labels = overlapping(0)
-    training, rows = training_on(points, labels), np.flatnonzero(labels != 1)
-    axes = grow(training.columns, training.labels, rows, np.array([1, 3]), 0)[0]
+    rows = np.flatnonzero(labels != 1)
+    axes = kernels.grow(points.T.copy(), labels.astype(np.int32), rows, np.array([1, 3]), 0)[0]
     assert set(axes[axes >= 0]) == {1, 3}
     assert set(-1 - axes[axes < 0]) == {0, 2, 3}
 
@@ -99,10 +107,10 @@ def test_sparse_columns_are_learned():
 def test_held_out_votes_come_from_trees_that_never_saw_the_row():
     rng = np.random.default_rng(0)
     points, labels = rng.normal(size=(400, 3)), rng.integers(2, size=400)
-    training = training_on(points, labels, np.arange(400) % N_FOLDS)
-    trees = training.grow([np.arange(3)] * 32, 0)
+    training = training_on(points, labels, np.arange(400) % N_FOLDS, n_trees=32)
+    trees = training.model().trees
     assert np.mean(vote(trees, points).argmax(axis=1) == labels) == 1
-    assert 0.4 < np.mean(training.held_out_shares(trees, np.arange(400)).argmax(axis=1) == labels) < 0.6
+    assert 0.4 < np.mean(training.held_out_odds(np.arange(400)).argmax(axis=1) == labels) < 0.6
 
 
 def test_folds_are_stretches_of_each_class_and_keep_groups_whole():
@@ -117,6 +125,6 @@ def test_folds_are_stretches_of_each_class_and_keep_groups_whole():
 
 
 def test_a_tree_without_axes_is_a_single_leaf():
-    """That is the second half of the trees, when no column is selected."""
-    trees = training_on(*overlapping(0)).grow([np.empty(0, np.int64)], 0)
-    assert len(trees.axes) == 1 and trees.axes[0] < 0
+    """That is so when no column is selected."""
+    trees = forest(np.empty((50, 0)), np.arange(50) % 2)
+    assert len(trees.axes) == len(trees.roots) and (trees.axes < 0).all()

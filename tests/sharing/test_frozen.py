@@ -125,10 +125,9 @@ def test_absorbed_classes_are_frozen_too(site):
 
 
 @pytest.mark.parametrize("method", ["gbnrs", "hnrs"])
-def test_the_papers_methods_are_frozen_as_trees_with_a_warning(site, method):
+def test_the_papers_methods_are_frozen_too(site, method):
     X, y = planted(seed=2)
-    with pytest.warns(EverselectWarning, match="may differ from those of predict"):
-        assert np.mean(frozen(site("idle busy hot", method=method), X)[0] == y) > 0.95
+    assert np.mean(frozen(site("idle busy hot", method=method), X)[0] == y) > 0.95
 
 
 def test_a_small_class_is_warned_of_and_an_empty_selection_refused(site):

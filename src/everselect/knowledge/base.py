@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +13,6 @@ from everselect.geometry.balls import Balls
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.model import Model, Trees
 from everselect.knowledge.outlines import Outline
 from everselect.knowledge.records import Absorbed, Disputed, Feature, PeriodRecord, Step
 from everselect.knowledge.rows import RowChanges, Rows
@@ -48,8 +47,6 @@ class KnowledgeBase(Caching):
         The addresses of stored rows that came back without a label.
     rejected : tuple of Outline
     absorbed : tuple of Absorbed
-    model : Model or None
-        The classifier, if the method uses it.
     """
 
     schema: Schema
@@ -65,7 +62,6 @@ class KnowledgeBase(Caching):
     disputed: tuple[Disputed, ...] = ()
     rejected: tuple[Outline, ...] = ()
     skipped: tuple[str, ...] = ()
-    model: Model | None = field(default=None, compare=False, repr=False)
     absorbed: tuple[Absorbed, ...] = ()
 
     @classmethod
@@ -151,8 +147,8 @@ class KnowledgeBase(Caching):
         return len(self.log) - 1
 
     @cached_property
-    def views(self) -> dict[tuple[int, ...], Any]:
-        """Room for what has been worked out from this state for tables without some columns."""
+    def views(self) -> dict[tuple[Any, ...], Any]:
+        """Room for what takes a while to work out from this state, such as its classifier."""
         return {}
 
     @cached_property
@@ -161,8 +157,7 @@ class KnowledgeBase(Caching):
         state = {name: _locked(array) for name, array in self.cover.state.items()}
         sample, pool = (Rows._make(map(_locked, rows)) for rows in (self.sample, self.pool))
         cover = Cover(Balls._make(map(_locked, self.cover.balls)), state)
-        model = self.model and self.model._replace(trees=Trees._make(map(_locked, self.model.trees)), sample=sample)
-        return replace(self, cover=cover, sample=sample, pool=pool, model=model)
+        return replace(self, cover=cover, sample=sample, pool=pool)
 
 
 class EarlierState(NamedTuple):

@@ -87,7 +87,7 @@ def effects(kb: KnowledgeBase, step: Step) -> list[Finding]:
 
 def as_earlier(kb: KnowledgeBase, later: KnowledgeBase) -> EarlierState:
     none = Rows.none(len(kb.schema.columns))
-    bare = replace(kb, sample=none, pool=none, earlier=(), model=None)
+    bare = replace(kb, sample=none, pool=none, earlier=())
     return EarlierState(bare, kb.sample.n_rows, RowChanges.between(kb.stored, later.stored))
 
 

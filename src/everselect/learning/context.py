@@ -22,7 +22,7 @@ from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Context, Members, Method
-from everselect.model.classifier import Classifier, with_model
+from everselect.model.classifier import Classifier
 from everselect.model.impute import StandIn, completed
 from everselect.model.predictor import Predictor
 
@@ -113,17 +113,27 @@ class Period:
     def identifier(self, kb: KnowledgeBase) -> Identifier:
         return Identifier(self.method, kb.schema, kb.cover, StandIn.of(kb))
 
-    def with_model(self, kb: KnowledgeBase) -> KnowledgeBase:
-        """Bring the classifier up to date, if the method uses it."""
-        return with_model(kb) if self.uses_classifier else kb
-
     def predictor(self, kb: KnowledgeBase, absent: Sequence[int] = (), broken: Sequence[int] = ()) -> Predictor:
-        """Return what answers for single rows that lack these columns."""
-        watched = self.narrowed(kb, absent, broken)
+        """Return what gives a period's rows their classes, from all columns but these."""
+        identifier = self.identifier(self.narrowed(kb, absent, broken))
         if not self.uses_classifier:
-            return Predictor(self.identifier(watched))
-        borders = [Border(watched.schema, kb.sample, ball) for outline in kb.rejected for ball in outline.balls]
-        return Predictor(self.identifier(watched), Classifier.of(kb, [*absent, *broken]), borders)
+            return Predictor(identifier)
+        borders = [Border(identifier.schema, kb.sample, ball) for outline in kb.rejected for ball in outline.balls]
+        return Predictor(identifier, Classifier.of(kb, [*absent, *broken]), borders)
+
+    def answering(self, kb: KnowledgeBase, absent: Sequence[int] = ()) -> Predictor:
+        """Return what `predict` asks: novelty from all columns but the `absent`, and classes from the selected.
+
+        The last one is kept, since new balls take a while.
+        """
+        known_absent, predictor = kb.views.get(("answering",), (None, None))
+        if known_absent != list(absent):
+            identifier, rejected = self.identifier(self.narrowed(kb, absent)), kb.rejected * self.uses_classifier
+            borders = [Border(identifier.schema, kb.sample, ball) for outline in rejected for ball in outline.balls]
+            predictor = Predictor(identifier, Classifier.of_selection(kb), borders)
+            kb.views["answering",] = list(absent), predictor
+        assert isinstance(predictor, Predictor)
+        return predictor
 
     def narrowed(self, kb: KnowledgeBase, absent: Sequence[int], broken: Sequence[int] = ()) -> KnowledgeBase:
         """Return what would be known without these columns, with balls of its own. It serves to judge, not to keep."""

@@ -10,12 +10,12 @@ import numpy as np
 from everselect.geometry.arrays import Floats
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.costs import Costs
-from everselect.knowledge.rows import Rows, Source, rank_in_group
-from everselect.model.classifier import N_FOLDS, Training
+from everselect.knowledge.rows import Rows, rank_in_group
+from everselect.model.classifier import examples
 from everselect.model.impute import completed, well_measured
-from everselect.model.trees import vote
+from everselect.model.training import N_FOLDS, Training
 
-_SCREEN, _SEARCH, _ESTIMATE = (240, 2), (700, 4), (2400, 12)  # The most rows, and the trees on each half of them.
+_SCREEN, _SEARCH, _ESTIMATE = (240, 1), (700, 2), (2400, 6)  # The most rows, and the trees on each half of them.
 _LEAST_GIVEN = 20  # A class with so many labels from a person is scored on those alone.
 _TRIALS_PER_STEP = 12
 _SHORTLIST = 32
@@ -143,17 +143,11 @@ class _Halves:
 
     def __init__(self, kb: KnowledgeBase, rows: Rows, n_trees: int) -> None:
         self._source, self._seed, self._n_trees = kb.schema.source, kb.seed, n_trees
-        training = Training.of(kb.schema, rows, rows.n_rows)
-        labels, given = training.labels, rows.sources == Source.GIVEN
-        later = np.where(training.folds < N_FOLDS, 2 * training.folds >= N_FOLDS, rank_in_group(labels) % 2 == 1)
-        scored = given | (np.bincount(labels, given) < _LEAST_GIVEN)[labels]
-        weights = scored * np.maximum(kb.classes.sizes(), 1)[rows.labels] / np.bincount(labels, scored)[labels]
-        training = training._replace(folds=np.full(len(labels), N_FOLDS))
-        halves = later, ~later
-        self._trainings = [training._replace(chances=training.chances * ~half) for half in halves]
-        self._asked = [training.columns.T[half & scored] for half in halves]
-        asked = np.concatenate([np.flatnonzero(half & scored) for half in halves])
-        self._labels, self._weights = labels[asked], weights[asked] / weights.sum()
+        self._points, self._examples = kb.schema.encode(rows.values), examples(rows)
+        self._rows = np.flatnonzero(self._examples.folds < N_FOLDS)
+        self._labels = self._examples.labels[self._rows]
+        weights = np.maximum(kb.classes.sizes(), 1)[rows.labels[self._rows]] / np.bincount(self._labels)[self._labels]
+        self._weights = weights / weights.sum()
 
     def share(self, columns: Sequence[int]) -> float:
         """Return the mean share of the votes that goes to the right class, which is smoother than the accuracy."""
@@ -163,9 +157,9 @@ class _Halves:
         return min(1.0, float((self._votes(columns).argmax(axis=1) == self._labels) @ self._weights))
 
     def _votes(self, columns: Sequence[int]) -> Floats:
-        axes = [np.flatnonzero(np.isin(self._source, columns))] * self._n_trees
-        pairs = zip(self._trainings, self._asked, strict=True)
-        return np.concatenate([vote(training.grow(axes, self._seed), asked) for training, asked in pairs])
+        points = self._points[:, np.isin(self._source, columns)]
+        odds = Training(points, self._examples, self._seed, self._n_trees).held_out_odds(self._rows)
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def _standardized(points: Floats) -> Floats:

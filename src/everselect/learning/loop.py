@@ -29,7 +29,7 @@ def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> Ou
     kb, rows, weights, by_code, digest = read_history(period, batch, choices)
     kb, members, _ = admit(period, kb, real_rows(period, kb, rows), weights)
     kb = first_subset(period, kb, members)  # Eq. (7) and (8)
-    kb = period.with_model(period.cover(kb, members))  # Eq. (9)
+    kb = period.cover(kb, members)  # Eq. (9)
     labelled = label_first_rows(kb, batch, rows, by_code)
     return commit(period, kb, batch, labelled, digest)
 
@@ -55,7 +55,7 @@ def open_learning(period: Period, kb: KnowledgeBase, batch: Batch, request: Requ
     # Granular-ball updating, and feature subset enhancement
     kb, assigned = drop_replaced(period, kb, identified, assigned, replaced, quality)
     kb, update = update_balls(period, kb, identified, assigned, sample.texts, quality)  # Eq. (12) and (13)
-    kb = period.with_model(enhance_subset(period, kb, update, quality))  # Eq. (14)
+    kb = enhance_subset(period, kb, update, quality)  # Eq. (14)
 
     # The second pass
     labelled = label_rows(period, kb, batch, identified, update.ids, assigned.by_code, quality)

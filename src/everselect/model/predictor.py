@@ -49,14 +49,10 @@ class Predictor:
         values = self._read(frame)
         return (self.answer(values)[1] if self.borders else self.identifier.identify(values)).novelty
 
-    def probabilities(self, classifier: Classifier, order: Integers, frame: Frame) -> Array:
+    def probabilities(self, frame: Frame, order: Integers) -> Array:
         """Return a record per row, whose field `p` has the probabilities, since a batch gives one value per row."""
-        values = self._read(frame)
-        chances = classifier.probabilities(self.identifier.as_judged(values))
-        if self.classifier is None:  # Where the ball's class is not the trees' choice, it gets half of the weight.
-            ids = self.answer(values)[0]
-            rows = np.flatnonzero((ids != UNKNOWN) & (ids != classifier.ids[chances.argmax(axis=1)]))
-            chances[rows] = (chances[rows] + (ids[rows, None] == classifier.ids)) / 2
+        assert self.classifier is not None
+        chances = self.classifier.probabilities(self.identifier.as_judged(self._read(frame)))
         records = np.empty(len(chances), [("p", np.float64, (len(order),))])
         records["p"] = chances[:, order]
         return records

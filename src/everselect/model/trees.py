@@ -6,14 +6,38 @@ long tail squeezes nothing. scikit-learn's trees take about ten times as long, a
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import lean_kernel
-from everselect.knowledge.model import Trees
 
 _PROBES = 64  # A node compares its candidate splits on so many rows.
 _BLOCK = 64  # Rows that walk a tree together, so that the processor can overlap their steps.
+
+
+class Trees(NamedTuple):
+    """Decision trees. Classes count from 0.
+
+    Attributes
+    ----------
+    roots, weights : ndarray of shape (n_trees,)
+        Each tree's first node, and the weight of its vote. They add up to about 1, and differ a little against ties.
+    axes : ndarray of shape (n_nodes,)
+        The axis that a node asks for. A leaf has -1 minus its class.
+    thresholds, children : ndarray of shape (n_nodes,)
+        A row goes on to the node in `children`, or if it is above the threshold to the one after that.
+    class_weights : ndarray of shape (n_classes,)
+        A class's votes are multiplied by this, so that one with many rows does not own all space between the classes.
+    """
+
+    roots: Integers
+    weights: Floats
+    axes: Integers
+    thresholds: Floats
+    children: Integers
+    class_weights: Floats
 
 
 def grow(
@@ -26,7 +50,7 @@ def grow(
     rows = rows if len(rows) else np.array([seed % len(labels)])
     most = 2 * len(rows)
     split_axes, children = np.empty((2, most), np.int32)
-    thresholds, bounds = np.empty(most, np.float32), np.empty((most, 2), np.int32)
+    thresholds, bounds = np.empty(most), np.empty((most, 2), np.int32)
     counts = np.zeros((3, max(_PROBES, int(labels.max()) + 1)), np.int32)
     n_tries = int(np.ceil(np.sqrt(len(axes))))
     state = np.array([seed], np.uint64)
@@ -65,7 +89,7 @@ def _grow(
         n, other = len(own), 1
         while other < n and labels[own[other]] == labels[own[0]]:
             other += 1
-        best_axis, best_threshold, best_score, winner = -1, np.float32(0), -1.0, labels[own[0]]
+        best_axis, best_threshold, best_score, winner = -1, 0.0, -1.0, labels[own[0]]
         if other < n:
             own[1], own[other] = own[other], own[1]  # The probes now hold two classes.
             probes, n_present = own[:_PROBES], 0
@@ -85,7 +109,7 @@ def _grow(
                     min(line[probes[first]], line[probes[second]]),
                     max(line[probes[first]], line[probes[second]]),
                 )
-                threshold = low + (high - low) * np.float32((_draw(state, 1 << 16) + 0.5) / (1 << 16))
+                threshold = low + (high - low) * (_draw(state, 1 << 16) + 0.5) / (1 << 16)
                 if not threshold < high:
                     continue
                 for row in probes:
@@ -121,18 +145,16 @@ def _grow(
     return n_nodes
 
 
-def vote(trees: Trees, points: Floats, until_decided: bool = False) -> Floats:
-    """Return each class's share of the weighted votes.
+def vote(trees: Trees, points: Floats, floor: float, factors: Floats, until_decided: bool = False) -> Floats:
+    """Return per row and class the `floor` plus the weighted votes, times the `factors`.
 
-    `until_decided` stops counting for a row once its leader cannot be overtaken. Only the largest share is then right.
+    `until_decided` stops counting for a row once its leader cannot be overtaken. Only the largest is then right.
     """
-    votes, weights = np.zeros((len(points), len(trees.class_weights))), np.ascontiguousarray(trees.weights)
-    # The most that any class may yet get, after each tree.
-    undecided = (weights.sum() - np.cumsum(weights)) * trees.class_weights.max() + (1e-9 if until_decided else np.inf)
-    nodes, room = (trees.axes, trees.thresholds, trees.children), np.empty((3, _BLOCK), np.uint32)
-    points, roots = np.array(points, np.float32, order="C"), np.ascontiguousarray(trees.roots)
-    _add_votes(points, roots, weights, undecided, *nodes, trees.class_weights, votes, room)
-    return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+    votes, room = np.full(factors.shape, floor), np.empty((3, _BLOCK), np.uint32)
+    # The weight of the trees that are yet to vote, after each.
+    uncounted = trees.weights.sum() - np.cumsum(trees.weights) + (1e-9 if until_decided else np.inf)
+    _add_votes(np.require(points, np.float64, "CW"), *trees, uncounted, factors, votes, room)
+    return np.asarray(votes * factors)
 
 
 @lean_kernel
@@ -140,11 +162,12 @@ def _add_votes(
     points: Floats,
     roots: Integers,
     weights: Floats,
-    undecided: Floats,
     axes: Integers,
     thresholds: Floats,
     children: Integers,
     class_weights: Floats,
+    uncounted: Floats,
+    factors: Floats,
     votes: Floats,
     room: Integers,
 ) -> None:
@@ -171,12 +194,15 @@ def _add_votes(
             for i in open_rows[:n_open]:
                 label = np.uint32(-1 - axes[nodes[i]])
                 tally[i, label] += weights[tree] * class_weights[label]
-            if tree % 4 == 3 and 3 * tree > len(roots) and undecided[tree] < np.inf:
+            if tree % 4 == 3 and 3 * tree > len(roots) and uncounted[tree] < np.inf:
                 n_kept = 0
                 for i in open_rows[:n_open]:
-                    first = second = 0.0
-                    for share in tally[i]:
-                        first, second = max(first, share), max(second, min(first, share))
+                    leader, n_contenders = 0.0, 0
+                    for k in range(len(class_weights)):
+                        leader = max(leader, tally[i, k] * factors[start + i, k])
+                    for k in range(len(class_weights)):
+                        utmost = tally[i, k] + uncounted[tree] * class_weights[k]
+                        n_contenders += utmost * factors[start + i, k] >= leader
                     open_rows[n_kept] = i
-                    n_kept += first - second <= undecided[tree]
+                    n_kept += n_contenders > 1
                 n_open = n_kept

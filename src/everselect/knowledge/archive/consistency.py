@@ -10,7 +10,6 @@ from everselect.geometry.arrays import Array
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS
-from everselect.knowledge.model import Model
 from everselect.knowledge.records import PeriodRecord
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema, code
@@ -62,23 +61,6 @@ def _conditions(kb: KnowledgeBase) -> Iterator[tuple[str, object]]:
 
     yield "sampled rows", _are_rows(kb.sample, schema) and np.unique(kb.sample.labels).tolist() == ids
     yield "pending rows", _are_rows(kb.pool, schema) and np.isin(kb.pool.labels, [UNKNOWN, *ids]).all()
-    yield "trees", kb.model is None or _are_trees(kb.model, len(schema.source), len(ids))
-
-
-def _are_trees(model: Model, n_axes: int, n_classes: int) -> bool:
-    """A compiled walk checks no index, so every step must lead forward, and stay within the arrays."""
-    roots, weights, axes, thresholds, children, class_weights, calibration = model.trees
-    n, positive = len(axes), [weights, class_weights, calibration, model.partial_calibration]
-    return bool(
-        all(_is(part, "i", n) for part in (axes, children))
-        and _is(thresholds, "f", n)
-        and _is(roots, "i", max(2, len(roots)))
-        and all(_is(part, "f", size) for part, size in zip(positive, (len(roots), n_classes, 2, 2), strict=True))
-        and all(((part > 0) & (part < 100)).all() for part in positive)
-        and ((roots >= 0) & (roots < n)).all()
-        and ((axes >= -n_classes) & (axes < n_axes)).all()
-        and ((axes < 0) | ((children > np.arange(n)) & (children < n - 1))).all()
-    )
 
 
 def _mentioned(record: PeriodRecord) -> list[int]:

@@ -21,7 +21,7 @@ from everselect.knowledge.undo import earlier_states
 _PLAIN = {
     name: hint
     for name, hint in get_type_hints(KnowledgeBase).items()
-    if name not in ("cover", "sample", "pool", "records", "log", "earlier", "model")
+    if name not in ("cover", "sample", "pool", "records", "log", "earlier")
 }
 
 
@@ -51,7 +51,6 @@ def describe(archive: Archive) -> tuple[dict[str, Any], dict[str, Array]]:
     state, earlier, later = _describe_state(kb, None, members, ""), [], kb
     members.put_rows("sample/", kb.sample)
     members.put_rows("pool/", kb.pool)
-    members.put_model(kb.model)
     for bare, n_sample, changes in kb.earlier:
         folder = f"earlier/{bare.step}/"
         members.put_changes(folder, changes)
@@ -83,7 +82,6 @@ def _read(document: Mapping[str, Any], arrays: dict[str, Array]) -> KnowledgeBas
     members, log = Members(arrays, document["texts"]), from_json(tuple[Step, ...], document["log"])
     fields = _read_fields(document["state"], (), members, "")
     kb = later = KnowledgeBase(**fields, sample=members.rows("sample/"), pool=members.rows("pool/"), log=log)
-    kb = replace(kb, model=members.model(kb))
     check(kb)
     for state in document["earlier"]:
         if not 0 <= (step := from_json(int, state["step"])) < later.step:

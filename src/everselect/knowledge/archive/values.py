@@ -14,9 +14,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Array
 from everselect.geometry.balls import Balls
-from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.cover import Cover
-from everselect.knowledge.model import Model, Trees
 from everselect.knowledge.rows import Patch, RowChanges, Rows
 
 
@@ -50,17 +48,6 @@ class Members(NamedTuple):
     def cover(self, folder: str, state: Iterable[str]) -> Cover:
         balls = Balls._make(self.arrays[f"{folder}balls/{name}"] for name in Balls._fields)
         return Cover(balls, {name: self.arrays[f"{folder}method/{name}"] for name in state})
-
-    def put_model(self, model: Model | None) -> None:
-        if model is not None:
-            self.arrays.update({f"model/{name}": array for name, array in model.trees._asdict().items()})
-            self.arrays["model/partial_calibration"] = model.partial_calibration
-
-    def model(self, kb: KnowledgeBase) -> Model | None:
-        if "model/roots" not in self.arrays:
-            return None
-        trees = Trees._make(self.arrays[f"model/{name}"] for name in Trees._fields)
-        return Model(trees, self.arrays["model/partial_calibration"], kb.schema, kb.sample, kb.selected)
 
     def put_rows(self, folder: str, rows: Rows) -> None:
         for name, array in rows._asdict().items():

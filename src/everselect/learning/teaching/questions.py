@@ -18,13 +18,13 @@ from everselect.knowledge.reasons import Cell
 from everselect.knowledge.row_names import addresses, has_address
 from everselect.knowledge.rows import Source
 from everselect.learning.teaching.space import Space
-from everselect.model.classifier import N_FOLDS, Training
+from everselect.model.classifier import examples
 from everselect.model.impute import completed
-from everselect.model.trees import vote
+from everselect.model.training import N_FOLDS, Training
 from everselect.wording import sureness
 
 _MOST_CANDIDATES = 300  # Of a class.
-_N_TREES = 32
+_TREES_PER_FOLD = 8
 _MOST_REPEATS = 10  # Further answers on a class do not make its other rows matter less.
 # How much a row needs a label, where 1 is the need of one with no labelled row near it, and factors that lessen it.
 _ANY_ROW, _MIXED, _PENDING, _UNNAMED = 0.02, 0.3, 0.5, 1.5
@@ -212,12 +212,12 @@ class _Needs:
 
 
 def _held_out_shares(kb: KnowledgeBase) -> Floats:
-    """Return the votes on each stored row, by trees that have not seen its run. Not every method stores trees."""
-    rows = completed(kb, kb.stored)
-    training = Training.of(kb.schema, rows.take(slice(kb.sample.n_rows)))
-    trees = training.grow([np.arange(len(kb.schema.source))] * _N_TREES, kb.seed)
-    is_held_out = np.append(training.folds < N_FOLDS, np.zeros(kb.pool.n_rows, bool))
-    shares = np.empty((rows.n_rows, len(trees.class_weights)))
-    shares[is_held_out] = training.held_out_shares(trees, np.flatnonzero(is_held_out))
-    shares[~is_held_out] = vote(trees, kb.schema.encode(rows.values[~is_held_out]))
-    return shares
+    """Return the shares of the classes in each stored row, by a classifier that has not seen its run."""
+    points, known = kb.schema.encode(completed(kb, kb.stored).values), examples(kb.sample)
+    training = Training(points[: kb.sample.n_rows], known, kb.seed, _TREES_PER_FOLD)
+    is_held_out = np.append(known.folds < N_FOLDS, np.zeros(kb.pool.n_rows, bool))
+    odds = np.empty((len(points), len(kb.classes.items)))
+    odds[is_held_out] = training.held_out_odds(np.flatnonzero(is_held_out))
+    odds[~is_held_out] = training.model().odds(points[~is_held_out])
+    odds -= odds.min(axis=1, keepdims=True) * (odds.shape[1] > 2)
+    return np.asarray(odds / np.maximum(odds.sum(axis=1, keepdims=True), 1e-9))

@@ -13,7 +13,7 @@ from everselect.io.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name, as_text, name_order
-from everselect.model.classifier import Classifier, with_model
+from everselect.model.classifier import Classifier
 from everselect.model.predictor import Predictor
 
 
@@ -61,9 +61,8 @@ class Evaluation:
 
 
 def evaluate(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> Evaluation:
-    kb, unselected = with_model(kb), [j for j in kb.schema.read if j not in kb.selected]
     absent = [j for j in kb.schema.read if j not in predictor.identifier.schema.read]
-    classifiers = [Classifier.of(kb, unselected), Classifier.of(kb, absent)]
+    classifiers = [Classifier.of_selection(kb), Classifier.of(kb, absent)]
     counts, by_predict, *by_columns = _confusions(predictor, kb, batch, classifiers)
     totals, weights = Counter[Name](), Counter[Name]()
     for (label, predicted), n in counts.items():

@@ -15,7 +15,7 @@ from everselect.knowledge.findings import Finding
 from everselect.model.classifier import Classifier
 from everselect.model.frozen.graph import Graph
 from everselect.model.frozen.novelty import Reach
-from everselect.model.frozen.votes import add_trees
+from everselect.model.frozen.votes import add_classifier
 from everselect.model.impute import completed
 from everselect.model.predictor import Predictor
 from everselect.model.safe_balls import common_categories, safe_balls
@@ -41,9 +41,6 @@ def freeze(
     if small := [item.name for item in kb.classes.items if item.id not in {ball.label for ball in balls}]:
         message = f"For lack of {min_rows} clearly different rows, the frozen model may call these classes unknown"
         findings.append(Finding("labels", f"{message}: {listing(small, 50)}.", small))
-    if predictor.classifier is None:
-        message = "This method classifies by balls of real rows, so the frozen model has the trees of predict_proba"
-        findings.append(Finding("labels", f"{message} instead. Its labels may differ from those of predict."))
 
     common = common_categories(schema, kb.sample, min_rows)
     categories = {j: common[j] for j in selected if j in common}
@@ -63,7 +60,7 @@ def freeze(
             findings.append(Finding("schema", message, columns=[schema.names[j]]))
     graph, names = Graph(schema, inputs, numbers, categories), kb.classes.names(np.unique(kb.sample.labels))
     novelty = reach.add_to(graph)
-    shares = add_trees(graph, Classifier.of(kb, absent).trees, np.asarray(order), *reach.limits())
+    shares = add_classifier(graph, Classifier.of_selection(kb), np.asarray(order), *reach.limits())
     labels = np.append(names[list(order)], np.array([kb.classes.unknown_name], names.dtype))
     labels = np.array([*map(as_text, labels)], object) if labels.dtype == object else labels
     is_new = graph.Greater(novelty, np.float32(1))

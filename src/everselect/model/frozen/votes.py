@@ -1,4 +1,4 @@
-"""The trees as one ONNX operator, with thresholds in the user's units."""
+"""The classifier as ONNX operators, with thresholds in the user's units."""
 
 from __future__ import annotations
 
@@ -6,23 +6,24 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from everselect.geometry.arrays import Floats, Integers
-from everselect.knowledge.model import Trees
+from everselect.geometry.scores import FARTHEST
+from everselect.model.classifier import Classifier
 from everselect.model.frozen.graph import Graph, slot_values
+from everselect.model.training import LEAST_LOG_FACTOR, VOTE_FLOOR, Model
 
 
-def add_trees(graph: Graph, trees: Trees, order: Integers, lowest: Floats, highest: Floats) -> str:
-    """Add the probabilities, and return the shares of the votes. No threshold lies beyond the known rows' limits."""
-    schema, first = graph.schema, trees.roots[0]
-    axes, children = trees.axes[first:], trees.children[first:] - first
+def add_classifier(graph: Graph, classifier: Classifier, order: Integers, lowest: Floats, highest: Floats) -> str:
+    """Add the probabilities, and return the odds. No threshold lies beyond the known rows' limits."""
+    schema, model, trees = classifier.schema, classifier.model, classifier.model.trees
+    axes, children = trees.axes, trees.children
     nodes, is_leaf = np.arange(len(axes)), axes < 0
-    tree = np.searchsorted(trees.roots - first, nodes, side="right") - 1
-    root = (trees.roots - first)[tree]
+    tree = np.searchsorted(trees.roots, nodes, side="right") - 1
+    root = trees.roots[tree]
 
-    # A point is rounded to float32 before it is compared, so the true border lies half a step above the threshold.
-    thresholds = np.where(is_leaf, 0, trees.thresholds[first:]).astype(np.float32)
-    borders = (thresholds.astype(float) + np.nextafter(thresholds, np.float32(np.inf))) / 2
-    empty = np.full((1, len(schema.columns)), np.nan)
-    gap_goes_left = schema.encode(empty)[0, np.maximum(axes, 0)].astype(np.float32) <= thresholds
+    borders, empty = np.where(is_leaf, 0, trees.thresholds), np.full((1, len(schema.columns)), np.nan)
+    gaps = schema.encode(empty)[0]
+    gap_goes_left = gaps[np.maximum(axes, 0)] <= borders
+    lows, spans = np.zeros(len(gaps)), np.ones(len(gaps))  # A cell is low + span * its point.
     parts, features, n = [], np.zeros(len(schema.source), np.int64), len(graph.number_ids)
     if n:
         parts += [graph.numbers, graph.Cast(graph.gaps, to=TensorProto.DOUBLE)]
@@ -30,6 +31,7 @@ def add_trees(graph: Graph, trees: Trees, order: Integers, lowest: Floats, highe
         value, *flag = np.flatnonzero(schema.source == j)
         column, own = schema.columns[j], axes == value
         features[value], features[flag] = place, n + place
+        lows[value], spans[value] = column.low, column.span or 1
         borders[own] = np.clip(column.low + column.span * borders[own], lowest[place], highest[place])
     width = 2 * n
     for j, texts in graph.categories.items():
@@ -38,9 +40,9 @@ def add_trees(graph: Graph, trees: Trees, order: Integers, lowest: Floats, highe
         parts.append(graph.Gather(schema.encode(values)[:, own], graph.slots[j]))
         features[own], width = width + np.arange(len(own)), width + len(own)
 
-    classes = -1 - axes[is_leaf]
+    classes, cells = -1 - axes[is_leaf], graph.Concat(*parts, axis=1)
     votes = graph.TreeEnsembleRegressor(
-        graph.Concat(*parts, axis=1),
+        cells,
         domain="ai.onnx.ml",
         n_targets=len(order),
         nodes_treeids=tree.tolist(),
@@ -56,8 +58,18 @@ def add_trees(graph: Graph, trees: Trees, order: Integers, lowest: Floats, highe
         target_ids=np.argsort(order)[classes].tolist(),
         target_weights=(trees.weights[tree[is_leaf]] * trees.class_weights[classes]).tolist(),
     )
-    floor, power = trees.calibration.astype(np.float32)
-    shares = graph.Div(votes, graph.ReduceSum(votes, np.array([1])))
-    odds = graph.Pow(graph.Add(shares, floor), power)
-    graph.Div(odds, graph.ReduceSum(odds, np.array([1])), output="probabilities")
-    return shares
+    used = model.linear_axes
+    scores = graph.Sub(graph.Gather(cells, features[used], axis=1), lows[used] + spans[used] * model.scale.center)
+    scores = graph.Mul(scores, model.scale.slope / spans[used])
+    # A gap stands for the median, which is some row's value unless it is rounded.
+    scores = graph.Where(graph.IsNaN(scores), model.scale(gaps[used]).astype(float).round(3), scores)
+    odds = graph.Mul(graph.Add(votes, np.float32(VOTE_FLOOR)), _linear_factors(graph, scores, model, order))
+    calibrated = graph.Pow(odds, np.float32(model.power))
+    graph.Div(calibrated, graph.ReduceSum(calibrated, np.array([1])), output="probabilities")
+    return odds
+
+
+def _linear_factors(graph: Graph, scores: str, model: Model, order: Integers) -> str:
+    scores = graph.Cast(graph.Clip(scores, np.float64(-FARTHEST), np.float64(FARTHEST)), to=TensorProto.FLOAT)
+    logs = graph.Add(graph.MatMul(scores, model.slopes[order].T), model.offsets[order].astype(np.float32))
+    return graph.Exp(graph.Max(graph.Sub(logs, graph.ReduceMax(logs, axes=[1])), np.float32(LEAST_LOG_FACTOR)))

@@ -1,0 +1,146 @@
+"""Training the classifier: trees and a linear discriminant, calibrated on rows that they did not see."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers, totals
+from everselect.geometry.compute import map_blocks
+from everselect.geometry.scores import Scale, marker_order
+from everselect.knowledge.rows import rank_in_group
+from everselect.model.linear import fit_discriminant, linear_factors
+from everselect.model.trees import Trees, grow, vote
+
+N_FOLDS = 4
+_ROWS_PER_TREE = 1500
+_MOST_TREE_AXES, _MOST_LINEAR_AXES = 1000, 300
+_CLASS_SIZE_EXPONENT = 0.6
+_CLASS_SIZE_PRIOR = 5  # Rows. It keeps a class of a row or two from taking its neighbours' space.
+_CALIBRATION_ROWS = 600
+_POWERS = np.geomspace(0.3, 3, 20)
+VOTE_FLOOR = 0.02  # What a class has without any tree's vote.
+_LINEAR_WEIGHT = 0.2
+LEAST_LOG_FACTOR = -1.2  # The discriminant cannot overrule trees that are sure, since it knows only straight borders.
+
+
+class Model(NamedTuple):
+    """Chooses among classes that count from 0. The discriminant reads the `linear_axes`, in their `scale`.
+
+    A class's odds are its votes from the trees, times a factor from the discriminant, to the calibrated `power`.
+    """
+
+    trees: Trees
+    linear_axes: Integers
+    scale: Scale
+    slopes: Floats
+    offsets: Floats
+    power: float = 1.0
+
+    def classes(self, points: Floats) -> Integers:
+        return np.asarray(self.odds(points, until_decided=True).argmax(axis=1))
+
+    def probabilities(self, points: Floats) -> Floats:
+        odds = self.odds(points) ** self.power
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def odds(self, points: Floats, until_decided: bool = False) -> Floats:
+        factors = linear_factors(points, self.linear_axes, self.scale, self.slopes, self.offsets, LEAST_LOG_FACTOR)
+        return vote(self.trees, points, VOTE_FLOOR, factors, until_decided)
+
+
+class Examples(NamedTuple):
+    """Labels that count from 0, each row's fold or else `N_FOLDS`, and how much each row counts within its class."""
+
+    labels: Integers
+    folds: Integers
+    weights: Floats
+
+    def tested(self, most: int) -> Integers:
+        """Return about so many rows that have a fold, from each class alike and the weightiest first."""
+        ranks = rank_in_group(self.labels, -self.weights, np.arange(len(self.labels)) * 0.6180339887 % 1)
+        return np.flatnonzero((ranks < max(most // (self.labels.max() + 1), 5)) & (self.folds < N_FOLDS))
+
+
+class Training:
+    """Each fold is left out by a quarter of the trees and by one discriminant, so every row can be tested."""
+
+    def __init__(self, points: Floats, examples: Examples, seed: int, trees_per_fold: int = 16) -> None:
+        self._points, self._examples, self._rng = points, examples, np.random.default_rng(seed)
+        labels, folds, weights = examples
+        sizes, heaviest = totals(labels, weights), np.zeros(labels.max() + 1)
+        np.maximum.at(heaviest, labels, weights)
+        # A tree gets an even share of rows from each class, and prefers those that count most.
+        self._chances = weights * np.minimum(max(_ROWS_PER_TREE / len(sizes), 20) / sizes, 1 / heaviest)[labels]
+        orders = [
+            marker_order(points, labels, weights * (folds != fold))
+            if points.shape[1] > _MOST_LINEAR_AXES
+            else np.arange(points.shape[1])
+            for fold in range(N_FOLDS)
+        ]
+        self._trees = self._grow([order[:_MOST_TREE_AXES] for order in orders], N_FOLDS * trees_per_fold)
+        self._fit_discriminants([order[:_MOST_LINEAR_AXES] for order in orders])
+
+    def model(self) -> Model:
+        """Return the whole model, with the power that has the least log loss on held-out rows."""
+        model = Model(
+            self._trees, self._linear_axes, self._scale, self._slopes.mean(axis=0), self._offsets.mean(axis=0)
+        )
+        if not len(rows := self._examples.tested(_CALIBRATION_ROWS)):
+            return model
+        labels = self._examples.labels[rows]
+        logits = _POWERS[:, None, None] * np.log(self.held_out_odds(rows))
+        losses = np.log(np.exp(logits).sum(axis=2)) - logits[:, np.arange(len(rows)), labels]
+        weights = self._examples.weights[rows] / np.bincount(labels)[labels]
+        return model._replace(power=float(_POWERS[np.argmin(losses @ weights)]))
+
+    def held_out_odds(self, rows: Integers) -> Floats:
+        """Judge rows that have a fold, each by the trees and the discriminant that did not see it."""
+        trees, odds = self._trees, np.empty((len(rows), len(self._trees.class_weights)))
+        for fold in range(N_FOLDS):
+            blind = trees._replace(
+                roots=trees.roots[fold::N_FOLDS].copy(), weights=N_FOLDS * trees.weights[fold::N_FOLDS]
+            )
+            model = Model(blind, self._linear_axes, self._scale, self._slopes[fold], self._offsets[fold])
+            own = self._examples.folds[rows] == fold
+            odds[own] = model.odds(self._points[rows[own]])
+        return odds
+
+    def _grow(self, axes_by_fold: list[Integers], n_trees: int) -> Trees:
+        (labels, folds, _), rng = self._examples, self._rng
+        order, seeds = rng.permutation(len(labels)), rng.integers(2**62, size=n_trees)
+        drawn = rng.random((n_trees, len(order)), np.float32) < self._chances[order]
+        drawn &= folds[order] != np.arange(n_trees)[:, None] % N_FOLDS
+        used = np.unique(np.concatenate(axes_by_fold))
+        lines, places = np.ascontiguousarray(self._points.T[used]), [np.searchsorted(used, a) for a in axes_by_fold]
+
+        def grow_some(first: int, last: int) -> list[tuple[Integers, Floats, Integers]]:
+            return [grow(lines, labels, order[drawn[t]], places[t % N_FOLDS], seeds[t]) for t in range(first, last)]
+
+        axes, thresholds, children = zip(*chain(*map_blocks(grow_some, n_trees, 16)), strict=True)
+        sizes, split_axes = list(map(len, children)), np.concatenate(axes)
+        roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+        split_axes[split_axes >= 0] = used[split_axes[split_axes >= 0]]
+        class_weights = (totals(labels, self._chances) + _CLASS_SIZE_PRIOR) ** -_CLASS_SIZE_EXPONENT
+        return Trees(
+            roots,
+            rng.uniform(0.9, 1.1, n_trees) / n_trees,
+            split_axes,
+            np.concatenate(thresholds),
+            np.concatenate(children) + np.repeat(roots, sizes),
+            class_weights / np.average(class_weights, weights=totals(labels, self._chances)),
+        )
+
+    def _fit_discriminants(self, axes_by_fold: list[Integers]) -> None:
+        (labels, folds, weights), n_classes = self._examples, len(self._trees.class_weights)
+        self._linear_axes = np.unique(np.concatenate(axes_by_fold))
+        self._scale = Scale.of(points := self._points[:, self._linear_axes])
+        scores = self._scale(points)
+        self._slopes = np.zeros((N_FOLDS, n_classes, len(self._linear_axes)), np.float32)
+        self._offsets = np.zeros((N_FOLDS, n_classes))
+        for fold, axes in enumerate(axes_by_fold):
+            rows, places = np.flatnonzero(folds != fold), np.searchsorted(self._linear_axes, axes)
+            slopes, offsets = fit_discriminant(scores[rows][:, places], labels[rows], weights[rows], n_classes)
+            self._slopes[fold][:, places], self._offsets[fold] = _LINEAR_WEIGHT * slopes, _LINEAR_WEIGHT * offsets
