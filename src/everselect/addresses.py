@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _SCHEME = r"[A-Za-z][\w+]+"
+_HOST = r"(?:\[[\w:.%]+\]|[\w.%\\-]*)(?::\d*)?"
 _PARTS = re.compile(
     rf"""(?P<scheme>{_SCHEME})://
-    (?:(?P<user>[^:/?;&=]*)(?P<password>:(?!\d*[/?])[^@]*)?@)?  # In host:5432/..., the colon starts no password.
-    (?P<host>\[[\w:.%]+\]|[\w.,%\\-]*)(?P<port>:\d*)?
+    (?:(?P<user>[^:/?;&=]*)(?P<password>:(?!\d*(?:,[\w.:,-]*)?[/?])[^@]*)?@)?  # host:5432/ has no password.
+    (?P<hosts>{_HOST}(?:,{_HOST})*)
     (?P<path>/[^?]*)?
     (?P<settings>\?.*)?""",
     re.VERBOSE | re.DOTALL,
@@ -50,7 +51,7 @@ def shown(path: str) -> str:
         return f"{path.partition(':')[0]}://***"
     login = parts["user"] + ":***" * bool(parts["password"])
     database = re.split("[;&]", parts["path"])[0]
-    return f"{parts['scheme']}://{login}{'@' * bool(login)}{parts['host']}{parts['port']}{database}"
+    return f"{parts['scheme']}://{login}{'@' * bool(login)}{parts['hosts']}{database}"
 
 
 def without_secrets(message: str, arguments: Iterable[str]) -> str:

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-import sqlalchemy as sa
 
 from everselect import InputError
 from everselect.io.tables import ReadOptions, open_table
@@ -20,12 +19,13 @@ from everselect.io.tables import ReadOptions, open_table
 PASSWORD = "s3cr@t/word"
 ESCAPED = "s3cr%40t%2Fword"
 ALL = "select * from history order by n"
+ENCRYPTED = "select ssl from pg_stat_ssl where pid = pg_backend_pid()"
 
 
 @pytest.fixture(scope="module")
 def server():
     """The address of a server on the loopback interface, without a user, and its self-signed certificate."""
-    pytest.importorskip("pg8000")
+    pytest.importorskip("adbc_driver_postgresql")
     initdb = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
     if not initdb or not shutil.which("openssl"):
         pytest.skip("PostgreSQL or OpenSSL is not installed.")
@@ -45,7 +45,7 @@ def server():
 
         call("initdb", "-U", "plant", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
         encrypted = f"-l -c ssl_cert_file={folder}/certificate -c ssl_key_file={folder}/key"
-        call("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F {encrypted}")
+        call("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F {encrypted}")
         try:
             yield f"127.0.0.1:{port}/postgres", f"{folder}/certificate"
         finally:
@@ -60,24 +60,25 @@ def postgres(server):
 @pytest.fixture(params=["sqlite", "postgres"])
 def url(request, kb):
     """A database that holds history.csv and leak.csv, each with its row numbers in `n`."""
-    url = "sqlite:///plant.db"
-    if request.param == "postgres":
-        url = f"postgresql://plant:{ESCAPED}@{request.getfixturevalue('postgres')}"
-    with sa.create_engine(url.replace("postgresql", "postgresql+pg8000"), poolclass=sa.NullPool).begin() as connection:
-        for name in ("history", "leak"):
-            rows = pl.read_csv(f"{name}.csv").with_row_index("n")
-            columns = (sa.Column(c.name, sa.Text if c.dtype == pl.String else sa.Double) for c in rows)
-            table = sa.Table(name, sa.MetaData(), *columns)
-            table.drop(connection, checkfirst=True)
-            table.create(connection)
-            connection.execute(table.insert().values(rows.to_dicts()))
+    tables = {name: pl.read_csv(f"{name}.csv").with_columns(n=pl.int_range(pl.len())) for name in ("history", "leak")}
+    if request.param == "sqlite":
+        with closing(sqlite3.connect("plant.db")) as database:
+            for name, rows in tables.items():
+                rows.to_pandas().to_sql(name, database, index=False)
+        return "sqlite:///plant.db"
+    url = f"postgresql://plant:{ESCAPED}@{request.getfixturevalue('postgres')}"
+    from adbc_driver_postgresql import dbapi
+
+    with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+        for name, rows in tables.items():
+            cursor.adbc_ingest(name, rows.to_arrow(), "replace")
     return url
 
 
 def test_a_query_gives_what_the_file_gives(run, ask, url, monkeypatch):
     monkeypatch.setattr("everselect.io.tables.source.CHUNK_ROWS", 200)
     columns = "temp, speed, load, flow, hum"
-    query = f"select {columns}, state from history where state not like '%:x%' order by n"
+    query = f"select {columns}, state from history where state not like '%:x%' order by n; -- all"
     made = run("init db.kb --label state --json", url, "--query", query)
     updated = run("update db.kb --json", url, "--query", f"select {columns} from leak order by n")
     assert ask("update plant.kb leak.csv")["new_classes"] == ["new-1"]
@@ -108,6 +109,7 @@ def test_a_bad_query_is_refused_and_changes_nothing(run, refused, url, query, me
     said = refused("predict plant.kb", url, "--query", query)
     assert message in said
     assert "s3cr" not in said
+    assert said.strip().count("\n") == 0
     assert run("predict plant.kb", url, "--query", ALL).stdout.count("\n") == 301
 
 
@@ -118,6 +120,11 @@ def test_postgres_types_are_copied_as_they_are(kb, run, postgres, monkeypatch):
         "serial": ("1000000000000000000001::numeric", "1000000000000000000001"),
         "seen": ("'2024-01-31 08:00+05:30'::timestamptz", "2024-01-31T02:30:00.000000+0000"),
         "tags": ("array[1, 2]", "[1, 2]"),
+        "price": ("12.5::money", "12.5"),
+        "single": ("1.1::real", "1.1"),
+        "took": ("interval '1 day 0.5 s'", "86400.5"),
+        "sender": ("'192.0.2.7'::inet", "192.0.2.7/32"),
+        "extra": ("'[1]'::jsonb", "[1]"),
     }
     measured = [f"1.25::numeric as {name}" for name in ("temp", "speed", "load", "flow", "hum")]
     query = "select " + ", ".join([*measured, *(f"{value} as {name}" for name, (value, _) in cells.items())])
@@ -134,6 +141,8 @@ def test_postgres_types_are_copied_as_they_are(kb, run, postgres, monkeypatch):
     [
         "predict plant.kb postgresql://plant:s3cr-wrong@{}",
         "predict plant.kb postgresql://plant@{}?password=s3cr",
+        "predict plant.kb postgresql://plant@{}?password=s3cr%zz",
+        "predict plant.kb postgresql://plant@{}?password=a&s3cr",
         "predict plant.kb postgrez://plant:s3cr@{}",
         "predict plant.kb leak.csv postgresql://plant:s3cr@{}",
         "predict postgresql://plant:s3cr@{} leak.csv",
@@ -155,21 +164,56 @@ def test_postgres_is_read_only(postgres):
     assert _first_cell(url, "select current_setting('transaction_read_only')") == "on"
 
 
+def test_a_decimal_comma_leaves_true_numbers_alone(postgres):
+    with open_table(f"postgresql://plant:{ESCAPED}@{postgres}", ReadOptions(query="select 1.125", decimal=",")) as t:
+        assert next(t.chunks()).item() == 1.125
+
+
+def test_a_failure_after_some_rows_is_refused(postgres):
+    with pytest.raises(InputError, match=r"cannot be queried \(division by zero\)"):
+        _first_cell(f"postgresql://plant:{ESCAPED}@{postgres}", "select 1 / (9 - n) from generate_series(1, 9) n")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://{host}:{port}/postgres?connect_timeout=5&channel_binding=require",
+        "postgresql://{host}:{port},{host}:{port}/postgres?target_session_attrs=any",
+        "postgresql:///postgres?host={folder}&port={port}",
+        "postgresql://",
+    ],
+)
+def test_what_psql_takes_is_taken(server, monkeypatch, url):
+    host, port = server[0].removesuffix("/postgres").split(":")
+    variables = {"PGUSER": "plant", "PGPASSWORD": PASSWORD, "PGHOST": host, "PGPORT": port, "PGDATABASE": "postgres"}
+    for variable, value in variables.items():
+        monkeypatch.setenv(variable, value)
+    url = url.format(host=host, port=port, folder=Path(server[1]).parent)
+    url += ("&" if "?" in url else "?") + "options=-c%20search_path%3Dsite"
+    assert _first_cell(url, "select current_user || ' in ' || current_setting('search_path')") == "plant in site"
+
+
+@pytest.mark.parametrize(("mode", "outcome"), [("require", "true"), ("disable", "false")])
+def test_pgsslmode_is_followed(postgres, monkeypatch, mode, outcome):
+    monkeypatch.setenv("PGSSLMODE", mode)
+    assert _first_cell(f"postgresql://plant:{ESCAPED}@{postgres}", ENCRYPTED) == outcome
+
+
 @pytest.mark.parametrize(
     ("settings", "outcome"),
     [
         ("sslmode=require", "true"),
         ("sslmode=disable", "false"),
         ("sslmode=verify-ca&sslrootcert={}", "true"),
-        ("sslmode=verify-ca", "certificate verify failed"),
-        ("sslmode=verify-full&sslrootcert={}", "mismatch"),
-        ("sslmode=yes", "sslmode must be one of"),
+        ("sslmode=verify-full&sslrootcert=system", "certificate verify failed"),
+        ("sslmode=verify-full&sslrootcert={}", "does not match host name"),
+        ("sslmode=yes", "invalid sslmode value"),
     ],
 )
 def test_sslmode_is_followed(server, settings, outcome):
     url = f"postgresql://plant:{ESCAPED}@{server[0]}?{settings.format(server[1])}"
     try:
-        said = _first_cell(url, "select ssl from pg_stat_ssl where pid = pg_backend_pid()")
+        said = _first_cell(url, ENCRYPTED)
     except InputError as error:
         said = str(error)
     assert outcome in said

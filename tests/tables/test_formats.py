@@ -93,7 +93,6 @@ def test_parquet_types(save, read):
     path = save(frame.cast({"kind": pl.Categorical}).with_columns(__index_level_0__=3), "t.parquet")
     assert read(path).rows() == [(None, "1", 1.5), (1.0, "2", None)]
     assert "'list' holds neither" in read.warnings
-    assert "'text' is stored as text" in read.warnings
     assert read(path, kinds={"kind": "number"})["kind"].to_list() == [1.0, 2.0]
 
 

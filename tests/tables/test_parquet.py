@@ -86,8 +86,7 @@ def test_a_column_that_is_not_read_blocks_nothing(store, read):
     )
     with open_table(path, kinds={"x": "number"}) as later, open_table(path, unread=["far", "long"]) as first:
         assert next(later.chunks())["x"].to_list() == next(first.chunks())["x"].to_list() == [1.5]
-    with pytest.raises(InputError, match=r"column 'odd' has the type list.*decimal256"):
-        copied(path, "odd")
+    assert copied(path, "odd") == [b"[Decimal('1.00')]"]
     with pytest.raises(InputError, match="column 'long', row 1: a cell has more than 1,000,000 characters"):
         read(path)
 
@@ -96,8 +95,8 @@ def test_parts_may_disagree_on_a_column_that_is_not_read(save, read, tmp_path):
     save(pl.DataFrame({"x": [1], "note": [{"a": 1}]}), "parts/1.parquet")
     save(pl.DataFrame({"x": [2], "note": [[2]]}), "parts/2.parquet")
     assert read(tmp_path / "parts", kinds={"x": "number"})["x"].to_list() == [1, 2]
-    with pytest.raises(InputError, match=r"column 'note' is List.*2\.parquet"):
-        read(tmp_path / "parts", label="note")
+    assert read(tmp_path / "parts").columns == ["x"]
+    assert "'note' holds neither" in read.warnings
 
 
 def test_a_late_int96_date_keeps_its_year(tmp_path):
@@ -110,8 +109,7 @@ def test_a_late_int96_date_keeps_its_year(tmp_path):
 
 @pytest.mark.parametrize("distinct", [2, 400])
 def test_chunks_are_sized_by_their_text_whichever_columns_are_read(store, monkeypatch, distinct):
-    for module in ("source", "columnar"):
-        monkeypatch.setattr(f"everselect.io.tables.{module}.CHUNK_BYTES", 50_000)
+    monkeypatch.setattr(source, "CHUNK_BYTES", 50_000)
     notes = [f"w{i % distinct:04}" * 1000 for i in range(400)]
     with open_table(store(x=range(400), note=notes)) as table:
         chunks = list(table.chunks())
@@ -142,7 +140,7 @@ def test_a_decimal_comma_leaves_wide_decimals_alone(store, read):
 @pytest.mark.parametrize(
     ("first", "second", "merged"),
     [
-        (pa.array([1], pa.duration("ms")), pa.array([5], pa.duration("us")), [timedelta(0, 0, n) for n in (1000, 5)]),
+        (pa.array([1], pa.duration("ms")), pa.array([5], pa.duration("us")), ["0.001", "5e-06"]),
         (
             pa.array([0], "timestamp[ms]"),
             pa.array([5], "timestamp[us]"),

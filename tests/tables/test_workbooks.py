@@ -1,5 +1,6 @@
 """Sheets as people keep them."""
 
+import io
 import re
 import zipfile
 from datetime import datetime, time, timedelta
@@ -30,6 +31,13 @@ def book(tmp_path):
     return book
 
 
+def rewritten(path, old, new):
+    with zipfile.ZipFile(path) as plain, zipfile.ZipFile(path.with_stem("other"), "w") as other:
+        for name in plain.namelist():
+            other.writestr(name, re.sub(old, new, plain.read(name)))
+    return path.with_stem("other")
+
+
 @pytest.mark.parametrize(
     ("cell", "what"), [("=A3*2", "a formula without a stored result"), ("#REF!", "the error #REF!")]
 )
@@ -42,16 +50,38 @@ def test_a_cell_without_a_value_is_named_if_its_column_is_read(book, read, cell,
         assert next(table.chunks())["a"].to_list() == [1, 2, 3]
 
 
-def test_stored_results_are_read_and_placeholders_reported(tmp_path, read):
-    for results, expected in [([4, ""], [4, None]), ([0, 0], [0, 0])]:
+def test_stored_results_are_read_and_placeholders_refused(tmp_path, read):
+    def with_results(*results):
         with xlsxwriter.Workbook(tmp_path / "w.xlsx") as made:
             sheet = made.add_worksheet()
-            sheet.write_column(0, 0, ["a", 1, 2])
+            sheet.write_column(0, 0, ["a", 1, 2, 3])
             sheet.write(0, 1, "b")
             for row, result in enumerate(results, 1):
-                sheet.write_formula(row, 1, "=A2*4", None, " " if result == "" else result)
-        assert read(tmp_path / "w.xlsx")["b"].to_list() == expected
-        assert ("every formula has the result 0" in read.warnings) == (results == [0, 0])
+                sheet.write_formula(row, 1, "=A2*4", None, result)
+        return tmp_path / "w.xlsx"
+
+    assert read(with_results(4, " ", 0))["b"].to_list() == [4, None, 0]
+    with pytest.raises(InputError, match="cell B2 of the sheet 'Sheet1' holds a formula without a stored result"):
+        read(with_results(0, 0, 0))
+    calculated = rewritten(tmp_path / "w.xlsx", b' fullCalcOnLoad="1"', b"")
+    assert read(calculated)["b"].to_list() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("name", ["w.xlsx", "w.xls"])
+def test_a_password_is_named(save, read, name):
+    made, stored = xlwt.Workbook(), io.BytesIO()
+    made.add_sheet("s").write(0, 0, "a")
+    made.save(stored)
+    if name == "w.xls":  # A record of the type FILEPASS says that the rest is encrypted.
+        content = stored.getvalue().replace(b"\xe1\x00\x02\x00\xb0\x04", b"\x2f\x00\x02\x00\x01\x00", 1)
+    else:  # An encrypted .xlsx file is one stream in the container of an .xls file.
+        old, new = (
+            f"{stream}\0".encode("utf-16-le").ljust(64, b"\0") + bytes([2 * len(stream) + 2])
+            for stream in ("Workbook", "EncryptedPackage")
+        )
+        content = stored.getvalue().replace(old, new)
+    with pytest.raises(InputError, match=f"{name} is protected by a password"):
+        read(save(content, name))
 
 
 def test_not_available_is_a_missing_value(book, read):
@@ -105,10 +135,7 @@ def test_text_is_unescaped_once_and_east_asian_dates_are_dates(tmp_path, read):
     ids=["strict", "prefixed"],
 )
 def test_other_spellings_of_the_xml(book, read, tmp_path, old, new):
-    path = book(["a", "b"], [1, 2], [3, "=A3"])
-    with zipfile.ZipFile(path) as plain, zipfile.ZipFile(tmp_path / "other.xlsx", "w") as other:
-        for name in plain.namelist():
-            other.writestr(name, re.sub(old, new, plain.read(name)))
+    rewritten(book(["a", "b"], [1, 2], [3, "=A3"]), old, new)
     assert read(tmp_path / "other.xlsx", kinds={"a": "number"}, only=["a"]).rows() == [(1,), (3,)]
     with pytest.raises(InputError, match="cell B3"):
         read(tmp_path / "other.xlsx")
@@ -142,7 +169,7 @@ def test_an_open_document_sheet(ods, read):
     assert read(ods(number)).to_dict(as_series=False) == {"a": [0.1234567890123]}
     assert read(ods('"time" office:time-value="PT08H05M00S">')).item().time() == time(8, 5)
     error = '"string" office:string-value="" calcext:value-type="error"><text:p>#DIV/0!</text:p>'
-    with pytest.raises(InputError, match="cell C4 of the sheet 's' holds an error"):
+    with pytest.raises(InputError, match="cell C4 of the sheet 's' holds the error #DIV/0!"):
         read(ods(number, error))
 
 
@@ -158,5 +185,5 @@ def test_an_error_in_an_xls_file_is_named_by_its_cell(tmp_path, read, error):
     if error == "#N/A":
         assert read(tmp_path / "w.xls").rows() == [(1, 2), (3, None)]
     else:
-        with pytest.raises(InputError, match="cell E4 of the sheet 's' holds an error"):
+        with pytest.raises(InputError, match="cell E4 of the sheet 's' holds the error #DIV/0!"):
             read(tmp_path / "w.xls")

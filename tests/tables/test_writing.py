@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from everselect.errors import InputError
-from everselect.io.tables import open_writer, read_form, write_form, writing
+from everselect.io.tables import open_writer, read_form, workbook_writing, write_form
 
 FRAME = pl.DataFrame({"x": [1.5, None, 1e-12], "n": [1, 2, 3], "text": ['a,"b"', "tab\there", "two\nlines"]})
 NAMES = ["o.csv", "o.tsv", "o.csv.gz", "o.TSV.gz", "o.parquet", "o.xlsx", "o.jsonl", "o.jsonl.gz", "o.arrow"]
@@ -59,7 +59,7 @@ def test_text_stays_text_in_a_workbook(tmp_path):
 
 
 def test_excels_limits_are_clear_errors(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "EXCEL_ROWS", 4)
+    monkeypatch.setattr(workbook_writing, "EXCEL_ROWS", 4)
     with pytest.raises(InputError, match="at most 3 rows"):
         write(tmp_path / "o.xlsx", FRAME, FRAME[:1])
     with pytest.raises(InputError, match="characters in a cell"):

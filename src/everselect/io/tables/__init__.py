@@ -3,6 +3,17 @@
 from everselect.io.tables.forms import read_form, write_form
 from everselect.io.tables.source import FORMATS, ReadOptions
 from everselect.io.tables.table import Table, open_table
+from everselect.io.tables.workbook_writing import Choices
 from everselect.io.tables.writing import TableWriter, open_writer
 
-__all__ = ["FORMATS", "ReadOptions", "Table", "TableWriter", "open_table", "open_writer", "read_form", "write_form"]
+__all__ = [
+    "FORMATS",
+    "Choices",
+    "ReadOptions",
+    "Table",
+    "TableWriter",
+    "open_table",
+    "open_writer",
+    "read_form",
+    "write_form",
+]

@@ -42,8 +42,10 @@ def is_plain(dtype: pl.DataType) -> bool:
     return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object))
 
 
-def as_text(cells: pl.Series) -> pl.Series:
+def as_text(cells: pl.Series, decimal: str = ".") -> pl.Series:
     """Spell cells of any type as the selector spells a category. Stray spaces go, and empty cells are null."""
+    if decimal != "." and (cells.dtype.is_numeric() or cells.dtype == pl.Duration):
+        return as_text(cells).str.replace(".", decimal, literal=True)
     if cells.dtype.is_decimal():
         digits = cells.cast(pl.String)
         return by_distinct(digits, lambda some: pl.Series([_spell_decimal(x) for x in some], dtype=pl.String))
@@ -53,13 +55,20 @@ def as_text(cells: pl.Series) -> pl.Series:
             lambda some: pl.Series([str(int(x)) if x.is_integer() else str(x) for x in some], dtype=pl.String),
         )
     if cells.dtype == pl.Duration:
-        return cells.dt.to_string("iso")
+        return as_text(seconds(cells))
+    if cells.dtype == pl.Binary:
+        return pl.Series([(cell and cell.decode(errors="backslashreplace")) or None for cell in cells], dtype=pl.String)
     if cells.dtype in (pl.Date, pl.Datetime):
         return _spell_times(cells)
     if not is_plain(cells.dtype):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
     texts = cells.cast(pl.String)
     return by_distinct(texts, _tidy) if _is_long(texts) else _tidy(texts)
+
+
+def seconds(durations: pl.Series) -> pl.Series:
+    per_second = _PER_DAY[getattr(durations.dtype, "time_unit", "")] / 86_400
+    return pl.Series(durations.to_physical().to_numpy() / per_second, nan_to_null=True)
 
 
 def _spell_times(cells: pl.Series) -> pl.Series:

@@ -1,121 +1,122 @@
-"""The rows of a query, through SQLAlchemy. Nothing is ever committed."""
+"""The rows of a query: PostgreSQL's through libpq, and any other's through SQLAlchemy. Nothing is committed."""
 
-import os
 import re
-import ssl
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 from urllib.request import url2pathname
 
-import sqlalchemy as sa
+import pyarrow as pa
 
 from everselect.addresses import url_parts
 from everselect.errors import InputError
+from everselect.io.tables.columnar import TypedParts, read_arrow
 from everselect.io.tables.header import default_name, distinct_names
-from everselect.io.tables.records import Row, Snapshot
+from everselect.io.tables.records import copy_rows
 
-_ROWS_PER_FETCH = 2_000
 _EXAMPLES = "such as sqlite:///plant.db or postgresql://user:password@host/plant"
-_SSL_SETTINGS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
-_SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
-_READ_ONLY = {"sqlite": "pragma query_only = on", "postgresql": "set transaction read only"}
 _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|(\$\w*\$).*?\1|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 # Some databases have no read-only mode and commit these by themselves, and the last ones would end a read-only mode.
 _WRITING = re.compile(
     r"(?i)(?:^|;)\s*(alter|attach|copy|create|delete|drop|grant|insert|merge|rename|replace|revoke|truncate|update"
     r"|vacuum|abort|commit|end|rollback)\b"
 )
+_READ_ONLY = {"sqlite": "pragma query_only = on", "postgresql": "set transaction read only"}
+# PostgreSQL's types that the driver would give in another form than psql shows, such as money in cents.
+_CASTS = {
+    "float4": "{cell}::text::float8",
+    "interval": "extract(epoch from {cell})::float8",
+    "money": "{cell}::numeric::float8",
+    "numeric": "replace({cell}::text, '.', '{decimal}')",
+    **dict.fromkeys(["json", "jsonb", "record"], "convert_to({cell}::text, 'UTF8')"),
+}
 
 
-def read_query(address: str | Path, name: str, query: str | None, folder: Path, decimal: str) -> Snapshot:
+def read_query(address: str | Path, name: str, query: str | None, folder: Path, decimal: str) -> TypedParts:
     """Run the query once, on the database at a URL or in a SQLite file."""
     if not query or not query.strip():
         raise InputError(f"{name} is a database. Say which rows to read, as in --query 'select * from readings'.")
-    if writing := _WRITING.search(_QUOTED_OR_COMMENT.sub(" ", query)):
+    bare = _QUOTED_OR_COMMENT.sub(lambda found: (" " if found[0][0] in "-/" else "_") * len(found[0]), query)
+    if writing := _WRITING.search(bare):
         raise InputError(f"{name} cannot be queried with {writing[1]!r}, since it is only read. Give a select.")
-    url = _parse(address, name)
+    url = address if isinstance(address, Path) else plain_url(address, name)
+    scheme, _, rest = str(url).partition("://")
     try:
-        is_pg8000 = url.drivername == "postgresql+pg8000"
-        arguments = {"ssl_context": _ssl_context(sa.make_url(str(address)).query, name)} if is_pg8000 else {}
-        with sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments).connect() as connection:
-            if connection.dialect.name in _READ_ONLY:
-                connection.exec_driver_sql(_READ_ONLY[connection.dialect.name])
-            streaming = connection.execution_options(yield_per=_ROWS_PER_FETCH, no_parameters=True)
-            return Snapshot(_rows(streaming.exec_driver_sql(query), name), folder, name, "row", decimal)
+        if scheme in ("postgres", "postgresql", "postgresql+pg8000"):  # pg8000 would disregard PGSSLMODE.
+            statement = query[: len(bare.rstrip("; \t\r\n"))]
+            return _read_postgres(f"postgresql://{rest}", name, statement, folder, decimal)
+        return _read_other(url, name, query, folder, decimal)
     except ImportError as error:
-        extra = 'pip install ".[postgres]", in a clone of everselect' if error.name == "pg8000" else "pip"
+        extra = 'pip install ".[postgres]", in a clone of everselect' if "adbc" in str(error.name) else "pip"
         raise InputError(f"{name} needs the driver {error.name}. Install it with {extra}.") from None
-    except sa.exc.NoSuchModuleError:
-        raise InputError(f"{name} names no known kind of database. Give a file, or a URL {_EXAMPLES}.") from None
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (sa.exc.SQLAlchemyError, OSError, TypeError, ValueError) as error:  # Drivers check the URL's settings.
-        raise InputError(f"{name} cannot be queried ({_cause(error, url)}). Check the URL and --query.") from None
+    except Exception as error:  # Each driver has exception types of its own.
+        raise InputError(f"{name} cannot be queried ({_cause(error, rest)}). Check the URL and --query.") from None
 
 
-def _parse(address: str | Path, name: str) -> sa.URL:
-    """Return the URL to connect to, without the settings that `_ssl_context` stands for."""
-    if isinstance(address, Path):
-        return _read_only_file(sa.URL.create("sqlite", database=str(address)), name)
-    parts = url_parts(address)
-    try:
-        url = sa.make_url(address)
-    except (sa.exc.ArgumentError, ValueError):
-        url = None
-    if not parts or url is None or (url.host or "") != parts["host"].strip("[]"):
+def plain_url(address: str, name: str) -> str:
+    """Spell a URL so that every driver finds in it the user, the password and the host that messages go by."""
+    if not (parts := url_parts(address)):
         raise InputError(
             f"{name} is not a URL {_EXAMPLES}, or can be read in two ways. "
             "In a password or a setting, write @ as %40, / as %2F and ? as %3F."
         )
-    if url.drivername in ("postgres", "postgresql", "postgresql+pg8000"):  # The default, psycopg, is under the LGPL.
-        url = url.difference_update_query(_SSL_SETTINGS)
-        return url.set("postgresql+pg8000", password=url.password or os.environ.get("PGPASSWORD"))
-    return _read_only_file(url, name) if url.get_backend_name() == "sqlite" else url
+    user, password = (quote(unquote(text), safe="") for text in (parts["user"], parts["password"][1:]))
+    login = f"{user}:{password}@" if password else f"{user}@" if user else ""
+    return f"{parts['scheme']}://{login}{parts['hosts']}{parts['path'] or '/'}{parts['settings']}"
 
 
-def _read_only_file(url: sa.URL, name: str) -> sa.URL:
-    path = url.database or ""
-    if path.startswith("file:") and "uri" in url.query:
-        path = url2pathname(urlsplit(path).path)
-    if not Path(path).is_file():
-        raise InputError(
-            f"{name}: there is no such file. Its path follows sqlite:///, so a full one makes four slashes."
-        )
-    return url.set(database=f"file:{quote(path)}").update_query_dict({"mode": "ro", "uri": "true"})
+def _read_postgres(url: str, name: str, query: str, folder: Path, decimal: str) -> TypedParts:
+    from adbc_driver_postgresql import dbapi
+
+    with dbapi.connect(url) as connection, connection.cursor() as cursor:
+        cursor.execute(_READ_ONLY["postgresql"])
+        fields = list(cursor.adbc_execute_schema(query))
+        aliases = [f"c{position}" for position in range(len(fields))]
+        cells = [_cast(field).format(cell=alias, decimal=decimal) for field, alias in zip(fields, aliases, strict=True)]
+        cursor.execute(f"select {', '.join(cells)} from ({query}) as result({', '.join(aliases)})")
+        batches = cursor.fetch_record_batch()
+        schema = pa.schema(zip([field.name for field in fields], batches.schema.types, strict=True))
+        with pa.ipc.new_stream(folder / "rows", schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as copy:
+            for batch in batches:
+                copy.write_batch(pa.record_batch(batch.columns, schema=schema))
+    return read_arrow(folder / "rows", name, decimal)
 
 
-def _ssl_context(settings: Mapping[str, Any], name: str) -> ssl.SSLContext | bool | None:
-    """Turn libpq's settings into pg8000's: False for no encryption, and None for it if the server offers it."""
-    mode, root, certificate, key = map(settings.get, _SSL_SETTINGS)
-    if mode not in (None, *_SSL_MODES):
-        raise InputError(f"{name}: sslmode must be one of {', '.join(_SSL_MODES)}.")
-    if mode == "disable":
-        return False
-    if mode in (None, "allow", "prefer") and not (root or certificate):
-        return None
-    context = ssl.create_default_context(cafile=None if root == "system" else root)
-    context.check_hostname = mode == "verify-full" or root == "system"
-    if mode not in ("verify-ca", "verify-full") and not root:
-        context.verify_mode = ssl.CERT_NONE
-    if certificate:
-        context.load_cert_chain(certificate, key)
-    return context
+def _cast(field: Any) -> str:
+    """Return the SQL that gives a column's values. Of a type that it does not know, the driver gives raw bytes."""
+    stored = (field.metadata or {}).get(b"POSTGRESQL:type", b"").decode()
+    return _CASTS.get(stored, "{cell}::text" if isinstance(field.type, pa.OpaqueType) else "{cell}")
 
 
-def _rows(result: sa.CursorResult[tuple[object, ...]], name: str) -> Iterator[Row]:
-    names = distinct_names(name, [key or default_name(position) for position, key in enumerate(result.keys())], None)
-    for number, cells in enumerate(result, 1):
-        yield number, dict(zip(names, cells, strict=True))
+def _read_other(address: str | Path, name: str, query: str, folder: Path, decimal: str) -> TypedParts:
+    import sqlalchemy as sa
+
+    url = sa.URL.create("sqlite", database=str(address)) if isinstance(address, Path) else sa.make_url(address)
+    if url.get_backend_name() == "sqlite":
+        path = url.database or ""
+        path = url2pathname(urlsplit(path).path) if path.startswith("file:") and "uri" in url.query else path
+        if not Path(path).is_file():
+            raise InputError(
+                f"{name}: there is no such file. Its path follows sqlite:///, so a full one makes four slashes."
+            )
+        url = url.set(database=f"file:{quote(path)}").update_query_dict({"mode": "ro", "uri": "true"})
+    with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
+        if connection.dialect.name in _READ_ONLY:
+            connection.exec_driver_sql(_READ_ONLY[connection.dialect.name])
+        result = connection.execution_options(yield_per=2_000, no_parameters=True).exec_driver_sql(query)
+        names = distinct_names(name, [key or default_name(p) for p, key in enumerate(result.keys())], None)
+        rows = ((number, dict(zip(names, cells, strict=True))) for number, cells in enumerate(result, 1))
+        return copy_rows(rows, folder, name, "row", decimal)
 
 
-def _cause(error: Exception, url: sa.URL) -> str:
-    """Return the driver's own words, without any secret that it repeats."""
-    cause = getattr(error, "orig", None) or error
-    detail = cause.args[0] if cause.args else None
-    text = str(detail.get("M", detail) if isinstance(detail, dict) else cause).partition("\n")[0]
-    secrets = [value for key, values in url.normalized_query.items() if key not in ("mode", "uri") for value in values]
-    for secret in filter(None, [url.password, *secrets]):
-        text = text.replace(secret, "***")
+def _cause(error: Exception, address: str) -> str:
+    """Return the driver's own words, without the password, nor any piece of the settings from a secret one on."""
+    text = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+    text = re.sub(r"^([A-Z_]+: )?(\[libpq\] )?(.*?ERROR: +|Failed to connect: )?", "", text)
+    secrets = re.findall(r"(?is)^[^:@/]*:([^@/]*)@|(?:pass|pwd|secret|token|key|odbc_connect)\w*=(.*)", address)
+    pieces = {piece for found in secrets for piece in re.split("[&=]", "".join(found))}
+    for piece in sorted(filter(None, {*pieces, *map(unquote, pieces)}), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", "***", text)
     return text

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 
 import clevercsv
@@ -31,6 +32,7 @@ _NONE = "\x1f"  # stands in for the separator of a file with one column
 _SAMPLE_LINES = 50
 _SAMPLE_CHARACTERS = 20_000
 _QUOTED = "quoted"
+_END = "\x1e"
 
 
 class DelimitedFile:
@@ -70,60 +72,46 @@ class DelimitedFile:
         line = self.layout.first_line
         with self._file.open(line) as text:
             while piece := self._file.piece(text, self._block_size, line):
-                data = self._file.utf8(line_feeds(piece), line)
-                data += b"" if data.endswith(b"\n") else b"\n"
-                ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
-                starts = np.append(0, ends[:-1])
-                counts = self._count_cells(data, starts) if (ends - starts).max() <= MAX_CELL_LENGTH else None
-                if counts is None:
-                    lines = chain(io.StringIO(piece, ""), self._file.lines(text, line + len(ends)))
-                    line = yield from self._irregular_blocks(lines, line, line + len(ends), positions, verbatim)
-                    continue
-                numbers = np.arange(line, line + len(ends))
-                line += len(ends)
-                if empty := self._empty_lines(data, starts, ends):
-                    counts, numbers = np.delete(counts, empty), np.delete(numbers, empty)
-                    data = b"".join(data[a:b] for a, b in zip([0, *ends[empty]], [*starts[empty], None], strict=True))
-                for row in np.flatnonzero(counts != self._width)[:1]:
-                    raise self._ragged(numbers[row], counts[row])
-                if len(numbers):
-                    try:  # Parsing floats at once saves a third of the time.
-                        cells = self._parse(data, positions, floats)
-                    except pl.exceptions.ComputeError:  # a word for a missing value, or one that the caller will name
-                        floats = ()
-                        cells = self._parse(data, positions, ())
-                    del data, piece
-                    yield Block(cells, numbers, self._name)
+                rows = line_feeds(piece if piece[-1] in "\r\n" else piece + "\n")
+                data = self._file.utf8(rows, line)
+                stop = line + data.count(b"\n")
+                if block := self._regular_block(data, np.arange(line, stop), positions, floats):
+                    del data, rows, piece
+                    line = stop
+                    yield block
+                else:
+                    lines = chain(io.StringIO(piece, ""), self._file.lines(text, stop))
+                    line = yield from self._irregular_blocks(lines, line, stop, positions, verbatim)
 
-    def _count_cells(self, data: bytes, starts: NDArray[np.int64]) -> NDArray[np.int64] | None:
-        """Count each line's cells, since polars pads short rows. None unless every line is one well-quoted row."""
-        if b'"' not in data:
-            bits = np.packbits(np.frombuffer(data, np.uint8) == ord(self.separator), bitorder="little")
-            words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")  # 64 times less to add up
-            through = np.cumsum(np.bitwise_count(words), dtype=np.int64)
-            before = through[starts // 64] - np.bitwise_count(words[starts // 64] >> (starts % 64).astype(np.uint64))
-            return np.asarray(np.diff(before, append=through[-1]) + 1)
+    def _regular_block(
+        self, data: bytes, lines: NDArray[np.int64], positions: Sequence[int], floats: Collection[int]
+    ) -> Block | None:
+        """Parse lines with polars. Return None unless each is empty, or one well-quoted row of the table's width."""
         separator = f"\\x{ord(self.separator):02x}"
-        cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
-        rows = pl.Series(data[:-1].decode().split("\n"))
-        if not rows.str.contains(f"^{cell}(?:{separator}{cell})*$").all():
+        well_quoted = f'^(?:(?:"(?:[^"\\n]|"")*"|[^"\\n{separator}]*)[\\n{separator}])*$'
+        if b'"' in data and not pl.Series([data.decode()]).str.contains(well_quoted).item():
             return None
-        counts = rows.str.replace_all('"[^"]*"', "").str.count_matches(self.separator, literal=True)
-        return counts.to_numpy().astype(np.int64) + 1
+        blank = " \t\xa0" + (self.separator + '"' if self._width > 1 else "")  # A lone "" is a missing value.
+        if re.search(b"\n[%s]*\n" % re.escape(blank.encode()), b"\n" + data):
+            rows = data.decode().split("\n")
+            filled = [row for row, cells in enumerate(rows) if cells.strip(blank)]
+            data, lines = "".join(rows[row] + "\n" for row in filled).encode(), lines[filled]
 
-    def _empty_lines(self, data: bytes, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> list[int]:
-        blank = " \t\n\xa0" + (self.separator + '"' if self._width > 1 else "")  # a lone "" is a missing value
-        octets, marks = np.frombuffer(data, np.uint8), list(blank.encode())
-        suspects = np.isin(octets[starts], marks) & np.isin(octets[np.maximum(starts, ends - 2)], marks)
-        return [i for i in np.flatnonzero(suspects).tolist() if not data[starts[i] : ends[i]].decode().strip(blank)]
-
-    def _parse(self, data: bytes, positions: Sequence[int], floats: Collection[int]) -> dict[int, pl.Series]:
-        schema = {str(position): pl.Float64 if position in floats else pl.String for position in range(self._width)}
-        scan = pl.scan_csv(data, has_header=False, separator=self.separator, schema=schema)
-        frame = scan.select(map(str, positions)).collect()
+        # polars pads a short row in silence. So each gets one more cell, which must arrive in the last column.
+        data = data.replace(b"\n", f"{self.separator}{_END}\n".encode())
+        for parsed in (floats, ()):  # Parsing floats at once is faster, but fails at a word such as NA.
+            schema = {str(p): pl.Float64 if p in parsed else pl.String for p in range(self._width + 1)}
+            with suppress(pl.exceptions.PolarsError):
+                scan = pl.scan_csv(data, has_header=False, separator=self.separator, schema=schema)
+                frame = scan.select(pl.nth(*positions, self._width)).collect()
+                break
+        else:
+            return None
+        if not data or not frame.drop_in_place(str(self._width)).eq_missing(_END).all():
+            return None
         if self._padded:
             frame = frame.with_columns(pl.col(pl.String).str.strip_chars_start(" "))
-        return dict(zip(positions, frame.get_columns(), strict=True))
+        return Block(dict(zip(positions, frame.get_columns(), strict=True)), lines, self._name)
 
     def _irregular_blocks(
         self, lines: Iterable[str], start: int, stop: int, positions: Sequence[int], verbatim: bool
@@ -135,7 +123,11 @@ class DelimitedFile:
             if text or (self._width == 1 and record.cells == [""]):
                 self._file.utf8(text, record.line)
                 if len(record.cells) != self._width:
-                    raise self._ragged(record.line, len(record.cells))
+                    raise InputError(
+                        f"{self._name}, line {record.line}: too {'few' if len(record.cells) < self._width else 'many'} "
+                        f"cells, {len(record.cells)} where the table has {self._width}. "
+                        "Mend that line, or pass --separator or --header-line if the table was misread."
+                    )
                 rows.append(record)
             done = record.last_line + 1 >= stop
             # A cell costs four times as much memory here as in polars.
@@ -162,13 +154,6 @@ class DelimitedFile:
                 f"{self._name}, line {line}: a quoted cell does not end where it should ({error}). "
                 "Close the quote and double any quote inside it, or pass --separator if that is wrong."
             ) from None
-
-    def _ragged(self, line: int, count: int) -> InputError:
-        return InputError(
-            f"{self._name}, line {line}: too {'few' if count < self._width else 'many'} cells, "
-            f"{count} where the table has {self._width}. "
-            "Mend that line, or pass --separator or --header-line if the table was misread."
-        )
 
 
 def find_separator(name: str, lines: list[str]) -> str:

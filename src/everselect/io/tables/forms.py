@@ -8,10 +8,11 @@ import polars as pl
 from everselect.io.tables.cells import as_text
 from everselect.io.tables.source import ReadOptions
 from everselect.io.tables.table import open_table
+from everselect.io.tables.workbook_writing import Choices
 from everselect.io.tables.writing import is_formula, open_writer, output_format
 
 
-def write_form(path: str | os.PathLike[str], frame: pl.DataFrame) -> None:
+def write_form(path: str | os.PathLike[str], frame: pl.DataFrame, choices: Choices | None = None) -> None:
     """Write a table in which text stays text. In CSV, an apostrophe goes before what would run as a formula."""
     if output_format(path) in ("csv", "tsv"):
         names = _escaped(pl.Series(frame.columns, dtype=pl.String)).to_list()
@@ -20,7 +21,7 @@ def write_form(path: str | os.PathLike[str], frame: pl.DataFrame) -> None:
         columns = (cells.alias("") for cells in frame)
         texts = (pl.String, pl.Categorical, pl.Enum)
         frame = pl.DataFrame(dict(zip(names, (_escaped(c) if c.dtype in texts else c for c in columns), strict=True)))
-    with open_writer(path) as writer:
+    with open_writer(path, choices=choices) as writer:
         writer.write(frame)
 
 

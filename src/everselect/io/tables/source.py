@@ -21,11 +21,14 @@ _SUFFIXES = {".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".parquet": "parquet",
 CHUNK_CELLS = 2_000_000
 CHUNK_ROWS = 200_000
 CHUNK_BYTES = 16 << 20  # of text
+_FEWEST_ROWS = 100  # Each column of a chunk has a fixed cost, which a very wide table pays too often otherwise.
 
 
 _SUFFIXES |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff"}
 _SUFFIXES |= dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], "arrow")
 _SEPARATOR_NAMES = {**SEPARATORS, "\\t": "\t", "space": " "}
+
+Lines = range | NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class Block:
     """Consecutive rows of a file: the columns that were asked for, by position, and each row's line."""
 
     cells: dict[int, pl.Series]
-    lines: NDArray[np.int64]
+    lines: Lines
     file: str
     unit: str = "line"
     address: Callable[[int, int], str] | None = None  # of a sheet's cell, by its line and position
@@ -122,7 +125,6 @@ class Layout:
     index: frozenset[int] = frozenset()  # the row labels of a data frame
     warnings: list[str] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)  # why a column is refused, if it is ever read
-    declared_text: frozenset[int] = frozenset()  # text by the file's own word, in a format that has number types
 
 
 @dataclass(frozen=True)
@@ -149,7 +151,9 @@ class Source(Protocol):
 
 
 def rows_per_chunk(width: int, text_per_row: float = 0) -> int:
-    return max(1, min(CHUNK_ROWS, CHUNK_CELLS // max(1, width), int(CHUNK_BYTES / max(1, text_per_row))))
+    return max(
+        1, min(CHUNK_ROWS, max(_FEWEST_ROWS, CHUNK_CELLS // max(1, width)), int(CHUNK_BYTES / max(1, text_per_row)))
+    )
 
 
 def check_width(file: str, width: int) -> None:

@@ -16,8 +16,9 @@ import polars as pl
 from everselect.addresses import is_url, shown
 from everselect.errors import InputError
 from everselect.io.tables import inference
+from everselect.io.tables.arff import read_arff
 from everselect.io.tables.cells import Column, Kind, NumberFormat, as_text, convert, is_plain
-from everselect.io.tables.columnar import ArrowFile, ParquetFiles
+from everselect.io.tables.columnar import read_arrow
 from everselect.io.tables.decoding import TextFile
 from everselect.io.tables.delimited import DelimitedFile
 from everselect.io.tables.fingerprint import Fingerprint, Format1Fingerprint
@@ -30,7 +31,8 @@ from everselect.io.tables.header import (
     names_by_position,
     rename_by_position,
 )
-from everselect.io.tables.records import read_arff, read_json_lines
+from everselect.io.tables.parquet import ParquetFiles
+from everselect.io.tables.records import read_json_lines
 from everselect.io.tables.source import Block, ExpectedNames, ReadOptions, Source, check_lengths, format_by_suffix
 from everselect.knowledge.column_types import FRACTION
 from everselect.wording import listing
@@ -315,11 +317,6 @@ class Table:
         inference.find_timestamps(source, of_kind("number"))
         inferred = of_kind("infer")
         self.warnings += inference.infer_kinds(self.name, source, inferred, self._number_format)
-        if retyped := [c.name for p, c in inferred.items() if c.kind == "number" and p in source.layout.declared_text]:
-            self.warnings.append(
-                f"{self.name}: {listing(retyped)} is stored as text but holds numbers, and is read as numbers. "
-                "Pass --categorical to read it as text."
-            )
         inference.find_spellings(source, of_kind("category"))
         self.warnings += inference.find_date_orders(self.name, source, of_kind("time"))
 
@@ -396,7 +393,7 @@ def open_source(path: str, name: str, options: ReadOptions, expected: ExpectedNa
             raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
 
         if format in ("url", "sqlite"):
-            from everselect.io.tables.database import read_query  # SQLAlchemy is slow to import.
+            from everselect.io.tables.database import read_query
 
             address = getattr(path, "url", path) if format == "url" else stored
             yield read_query(address, name, options.query, scratch(), decimal)
@@ -407,7 +404,7 @@ def open_source(path: str, name: str, options: ReadOptions, expected: ExpectedNa
 
             yield read_workbook(stored, name, options, expected)
         elif format in ("parquet", "arrow"):
-            yield (ParquetFiles if format == "parquet" else ArrowFile)(stored, name, decimal)
+            yield (ParquetFiles if format == "parquet" else read_arrow)(stored, name, decimal)
         elif format in ("jsonl", "arff"):
             text = TextFile(stored, name, options.encoding)
             yield read_arff(text, scratch()) if format == "arff" else read_json_lines(text, scratch(), decimal)

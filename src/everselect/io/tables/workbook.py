@@ -1,26 +1,18 @@
-"""Workbooks: reading one sheet of an .xlsx, .xls, .xlsb or .ods file as text, and offering choices in a column."""
+"""One sheet of an .xlsx, .xls, .xlsb or .ods file, as text."""
 
-import os
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, time, timedelta
-from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 from xml.etree import ElementTree
 
-import fastexcel
 import numpy as np
 import polars as pl
-from openpyxl import load_workbook
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-from openpyxl.utils import get_column_letter
-from openpyxl.worksheet.datavalidation import DataValidation
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
-from everselect.atomic import replacing
 from everselect.errors import InputError
 from everselect.io.tables.header import Record, count_expected, find_layout
 from everselect.io.tables.source import Block, ExpectedNames, ReadOptions, rows_per_chunk
@@ -29,16 +21,16 @@ from everselect.wording import listing
 
 _FREE_AREA = 1_000_000  # cells, past which a sheet must fill one in _MAX_AREA_PER_VALUE
 _MAX_AREA_PER_VALUE = 100
-_MEND = "Mend the cell, or empty it."
-_RECALCULATE = "Open the workbook in a spreadsheet, let it recalculate and save it."
-
-Faults = dict[tuple[int, int], str]  # what a cell holds instead of a value, by its row and column from 0
+_UNCALCULATED = "a formula without a stored result. Open the workbook in a spreadsheet, let it recalculate and save it."
+_FORMULA = re.compile(rb"<c ([^>]*)>\s*<f\b[^>]*?(?:/>|>[^<]*</f>)\s*(<is>|<v[^>/]*>[^<]+)?")
 
 
 def read_workbook(path: Path, name: str, options: ReadOptions, expected: ExpectedNames) -> "Worksheet":
     """Read the sheet that the user named, or else the first visible one with a table and the expected names."""
 
     def unreadable(error: Exception) -> InputError:
+        if isinstance(error, PasswordError):
+            return InputError(f"{name} is protected by a password. Save a copy without one, or export a CSV file.")
         cause = str(error).partition("\n")[0]
         return _Unreadable(f"{name} cannot be read as a workbook ({cause}). Save it again, or pass --format.")
 
@@ -54,9 +46,8 @@ def read_workbook(path: Path, name: str, options: ReadOptions, expected: Expecte
         return min(2, count_expected(sheet.layout.names, expected)), min(2, len(sheet.layout.names))
 
     try:
-        with path.open("rb") as file:
-            book = _Book(name, file)
-            sheet = max(map(read, book.candidates(options.sheet)), key=merit)
+        book = _Book(name, path)
+        sheet = max(map(read, book.candidates(options.sheet)), key=merit)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # zipfile, the XML parser and calamine have a dozen exception types for bad bytes.
@@ -75,22 +66,24 @@ class _Unreadable(InputError):
 
 
 class _Book:
-    """calamine gives the values, but an empty cell for an error or a formula without a result. Those are looked up."""
+    """A workbook's values, and what only the XML of an .xlsx file shows."""
 
-    def __init__(self, name: str, file: BinaryIO) -> None:
-        self.name, self._file = name, file
+    def __init__(self, name: str, path: Path) -> None:
+        self.name, self._path = name, path
         self._parts: dict[str, str] = {}  # of an .xlsx file, by sheet
-        self.can_list_merges = True  # calamine refuses to for an .ods file.
-        if file.read(2) == b"PK":
-            self._zip = zipfile.ZipFile(file)
-            if sum(part.file_size for part in self._zip.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(
-                    f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB, which is the limit. Export a CSV file."
-                )
-            self._parts = _sheet_parts(self._zip)
-            self.can_list_merges = "content.xml" not in self._zip.namelist()
-        file.seek(0)
-        self.values = CalamineWorkbook.from_filelike(file)
+        self._awaits_calculation, self.lists_merges = False, True
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as packed:
+                if sum(part.file_size for part in packed.infolist()) > MAX_UNPACKED_BYTES:
+                    limit = f"{MAX_UNPACKED_BYTES >> 30} GB"
+                    raise InputError(f"{name} unpacks to more than {limit}, which is the limit. Export a CSV file.")
+                self.lists_merges = "content.xml" not in packed.namelist()  # calamine refuses to for an .ods file.
+                self._find_parts(packed)
+        try:
+            with path.open("rb") as file:  # By its bytes, since a name may mislead.
+                self.values = CalamineWorkbook.from_filelike(file)
+        except CalamineError:  # Only given a name does calamine say why, as that there is a password.
+            self.values = CalamineWorkbook.from_path(path)
         sheets = [sheet for sheet in self.values.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         self.sheets = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
 
@@ -102,45 +95,36 @@ class _Book:
             raise InputError(f"{self.name} has no sheet {wanted!r}. Pass --sheet with one of {listing(self.sheets)}.")
         return [choices[wanted.casefold()]]
 
-    def inspect(self, sheet: str) -> tuple[Faults, list[str]]:
-        """Return a sheet's cells without a value, and warnings."""
+    def _find_parts(self, packed: zipfile.ZipFile) -> None:
+        parts = {name.lower().replace("\\", "/"): name for name in packed.namelist()}
+        if "xl/workbook.xml" not in parts:
+            return
+        book = ElementTree.fromstring(packed.read(parts["xl/workbook.xml"]))
+        links = ElementTree.fromstring(packed.read(parts["xl/_rels/workbook.xml.rels"]))
+        targets = {link.get("Id"): f"xl/{link.get('Target', '').lower().removeprefix('/xl/')}" for link in links}
+        self._awaits_calculation = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+        for sheet in book.iterfind("{*}sheets/{*}sheet"):
+            for key, link in sheet.items():
+                if key.endswith("}id") and targets.get(link) in parts:
+                    self._parts[sheet.attrib["name"]] = parts[targets[link]]
+
+    def uncalculated(self, sheet: str) -> list[tuple[int, int]]:
+        """Return the row and column of each formula without a result, which calamine gives as an empty cell."""
         if sheet not in self._parts:
-            return self._errors(sheet), []
-        xml = self._zip.read(self._parts[sheet])
+            return []
+        with zipfile.ZipFile(self._path) as packed:
+            xml = packed.read(self._parts[sheet])
         if prefix := re.search(rb"<(\w+:)sheetData", xml[: 1 << 20]):
             xml = xml.replace(b"<" + prefix[1], b"<").replace(b"</" + prefix[1], b"</")
         self._check_area(sheet, xml)
-        faults, results = {}, set()
-        for mark in chain(re.finditer(rb"<f[ >/]", xml), re.finditer(rb' t="e"(?=[^<]*>)', xml)):
-            cell = xml[xml.rfind(b"<c", 0, mark.start()) : xml.find(b"</c>", mark.start())].decode(errors="replace")
-            address, stored = re.match(r'<c[^>]* r="(\w+)"', cell), re.search("<v[^>]*>([^<]+)", cell)
-            tag, result = cell.partition(">")[0], stored and stored[1]
-            if ' t="e"' in tag:
-                what = f"the error {result}. {_MEND}" if result != "#N/A" else None
-            else:
-                results.add(result)
-                has_result = result or ' t="str"' in tag or "<is" in cell
-                what = None if has_result else f"a formula without a stored result. {_RECALCULATE}"
-            if what and not address:
-                raise InputError(f"{self.name}: a cell of the sheet {sheet!r} holds {what}")
-            if what and address:
-                faults[xl_cell_to_rowcol(address[1])] = what
-        placeholders = f"{self.name}: every formula has the result 0, as some programs leave it. {_RECALCULATE}"
-        return faults, [placeholders] * (results in ({"0"}, {"0.0"}))
-
-    def _errors(self, sheet: str) -> Faults:
-        values = self.values.get_sheet_by_name(sheet, load_merged_cells=False)
-        if not values.start:
-            return {}
-        self._file.seek(0)
-        loaded = fastexcel.read_excel(self._file.read()).load_sheet(sheet, header_row=None, dtypes="string")
-        texts, failures = loaded.to_arrow_with_errors()
-        places = [e.position for e in (failures.errors if failures else ()) if re.search(r"Error\((?!NA)", e.detail)]
-        rows = values.to_python()
-        for column, cells in enumerate(pl.DataFrame(texts)):  # It gives the errors of an .ods file as their text.
-            suspects = (cells.str.contains("^(#|Err:)") & (cells != "#N/A")).arg_true()
-            places += [(row, column) for row in suspects if rows[row][column] != cells[row]]
-        return {(values.start[0] + row, values.start[1] + column): f"an error. {_MEND}" for row, column in places}
+        formulas = _FORMULA.findall(xml) if re.search(rb"<f[ >/]", xml) else []
+        # A program that cannot calculate may store 0 for every result, and leave the work to the spreadsheet.
+        placeholders = self._awaits_calculation and all(result in (b"<v>0", b"<v>0.0") for _, result in formulas)
+        tags = [tag for tag, result in formulas if placeholders or not (result or b't="str"' in tag)]
+        addresses = re.findall(r'\br="(\w+)"', b" ".join(tags).decode())
+        if len(addresses) < len(tags):
+            raise _Unreadable(f"{self.name}: a cell of the sheet {sheet!r} holds {_UNCALCULATED}")
+        return list(map(xl_cell_to_rowcol, addresses))
 
     def _check_area(self, sheet: str, xml: bytes) -> None:
         """calamine takes memory for all the area between the outermost values, and aborts if there is too little."""
@@ -160,35 +144,23 @@ class _Book:
             )
 
 
-def _sheet_parts(packed: zipfile.ZipFile) -> dict[str, str]:
-    parts = {name.lower().replace("\\", "/"): name for name in packed.namelist()}
-    if "xl/workbook.xml" not in parts:
-        return {}
-    book, links = (
-        ElementTree.fromstring(packed.read(parts[name])) for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
-    )
-    targets = {link.get("Id"): f"xl/{link.get('Target', '').lower().removeprefix('/xl/')}" for link in links}
-    return {
-        sheet.attrib["name"]: parts[targets[value]]
-        for sheet in book.iterfind("{*}sheets/{*}sheet")
-        for key, value in sheet.items()
-        if key.endswith("}id") and targets.get(value) in parts
-    }
-
-
 class Worksheet:
     """A sheet whose cells are spelled as in a CSV file, since a column of a sheet has no one type."""
 
     def __init__(self, book: _Book, title: str, options: ReadOptions, expected: ExpectedNames) -> None:
         self._name, self.title = book.name, title
-        faults, warnings = book.inspect(title)
-        sheet = book.values.get_sheet_by_name(title, load_merged_cells=book.can_list_merges)
+        faults = dict.fromkeys(book.uncalculated(title), _UNCALCULATED)
+        sheet = book.values.get_sheet_by_name(title, load_merged_cells=book.lists_merges)
         top, left = np.min([*faults, *filter(None, [sheet.start])] or [(0, 0)], axis=0).tolist()
         bottom, right = np.max([*faults, sheet.end or (0, 0)], axis=0).tolist()
         grid = np.full((bottom + 1 - top, right + 1 - left), "", object)
         if sheet.start:
             row, column = sheet.start[0] - top, sheet.start[1] - left
-            grid[row : row + sheet.height, column : column + sheet.width] = sheet.to_python()
+            grid[row : row + sheet.height, column : column + sheet.width] = sheet.to_python(preserve_errors=True)
+        for row, column in np.argwhere(np.frompyfunc(type, 1, 1)(grid) == CellError).tolist():
+            error, grid[row, column] = grid[row, column].value, ""
+            if error != "#N/A":
+                faults[top + row, left + column] = f"the error {error}. Mend the cell, or empty it."
         for row, column in faults:
             grid[row - top, column - left] = "#ERROR!"
         columns = [_as_texts(cells.tolist(), options.decimal or ".") for cells in grid.T]
@@ -201,14 +173,13 @@ class Worksheet:
 
         records = (Record(line, line, [cell or "" for cell in cells]) for line, *cells in frame.iter_rows())
         self.layout = find_layout(self._name, records, options, expected)
-        self.layout.warnings.extend(warnings)
         frame = frame.filter(pl.col("line") >= self.layout.first_line)
         self._lines, self._columns = frame["line"].to_numpy().astype(np.int64), frame.drop("line").get_columns()
         for (row, column), what in sorted(faults.items()):
             if row + 1 >= self.layout.first_line:
                 fault = f", line {row + 1}: {self._address(row + 1, column - self._left)} holds {what}"
                 self.layout.faults.setdefault(column - self._left, fault)
-        merges = sheet.merged_cell_ranges if book.can_list_merges else []
+        merges = sheet.merged_cell_ranges if book.lists_merges else []
         for (first, column), (last, _) in merges:  # Each row that one spans has its value.
             start, stop = np.searchsorted(self._lines, [first + 1, last + 2]).tolist()
             if stop - start > 1 and self._lines[start] == first + 1 and 0 <= column - self._left < len(self._columns):
@@ -245,27 +216,3 @@ def _spell(value: Any, decimal: str) -> str | None:
     number = value.total_seconds() if isinstance(value, timedelta) else value
     whole = isinstance(number, float) and number.is_integer()
     return str(int(number) if whole else number).lower().replace(".", decimal)
-
-
-def offer_choices(path: str | os.PathLike[str], column: int, choices: Sequence[str]) -> None:
-    """Format a column as text, so that 1-2 does not become a date, and offer a list beside typing."""
-    book = load_workbook(path)
-    sheet, letter = book.active, get_column_letter(column + 1)
-    cells = f"{letter}2:{letter}{max(2, sheet.max_row)}"
-    for (cell,) in sheet[cells]:
-        cell.number_format = "@"
-    sheet.column_dimensions[letter].width, sheet.freeze_panes = 20, "A2"
-
-    # A list inside the rule could hold neither commas nor more than 255 characters.
-    listed = book.create_sheet("classes")
-    listed.sheet_state = "hidden"
-    for row, choice in enumerate((c for c in choices if not ILLEGAL_CHARACTERS_RE.search(c)), 1):
-        cell = listed.cell(row, 1, choice)
-        cell.data_type, cell.number_format = "s", "@"
-    source = f"classes!$A$1:$A${listed.max_row}"
-    sheet.add_data_validation(DataValidation("list", source, allowBlank=True, showErrorMessage=False, sqref=cells))
-    try:
-        with replacing(path) as file:
-            book.save(file)
-    except OSError as error:
-        raise InputError(f"{os.fspath(path)} cannot be written: {error.strerror or error}.") from None
