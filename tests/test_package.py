@@ -6,6 +6,7 @@ import sys
 import tomllib
 from importlib import import_module
 from importlib.metadata import distribution, packages_distributions
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,8 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-DECLARED = [Requirement(line) for line in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dask"]]
-DECLARED += map(Requirement, PROJECT["optional-dependencies"]["onnx"])
+EXTRAS = (lines for extra, lines in PROJECT["optional-dependencies"].items() if extra not in ("all", "dev"))
+DECLARED = [Requirement(line) for line in chain(PROJECT["dependencies"], *EXTRAS)]
 
 EXPORTS = {
     "everselect": "Adaptive Chunks ContinualFeatureSelector EverselectWarning GBNRS HNRS InputError editing load",
@@ -53,7 +54,7 @@ def test_exactly_the_imported_packages_are_declared():
 
 
 def test_nothing_that_an_install_brings_is_under_the_gpl():
-    waiting, licences = [*DECLARED, *map(Requirement, PROJECT["optional-dependencies"]["postgres"])], {}
+    waiting, licences = [*DECLARED], {}
     while waiting:
         wanted = waiting.pop()
         if (key := (wanted.name, *wanted.extras)) in licences:

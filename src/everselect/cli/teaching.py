@@ -102,7 +102,7 @@ def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
 
 
 def _write_sheet(knowledge: KnowledgeBase, output: str, rows: pl.DataFrame) -> None:
-    from everselect.io.tables import write_form
+    from everselect.io.tables import Choices, write_form
     from everselect.knowledge.classes import as_text
     from everselect.learning.teaching.listings import heading
 
@@ -110,12 +110,8 @@ def _write_sheet(knowledge: KnowledgeBase, output: str, rows: pl.DataFrame) -> N
         with open_output(output) as writer:
             writer.write(rows)
     else:
-        write_form(output, rows)
-    if Path(output).suffix.lower() == ".xlsx":
-        from everselect.io.tables.workbook import offer_choices
-
         names = [as_text(item.name) for item in knowledge.classes.items]
-        offer_choices(output, rows.columns.index(heading(knowledge.schema, "label")), names)
+        write_form(output, rows, Choices(rows.columns.index(heading(knowledge.schema, "label")), names))
 
 
 @edit_command
