@@ -46,12 +46,12 @@ from everselect.learning.edits.absorb import absorb
 from everselect.learning.edits.label import label
 from everselect.learning.edits.split import split
 from everselect.learning.reading import Request, absent_columns
+from everselect.learning.sharing import summarise
 from everselect.learning.teaching.explanations import Explainer, Explanation
 from everselect.learning.teaching.questions import Query, suggest
 from everselect.learning.teaching.scoring import Evaluation, evaluate, score
 from everselect.methods.protocol import Method
 from everselect.model.predictor import Predictor
-from everselect.model.safe_balls import summarise
 from everselect.state import Edit, State
 
 if TYPE_CHECKING:
@@ -555,21 +555,25 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """
         from everselect.io.tables.summaries import write_summary
 
-        summary, findings = summarise(self._kb, min_rows, site)
-        warn(finding.text for finding in findings if not finding.news)
+        period = self._fitted.period()
+        with threads(self.n_jobs):
+            summary = summarise(period, self._kb, min_rows, site)
+        warn(finding.text for finding in period.findings)
         warn(write_summary(summary, path))
 
-    def absorb(self, path: archive.PathLike) -> Self:
+    def absorb(self, path: archive.PathLike, *, encoding: str | None = None) -> Self:
         """Learn the classes of another site's summary, as an edit. An unfitted selector starts from it.
 
         Parameters
         ----------
         path : path
             A table that `share` wrote.
+        encoding : str, optional
+            Of a text file, if it is not found rightly.
         """
         from everselect.io.tables.summaries import read_summary
 
-        summary = read_summary(path)
+        summary = read_summary(path, encoding)
         if self.__sklearn_is_fitted__():
             return self._edit(absorb, summary)
         self._state = State.from_summary(self._arguments(), summary)
@@ -585,8 +589,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         min_rows : int, default=10
             As for `share`, whose balls give the novelty.
         """
-        if not find_spec("onnx"):
-            raise InputError("Writing an ONNX file needs the package onnx. Install it with: pip install onnx")
+        if not (find_spec("onnx") and find_spec("onnxruntime")):
+            raise InputError("Writing an ONNX file needs two packages. Install them with: pip install onnx onnxruntime")
         from everselect.model.frozen.export import freeze
 
         period = self._fitted.period()

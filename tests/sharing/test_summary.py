@@ -77,7 +77,7 @@ def test_the_size_of_extreme_values_changes_nothing():
     tables = []
     for size in (100, 700):
         X.loc[:2, "n0"] = size * np.array([1, 1.1, 1.2])
-        tables.append(shared(X, y, verbatim="n0").drop(columns=["site", "state"]))
+        tables.append(shared(X, y, verbatim="n0").drop(columns=["site", "state", "history"]))
     pd.testing.assert_frame_equal(*tables)
     assert tables[0]["spread(n0)"].max() < 2
 

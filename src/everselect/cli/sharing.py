@@ -74,10 +74,13 @@ def freeze(kb: Path, output: str, min_rows: int, as_json: bool) -> None:
 @click.command()
 @options.knowledge_base_argument
 @click.argument("summaries", metavar="SUMMARY...", nargs=-1, required=True)
+@click.option("--encoding", metavar="NAME", help="Of a text file, such as utf-8 or cp1250.")
 @options.dry_run_option
 @options.json_option
 @options.selector_options
-def absorb(kb: Path, summaries: tuple[str, ...], dry_run: bool, as_json: bool, settings: dict[str, Any]) -> None:
+def absorb(
+    kb: Path, summaries: tuple[str, ...], encoding: str | None, dry_run: bool, as_json: bool, settings: dict[str, Any]
+) -> None:
     """Learn the classes of other sites' summaries.
 
     If there is no KB, it is made, with the settings that are given.
@@ -91,11 +94,13 @@ def absorb(kb: Path, summaries: tuple[str, ...], dry_run: bool, as_json: bool, s
         if settings and kb.exists():
             raise InputError(f"{kb} exists, so it has its settings. Change them with 'everselect set'.")
         with warnings.catch_warnings(record=True, action="always", category=EverselectWarning) as caught:
-            selector = load(kb) if kb.exists() else ContinualFeatureSelector(**settings).absorb(summaries[0])
-            n_steps = len(selector.log_) * kb.exists()
+            selector = load(kb) if kb.exists() else ContinualFeatureSelector(**settings)
+            n_steps = len(selector.log_) if kb.exists() else 0
+            if not n_steps:
+                selector.absorb(summaries[0], encoding=encoding)
             with selector.transaction():
-                for path in summaries:
-                    selector.absorb(path)
+                for path in summaries[not n_steps :]:
+                    selector.absorb(path, encoding=encoding)
         if (steps := selector.log_[n_steps:]) and not dry_run:
             store.save(selector, kb)
     after = selector.knowledge_

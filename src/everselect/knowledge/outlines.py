@@ -12,7 +12,7 @@ from everselect.knowledge.classes import Name
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import LARGEST, Schema
 
-_MISSING, _PRESENT = -1.0, 0.0
+MISSING, _PRESENT = -1.0, 0.0
 _MOST_SPLITS = 2
 _LEAST_PART = 5
 _APART = 5  # In standard deviations. The halves of a normal cloud are 2.7 apart, and those of an even one 3.5.
@@ -31,6 +31,12 @@ class Ball:
     spread: tuple[float, ...]
     allowed: tuple[tuple[int, tuple[float, ...]], ...]
 
+    @property
+    def limits(self) -> tuple[np.float64, np.float64]:
+        """The longest offset, and the length of all offsets, at a distance of 1."""
+        n = max(1, len(self.columns))
+        return np.sqrt(2 * np.log(n)) + 2.8, np.sqrt(n) + 2.6
+
     def offsets(self, schema: Schema, values: Floats) -> Floats:
         """Return how many spreads each value is from the centre; 0 where it is missing or no longer read."""
         with np.errstate(over="ignore"):
@@ -39,9 +45,9 @@ class Ball:
 
     def distances(self, schema: Schema, values: Floats) -> Floats:
         """Return at most 1 for all but about one in a thousand of a normal class's rows."""
-        offsets, n = self.offsets(schema, values), max(1, len(self.columns))
+        offsets = self.offsets(schema, values)
         longest, length = np.abs(offsets).max(axis=1, initial=0), np.linalg.norm(offsets, axis=1)
-        distances: Floats = np.maximum(longest / (np.sqrt(2 * np.log(n)) + 2.8), length / (np.sqrt(n) + 2.6))
+        distances: Floats = np.maximum(longest / self.limits[0], length / self.limits[1])
         for j, codes in self.allowed:
             if schema.columns[j].is_read:
                 distances[~np.isin(_as_codes(schema, j, values), codes)] = np.inf
@@ -67,25 +73,25 @@ class Border:
     def __init__(self, schema: Schema, sample: Rows, ball: Ball) -> None:
         self._schema, self.ball = schema, ball
         offsets, distances = ball.offsets(schema, sample.values), ball.distances(schema, sample.values)
-        self._centers = np.zeros((sample.labels.max() + 1, offsets.shape[1]))
-        self._foreign = np.zeros(len(self._centers), bool)  # A category that the class does not have decides alone.
+        self.centers = np.zeros((sample.labels.max() + 1, offsets.shape[1]))
+        self.foreign = np.zeros(len(self.centers), bool)  # A category that the class does not have decides alone.
         for id in np.unique(sample.labels):
             own = sample.labels == id
-            self._centers[id], self._foreign[id] = np.median(offsets[own], axis=0), np.isinf(distances[own]).all()
+            self.centers[id], self.foreign[id] = np.median(offsets[own], axis=0), np.isinf(distances[own]).all()
         beyond = (distances <= FRINGE) & self.is_nearer(sample.values, sample.labels)
-        self._apart = np.bincount(sample.labels, beyond) <= _MOST_OVERLAP * np.bincount(sample.labels)
+        self.apart = np.bincount(sample.labels, beyond) <= _MOST_OVERLAP * np.bincount(sample.labels)
 
     def is_nearer(self, values: Floats, ids: Integers) -> Mask:
         """Tell which rows are nearer to the ball's centre than to that of their class. Rows without a class are."""
         known = np.maximum(ids, 0)
-        centers = self._centers[known]
+        centers = self.centers[known]
         lead = np.einsum("ij,ij->i", centers / 2 - self.ball.offsets(self._schema, values), centers)
-        return np.asarray((ids < 0) | (lead > 0) | self._foreign[known])
+        return np.asarray((ids < 0) | (lead > 0) | self.foreign[known])
 
     def is_crossed(self, values: Floats, ids: Integers) -> Mask:
         """Tell which rows are of the rejected class rather than of theirs. A class that overlaps it keeps its rows."""
         inside = self.ball.distances(self._schema, values) <= FRINGE
-        return np.asarray(inside & self.is_nearer(values, ids) & (self._apart[np.maximum(ids, 0)] | (ids < 0)))
+        return np.asarray(inside & self.is_nearer(values, ids) & (self.apart[np.maximum(ids, 0)] | (ids < 0)))
 
 
 def outline_balls(schema: Schema, sample: Rows, id: int) -> tuple[Ball, ...]:
@@ -118,9 +124,7 @@ def _moments(points: Floats) -> tuple[Integers, Floats, Floats]:
 
 
 def _as_codes(schema: Schema, j: int, values: Floats) -> Floats:
-    return np.where(
-        np.isnan(values[:, j]), _MISSING, values[:, j] if schema.columns[j].kind == "category" else _PRESENT
-    )
+    return np.where(np.isnan(values[:, j]), MISSING, values[:, j] if schema.columns[j].kind == "category" else _PRESENT)
 
 
 def _parts(points: Floats, rows: Integers, n_splits: int = _MOST_SPLITS) -> Iterator[Integers]:

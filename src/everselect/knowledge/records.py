@@ -201,6 +201,7 @@ class Absorbed:
     step: int
     digest: str
     classes: tuple[TakenClass, ...]
+    history: str = ""
 
 
 @dataclass(frozen=True)

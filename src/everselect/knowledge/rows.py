@@ -136,8 +136,8 @@ def rank_in_group(groups: Array, *keys: Array) -> Integers:
 def bound_sample(rows: Rows, size: int | None) -> Mask:
     """Choose at most `size` rows, shared evenly among the classes, but at least one of each.
 
-    Most of a class's share is its rows with a given label or from a summary, then a uniform sample of its whole
-    history. The rest is its latest rows, which follow drift.
+    Most of a class's share is its rows with a given label, then those from a summary, then a uniform sample of its
+    whole history. The rest is its latest real rows, which follow drift. A tenth is open to a summary's in any case.
     """
     if size is None or rows.n_rows <= size:
         return np.ones(rows.n_rows, bool)
@@ -145,10 +145,10 @@ def bound_sample(rows: Rows, size: int | None) -> Mask:
     ordered = np.sort(counts)
     left_for_larger = (size - (np.cumsum(ordered) - ordered)) // np.arange(len(ordered), 0, -1)
     share = max(1, int(left_for_larger[np.argmax(ordered > left_for_larger)]))
-    lasting = rank_in_group(rows.labels, (rows.sources != Source.GIVEN) & ~rows.drawn, rows.priorities) < share - int(
-        share * _RECENT_SHARE
-    )
-    return rank_in_group(rows.labels, ~lasting, -rows.periods, rows.priorities) < share
+    reserved = rows.drawn & (rank_in_group(rows.labels, ~rows.drawn, rows.priorities) < share // 10)
+    claims = np.select([reserved, rows.sources == Source.GIVEN, rows.drawn], [0, 1, 2], 3)
+    lasting = rank_in_group(rows.labels, claims, rows.priorities) < share - int(share * _RECENT_SHARE)
+    return rank_in_group(rows.labels, ~lasting, rows.drawn, -rows.periods, rows.priorities) < share
 
 
 def bound_pool(rows: Rows, size: int | None) -> Rows:

@@ -14,37 +14,38 @@ from scipy.stats import rankdata
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Rows
-from everselect.knowledge.schema import Schema
-from everselect.knowledge.summaries import Ball, Summary, site_of, state_at
+from everselect.knowledge.schema import Schema, code
+from everselect.knowledge.summaries import Ball
 from everselect.methods.adaptive.space.runs import come_in_runs
-from everselect.wording import listing
 
 _FEWEST = 3  # Rows behind any figure.
 _DOMINANCE = 0.9  # Two values that make more of a variance than this could be worked out from it.
 _STRAY = 5  # Median absolute deviations.
 _PARTS = 20  # Shares are multiples of one over this.
 _MOST_BALLS = 1000
+_MOST_WIDE_BALLS = 100  # From 2,000 columns on. Further cuts would follow noise there.
+_CUT_COLUMNS = 200  # A class is cut by the selected columns, and up to so many others.
 
 
-def summarise(kb: KnowledgeBase, min_rows: int, site: str | None = None) -> tuple[Summary, list[Finding]]:
-    """Summarise the site's own rows, and so nothing that it has absorbed."""
-    balls = safe_balls(kb.schema, kb.sample.take(~kb.sample.drawn), min_rows)
-    shared, findings = {ball.label for ball in balls}, []
-    if left_out := [item.name for item in kb.classes.items if item.id not in shared]:
-        message = f"Left out of the summary, for lack of {min_rows} clearly different rows of this site's own"
-        findings.append(Finding("labels", f"{message}: {listing(left_out, 50)}.", left_out))
-    classes = {item.id: (item.name, item.named) for item in kb.classes.items if item.id in shared}
-    columns, width = [kb.schema.names[j] for j in kb.schema.read], 0 if kb.schema.named else len(kb.schema.columns)
-    return Summary(site or site_of(kb), kb.step, state_at(kb, kb.step), columns, classes, balls, width), findings
+def different_rows(schema: Schema, rows: Rows) -> Rows:
+    """Return the rows in the order of their recording, with one of any copies, so that none pulls a centre onto it.
+
+    Rows that agree to a millionth of each column's range are copies. One is kept for each class that has them.
+    """
+    order, firsts = np.lexsort((rows.positions, np.nan_to_num(rows.groups), rows.periods)), {}
+    points = schema.encode(rows.values)
+    points.round(6, out=points)
+    for i in order[::-1].tolist():
+        firsts[rows.labels[i], hash((points[i] + 0.0).tobytes())] = i
+    return rows.take(order[np.isin(order, list(firsts.values()))])
 
 
-def safe_balls(schema: Schema, rows: Rows, min_rows: int) -> list[Ball]:
-    """Halve each class for as long as both halves may be shown. The balls have the columns of `schema.read`."""
+def safe_balls(kb: KnowledgeBase, rows: Rows, columns: list[int], min_rows: int) -> list[Ball]:
+    """Halve each class of these `different_rows` for as long as both halves may be shown in these columns."""
     if isinstance(min_rows, bool) or not isinstance(min_rows, Integral) or min_rows < _FEWEST:
         raise InputError(f"`min_rows` must be a whole number from {_FEWEST} up, but is {min_rows!r}.")
-    balls = list(_Halving(schema, rows, min_rows).balls()) if rows.n_rows >= min_rows else []
+    balls = list(_Halving(kb, rows, columns, min_rows).balls()) if rows.n_rows >= min_rows else []
     if not balls:
         raise InputError(
             f"No class has {min_rows} clearly different rows of this site's own, so a ball would give a row away. "
@@ -53,61 +54,67 @@ def safe_balls(schema: Schema, rows: Rows, min_rows: int) -> list[Ball]:
     return balls
 
 
-def common_categories(schema: Schema, rows: Rows, min_rows: int) -> dict[int, list[str]]:
-    """Return, for each text column, the categories that `min_rows` different rows have."""
-    values, common = rows.values[_different(schema, rows.values, 0 * rows.labels)], {}
-    for j in (j for j in schema.read if schema.columns[j].kind == "category"):
-        codes, counts = np.unique(values[:, j], return_counts=True, equal_nan=False)
+def common_categories(schema: Schema, rows: Rows, columns: list[int], min_rows: int) -> dict[int, list[str]]:
+    """Return, for each text column among these, the categories that `min_rows` of the `different_rows` have."""
+    common = {}
+    for j in (j for j in columns if schema.columns[j].kind == "category"):
+        codes, counts = np.unique(rows.values[:, j], return_counts=True, equal_nan=False)
         common[j] = sorted(str(schema.columns[j].shown(c)) for c in codes[counts >= min_rows])
     return common
 
 
-def _different(schema: Schema, values: Floats, labels: Integers) -> Integers:
-    """Rows that agree to a millionth of each column's range are copies."""
-    keys = np.column_stack([labels, schema.encode(values).round(6) + 0.0])
-    return np.sort(np.unique(keys, axis=0, return_index=True)[1])
+_Parts = list[tuple[Integers, Ball]]  # Each ball with its rows.
 
 
 class _Halving:
-    """Copies of a row count once, so they pull no centre onto it."""
+    """`_cells` has a line for each column and an entry for each row, since columns are sorted one by one."""
 
-    def __init__(self, schema: Schema, rows: Rows, min_rows: int) -> None:
-        rows = rows.take(np.lexsort((rows.positions, np.nan_to_num(rows.groups), rows.periods)))
-        kept = _different(schema, rows.values, rows.labels)
-        self._labels, self._min_rows, self._least = rows.labels[kept], min_rows, max(_FEWEST, min_rows // 2)
-        self._smallest = max(min_rows, len(kept) // _MOST_BALLS)
-        self._values, self._measured = rows.values[kept][:, schema.read], ~rows.unmeasured[kept][:, schema.read]
-        self._texts = {i: schema.columns[j] for i, j in enumerate(schema.read) if schema.columns[j].kind == "category"}
-        self._is_number = ~np.isin(np.arange(len(schema.read)), list(self._texts))
-        self._stored = {_key(row) for row in rows.values[:, schema.read][:, self._is_number]}
-        points = schema.encode(rows.values[kept])
-        self._points = np.where(schema.numeric, rankdata(points, axis=0) / len(kept), points)  # No tail squeezes ranks.
-        self._in_runs = come_in_runs(self._points, self._labels, rows.periods[kept])
+    def __init__(self, kb: KnowledgeBase, rows: Rows, columns: list[int], min_rows: int) -> None:
+        schema, self._labels, self._min_rows = kb.schema, rows.labels, min_rows
+        most_balls = np.clip(_MOST_WIDE_BALLS * 2000 // len(columns), _MOST_WIDE_BALLS, _MOST_BALLS)
+        self._smallest = max(min_rows, rows.n_rows // most_balls)
+        self._cells, self._measured = rows.values.T[columns], ~rows.unmeasured[:, columns]
+        common = common_categories(schema, rows, columns, min_rows)
+        self._texts = {i: {code(text): text for text in common[j]} for i, j in enumerate(columns) if j in common}
+        self._numbers = np.setdiff1d(np.arange(len(columns)), list(self._texts))
+        self._shows_whole_rows = columns == schema.read
 
-        # Per cell, how many rows have a value at most as large, and how many at least as large.
-        below, above = np.zeros((2, *self._values.shape), np.int64)
-        for j, cells in enumerate(self._values.T):
-            ordered = np.sort(cells[~np.isnan(cells)])
-            below[:, j], above[:, j] = ordered.searchsorted(cells, "right"), len(ordered) - ordered.searchsorted(cells)
-        self._is_extreme = np.minimum(below, above) < min_rows
-        self._is_common = below + above - np.sum(~np.isnan(self._values), axis=0) >= min_rows
+        self._few = self._numbers[:_CUT_COLUMNS]  # They are enough to tell a centre from a row.
+        self._stored = {_key(row) for row in self._cells[self._few].T}
+        cut_by = {*kb.selected, *columns[:: 1 + len(columns) // (_CUT_COLUMNS + 1)]}
+        narrow = schema.without([j for j in schema.read if j not in cut_by])
+        self._points = narrow.encode(rows.values)
+        self._points[:, narrow.numeric] = rankdata(self._points[:, narrow.numeric], axis=0) / rows.n_rows  # No tails.
+        self._in_runs = come_in_runs(self._points, rows.labels, rows.periods)
+
+        # A value is extreme if fewer than `min_rows` rows have one as small, or as large.
+        ordered, n_present = np.sort(self._cells), np.sum(~np.isnan(self._cells), axis=1)
+        self._low = np.where(n_present < min_rows, np.inf, ordered[:, min_rows - 1])
+        self._high = ordered[np.arange(len(columns)), np.maximum(n_present - min_rows, 0)]
 
     def balls(self) -> Iterator[Ball]:
-        nothing = np.full(self._values.shape[1], np.nan)
-        for id in np.unique(self._labels).tolist():
-            own = np.flatnonzero(self._labels == id)
-            blank = Ball(id, 0, nothing, nothing, nothing, {j: {} for j in self._texts})
-            if len(own) >= self._min_rows and (whole := self._ball(own, blank)):
-                found = sorted(self._smallest_balls(own, whole, self._in_runs), key=lambda pair: pair[0].mean())
-                yield from (ball._replace(order=n * self._in_runs) for n, (_, ball) in enumerate(found, 1))
+        for id in np.flatnonzero(np.bincount(self._labels) >= self._min_rows):
+            parts = self._parts(np.flatnonzero(self._labels == id), by_time=self._in_runs)
+            for n, (_, ball) in enumerate(sorted(parts, key=lambda part: part[0].mean()), 1):
+                if _key(ball.centres[self._few]) in self._stored:  # By chance, where there are few columns.
+                    ball.centres[:] += 0.0137 * ball.spreads
+                yield ball._replace(order=n * self._in_runs)
 
-    def _smallest_balls(self, own: Integers, ball: Ball, by_time: bool = False) -> list[tuple[Integers, Ball]]:
-        """A class that comes in runs is first cut in time, since its halves show how far its next run may lie."""
-        if len(own) < 2 * self._smallest:
+    def _parts(self, own: Integers, by_time: bool = False) -> _Parts:
+        """Return the smallest balls of these rows that may all be shown, or none.
+
+        A class that comes in runs is first cut in time, since its halves show how far its next run may lie.
+        """
+        if len(own) >= 2 * self._smallest:
+            first, second = map(self._parts, np.array_split(own, 2) if by_time else self._halves(own))
+            if first and second:
+                self._fill_blanks([ball for _, ball in first + second], own)
+                return first + second
+        ball = self._ball(own)
+        if (ball.spreads > 0).any() or any(len(shares) > 1 for shares in ball.shares.values()):
             return [(own, ball)]
-        parts = np.array_split(own, 2) if by_time else self._halves(own)
-        halves = [(half, found) for half in parts if (found := self._ball(half, ball))]
-        return [pair for half in halves for pair in self._smallest_balls(*half)] if len(halves) == 2 else [(own, ball)]
+        # Without any spread, a ball of all columns would be a row. One of a few shows only values that many rows have.
+        return [] if self._shows_whole_rows else [(own, ball)]
 
     def _halves(self, own: Integers) -> list[Integers]:
         """Cut by 2-means, moving the cut as far as the smaller half needs."""
@@ -122,64 +129,79 @@ class _Halving:
             direction = points[order[cut:]].mean(axis=0)
         return [own[order[:cut]], own[order[cut:]]]
 
-    def _ball(self, own: Integers, parent: Ball) -> Ball | None:
-        """Describe these rows, unless that would be one row. Too few values in a column take the parent's figures."""
-        values, n_measured = self._values[own], self._measured[own].sum(axis=0)
-        centres, spreads = self._moments(own)
-        centres, spreads = np.where(np.isnan(centres), [parent.centres, parent.spreads], [centres, spreads])
-        shares = {j: self._shares(own, j) or parent.shares[j] for j in self._texts}
-        if not ((spreads > 0).any() or any(len(cell) > 1 for cell in shares.values())):
-            return None
-        if _key(centres[self._is_number]) in self._stored:  # By chance, where there are few columns.
-            centres = centres + 0.0137 * spreads
-        n_present = np.sum(~np.isnan(values), axis=0)
+    def _ball(self, own: Integers) -> Ball:
+        centres, spreads = np.full((2, len(self._cells)), np.nan)
+        centres[self._numbers], spreads[self._numbers] = self._moments(own, self._numbers)
+        n_present, n_measured = np.sum(~np.isnan(self._cells[:, own]), axis=1), self._measured[own].sum(axis=0)
         gaps = np.round(_PARTS * (1 - n_present / np.maximum(n_measured, 1))) / _PARTS
         gaps = np.select([n_measured - n_present < _FEWEST, n_present < _FEWEST], [0, 1], gaps)
-        return Ball(parent.label, len(own), centres, spreads, gaps, shares)
+        shares = {i: self._shares(own, i) for i in self._texts}
+        return Ball(int(self._labels[own[0]]), len(own), centres, spreads, gaps, shares)
 
-    def _moments(self, own: Integers) -> tuple[Floats, Floats]:
+    def _fill_blanks(self, balls: list[Ball], own: Integers) -> None:
+        """Where a ball has too few values to show a figure, give it that of these rows, of which it is a part."""
+        blank = np.isnan([ball.centres[self._numbers] for ball in balls])
+        if len(columns := self._numbers[blank.any(axis=0)]):
+            centres, spreads = self._moments(own, columns)
+            for ball, lacks in zip(balls, blank[:, blank.any(axis=0)], strict=True):
+                ball.centres[columns[lacks]], ball.spreads[columns[lacks]] = centres[lacks], spreads[lacks]
+        for i in self._texts:
+            if lacking := [ball for ball in balls if not ball.shares[i]]:
+                shares = self._shares(own, i)
+                for ball in lacking:
+                    ball.shares[i] = shares
+
+    def _moments(self, own: Integers, columns: Integers) -> tuple[Floats, Floats]:
         """Return each column's rounded mean and standard deviation, without the values that these would give away."""
-        values = np.where(self._is_number, self._values[own], np.nan)
+        values = self._cells[np.ix_(columns, own)]
         middle = _median(values)
         offsets = values - middle
-        offsets[self._is_extreme[own] & (np.abs(offsets) > _STRAY * _median(np.abs(offsets)))] = np.nan
-        while True:
-            unit = np.fmax.reduce(np.abs(offsets), initial=1e-300)  # Or else squares could overflow.
-            scaled = np.nan_to_num(offsets / unit)
-            squares = scaled**2
-            dominated = np.flatnonzero(np.sort(squares, axis=0)[-2:].sum(axis=0) > _DOMINANCE * squares.sum(axis=0))
-            if not len(dominated):
-                break
-            offsets[squares[:, dominated].argmax(axis=0), dominated] = np.nan
-        n = np.maximum(np.sum(~np.isnan(offsets), axis=0), 1)
-        means = scaled.sum(axis=0) / n
-        spreads = unit * np.sqrt(np.maximum(squares.sum(axis=0) / n - means**2, 0))
+        is_extreme = (values < self._low[columns, None]) | (values > self._high[columns, None])
+        offsets[is_extreme & (np.abs(offsets) > _STRAY * _median(np.abs(offsets)))] = np.nan
+        n, means, spreads = _undominated_moments(offsets)
+        shown = n >= max(_FEWEST, self._min_rows // 2)
         # A spread of 0 shows a value as it is, so many rows must have it.
-        shown = (n >= self._least) & ((spreads > 0) | (self._is_common[own] & (values == middle)).any(axis=0))
-        centres = np.where(shown, middle + unit * means, np.nan)
-        return _rounded(centres, spreads), _rounded(np.where(shown, spreads, np.nan), spreads)
+        unsure = np.flatnonzero(shown & (spreads == 0) & (n < self._min_rows))
+        shown[unsure] = np.sum(self._cells[columns[unsure]] == middle[unsure], axis=1) >= self._min_rows
+        centres, spreads = np.where(shown, [middle[:, 0] + means, spreads], np.nan)
+        return _rounded(centres, spreads), _rounded(spreads, spreads)
 
-    def _shares(self, own: Integers, j: int) -> dict[str, float]:
+    def _shares(self, own: Integers, i: int) -> dict[str, float]:
         """Return the shares among the categories that may be named. They sum to 1, so the rest leaves no trace."""
-        codes, counts = np.unique(self._values[own, j][self._is_common[own, j]], return_counts=True)
-        named = sorted((str(self._texts[j].shown(c)), n) for c, n in zip(codes, counts, strict=True) if n >= _FEWEST)
+        codes, counts = np.unique(self._cells[i, own], return_counts=True)
+        texts = self._texts[i]
+        named = sorted((texts[c], n) for c, n in zip(codes, counts, strict=True) if n >= _FEWEST and c in texts)
         edges = np.cumsum([0, *(n for _, n in named)])
         parts = np.diff(np.round(_PARTS * edges / max(edges[-1], 1)))
         return {text: float(part / _PARTS) for (text, _), part in zip(named, parts, strict=True) if part}
 
 
+def _undominated_moments(offsets: Floats) -> tuple[Integers, Floats, Floats]:
+    """Return each line's count, mean and standard deviation, once the values that dominate it are left out."""
+    unit = np.fmax.reduce(np.abs(offsets), axis=1, initial=1e-300)  # Or else squares could overflow.
+    missing = np.isnan(offsets)
+    scaled = np.where(missing, 0, offsets / unit[:, None])
+    squares, n = scaled**2, np.maximum(np.sum(~missing, axis=1), 1)
+    means, totals = scaled.sum(axis=1) / n, squares.sum(axis=1)
+    means, spreads = unit * means, unit * np.sqrt(np.maximum(totals / n - means**2, 0))
+    if len(lines := np.flatnonzero(np.partition(squares, -2)[:, -2:].sum(axis=1) > _DOMINANCE * totals)):
+        offsets[lines, squares[lines].argmax(axis=1)] = np.nan
+        n[lines], means[lines], spreads[lines] = _undominated_moments(offsets[lines])
+    return n, means, spreads
+
+
 def _key(values: Floats) -> bytes:
-    return (np.nan_to_num(values) + 0.0).tobytes()
+    return (np.where(np.isnan(values), 0, values) + 0.0).tobytes()
 
 
 def _median(values: Floats) -> Floats:
-    """The lower one, by column, without NaN."""
-    places = np.maximum(np.sum(~np.isnan(values), axis=0) - 1, 0) // 2
-    return np.asarray(np.sort(values, axis=0)[places, np.arange(values.shape[1])])
+    """The lower one of each line, without NaN, as a column."""
+    places = np.maximum(np.sum(~np.isnan(values), axis=1, keepdims=True) - 1, 0) // 2
+    return np.take_along_axis(np.sort(values), places, axis=1)
 
 
 def _rounded(values: Floats, spreads: Floats) -> Floats:
     """Round to between a third and a thirtieth of the spread, which blurs the difference that one more row makes."""
-    digits = -np.floor(np.log10(np.where(spreads > 0, spreads, 1) / 3)).astype(int)
-    cells = zip(values.tolist(), digits.tolist(), spreads > 0, strict=True)
-    return np.array([round(value, n) + 0.0 if varies else value for value, n, varies in cells])
+    digits = np.maximum(np.floor(np.log10(np.where(spreads > 0, spreads, 1) / 3)), -308)
+    up, down = 10.0 ** np.maximum(-digits, 0), 10.0 ** np.maximum(digits, 0)  # Only whole powers of ten are exact.
+    return np.where(spreads > 0, np.round(values * up / down) * down / up + 0.0, values)

@@ -18,7 +18,7 @@ from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Absorbed, Feature, PeriodRecord, TakenClass
 from everselect.knowledge.rows import FIRST_SUMMARY, Rows, Source, bound_sample
 from everselect.knowledge.schema import Column, ColumnKey, Kind, Schema, code
-from everselect.knowledge.summaries import Ball, Summary, draw, state_at
+from everselect.knowledge.summaries import Ball, Summary, draw, history_of, state_at
 from everselect.learning.classes import lookalike_findings
 from everselect.learning.context import Period
 from everselect.learning.first_fit import ColumnChoices, compacted, with_range
@@ -29,6 +29,7 @@ from everselect.wording import listing
 _SAME, _ALIKE, _FAR = 0.5, 1.5, 4
 _OTHER_SCALE = 30  # Where the sites have no class in common.
 _PRIORITY = 0.25  # As that of a labelled row.
+_DRAWN_CELLS, _LEAST_DRAWN = 2_000_000, 100  # A wide table gets fewer rows, down to so many of a class.
 
 
 def start(period: Period, summary: Summary, choices: ColumnChoices) -> KnowledgeBase:
@@ -37,7 +38,7 @@ def start(period: Period, summary: Summary, choices: ColumnChoices) -> Knowledge
     no_class = replace(Classes.first([name for name, _ in summary.classes.values()]), items=(), next_id=0)
     classes = Classes.first(names) if names else no_class
     kept = tuple(Feature(j, 0, kept=True) for j in dict.fromkeys(map(schema.position, choices.keep)))
-    kb = _join(period, KnowledgeBase.empty(schema, classes, kept, period.seed), summary, ())
+    kb = _join(period, KnowledgeBase.empty(schema, classes, kept, period.seed), summary, None)
     sizes, added = [(c.id, c.size) for c in kb.classes.items], [schema.names[f.column] for f in kb.features]
     learned = len(sizes), len(added), [c.name for c in kb.classes.items], added, sizes
     warnings = [finding for finding in period.findings if not finding.news]
@@ -51,7 +52,8 @@ def _first_schema(summary: Summary, choices: ColumnChoices) -> Schema:
     unread += [(key, "ignored") for key in choices.ignore]
     names = [f"x{j}" for j in range(summary.n_positional)] + summary.columns
     names += [key for key, _ in unread if isinstance(key, str)]
-    columns = (Column(name, "blank" if name in summary.columns else "ignored") for name in dict.fromkeys(names))
+    read = set(summary.columns)
+    columns = (Column(name, "blank" if name in read else "ignored") for name in dict.fromkeys(names))
     schema = Schema(tuple(columns), not summary.n_positional)
     for key, kind in unread:
         schema = schema if key is None else schema.without([schema.position(key)], kind)
@@ -60,10 +62,11 @@ def _first_schema(summary: Summary, choices: ColumnChoices) -> Schema:
 
 
 def absorb(period: Period, kb: KnowledgeBase, summary: Summary) -> tuple[KnowledgeBase, str]:
-    source, older = summary.source, next((item for item in kb.absorbed if item.site == summary.site), None)
+    """Take a summary in, in the place of an older one of its site."""
+    source, older = summary.source, next(filter(summary.is_of_site, kb.absorbed), None)
     if older and older.digest == summary.digest:
         return kb, ""
-    if summary.state == state_at(kb, summary.step):
+    if history_of(kb).startswith(summary.history) and summary.state == state_at(kb, summary.step):
         period.report(Finding("schema", f"{source} was shared from this knowledge base, so it adds nothing."))
         return kb, ""
     apart = "If they are two sites, have one share again under a name of its own, with `site`."
@@ -75,39 +78,60 @@ def absorb(period: Period, kb: KnowledgeBase, summary: Summary) -> tuple[Knowled
         message = f"{source} replaces the summary of step {older.step} of {older.site!r}."
         is_newer = older.step < summary.step
         period.report(Finding("schema", message if is_newer else f"{message} {apart}", news=is_newer))
-    return _join(period, kb, summary, older.classes if older else ()), f"absorbing {source}"
+    return _join(period, kb, summary, older), f"absorbing {source}"
 
 
-def _join(period: Period, kb: KnowledgeBase, summary: Summary, older: Sequence[TakenClass]) -> KnowledgeBase:
-    columns = _match_columns(period, kb.schema, summary)
-    classes, taken = _match_classes(period, kb.classes, summary, older)
-    sites = {item.site: item for item in kb.absorbed}
-    sites[summary.site] = Absorbed(summary.site, summary.step, summary.digest, taken)
-    ids, position = {item.their_id: item.id for item in taken}, FIRST_SUMMARY - list(sites).index(summary.site)
+def _join(period: Period, kb: KnowledgeBase, summary: Summary, older: Absorbed | None) -> KnowledgeBase:
+    columns, replaced = _match_columns(period, kb.schema, summary), older.classes if older else ()
+    classes, taken = _match_classes(period, kb.classes, summary, replaced)
+    absorbed, place = list(kb.absorbed), kb.absorbed.index(older) if older else len(kb.absorbed)
+    absorbed[place : place + 1] = [Absorbed(summary.site, summary.step, summary.digest, taken, summary.history)]
+    ids, position = {item.their_id: item.id for item in taken}, FIRST_SUMMARY - place
     balls = [ball._replace(label=ids[ball.label]) for ball in summary.balls if ids[ball.label] != UNKNOWN]
     if not balls:
         raise InputError(f"Every class of {summary.source} has been rejected here, so there is nothing to absorb.")
-    rows = _drawn_rows(period, kb, balls, columns, position)
+    n_each = max(_DRAWN_CELLS // len(summary.columns) // len(taken), _LEAST_DRAWN)
+    rows = drawn_rows(period, kb, balls, columns, position, n_each)
     ours = replace(kb, classes=classes, sample=kb.sample.take(kb.sample.positions != position))
     if ours.sample.n_rows:
         period.report(*_compare(ours, rows, summary.source))
 
-    schema, sample = kb.schema, ours.sample.join(rows)
-    for i, j in columns.items():
-        texts = {code(text): text for ball in balls for text in ball.shares.get(i, ())}
-        schema = schema.put({j: schema.columns[j].extended(rows.values[~rows.unmeasured[:, j], j], texts)})
+    codes = {
+        i: codes
+        for i, codes in summary.missing_codes.items()
+        if i in columns and _may_take_codes(kb.schema.columns[columns[i]], kb.sample.values[:, columns[i]], codes)
+    }
+    schema = with_summary(kb.schema, replace(summary, missing_codes=codes), columns, rows)
     schema = schema if kb.records else compacted(schema, rows.values, rows.labels)
-    gained = np.bincount(rows.labels, minlength=classes.next_id + 1)  # `UNKNOWN` indexes the last.
-    np.subtract.at(gained, [classes.successors[item.id] for item in older], [item.size for item in older])
+    sample, gained = ours.sample.join(rows), np.zeros(classes.next_id + 1, np.int64)  # `UNKNOWN` indexes the last.
+    np.add.at(gained, [item.id for item in taken], [item.size for item in taken])
+    np.subtract.at(gained, [classes.successors[item.id] for item in replaced], [item.size for item in replaced])
     least = np.bincount(sample.labels, minlength=classes.next_id) - classes.sizes()
     classes = classes.grow(np.maximum(gained[:-1], least))
     sample = sample.take(bound_sample(sample, period.settings.sample_size))
-    kb = replace(kb, schema=schema, classes=classes, sample=sample, absorbed=tuple(sites.values()))
+    kb = replace(kb, schema=schema, classes=classes, sample=sample, absorbed=tuple(absorbed))
     for gone in (item for item in classes.items if item.id not in sample.labels):
         period.report(Finding("labels", f"No row of {gone.name!r} is left, so it is no class any more.", news=True))
         kb = edits.reject(kb, gone.id)
     members = period.members(kb)
     return period.cover(add_columns(period, kb, members, schema.read, np.unique(rows.labels).tolist()), members)
+
+
+def _may_take_codes(column: Column, stored: Floats, codes: tuple[float, ...]) -> bool:
+    """Not if our own rows hold one as a value, or have gaps that may tell their class."""
+    return not (column.verbatim or np.isin(codes, stored).any() or (column.has_missing and not column.missing_codes))
+
+
+def with_summary(schema: Schema, summary: Summary, columns: dict[int, int], drawn: Rows) -> Schema:
+    """Take in the scales, categories and codes of missing values that a summary brings."""
+    changed, cells, measured = {}, drawn.values.T.copy(), ~drawn.unmeasured.T.copy()
+    for i, j in columns.items():
+        is_text = i in summary.balls[0].shares
+        texts = {code(text): text for ball in summary.balls for text in ball.shares[i]} if is_text else {}
+        changed[j] = column = schema.columns[j].extended(cells[j, measured[j]], texts)
+        if codes := summary.missing_codes.get(i):
+            changed[j] = replace(column, missing_codes=tuple(dict.fromkeys(column.missing_codes + codes)))
+    return schema.put(changed)
 
 
 def _match_columns(period: Period, schema: Schema, summary: Summary) -> dict[int, int]:
@@ -126,10 +150,11 @@ def _match_columns(period: Period, schema: Schema, summary: Summary) -> dict[int
             f"Column {listing(clashing)} holds numbers at one site and categories at the other. "
             f"Rename it on one side, or delete it from {source}."
         )
-    if extra := [name for name in summary.columns if name not in schema.names]:
+    ours, theirs = set(schema.names), set(summary.columns)
+    if extra := [name for name in summary.columns if name not in ours]:
         message = f"Left out of {source}, since this knowledge base has no such column: {listing(extra, 50)}."
         period.report(Finding("schema", message, columns=extra))
-    if lacking := [name for name in read if name not in summary.columns]:
+    if lacking := [name for name in read if name not in theirs]:
         message = f"{source} lacks {listing(lacking, 50)}, so its classes are known by the other columns alone."
         period.report(Finding("schema", message, columns=lacking))
     return columns
@@ -159,17 +184,16 @@ def _match_classes(
     return classes, tuple(taken)
 
 
-def _drawn_rows(period: Period, kb: KnowledgeBase, balls: list[Ball], columns: dict[int, int], position: int) -> Rows:
+def drawn_rows(
+    period: Period, kb: KnowledgeBase, balls: list[Ball], columns: dict[int, int], position: int, n_each: int
+) -> Rows:
+    """Draw up to `n_each` rows of each class. `columns` has our id for each of the balls' columns that we read."""
     rng = np.random.default_rng([kb.seed, -position])
-    theirs, blank, homes = draw(balls, rng)
+    theirs, blank, homes = draw(balls, n_each, rng)
     n, labels = len(homes), np.array([ball.label for ball in balls])[homes]
     values, unmeasured = np.full((n, len(kb.schema.columns)), np.nan), np.ones((n, len(kb.schema.columns)), bool)
     values[:, [*columns.values()]], unmeasured[:, [*columns.values()]] = theirs[:, [*columns]], blank[:, [*columns]]
-    # In a class that both sites have, a drawn row is as likely to stay in the sample as a labelled one of ours.
-    given, priorities = kb.sample.take(kb.sample.sources == Source.GIVEN), np.full(n, _PRIORITY)
-    for id in np.flatnonzero(np.bincount(given.labels) > 100):
-        priorities[labels == id] = given.priorities[given.labels == id].max()
-    rows = Rows.of(values, np.full(n, period.number), priorities * rng.random(n))
+    rows = Rows.of(values, np.full(n, period.number), _PRIORITY * rng.random(n))
     sources = np.full(n, Source.SUMMARY, np.int8)
     return rows._replace(labels=labels, positions=np.full(n, position), sources=sources, unmeasured=unmeasured)
 
@@ -215,10 +239,11 @@ class _Profile(NamedTuple):
 
     @classmethod
     def of(cls, schema: Schema, values: Floats) -> _Profile:
-        present = [cells[~np.isnan(cells)] for cells in values.T]
-        low, middle, high = np.transpose([np.quantile(c if len(c) else np.nan, [0.16, 0.5, 0.84]) for c in present])
-        texts = (j for j in schema.read if schema.columns[j].kind == "category" and len(present[j]))
-        return cls(middle, (high - low) / 2, {j: Counter(present[j].tolist()) for j in texts})
+        ordered, n_present = np.sort(values.T), np.sum(~np.isnan(values), axis=0)
+        places = np.round(np.maximum(n_present - 1, 0)[:, None] * [0.16, 0.5, 0.84]).astype(int)
+        low, middle, high = np.take_along_axis(ordered, places, axis=1).T
+        texts = (j for j in schema.read if schema.columns[j].kind == "category" and n_present[j])
+        return cls(middle, (high - low) / 2, {j: Counter(ordered[j, : n_present[j]].tolist()) for j in texts})
 
     def gaps_to(self, other: _Profile) -> Floats:
         """Return by column the distance in spreads, which one spread being thrice the other makes 1 at least."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import onnx
@@ -16,6 +18,8 @@ from everselect.knowledge.schema import Schema, code
 
 _GAPS = ("", "nan", "None", "<NA>")  # onnxruntime passes each cell of an array of objects through `str`.
 _TRUTH = {"true": ("True", "TRUE", "1", "1.0"), "false": ("False", "FALSE", "0", "0.0")}
+_TRUTH |= {"1": ("True",), "0": ("False",)}
+_PADDING = r"[\t-\r\x1c-\x1f\x85\p{Z}]*"  # What `str.strip` removes, as RE2 spells it.
 
 
 class Graph:
@@ -55,17 +59,21 @@ class Graph:
         return str(self.constants[-1].name)
 
     def _slots(self, cells: str, texts: list[str], known: Sequence[str]) -> str:
-        """A rare category is not named, so it takes the slot of an unseen one."""
-        slots = {text: len(texts) for text in _GAPS if text not in known}
-        for slot, text in enumerate(texts):
-            others = list(_TRUTH[text]) if _TRUTH.keys() >= set(known) else []
+        """ONNX cannot strip a text before it looks it up, so each bit of the slot is told by a pattern."""
+        slots = {text: 1 for text in _GAPS if text not in known}
+        is_truth = set(known) <= {"true", "false"} or set(known) <= {"0", "1"}
+        for slot, text in enumerate(texts, 2):
+            others = [normalize("NFD", text), *(_TRUTH[text] if is_truth else ())]
             with suppress(ValueError):
                 others.append(str(float(text)))
-            slots |= {other: slot for other in others if other not in known} | {text: slot}
-        keys = {"keys_strings": list(slots), "values_int64s": list(slots.values()), "default_int64": len(texts) + 1}
-        return self.LabelEncoder(self.Reshape(cells, np.array([-1])), domain="ai.onnx.ml", **keys)
+            slots |= {other: slot for other in others if other not in known} | {text.strip(): slot}
+        powers, bits = 2 ** np.arange((len(texts) + 1).bit_length()), []
+        for power in powers:
+            choices = "|".join(re.escape(text) for text, slot in slots.items() if slot & power)
+            bits.append(self.RegexFullMatch(cells, pattern=f"{_PADDING}(?:{choices}){_PADDING}"))
+        return self.MatMul(self.Cast(self.Concat(*bits, axis=1), to=TensorProto.INT64), powers)
 
 
 def slot_values(texts: list[str]) -> Floats:
-    """The values of the named categories, of a gap, and of a category that was never seen."""
-    return np.array([*map(code, texts), np.nan, code("")])
+    """The values of a category that is rare or was never seen, of a gap, and of the named categories."""
+    return np.array([code(""), np.nan, *map(code, texts)])

@@ -1,30 +1,39 @@
-"""How new a row is, judged by the balls of a summary."""
+"""How new a row is, judged by the balls of a summary and the borders to rejected classes."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from onnx import TensorProto
 
-from everselect.geometry.arrays import Floats
-from everselect.knowledge.schema import Schema, code
+from everselect.geometry.arrays import Floats, Integers
+from everselect.knowledge import outlines
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.rows import Rows
 from everselect.knowledge.summaries import Ball
-from everselect.model.frozen.graph import Graph
-from everselect.model.predictor import Predictor
+from everselect.model.frozen.graph import Graph, slot_values
 
 _FARTHEST = 1e15
 _BLUR = 0.2  # This much of the usual variance within a class is added to each ball's.
 _LEAST_SPREAD = 0.1  # Of that between the balls.
 _CATEGORY_SPREAD = 0.17
 _PROBES = 2000
+_ACROSS = np.array([1])  # The axis of the columns.
 _MOST_KNOWN = 0.98  # Of the probes, so that no stray one sets the limit.
 
 
 class Reach:
-    """A row's distance to the nearest ball, in that ball's spreads, over the distance at which rows are unknown."""
+    """A row's distance to the nearest ball, in that ball's spreads, over the distance at which rows are unknown.
 
-    def __init__(self, schema: Schema, balls: list[Ball], numbers: list[int], categories: dict[int, list[str]]) -> None:
-        self._numbers, self._categories, self._limit = numbers, categories, 1.0
-        places, labels = [schema.read.index(j) for j in numbers], np.array([ball.label for ball in balls])
+    Balls and rows have only the model's `columns`.
+    """
+
+    def __init__(self, balls: list[Ball], columns: list[int], categories: dict[int, list[str]]) -> None:
+        self._columns, self._categories, self._limit = columns, categories, 1.0
+        self._numbers = places = [i for i, j in enumerate(columns) if j not in categories]
+        labels = np.array([ball.label for ball in balls])
         centres, spreads = np.array([[ball.centres[places], ball.spreads[places]] for ball in balls]).swapaxes(0, 1)
         known, centres = np.ma.masked_invalid(centres), np.nan_to_num(centres)
         # Sums of squares are taken about the middle and in units of the whole, so that no offset costs digits.
@@ -38,28 +47,28 @@ class Reach:
         self._centres, self._weights = known.filled(0), ~known.mask / (variances + np.where(floor > 0, floor, 1))
         self._costs = {}
         for j, texts in categories.items():
-            shares = np.array([[b.shares[schema.read.index(j)].get(text, 0) for text in [*texts, ""]] for b in balls])
+            shares = np.array([[b.shares[columns.index(j)].get(text, 0) for text in ["", *texts]] for b in balls])
             impurity = shares.sum(axis=1) - np.square(shares).sum(axis=1)
             costs = np.square(1 - shares.T) * shares.any(axis=1) / (impurity + impurity.mean() + _CATEGORY_SPREAD**2)
-            self._costs[j] = np.insert(costs, len(texts), 0, axis=0)  # As with numbers, a gap is no news.
+            self._costs[j] = np.insert(costs, 1, 0, axis=0)  # As with numbers, a gap is no news.
 
-    def calibrate(self, stored: Floats, predictor: Predictor, alarm_rate: float, seed: int) -> None:
+    def calibrate(self, stored: Floats, answer: Callable[[Floats], Integers], alarm_rate: float, seed: int) -> None:
         """Call as many rows unknown as the selector does, of stored rows that were pushed away by varying amounts."""
         rng = np.random.default_rng(seed)
         probes, first, second = stored[rng.integers(len(stored), size=(3, _PROBES))]
         usual, numbers = self._squares(probes), self._numbers
         steps = np.nan_to_num(first - second)[:, numbers] * np.exp(rng.uniform(-2, 2.5, (_PROBES, 1)))
         probes[:, numbers] += steps
-        known = min(float(np.mean(predictor.answer(probes)[1].novelty <= 1)), _MOST_KNOWN)
+        known = min(float(np.mean(answer(probes) != UNKNOWN)), _MOST_KNOWN)
         limits = np.quantile(self._squares(probes), known), np.quantile(usual, 1 - alarm_rate)
         self._limit = float(f"{max(*limits, 1):.2g}")
 
-    def limits(self) -> tuple[Floats, Floats]:
+    def limits(self) -> Floats:
         """Return, for each number column, the values beyond which any row is unknown."""
         with np.errstate(divide="ignore"):
             radii = np.where(self._weights > 0, np.sqrt(self._limit / self._weights), -np.inf)
         low, high = (self._centres - radii).min(axis=0, initial=0), (self._centres + radii).max(axis=0, initial=0)
-        return self._middle + self._unit * low, self._middle + self._unit * high
+        return np.asarray(self._middle + self._unit * [low, high])
 
     def _terms(self) -> Floats:
         """The factors of a row's squares, values and presences in its squared distance to each ball."""
@@ -71,8 +80,9 @@ class Reach:
         present, offsets = ~np.isnan(offsets), np.nan_to_num(offsets)
         squares = np.hstack([offsets**2, offsets, present]) @ self._terms()
         for j, texts in self._categories.items():
-            slots = {value: slot for slot, value in enumerate(map(code, texts))}
-            squares += self._costs[j][[slots.get(cell, len(texts) + (cell == cell)) for cell in values[:, j]]]
+            slots = {value: slot for slot, value in enumerate(slot_values(texts))}
+            cells = values[:, self._columns.index(j)]
+            squares += self._costs[j][np.where(np.isnan(cells), 1, [slots.get(cell, 0) for cell in cells])]
         return np.asarray(squares.min(axis=1))
 
     def add_to(self, graph: Graph) -> str:
@@ -83,5 +93,30 @@ class Reach:
             present = graph.Cast(graph.Not(graph.gaps), to=TensorProto.DOUBLE)
             terms = graph.Concat(graph.Mul(offsets, offsets), offsets, present, axis=1)
             parts.append(graph.MatMul(terms, self._terms() / self._limit))
-        least = graph.Max(graph.ReduceMin(graph.Sum(*parts), axes=[1], keepdims=0), np.float64(0))
-        return graph.Cast(graph.Sqrt(least), to=TensorProto.FLOAT, output="novelty")
+        least = graph.Max(graph.ReduceMin(graph.Sum(*parts), _ACROSS, keepdims=0), np.float64(0))
+        return graph.Sqrt(least)
+
+
+def add_border(graph: Graph, sample: Rows, ball: outlines.Ball, ids: Integers, choice: str) -> str:
+    """Add `Border.is_crossed` for a ball of a rejected class. `choice` is each row's place among the class `ids`."""
+    # The class may have had a single row, so its centre is given to half a spread only.
+    ball = replace(ball, center=tuple(np.round(2 * np.divide(ball.center, ball.spread)) / 2 * ball.spread))
+    border = outlines.Border(graph.schema, sample, ball)
+    crossed, nearer = graph.Gather(border.apart[ids], choice), graph.Gather(border.foreign[ids], choice)
+    if own := [i for i, j in enumerate(ball.columns) if j in graph.number_ids]:
+        cells = graph.Gather(graph.numbers, np.array([graph.number_ids.index(ball.columns[i]) for i in own]), axis=1)
+        offsets = graph.Div(graph.Sub(cells, np.take(ball.center, own)), np.take(ball.spread, own))
+        offsets = graph.Where(graph.IsNaN(offsets), np.float64(0), offsets)
+        for measure, limit in zip((graph.ReduceMax, graph.ReduceL2), ball.limits, strict=True):
+            size = measure(graph.Abs(offsets), _ACROSS, keepdims=0)
+            crossed = graph.And(crossed, graph.LessOrEqual(size, outlines.FRINGE * limit))
+        centres = graph.Gather(border.centers[ids][:, own].round(1), choice)  # A median is some row's value.
+        leads = graph.Mul(graph.Sub(graph.Div(centres, np.float64(2)), offsets), centres)
+        nearer = graph.Or(nearer, graph.Greater(graph.ReduceSum(leads, _ACROSS, keepdims=0), np.float64(0)))
+    for j, codes in ball.allowed:
+        if j in graph.categories:
+            allowed = np.isin(np.nan_to_num(slot_values(graph.categories[j]), nan=outlines.MISSING), codes)
+            crossed = graph.And(crossed, graph.Gather(allowed, graph.slots[j]))
+        elif j in graph.number_ids:  # The class had no value there.
+            crossed = graph.And(crossed, graph.Gather(graph.gaps, np.int64(graph.number_ids.index(j)), axis=1))
+    return graph.And(crossed, nearer)

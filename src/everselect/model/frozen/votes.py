@@ -11,9 +11,11 @@ from everselect.model.classifier import Classifier
 from everselect.model.frozen.graph import Graph, slot_values
 from everselect.model.training import LEAST_LOG_FACTOR, VOTE_FLOOR, Model
 
+_BLUR = 0.002  # Of the way from a threshold to the nearest stored value.
 
-def add_classifier(graph: Graph, classifier: Classifier, order: Integers, lowest: Floats, highest: Floats) -> str:
-    """Add the probabilities, and return the odds. No threshold lies beyond the known rows' limits."""
+
+def add_classifier(graph: Graph, classifier: Classifier, order: Integers, stored: Floats, limits: Floats) -> str:
+    """Add the probabilities, and return the odds. No threshold lies beyond the `limits` of its number column."""
     schema, model, trees = classifier.schema, classifier.model, classifier.model.trees
     axes, children = trees.axes, trees.children
     nodes, is_leaf = np.arange(len(axes)), axes < 0
@@ -32,7 +34,7 @@ def add_classifier(graph: Graph, classifier: Classifier, order: Integers, lowest
         column, own = schema.columns[j], axes == value
         features[value], features[flag] = place, n + place
         lows[value], spans[value] = column.low, column.span or 1
-        borders[own] = np.clip(column.low + column.span * borders[own], lowest[place], highest[place])
+        borders[own] = np.clip(_blurred(column.low + column.span * borders[own], stored[:, j]), *limits[:, place])
     width = 2 * n
     for j, texts in graph.categories.items():
         values, own = np.repeat(empty, len(texts) + 2, axis=0), np.flatnonzero(schema.source == j)
@@ -59,17 +61,37 @@ def add_classifier(graph: Graph, classifier: Classifier, order: Integers, lowest
         target_weights=(trees.weights[tree[is_leaf]] * trees.class_weights[classes]).tolist(),
     )
     used = model.linear_axes
-    scores = graph.Sub(graph.Gather(cells, features[used], axis=1), lows[used] + spans[used] * model.scale.center)
-    scores = graph.Mul(scores, model.scale.slope / spans[used])
-    # A gap stands for the median, which is some row's value unless it is rounded.
-    scores = graph.Where(graph.IsNaN(scores), model.scale(gaps[used]).astype(float).round(3), scores)
-    odds = graph.Mul(graph.Add(votes, np.float32(VOTE_FLOOR)), _linear_factors(graph, scores, model, order))
+    factors = _linear_factors(graph, graph.Gather(cells, features[used], axis=1), model, order, lows, spans, gaps)
+    odds = graph.Mul(graph.Add(votes, np.float32(VOTE_FLOOR)), factors)
     calibrated = graph.Pow(odds, np.float32(model.power))
     graph.Div(calibrated, graph.ReduceSum(calibrated, np.array([1])), output="probabilities")
     return odds
 
 
-def _linear_factors(graph: Graph, scores: str, model: Model, order: Integers) -> str:
-    scores = graph.Cast(graph.Clip(scores, np.float64(-FARTHEST), np.float64(FARTHEST)), to=TensorProto.FLOAT)
-    logs = graph.Add(graph.MatMul(scores, model.slopes[order].T), model.offsets[order].astype(np.float32))
-    return graph.Exp(graph.Max(graph.Sub(logs, graph.ReduceMax(logs, axes=[1])), np.float32(LEAST_LOG_FACTOR)))
+def _blurred(thresholds: Floats, stored: Floats) -> Floats:
+    """Thresholds are drawn on a grid between two stored values, which would give those away. No row changes sides."""
+    rng, stored = (
+        np.random.default_rng(thresholds.view(np.uint32)),
+        np.sort(stored),
+    )  # The file does not hold this seed.
+    above = np.searchsorted(stored, thresholds)
+    room = np.fmin(*np.abs(stored.take([above - 1, above], mode="clip") - thresholds))
+    return np.asarray(thresholds + _BLUR * np.nan_to_num(room) * rng.uniform(-1, 1, len(thresholds)))
+
+
+def _linear_factors(
+    graph: Graph, cells: str, model: Model, order: Integers, lows: Floats, spans: Floats, gaps: Floats
+) -> str:
+    """An exact mean and spread could give a column's one large value away, so the weights make up for rounded ones."""
+    lows, spans, gaps = (part[model.linear_axes] for part in (lows, spans, gaps))
+    mean, slope = lows + spans * model.scale.center, model.scale.slope / spans
+    round_slope = np.array([float(f"{value or 1:.2g}") for value in slope])
+    round_mean = np.round(mean * round_slope, 1) / round_slope * (slope > 0)
+    weights = model.slopes[order] * slope / round_slope
+    offsets = model.offsets[order] + model.slopes[order] @ ((round_mean - mean) * slope)
+    scores = graph.Mul(graph.Sub(cells, round_mean), round_slope)
+    # A gap stands for the median, which is some row's value unless it is rounded.
+    medians = ((lows + spans * gaps - round_mean) * round_slope).round(3) * (slope > 0)
+    scores = graph.Clip(graph.Where(graph.IsNaN(scores), medians, scores), np.float64(-FARTHEST), np.float64(FARTHEST))
+    logs = graph.Cast(graph.Add(graph.MatMul(scores, weights.T), offsets), to=TensorProto.FLOAT)
+    return graph.Exp(graph.Max(graph.Sub(logs, graph.ReduceMax(logs, np.array([1]))), np.float32(LEAST_LOG_FACTOR)))
