@@ -21,10 +21,9 @@ RESULTS = {
     "everselect.learning.teaching.explanations": "Explanation RowDifference",
     "everselect.learning.teaching.scoring": "Evaluation ClassScore Confusion",
     "everselect.learning.curve": "CurvePoint",
-    "everselect.experiments.replay.results": "ReplayPeriod Accuracy FoundClass",
-    "everselect.experiments.replay.measures": "Run",
+    "everselect.experiments.replay.periods": "ReplayPeriod Accuracy FoundClass",
+    "everselect.experiments.replay.measures": "Run Discovery",
     "everselect.experiments.replay.standings": "Standing",
-    "everselect.experiments.discovery": "Discovery",
 }
 
 

@@ -1,5 +1,6 @@
 import json
 from datetime import date, timedelta
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,8 @@ from matplotlib.figure import Figure
 from everselect import ContinualFeatureSelector, InputError
 from everselect.cli import main
 from everselect.experiments import replay_table
-from everselect.experiments.replay import run
-from everselect.experiments.replay.plan import LEFT_OUT, shuffled_plan, timed_plan
+from everselect.experiments.replay import judge
+from everselect.experiments.replay.plan import LEFT_OUT, dealt_plan, timed_plan
 
 GBNRS = ContinualFeatureSelector("gbnrs")
 RANGES = ContinualFeatureSelector("gbnrs", ranges={f"c{j}": (0, 1) for j in range(4)})
@@ -22,6 +23,12 @@ def corners(n_classes=4, n_rows=80):
     y = np.repeat(np.arange(n_classes), n_rows)
     values = np.eye(4)[y] + np.random.default_rng(0).normal(0, 0.02, (len(y), 4))
     return pl.from_numpy(values, [f"c{j}" for j in range(4)], orient="row"), np.array(list("abcd"))[y]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_trees():
+    with patch.object(judge, "_N_TREES", 5):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +42,7 @@ def test_hidden_classes_are_found_and_the_frozen_subset_falls_behind(result):
     for period in later:
         assert [(found.mostly, found.share) for found in period.found] == [(period.arrived[0], 1)]
         assert period.n_caught == period.n_new > 0
-    assert [period.n_scored for period in result.periods] == [40, 60, 80]
+    assert [period.n_scored for period in result.periods] == [*(p.n_rows - p.n_new for p in later), 80]
     assert sum(period.n_rows for period in result.periods) == 240
     last = later[-1]
     assert last.accuracy.selected == last.accuracy.all_features == last.accuracy.refit == 1
@@ -48,12 +55,12 @@ def test_hidden_classes_are_found_and_the_frozen_subset_falls_behind(result):
 def test_the_plot_and_the_json_hold_the_same_figures(result):
     document = json.loads(json.dumps(result.to_dict()))
     lines = {line.get_label(): line.get_ydata().tolist() for line in result.plot(Figure().subplots()).lines}
-    for label, key in [("Selected", "selected"), ("All columns", "all_features"), ("Frozen", "frozen")]:
+    for label, key in [("Selected", "selected"), ("All columns", "all_features"), ("Random", "random")]:
         assert lines[label] == [period["accuracy"][key] for period in document["periods"]]
 
 
 @pytest.mark.parametrize("time", [None, "row"])
-def test_no_selector_sees_a_scored_row_and_the_stream_has_no_labels(monkeypatch, time):
+def test_no_selector_has_seen_a_row_when_it_is_scored_and_the_stream_has_no_labels(monkeypatch, time):
     seen, scored, labels = set(), set(), []
 
     class Spy(ContinualFeatureSelector):
@@ -66,32 +73,35 @@ def test_no_selector_sees_a_scored_row_and_the_stream_has_no_labels(monkeypatch,
             labels.append(y)
             return super().partial_fit(X, y)
 
-    def judge(schema, training, asked, real=run.Judge):
-        scored.update(asked[0]["row"])
-        assert not scored.intersection(training[0]["row"])
-        return real(schema, training, asked)
+    def recall(self, period, subset, real=judge.Judge.recall):
+        scored.update(rows := self._stream.take(self.asked(period))["row"])
+        assert not seen.intersection(rows) and seen.issuperset(self._stream.take(self.taught(period))["row"])
+        return real(self, period, subset)
 
-    monkeypatch.setattr(run, "Judge", judge)
+    monkeypatch.setattr(judge.Judge, "recall", recall)
     X, y = corners()
     replay_table(X.with_row_index("row"), y, Spy("gbnrs"), time=time, periods=2)
-    assert len(scored) > 70
-    assert not seen & scored
-    assert len(seen | scored) == 320
+    assert len(scored - seen) == 80 and len(seen) == 240
     assert labels == [None, None]
 
 
-def test_the_judge_takes_a_bounded_number_of_rows(monkeypatch):
-    sizes = []
+def test_a_table_in_runs_is_not_flattered_by_default():
+    """Each run has a level of its own, which tells the class only of rows whose run was seen."""
+    rng, runs = np.random.default_rng(0), np.arange(960) // 20
+    X = rng.permutation(48)[runs, None] + rng.normal(0, 0.01, (960, 1))
+    in_runs, mixed = (replay_table(X[rows], runs[rows] % 3, GBNRS) for rows in (slice(None), rng.permutation(960)))
+    assert in_runs.periods[-1].accuracy.all_features < 0.6 < 0.95 < mixed.periods[-1].accuracy.all_features
+    assert in_runs.runs[0].measures["ahead"] < 0.6
 
-    def judge(schema, training, asked, real=run.Judge):
-        sizes.append((len(training[1]), len(asked[1])))
-        return real(schema, training, asked)
 
-    monkeypatch.setattr(run, "Judge", judge)
-    monkeypatch.setattr(run, "MOST_TRAINING_ROWS", 50)
-    monkeypatch.setattr(run, "MOST_SCORED_ROWS", 30)
-    assert replay_table(*corners(), GBNRS, periods=1).periods[-1].accuracy.all_features == 1
-    assert sizes == [(50, 30)] * 2
+def test_it_says_when_random_columns_or_a_forest_s_do_as_well():
+    rng, (X, y) = np.random.default_rng(0), corners(3)
+    copies = np.searchsorted(np.unique(y), y)[:, None] + rng.normal(0, 0.02, (len(y), 12))
+    among_noise = np.column_stack([X.to_numpy(), rng.random((len(y), 20))])
+    anything, few = (replay_table(table, y) for table in (copies, among_noise))
+    assert any(line.startswith("Random columns do about as well") for line in anything.outlook)
+    assert few.runs[0].measures["vs_random"] > 20 and not any("Random columns" in line for line in few.outlook)
+    assert any(line.startswith("A forest's top columns do about as well") for line in few.outlook)
 
 
 @pytest.mark.parametrize("kind", ["polars", "pandas"])
@@ -120,25 +130,27 @@ def test_with_two_classes_the_smaller_is_hidden():
 
 @pytest.mark.parametrize("n_classes", [3, 7, 26])
 @pytest.mark.parametrize(("initial", "n_periods"), [(None, 5), (0.01, 1), (0.99, 3), (0.3, 100)])
-def test_a_shuffled_plan_keeps_to_its_arguments(n_classes, initial, n_periods):
+def test_a_dealt_plan_keeps_to_its_arguments(n_classes, initial, n_periods):
     classes = np.arange(40 * n_classes) % n_classes
-    plan = shuffled_plan(classes, initial, n_periods, np.random.default_rng(0))
-    assert 1 <= plan.periods.max() <= n_periods
+    plan = dealt_plan(classes, initial, n_periods, np.random.default_rng(0))
+    assert 1 <= plan.last <= n_periods
     assert len(set(classes[plan.periods == 0])) == min(n_classes - 1, max(2, int((initial or 0.5) * n_classes)))
-    assert (np.bincount(classes[plan.held_out]) == 10).all()
+    assert (np.bincount(classes[plan.periods > plan.last]) == 10).all()
+    assert (np.diff(plan.periods.reshape(40, n_classes), axis=0) >= 0).all()
 
 
 def test_by_time_periods_follow_each_other_and_the_latest_rows_are_held_out():
     rng = np.random.default_rng(0)
     times = rng.integers(0, 50, 600)
     classes = np.where(times < 30, rng.integers(0, 3, 600), rng.integers(0, 4, 600))
-    plan = timed_plan(classes, times, None, 3)
+    plan = timed_plan(classes, times, None, None, 3)
     assert plan.notes == []
     assert set(classes[plan.periods == 0]) == {0, 1, 2}
     for period in range(3):
         assert times[plan.periods == period].max() < times[plan.periods == period + 1].min()
-        own = (plan.periods == period) & (classes == 1)
-        assert times[own & ~plan.held_out].max() <= times[own & plan.held_out].min()
+    held_out = plan.periods[classes == 1] > plan.last
+    assert times[classes == 1][~held_out].max() <= times[classes == 1][held_out].min()
+    assert held_out.mean() == pytest.approx(0.25, abs=0.01)
 
 
 @pytest.mark.parametrize("options", [{"time": "when"}, {"group": "run"}, {"time": "when", "group": "run"}])
@@ -169,7 +181,7 @@ def test_rows_keep_their_order_and_groups_stay_whole(options):
 
 def test_false_alarms_and_surplus_classes_are_counted(tmp_path):
     X, y = corners()
-    odd = (y == "a") & (np.arange(320) % 80 >= 60)  # In the last period, a known class turns up far away.
+    odd = (y == "a") & (np.arange(320) % 80 >= 45)  # In the last period, a known class turns up far away.
     X = X.with_columns(when=np.arange(320) % 80, c2=pl.col("c2") + 3 * odd)
     result = replay_table(X.filter(y < "c"), y[y < "c"], time="when", periods=3, initial=0.9)
     document = result.to_dict()
@@ -182,7 +194,7 @@ def test_false_alarms_and_surplus_classes_are_counted(tmp_path):
 def test_by_time_classes_are_hidden_if_none_would_appear_later():
     classes = np.arange(401) % 4
     classes[-1] = 4  # One stray row is nothing to find.
-    plan = timed_plan(classes, np.arange(401), None, 3)
+    plan = timed_plan(classes, np.arange(401), None, None, 3)
     assert set(classes[plan.periods == 0]) == {0, 1}
     assert set(classes[plan.periods == LEFT_OUT]) == {2, 3}
     assert "hidden" in plan.notes[0]
@@ -200,7 +212,6 @@ def test_by_time_classes_are_hidden_if_none_would_appear_later():
         (None, {"time": "month"}, "no order in time"),
         (None, {"time": "same"}, "same time"),
         (None, {"group": "same"}, "too few groups"),
-        (None, {"time": "c0", "periods": 300}, "too few rows"),
     ],
 )
 def test_refusals_name_the_cause(labels, options, cause):
@@ -238,6 +249,6 @@ def test_the_demo_beats_its_frozen_subset_and_says_where_its_report_is(tmp_path,
     assert printed.exit_code == 0, printed.output
     assert printed.stdout.endswith(f"{tmp_path / 'everselect-demo.html'}\n")
     assert "Trial run" in (tmp_path / "everselect-demo.html").read_text(encoding="utf-8")
-    last = [line.split() for line in printed.stdout.splitlines() if line.split()[:1] == ["7"]][-1]
-    selected, _, frozen, _ = (float(cell.rstrip("%")) for cell in last[1:5])
-    assert selected > frozen
+    last = next(line.split() for line in printed.stdout.splitlines() if line.split()[:1] == ["7"])
+    selected, _, _, random, frozen = (float(cell.rstrip("%")) for cell in last[1:6])
+    assert selected > max(frozen, random)

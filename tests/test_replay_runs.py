@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,19 @@ from click.testing import CliRunner
 from matplotlib.figure import Figure
 from numba.core.compiler_lock import global_compiler_lock
 from planted import known, planted
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from everselect import ContinualFeatureSelector, InputError
 from everselect.cli import main
 from everselect.experiments import replay_table
-from everselect.experiments.replay import prequential
+from everselect.experiments.replay import judge, prequential
 from everselect.experiments.replay.measures import Run, confidence_measures
 from everselect.experiments.replay.plan import given_plan
 from everselect.experiments.replay.prequential import Game
@@ -40,6 +47,12 @@ def weeks(*sizes):
 
 def measures_of(result, contender, labels=0):
     return next(s.mean for s in result.standings if (s.contender, s.labels) == (contender, labels))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_trees():
+    with patch.object(judge, "_N_TREES", 5):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -75,8 +88,8 @@ def test_the_plots_the_json_and_the_page_hold_the_same_figures(result, tmp_path)
     ]
     assert result.plot_periods(Figure().subplots()).lines[1].get_ydata().tolist()[1:] == standings[1]["by_period"][1:]
     result.write_report(tmp_path / "trial.html")
-    ending = (tmp_path / "trial.html").read_text(encoding="utf-8").rpartition("<section>")[2]
-    assert "What to expect" in ending and f"mean recall of {document['standings'][0]['mean']['ahead']:.1%}" in ending
+    top = (tmp_path / "trial.html").read_text(encoding="utf-8").partition("What to expect")[2].partition("<h3")[0]
+    assert f"mean recall of {document['standings'][0]['mean']['ahead']:.1%}" in top
 
 
 def test_the_dial_tries_other_values_and_pools_the_classes_of_all_seeds(result):
@@ -272,6 +285,37 @@ def test_a_regressor_of_river_is_refused():
         makers(["river.linear_model:LinearRegression"], GBNRS)
 
 
+def test_the_models_of_river_are_seeded_inside_pipelines_and_ensembles():
+    pytest.importorskip("river")
+    from river import ensemble, forest, preprocessing
+
+    inner = preprocessing.StandardScaler() | forest.ARFClassifier(2)
+    rival = preprocessing.MinMaxScaler() | ensemble.VotingClassifier([inner, ensemble.BaggingClassifier(inner, 2)])
+    make, (X, y) = makers({"it": rival}, GBNRS)["it"], planted(known(10))
+    voters = make(7).model[1].models
+    assert voters[0][1].seed == voters[1].seed == voters[1].model[1].seed == 7 and inner[1].seed is None
+    make = makers({"it": inner}, GBNRS)["it"]
+    first, again = (make(7).fit(X.to_numpy(), y).predict_proba(X.to_numpy()) for _ in range(2))
+    assert (first == again).all()
+
+
+def test_a_rival_s_share_of_the_columns_is_its_own():
+    rivals = {
+        "rfe": RFE(DecisionTreeClassifier(), n_features_to_select=1),
+        "twice": make_pipeline(StandardScaler(), SelectKBest(k=4), SelectKBest(k=2), PCA(), GaussianNB()),
+        "picked": make_pipeline(make_column_transformer((StandardScaler(), [0, 1, 2])), GaussianNB()),
+        "mixed": make_pipeline(PCA(), SelectKBest(k=1), GaussianNB()),
+    }
+    result = replay_table(*weeks(known(30), known(30)), GBNRS, period="week", rivals=rivals)
+    assert [measures_of(result, name)["kept"] for name in rivals] == [0.2, 0.4, 0.6, 1]
+    assert measures_of(result, "rfe")["vs_all"] < -20
+
+
+def test_a_recall_outside_that_of_every_period_is_explained(result):
+    run = replace(result.runs[0], measures=result.runs[0].measures | {"ahead": 0.6}, by_period=[None, 0.9, 0.7])
+    assert "from 70.0% to 90.0%. Over the whole stream it lies outside" in list(Standings([run]).outlook())[1]
+
+
 def test_namesakes_go_by_their_full_addresses():
     given = ["sklearn.naive_bayes:GaussianNB", "GaussianNB", "sklearn.svm:SVC"]
     assert list(makers(given, GBNRS)) == [*given[:2], "SVC"]
@@ -344,6 +388,7 @@ def test_the_command_runs_a_rival_from_a_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("name", "labels"), [("wallrobot", 0), ("emg", 5)])
 def test_the_measures_agree_with_the_shared_script(monkeypatch, name, labels):
     monkeypatch.syspath_prepend(SHARED)
+    monkeypatch.setattr(judge, "_N_TREES", 40)
     import streams
 
     X, y, period = streams.load(SHARED / "streams" / f"{name}.csv.gz", False, 0)

@@ -54,7 +54,7 @@ def main():
 )
 @click.option("--rival-seeds", type=_comma_separated(int), default="0", help="The rivals are slow.")
 @click.option("--dealt", is_flag=True, help="First deal each class's rows among its periods at random.")
-@click.option("--no-trees", "trees", flag_value=False, default=True, help="Leave out vs_all.")
+@click.option("--no-trees", "trees", flag_value=False, default=True, help="Leave out vs_all, vs_forest and vs_random.")
 @click.option("--processes", type=click.IntRange(1), default=1)
 @click.option("--keep", type=click.Path(dir_okay=False, path_type=Path), help="Keep each run here, and repeat none.")
 def streams(parts, data, sets, seeds, params, budgets, confidences, rivals, rival_seeds, dealt, trees, processes, keep):

@@ -17,7 +17,19 @@ from everselect.experiments.replay.measures import confidence_measures
 from everselect.experiments.replay.rivals import OURS, makers
 
 PARTS = ("ours", "labels", "confidence", "rivals")
-_DISCOVERY = ["right", "ahead", "alarms", "alone", "detect", "found", "surplus", "kept", "vs_all"]
+_DISCOVERY = [
+    "right",
+    "ahead",
+    "alarms",
+    "alone",
+    "detect",
+    "found",
+    "surplus",
+    "kept",
+    "vs_all",
+    "vs_forest",
+    "vs_random",
+]
 _PREDICTION = ["ahead", "ahead_selected", "accuracy", "macro_f1", "kappa", "recalls", "forgetting", "overclaim"]
 _SIDE_BY_SIDE = ["right", "ahead", "accuracy", "recalls", "novelty_auroc", "alarms", "found", "surplus", "kept"]
 

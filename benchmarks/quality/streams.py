@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from everselect.experiments.replay.measures import Run, Trees
+from everselect.experiments.replay.judge import Judge
+from everselect.experiments.replay.measures import Run
 from everselect.experiments.replay.prequential import Game
 from everselect.experiments.replay.stream import Stream
 
@@ -32,10 +33,10 @@ def read_stream(path, dealt_by=None):
     return Stream(X, order, periods[order], truth[order], names, range(X.shape[1]), texts)
 
 
-_trees = lru_cache(1)(Trees)
+_judge = lru_cache(1)(Judge)
 
 
 def judge_stream(model, stream, labels=0, seed=0, trees=True, name="everselect", min_confidence=None):
     with warnings.catch_warnings(action="ignore"):
         trace = Game(model, stream, labels, seed).play()
-    return Run.of(name, seed, trace, stream, _trees(stream) if trees else None, min_confidence)
+    return Run.of(name, seed, trace, stream, _judge(stream, seed) if trees else None, min_confidence)

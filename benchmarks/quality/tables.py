@@ -12,7 +12,6 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.rival import column_worth, encoded
 from everselect.experiments import PAPER_DATASETS, SCHEDULES
-from everselect.experiments.discovery import Discovery
 
 SUITES = {
     "paper": [name for name in PAPER_DATASETS if name != "sensorless"],
@@ -101,13 +100,15 @@ def _judge_run(selector, X, y, is_real, schedule, seed):
         "vs_random": rng.permutation(X.shape[1])[: len(selected)],
         "vs_frozen": frozen,
     }
-    counts = ((flagged[rows].sum(), rows.sum()) for rows in (periods > debuts, (periods == debuts) & (debuts > 0)))
+    alarms, caught = (
+        pd.Series(flagged[rows]).mean() for rows in (periods > debuts, (periods == debuts) & (debuts > 0))
+    )
     own_accuracy = accuracy(selected)
     return {
         "kept": len(selected) / is_real.sum(),
         "acc": own_accuracy,
         **{name: own_accuracy - accuracy(subset) for name, subset in others.items()},
-        "detect": Discovery.of(*counts, (), ()).detection,
+        "detect": (caught + 1 - alarms) / 2,
         "ari": adjusted_rand_score(y[held_out], selector.predict(X.iloc[held_out])),
         "classes": len(selector.classes_) / len(set(y[streamed])),
         "probes": np.mean(~is_real[selected]),

@@ -20,9 +20,9 @@ from everselect.errors import InputError
 if TYPE_CHECKING:
     from everselect.experiments.replay import Replay
     from everselect.io.tables import ReadOptions
-    from everselect.report.page import TextTable
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_DEMO = "Which pixels tell handwritten digits apart?"
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -41,7 +41,7 @@ def _numbers(kind: type) -> Callable[[str], list[Any]]:
 @click.argument("table")
 @click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's class.")
 @click.option("--period", metavar="COLUMN", help="Stream the table's own periods. The first is labelled.")
-@click.option("--time", metavar="COLUMN", help="Stream the rows in its order, in place of a random one.")
+@click.option("--time", metavar="COLUMN", help="Stream the rows in its order.")
 @click.option(
     "--initial",
     metavar="SHARE",
@@ -82,8 +82,8 @@ def replay(
     """Try everselect on a labelled table.
 
     Streams the table with labels in the first period only, and scores each period's answers before learning from it.
-    With --period the periods are the table's own. Otherwise they are cut, classes are hidden, and a quarter of the rows
-    is held out; with --time or --group the rows keep their order. Rivals meet the same periods with as many labels.
+    With --period the periods are the table's own. Otherwise they are cut, classes are hidden, and the last quarter of
+    each class is held out. Rows are never shuffled. Rivals meet the same periods with as many labels.
     """
     if plan["seeds"] and "random_state" in settings:
         raise click.UsageError("Give either --seed or --seeds.")
@@ -132,9 +132,7 @@ def replay(
 def demo(output: Path) -> None:
     """Replay handwritten digits, with no download."""
     check_destination(output, "-", (".html", ".htm"))
-    say("Handwritten digits of 8 by 8 pixels. Three digits are labelled; the other seven")
-    say("arrive one by one, without labels, among further rows of the earlier ones.")
-    say()
+    say(_DEMO, bold=True)
 
     import polars as pl
     from sklearn.datasets import load_digits
@@ -143,7 +141,7 @@ def demo(output: Path) -> None:
     pixels = pl.from_numpy(digits.data, digits.feature_names, orient="row")
     result = _run(pixels, [_DIGITS[digit] for digit in digits.target], initial=0.3, periods=7)
     _print(result)
-    result.write_report(output, title="Replay of handwritten digits")
+    result.write_report(output, title=_DEMO)
     announce_report(output, rows=True)
 
 
@@ -155,24 +153,16 @@ def _run(*arguments: Any, **named: Any) -> Replay:
 
 
 def _print(result: Replay) -> None:
-    from everselect.experiments.replay.results import accuracy_table, first_run, found_table, verdict
-    from everselect.experiments.replay.standings import Standings
+    from everselect.experiments.replay.results import introduction, parts
 
-    if which := first_run(result):
-        say(which)
+    say(introduction(result))
+    for part in parts(result):
         say()
-    _print_tables([found_table(result), accuracy_table(result)])
-    say(verdict(result), bold=True)
-    say()
-    _print_tables(Standings(result.runs).tables())
-    say("What to expect on this table", bold=True)
-    for sentence in result.outlook:
-        say(f"  {sentence}")
-
-
-def _print_tables(tables: list[TextTable]) -> None:
-    for table in tables:
-        say(table.title, bold=True)
-        say_table(table.headers, table.rows, right=table.numbers)
-        say(table.legend)
-        say()
+        say(part.title, bold=True)
+        for sentence in part.sentences:
+            say(f"  {sentence}")
+        for table in part.tables:
+            say()
+            say(table.title)
+            say_table(table.headers, table.rows, right=table.numbers)
+            say(table.legend)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from everselect.report.text import fitted, width_of
 
 INK = "#1c2530"
 MUTED = "#5b6775"
@@ -19,6 +22,7 @@ ORANGE = "#c2500a"
 HUES = (ORANGE, "#0f8061", "#a23b9c", "#9a7400", "#c42847", "#5b4bd1", "#4d7c0f", "#8a4b2a")
 
 _WIDTH = 4.4  # Inches: narrow enough for the text to stay legible on a phone.
+_LEGEND_EMS, _HANDLE_EMS = 34, 4  # The room for a legend, and what a line takes of it beside its name.
 _PAGE_STYLE = {
     "font.size": 10,
     "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
@@ -59,6 +63,24 @@ def period_axes(ax: Axes | None, title: str, last_period: int) -> Axes:
     return ax
 
 
+def share_axis(ax: Axes) -> None:
+    """Mark the heights as percentages, over five points at least."""
+    low, high = ax.get_ylim()
+    low = min(low, min(high, 1) - 0.05)
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, min(high, 1))
+    ax.set_yticks([tick for tick in ticks if max(low, 0) - 1e-9 <= tick <= min(high, 1) + 1e-9])
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.set_ylim(low, high)
+
+
+def name_lines(ax: Axes, lines: Sequence[Line2D]) -> None:
+    """Add a legend of the lines' labels, in as many columns as leave the names whole. They may be the user's."""
+    names = [fitted(line.get_label(), _LEGEND_EMS - _HANDLE_EMS) for line in lines]
+    n_columns = int(_LEGEND_EMS // (max(map(width_of, names)) + _HANDLE_EMS))
+    for text in ax.legend(lines, names, ncols=n_columns, edgecolor="none", fontsize="small").get_texts():
+        text.set(parse_math=False, usetex=False)
+
+
 def as_image(draw: Callable[[Axes], object], height: float) -> str:
     """Return a plot as the address of an SVG image. As an image, it shares neither styles nor ids with the page."""
     file = io.BytesIO()
@@ -68,6 +90,12 @@ def as_image(draw: Callable[[Axes], object], height: float) -> str:
         draw(ax := figure.subplots())
         # Fixed margins line the plots up below each other.
         left, bottom = (0.5, 0.42) if len(ax.get_xticks()) else (0.02, 0.02)
+        if legend := ax.get_legend():  # It goes below the plot, where it hides nothing, and the image grows for it.
+            legend.set_loc("lower center")
+            legend.set_bbox_to_anchor((0.5, 0), figure.transFigure)
+            room = legend.get_window_extent().height / figure.dpi + 0.05
+            figure.set_figheight(height := height + room)
+            bottom += room
         figure.subplots_adjust(left / _WIDTH, bottom / height, 0.995, 1 - 0.28 / height)
         figure.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()

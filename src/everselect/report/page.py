@@ -43,26 +43,22 @@ class TextTable(NamedTuple):
     legend: str
 
 
-class Contest(NamedTuple):
-    """A replay's runs side by side. `first_run` is empty if there was only one, and `plots` go by their description."""
+class Part(NamedTuple):
+    """What a replay tells on one question. `plots` go by their description."""
 
-    first_run: str
-    verdict: Sequence[str]
-    tables: Sequence[TextTable]
+    title: str
+    sentences: Sequence[str]
     plots: Mapping[str, Callable[[Axes], object]]
-    outlook: Sequence[str]
+    tables: Sequence[TextTable]
 
 
 class Trial(NamedTuple):
     """What a replay adds to the report. `truths` says, by class id, what a discovered class really was."""
 
-    verdict: str
+    introduction: str
+    parts: Sequence[Part]
     notes: Sequence[str]
-    found: TextTable
-    accuracy: TextTable
-    draw: Callable[[Axes], object]
     truths: Mapping[int, str]
-    contest: Contest
 
 
 def render_page(reader: Reader, title: str, curve: Sequence[CurvePoint], trial: Trial | None = None) -> str:
@@ -122,7 +118,7 @@ def _render(template: str, reader: Reader, **more: Any) -> str:
             unknown_plot=as_image(partial(timelines.draw_unknown_share, kb), 1.6),
             classes_plot=as_image(partial(timelines.draw_class_count, kb), 1.6),
             subset_plot=as_image(partial(timelines.draw_subset_size, kb), 1.6),
-            drift_plot=courses and as_image(partial(timelines.draw_drift, kb), 3),
+            drift_plot=courses and as_image(partial(timelines.draw_drift, kb), 2.6),
             map_plot=as_image(partial(draw_map, kb, dots), 4.4),
             n_mapped=len(balls.labels),
             n_unnamed_on_map=len(kb.classes.items) - len(tags(kb, dots)),

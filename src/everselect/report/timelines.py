@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
-from everselect.report.canvas import BLUE, HUES, INK, ORANGE, period_axes
+from everselect.report.canvas import BLUE, HUES, INK, ORANGE, name_lines, period_axes, share_axis
 from everselect.report.changes import courses
 from everselect.report.text import fitted
 
@@ -30,8 +30,7 @@ def draw_unknown_share(kb: KnowledgeBase, ax: Axes | None) -> Axes:
     top = 1.15 * max(0.05, *shares)
     ax.plot(warned, [0.96 * top] * len(warned), "v", color=INK, markersize=4)
     ax.set_ylim(0, top)
-    ax.set_yticks([tick for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top) if tick <= min(1, top)])
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    share_axis(ax)
     return ax
 
 
@@ -62,16 +61,16 @@ def draw_drift(kb: KnowledgeBase, ax: Axes | None) -> Axes:
         style: dict[str, Any] = {"color": color or "#b9c1ca", "zorder": 3 if color else 2}
         marker = "o" if len(kb.history) <= _MOST_BARS or len(sizes) == 1 else ""
         lines += ax.plot(list(sizes), list(sizes.values()), marker=marker, markersize=3, linewidth=1.3, **style)
+        lines[-1].set_label(str(course.item.name))
         ax.plot(course.reported, [sizes[period] for period in course.reported], "D", markersize=6, **style)
-    # The scale starts at a move worth reporting, so that noise looks small. The legend has the room above it.
-    top = max([2.0, *(min(course.farthest, _FARTHEST) for course in measured)])
-    names = [fitted(course.item.name, 11) for course in measured[: len(_DRIFT_HUES)]]
-    ax.set_ylim(0, top * (1.1 + 0.13 * ((len(names) + 1) // 2)))
-    ax.set_yticks([tick for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top) if tick <= 1.05 * top])
-    if names:
-        legend = ax.legend(lines[: len(names)], names, loc="upper left", ncols=2, frameon=False, fontsize="small")
-        for text in legend.get_texts():
-            text.set(parse_math=False, usetex=False)
+    # Linear up to a move worth reporting, so that noise looks small, and logarithmic above, so that none dwarfs it.
+    top = 1.2 * max([2.0, *(min(course.farthest, _FARTHEST) for course in measured)])
+    ticks = [tick for tick in (0, 1, 2, 5, 10, 20, 50, 100) if tick <= top]
+    ax.set_yscale("symlog", linthresh=2, linscale=0.6)
+    ax.set_yticks(ticks, list(map(str, ticks)))
+    ax.set_ylim(0, top)
+    if lines:
+        name_lines(ax, lines[: len(_DRIFT_HUES)])
     return ax
 
 

@@ -8,18 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.stats.contingency import crosstab
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import cohen_kappa_score, f1_score, roc_auc_score
-from sklearn.preprocessing import minmax_scale
 
-from everselect.experiments.discovery import Discovery
+from everselect.experiments.replay.judge import Judge, mean_by_class
 from everselect.experiments.replay.prequential import NO_CLASS, Trace
 from everselect.experiments.replay.stream import Stream
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
 
 _N_BINS = 10
-_N_TREES = 40
-_MOST_TRAINING_ROWS = 4000
+_RIVAL_SUBSETS = {"vs_all": "all_features", "vs_frozen": "frozen", "vs_forest": "forest", "vs_random": "random"}
 
 Measures = dict[str, float | None]
 
@@ -55,48 +52,52 @@ class Run:
 
     @classmethod
     def of(
-        cls, contender: str, seed: int, trace: Trace, stream: Stream, trees: Trees | None, bar: float | None = None
+        cls, contender: str, seed: int, trace: Trace, stream: Stream, judge: Judge | None, bar: float | None = None
     ) -> Run:
-        """Measure a trace. Without `trees`, `vs_all` and `vs_frozen` are left out."""
+        """Measure a trace. Without a `judge`, its columns are not compared with others."""
         earlier, truth = stream.earlier, stream.truth[stream.earlier]
         answers = _credited(trace.predicted, stream, earlier)
         periods = (stream.periods[earlier] == period for period in range(stream.n_later + 1))
-        by_period = [_by_class((answers == truth)[own], truth[own]) for own in periods]
-        discovered = _judged_births(trace, stream)
+        by_period = [mean_by_class((answers == truth)[own], truth[own]) for own in periods]
+        discovered = [(birth.confidence, birth.truly_new) for birth in trace.births if birth.confidence is not None]
         measures = {
             **_prediction(trace, stream, answers),
             **_calibration(trace, stream),
             **_discovery(trace, stream),
             **confidence_measures(discovered),
-            **_columns(trace, stream, trees),
+            **_columns(trace, stream, judge),
             "n_labels": trace.n_labels,
             "seconds": trace.seconds,
         }
-        return cls(contender, trace.budget, seed, bar, measures, by_period, discovered)
+        measures = {name: _or_none(value) for name, value in measures.items()}
+        return cls(contender, trace.budget, seed, bar, measures, list(map(_or_none, by_period)), discovered)
 
 
-class Trees:
-    """Extra trees that know every earlier true label and answer the next period, so that only the columns count."""
+@dataclass(frozen=True)
+class Discovery:
+    """The rows and classes of a stream's unlabelled periods, against the truth.
 
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self._points = minmax_scale(stream.numbers(np.arange(len(stream.truth)))).astype(np.float32)
-        self._hits: dict[tuple[int, ...], tuple[Mask, Integers]] = {}
+    Attributes
+    ----------
+    alarms, caught : float or None
+        The share that was called unknown: of the rows of earlier classes, and of those in their class's first period.
+    n_hidden, n_found : int
+        The classes that had no labels, and those of them that were the commonest in some class when it was discovered.
+    n_surplus : int
+        The discovered classes beyond those: false ones and splinters, each of which a person must review.
+    """
 
-    def recall(self, subsets: Sequence[Sequence[int]]) -> float | None:
-        """Return the mean recall, given the columns that were selected after each period."""
-        parts = [self._answer(period, subsets[period - 1]) for period in range(1, self._stream.n_later + 1)]
-        return _by_class(*map(np.concatenate, zip(*parts, strict=True)))
+    alarms: float | None
+    caught: float | None
+    n_hidden: int
+    n_found: int
+    n_surplus: int
 
-    def _answer(self, period: int, subset: Sequence[int]) -> tuple[Mask, Integers]:
-        if (key := (period, *subset)) not in self._hits:
-            truth, periods = self._stream.truth, self._stream.periods
-            past = np.random.default_rng(0).permutation(np.flatnonzero(periods < period))[:_MOST_TRAINING_ROWS]
-            asked = np.flatnonzero((periods == period) & np.isin(truth, truth[past]))
-            points = self._points[:, np.isin(self._stream.source, subset)] if subset else np.zeros((len(truth), 1))
-            trees = ExtraTreesClassifier(_N_TREES, random_state=0).fit(points[past], truth[past])
-            self._hits[key] = (trees.predict(points[asked]) if len(asked) else asked) == truth[asked], truth[asked]
-        return self._hits[key]
+    @classmethod
+    def of(cls, trace: Trace, stream: Stream) -> Discovery:
+        alarms, caught = _mean(trace.flagged[stream.earlier]), _mean(trace.flagged[stream.new])
+        n_found = sum(birth.truly_new for birth in trace.births)
+        return cls(alarms, caught, len(np.unique(stream.truth[stream.new])), n_found, len(trace.births) - n_found)
 
 
 def confidence_measures(discovered: Sequence[tuple[float, bool]]) -> Measures:
@@ -111,21 +112,19 @@ def confidence_measures(discovered: Sequence[tuple[float, bool]]) -> Measures:
 def _prediction(trace: Trace, stream: Stream, answers: Integers) -> Measures:
     earlier, later, history = stream.earlier, stream.periods > 0, stream.truth[stream.periods == 0]
     truth, classes = stream.truth[earlier], np.unique(stream.truth[earlier])
-    at_first, at_last = (_by_class(recalled == history, history) or 0.0 for recalled in trace.recalled)
+    at_first, at_last = (mean_by_class(recalled == history, history) for recalled in trace.recalled)
     # Once labels come, a class has to bear its true name, and cannot do so in its first period.
     given, due = (
         (trace.given[earlier], truth) if trace.budget else (_credited(trace.given, stream, later), stream.truth[later])
     )
-    selects = (trace.from_selected != NO_CLASS).any()
+    from_selected = mean_by_class(_credited(trace.from_selected, stream, earlier) == truth, truth)
     return {
-        "ahead": _by_class(answers == truth, truth),
-        "ahead_selected": _by_class(_credited(trace.from_selected, stream, earlier) == truth, truth)
-        if selects
-        else None,
+        "ahead": mean_by_class(answers == truth, truth),
+        "ahead_selected": from_selected if (trace.from_selected != NO_CLASS).any() else None,
         "accuracy": _mean(answers == truth),
         "macro_f1": float(f1_score(truth, answers, labels=classes, average="macro")) if len(truth) else None,
         "kappa": float(cohen_kappa_score(truth, answers)) if len(classes) > 1 else None,
-        "right": _by_class(given == due, due),
+        "right": mean_by_class(given == due, due),
         "recalls": at_last,
         "forgetting": at_first - at_last,
     }
@@ -138,45 +137,28 @@ def _calibration(trace: Trace, stream: Stream) -> Measures:
     excess = sureness - (_credited(trace.likeliest, stream, stream.earlier) == truth)
     bins = np.clip(sureness * _N_BINS, 0, _N_BINS - 1).astype(int)
     error = np.abs(np.bincount(bins, excess)).sum() / len(truth)
-    return {"overclaim": _by_class(excess, truth), "calibration_error": float(error)}
+    return {"overclaim": mean_by_class(excess, truth), "calibration_error": float(error)}
 
 
 def _discovery(trace: Trace, stream: Stream) -> Measures:
-    later, hidden = stream.periods > 0, set(stream.truth[stream.new].tolist())
-    earlier, new = ((int(trace.flagged[rows].sum()), int(rows.sum())) for rows in (stream.earlier, stream.new))
-    commonest = [int(birth.truths.argmax()) if birth.truths.any() else None for birth in trace.births]
-    total = Discovery.of(earlier, new, hidden, commonest)
+    later, total = stream.periods > 0, Discovery.of(trace, stream)
     return {
         "novelty_auroc": _auroc(stream.new[later], trace.novelty[later]),
         "alarms": total.alarms,
         "alone": _mean(trace.predicted[stream.earlier] == NO_CLASS),
-        "detect": total.detection,
-        "found": total.n_found / total.n_hidden if hidden else None,
+        "detect": None if total.caught is None or total.alarms is None else (total.caught + 1 - total.alarms) / 2,
+        "found": total.n_found / total.n_hidden if total.n_hidden else None,
         "surplus": total.n_surplus / stream.n_later,
     }
 
 
-def _judged_births(trace: Trace, stream: Stream) -> list[tuple[float, bool]]:
-    """Of the classes that stand for one hidden class, the first is truly new, and of several at once the largest."""
-    waiting, judged = set(stream.truth[stream.new].tolist()), []
-    for birth in sorted(trace.births, key=lambda birth: (birth.period, -birth.truths.max())):
-        if truly_new := bool(birth.truths.any()) and int(birth.truths.argmax()) in waiting:
-            waiting.remove(int(birth.truths.argmax()))
-        if birth.confidence is not None:
-            judged.append((float(birth.confidence), truly_new))
-    return judged
-
-
-def _columns(trace: Trace, stream: Stream, trees: Trees | None) -> Measures:
-    measures: Measures = {"kept": len(trace.subsets[-1]) / len(stream.features)}
-    for name, other in (("vs_all", list(stream.features)), ("vs_frozen", trace.subsets[0])):
-        if all(subset == other for subset in trace.subsets):
-            measures[name] = 0.0
-        elif trees and (own := trees.recall(trace.subsets)) is not None:
-            measures[name] = 100 * (own - (trees.recall([other] * stream.n_later) or 0))
-        else:
-            measures[name] = None
-    return measures
+def _columns(trace: Trace, stream: Stream, judge: Judge | None) -> Measures:
+    kept = {"kept": len(trace.subsets[-1]) / len(stream.features)}
+    if all(len(subset) == len(stream.features) for subset in trace.subsets):
+        return kept | dict.fromkeys(_RIVAL_SUBSETS, 0.0)
+    recalls = judge.recalls(trace.subsets, range(len(trace.subsets))) if judge else {}
+    leads = {name: 100 * (recalls["selected"] - recalls[other]) for name, other in _RIVAL_SUBSETS.items() if recalls}
+    return kept | dict.fromkeys(_RIVAL_SUBSETS) | leads
 
 
 def _credited(answers: Integers, stream: Stream, among: Mask) -> Integers:
@@ -193,14 +175,13 @@ def _credited(answers: Integers, stream: Stream, among: Mask) -> Integers:
     return credited
 
 
+def _or_none(value: float | None) -> float | None:
+    """JSON has no NaN."""
+    return None if value is None or np.isnan(value) else value
+
+
 def _mean(values: Array) -> float | None:
     return float(values.mean()) if len(values) else None
-
-
-def _by_class(values: Array, truth: Integers) -> float | None:
-    """Return the mean in which each class weighs the same."""
-    sizes = np.bincount(truth)
-    return _mean(np.bincount(truth, values)[sizes > 0] / sizes[sizes > 0])
 
 
 def _auroc(positive: Mask, scores: Floats) -> float | None:

@@ -1,4 +1,4 @@
-"""The plots that set a replay's runs side by side."""
+"""The plots of a replay."""
 
 from __future__ import annotations
 
@@ -10,9 +10,28 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from everselect.experiments.replay.periods import ReplayPeriod
 from everselect.experiments.replay.standings import Standing, Standings
-from everselect.report.canvas import BLUE, HUES, INK, MUTED, ORANGE, gridded_axes, period_axes
-from everselect.wording import abridged, counted
+from everselect.report.canvas import BLUE, HUES, INK, MUTED, ORANGE, gridded_axes, name_lines, period_axes, share_axis
+from everselect.wording import counted
+
+_SUBSETS = {
+    "selected": ("Selected", "-", ORANGE),
+    "all_features": ("All columns", "-", INK),
+    "forest": ("Forest's top", "--", HUES[1]),
+    "random": ("Random", "-.", HUES[2]),
+    "frozen": ("Frozen", ":", MUTED),
+    "refit": ("Refit", "--", BLUE),
+}
+
+
+def draw_subsets(periods: Sequence[ReplayPeriod], ax: Axes | None) -> Axes:
+    ax = period_axes(ax, "Mean recall by choice of columns", len(periods) - 1)
+    for name, (label, style, color) in _SUBSETS.items():
+        recalls = [getattr(period.accuracy, name, np.nan) for period in periods]
+        width, size, layer = (2, 9, 3) if name == "selected" else (1.2, 4, 2)
+        ax.plot(recalls, f".{style}", color=color, label=label, linewidth=width, markersize=size, zorder=layer)
+    return _finished(ax)
 
 
 def draw_periods(standings: Standings, ax: Axes | None) -> Axes:
@@ -23,34 +42,31 @@ def draw_periods(standings: Standings, ax: Axes | None) -> Axes:
         if standing.labels == budget:
             ax.plot(np.array(standing.by_period, float), **styles[standing.contender])
     ax.set_xlim(left=0.6)
-    return _finished(ax, styles)
+    return _finished(ax)
 
 
 def draw_labels(standings: Standings, ax: Axes | None) -> Axes:
-    ax, styles = gridded_axes(ax, "Mean recall against labels"), _styles(standings)
-    for contender, style in styles.items():
+    ax = gridded_axes(ax, "Mean recall against labels")
+    for contender, style in _styles(standings).items():
         own = [standing for standing in standings.main if standing.contender == contender]
         budgets, means = [standing.labels for standing in own], _means(own, "ahead")
         sds = np.array([standing.sd["ahead"] or 0 for standing in own])
         ax.plot(budgets, means, **style)
         ax.fill_between(budgets, means - sds, means + sds, color=style["color"], alpha=0.12, linewidth=0)
     ax.set(xlabel="labels a period", xticks=list(standings.ours))
-    return _finished(ax, styles)
+    return _finished(ax)
 
 
 def draw_dial(standings: Standings, ax: Axes | None) -> Axes:
-    ax, styles = gridded_axes(ax, "Classes found against alarms, by min_confidence"), _styles(standings)
+    ax, styles = gridded_axes(ax, "Hidden classes found, by min_confidence"), _styles(standings)
     dial = standings.dial or [standings.first]
-    shown = {dial[0].contender: styles[dial[0].contender]}
     alarms, found = _means(dial, "alarms"), _means(dial, "found")
     ax.plot(alarms, found, **styles[dial[0].contender])
     for rival in standings.rivals:
         if rival.labels == dial[0].labels and (rival.mean["found"] or rival.mean["alarms"]):
-            shown[rival.contender] = styles[rival.contender] | {"linestyle": ""}
-            ax.plot(_means([rival], "alarms"), _means([rival], "found"), **shown[rival.contender])
+            ax.plot(_means([rival], "alarms"), _means([rival], "found"), linestyle="", **styles[rival.contender])
     widest = max(0.02, *(np.nan_to_num(line.get_xdata()).max() for line in ax.lines))
-    ax.set_ylabel("hidden classes found")
-    ax.set(xlabel="rows of earlier classes called unknown", xlim=(-0.04 * widest, 1.15 * widest), ylim=(-0.03, 1.1))
+    ax.set(xlabel="alarms: known rows called unknown", xlim=(-0.04 * widest, 1.15 * widest), ylim=(-0.03, 1.1))
     tags: dict[tuple[float, float], list[str]] = {}  # Values whose points nearly coincide share one tag.
     for standing, x, y in zip(dial, alarms, found, strict=True):
         if standing.min_confidence is not None:
@@ -62,7 +78,7 @@ def draw_dial(standings: Standings, ax: Axes | None) -> Axes:
         ax.annotate(text, place, (0, 6), textcoords="offset points", ha=side, color=ORANGE, fontsize="small")
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0 if widest > 0.05 else 1))
-    return _finished(ax, shown)
+    return _finished(ax)
 
 
 def _means(standings: Sequence[Standing], measure: str) -> Any:
@@ -71,25 +87,16 @@ def _means(standings: Sequence[Standing], measure: str) -> Any:
 
 def _styles(standings: Standings) -> dict[str, dict[str, Any]]:
     """A contender looks the same in every plot, and its marker tells it apart in grey too."""
-    titles = {standing.contender: abridged(standing.title, 14) for standing in standings.main}
+    contenders = dict.fromkeys(standing.contender for standing in standings.main)
     colors = chain([ORANGE], cycle((BLUE, *HUES[1:4], INK, MUTED, *HUES[5:7])))
-    looks = zip(titles.items(), colors, cycle("os^Dvx*"), strict=False)
     return {
-        name: {"label": title, "color": color, "marker": marker, "markersize": 4, "zorder": 4 if place == 0 else 3}
-        | {"linewidth": 2 if place == 0 else 1.2}
-        for place, ((name, title), color, marker) in enumerate(looks)
+        name: {"label": name, "color": color, "marker": marker, "markersize": 4}
+        | ({"zorder": 3, "linewidth": 2} if color == ORANGE else {"linewidth": 1.2})
+        for name, color, marker in zip(contenders, colors, cycle("os^Dvx*"), strict=False)
     }
 
 
-def _finished(ax: Axes, styles: dict[str, dict[str, Any]]) -> Axes:
-    """Mark the shares, and make room below the lines for the legend."""
-    low, high = ax.get_ylim()
-    low = min(low, min(high, 1) - 0.05)
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, min(high, 1))
-    ax.set_yticks([tick for tick in ticks if max(low, 0) - 1e-9 <= tick <= min(high, 1) + 1e-9])
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.set_ylim(low - (high - low) * 0.13 * ((len(styles) + 2) // 3), high)
-    names = [style["label"] for style in styles.values()]
-    for text in ax.legend(ax.lines, names, loc="lower left", ncols=3, frameon=False, fontsize="small").get_texts():
-        text.set(parse_math=False, usetex=False)
+def _finished(ax: Axes) -> Axes:
+    share_axis(ax)
+    name_lines(ax, ax.lines)
     return ax

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from inspect import signature
 from threading import get_ident
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ import numpy as np
 from numba.core.event import Listener, install_listener
 
 from everselect.errors import InputError
+from everselect.experiments.replay.rivals import accepts, axes_used
 from everselect.experiments.replay.stream import Stream
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
 from everselect.io.batches.frames import factorize
@@ -26,12 +26,13 @@ _UNKNOWN = "unknown"
 
 
 class Birth(NamedTuple):
-    """A discovered class, and how many of its rows in that period were of each true class."""
+    """A discovered class, with its rows of that period counted by true class. It is surplus unless `truly_new`."""
 
     period: int
     name: Name
     truths: Integers
     confidence: float | None
+    truly_new: bool
 
 
 @dataclass
@@ -58,14 +59,6 @@ class Trace:
     seconds: float = 0.0
 
 
-def accepts(model: Any, method: str, n_arguments: int) -> bool:
-    try:
-        signature(getattr(model, method)).bind(*[None] * n_arguments)
-    except (AttributeError, TypeError):
-        return False
-    return True
-
-
 def _as_texts(stream: Stream) -> Array:
     """Return the classes' names as labels. A later class named "unknown" gets another, since that means no label."""
     texts = [as_text(name) for name in stream.names]
@@ -86,7 +79,7 @@ class Game:
         as_given = self._is_selector and not budget
         self._names = stream.names if as_given else _as_texts(stream)
         self._codes: dict[str, int] = {}
-        self._n_codes = len(stream.names)
+        self._n_codes, self._unfound = len(stream.names), set(stream.truth[stream.new].tolist())
         n_rows = len(stream.truth)
         predicted, from_selected, likeliest, given = np.full((4, n_rows), NO_CLASS)
         sureness, novelty = np.full((2, n_rows), np.nan)
@@ -159,16 +152,18 @@ class Game:
         )
         if not hasattr(model, "classes_"):
             born = [name for name, code in self._codes.items() if code >= n_before]
-        findings = model.history_[-1].findings if self._is_selector else []
-        confidences = {
-            name: finding.confidence
-            for finding in findings
-            if finding.kind == "new_class"
-            for name in finding.classes[:1]
-        }
-        for name in born:
-            truths = self._stream.truth[rows[given == self._codes[as_text(name)]]]
-            trace.births.append(Birth(period, name, np.bincount(truths, minlength=1), confidences.get(name)))
+        self._note_births(period, born, rows)
+
+    def _note_births(self, period: int, names: list[Name], rows: Integers) -> None:
+        """A hidden class is found by the first class in which it is the commonest; of several, by the fullest."""
+        findings = self.model.history_[-1].findings if self._is_selector else []
+        confidences = {f.classes[0]: f.confidence for f in findings if f.kind == "new_class" and f.classes}
+        given, truth = self.trace.given[rows], self._stream.truth[rows]
+        counts = {name: np.bincount(truth[given == self._codes[as_text(name)]], minlength=1) for name in names}
+        finders = {int(counts[n].argmax()): n for n in sorted(names, key=lambda n: counts[n].max()) if counts[n].any()}
+        truly_new = [name for code, name in finders.items() if code in self._unfound]
+        self._unfound -= set(finders)
+        self.trace.births += [Birth(period, n, counts[n], confidences.get(n), n in truly_new) for n in names]
 
     def _teach(self, rows: Integers) -> None:
         model, budget = self.model, self.trace.budget
@@ -214,10 +209,9 @@ class Game:
         return self._n_codes - 1
 
     def _subset(self) -> list[int]:
-        if not hasattr(self.model, "get_support"):
-            return list(self._stream.features)
-        kept = np.flatnonzero(self.model.get_support())
-        return sorted(set((kept if self._is_selector else self._stream.source[kept]).tolist()))
+        if self._is_selector:
+            return np.flatnonzero(self.model.get_support()).tolist()
+        return np.unique(self._stream.source[axes_used(self.model, len(self._stream.source))]).tolist()
 
     @contextmanager
     def _timed(self) -> Iterator[None]:

@@ -2,89 +2,33 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from everselect.atomic import write_text
-from everselect.experiments.discovery import Discovery
-from everselect.experiments.replay.measures import Run
-from everselect.experiments.replay.plots import draw_dial, draw_labels, draw_periods
-from everselect.experiments.replay.standings import Standing, Standings
-from everselect.knowledge.classes import Name
-from everselect.report.canvas import BLUE, INK, MUTED, ORANGE, period_axes
-from everselect.report.page import Contest, TextTable, Trial, render_page
+from everselect.experiments.replay.measures import Discovery, Run
+from everselect.experiments.replay.periods import ReplayPeriod
+from everselect.experiments.replay.plots import draw_dial, draw_labels, draw_periods, draw_subsets
+from everselect.experiments.replay.standings import Standing, Standings, with_labels
+from everselect.report.page import Part, TextTable, Trial, render_page
 from everselect.report.reader import Reader
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import abridged, counted, named, percent, visible
 
 _MOST_NAMES = 8
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    """The share of held-out rows classified rightly with each of four subsets."""
-
-    selected: float
-    all_features: float
-    frozen: float
-    refit: float
-
-
-@dataclass(frozen=True)
-class FoundClass:
-    """A discovered class. Of its `n_rows` in that period, the `share` truly belonged to the class `mostly`."""
-
-    name: Name
-    n_rows: int
-    mostly: Name | None
-    share: float | None
-    confidence: float | None = None
-
-
-@dataclass(frozen=True)
-class ReplayPeriod:
-    """One period of a replay.
-
-    Attributes
-    ----------
-    period, n_rows : int
-    start : str or None
-        Its value in the period column, or the time of its first row if the stream is ordered by time.
-    arrived : list
-        The true classes that first appear in it.
-    n_new, n_unknown, n_caught : int
-        The rows of those classes, the rows that the selector called unknown, and those that are both. 0 in period 0.
-    found : list of FoundClass
-    added_features, selected : list of str
-    n_refit, n_scored : int
-        The size of the refit's subset, and the number of held-out rows behind the accuracies.
-    accuracy : Accuracy or None
-        With the table's own periods it is that on the next one, so the last has none.
-    warnings : list of str
-    """
-
-    period: int
-    n_rows: int
-    start: str | None
-    arrived: list[Name]
-    n_new: int
-    n_unknown: int
-    n_caught: int
-    found: list[FoundClass]
-    added_features: list[str]
-    selected: list[str]
-    n_refit: int
-    n_scored: int
-    accuracy: Accuracy | None
-    warnings: list[str]
+_SUBSETS = {
+    "Selected": "selected",
+    "All": "all_features",
+    "Forest": "forest",
+    "Random": "random",
+    "Frozen": "frozen",
+    "Refit": "refit",
+}
 
 
 @dataclass(frozen=True)
@@ -101,15 +45,15 @@ class Replay:
         As the last period of that run left it.
     runs : list of Run
         The measures of each contender, with each budget of labels and each seed.
-    shuffled : bool
-        Whether the rows were dealt at random.
+    discovery : Discovery
+        The first run's false alarms, and its classes that were found or are surplus.
     """
 
     periods: list[ReplayPeriod]
     notes: list[str]
     selector: ContinualFeatureSelector
-    runs: list[Run] = field(default_factory=list)
-    shuffled: bool = False
+    runs: list[Run]
+    discovery: Discovery
 
     @cached_property
     def _standings(self) -> Standings:
@@ -123,27 +67,18 @@ class Replay:
     @property
     def outlook(self) -> list[str]:
         """What to expect on this table, in sentences, and where a rival does better."""
-        caveat = (
-            "The rows were dealt at random. If yours come in runs or drift, expect worse, and replay them in order."
-        )
-        return [*self._standings.outlook(), *[caveat] * self.shuffled]
-
-    @property
-    def discovery(self) -> Discovery:
-        """The false alarms, and the classes that were found or are surplus, over all unlabelled periods."""
-        return _discovery(self.periods[1:])
+        return list(self._standings.outlook())
 
     @property
     def surplus(self) -> list[int]:
         """Per period, how many of its discovered classes were false ones or splinters."""
-        totals = [_discovery(self.periods[1 : period.period + 1]).n_surplus for period in self.periods]
-        return [0, *(later - earlier for earlier, later in pairwise(totals))]
+        return [period.n_surplus for period in self.periods]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as JSON values."""
         return {
             "n_features": len(self.selector.knowledge_.schema.read),
-            "periods": [asdict(p) | {"n_surplus": n} for p, n in zip(self.periods, self.surplus, strict=True)],
+            "periods": list(map(asdict, self.periods)),
             "notes": list(self.notes),
             "discovery": asdict(self.discovery),
             "runs": [asdict(run) | {"discovered": list(map(list, run.discovered))} for run in self.runs],
@@ -152,24 +87,14 @@ class Replay:
         }
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Plot the four held-out accuracies by period.
+        """Plot by period the mean recall with the selected columns, and with five other subsets.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
             By default, those of a new pyplot figure.
         """
-        ax = period_axes(ax, "Held-out accuracy", len(self.periods) - 1)
-        lines = ("Selected", ORANGE, "o-"), ("All columns", INK, "-"), ("Frozen", MUTED, ":"), ("Refit", BLUE, "--")
-        series = zip(*(astuple(p.accuracy) if p.accuracy else [math.nan] * 4 for p in self.periods), strict=True)
-        for place, ((label, color, style), shares) in enumerate(zip(lines, series, strict=True)):
-            ax.plot(shares, style, color=color, label=label, markersize=4, zorder=9 - place)
-        low, high = ax.get_ylim()
-        ax.set_ylim(max(-0.005, min(low, high - 0.05)), min(high, 1.005))
-        ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        ax.legend(loc="lower left", edgecolor="none", fontsize="small")
-        return ax
+        return draw_subsets(self.periods, ax)
 
     def plot_periods(self, ax: Axes | None = None) -> Axes:
         """Plot each contender's mean recall by period, with the most labels.
@@ -199,7 +124,7 @@ class Replay:
         return draw_dial(self._standings, ax)
 
     def write_report(self, path: str | os.PathLike[str], *, rows: bool = True, title: str = "Replay") -> None:
-        """Write the selector's report, between the replay's tables and plots and what to expect.
+        """Write a page: what to expect, the replay's tables and plots, and then the selector's report.
 
         Parameters
         ----------
@@ -215,92 +140,100 @@ class Replay:
             for found in period.found
             if found.share and (item := classes.find(found.name))  # A label may have renamed it.
         }
-        standings, mean = self._standings, self._standings.first.mean
-        plots = {"Mean recall by period": self.plot_periods} if mean["ahead"] is not None else {}
-        if plots and len(standings.ours) > 1:
-            plots["Mean recall against labels a period"] = self.plot_labels
-        if standings.dial and None not in (mean["found"], mean["alarms"]):
-            plots["Classes found against alarms"] = self.plot_confidences
-        trial = Trial(
-            *(verdict(self), self.notes, found_table(self, times=rows), accuracy_table(self), self.plot, truths),
-            Contest(first_run(self), standings.rivals_verdict(), standings.tables(), plots, self.outlook),
-        )
+        *details, outlook = parts(self, times=rows)
+        trial = Trial(introduction(self), [outlook, *details], self.notes, truths)
         page = render_page(Reader(self.selector.knowledge_, rows, trial=True), title, self.selector.curve(), trial)
         write_text(path, page)
 
 
-def _discovery(later: Sequence[ReplayPeriod]) -> Discovery:
-    n_rows, n_new, n_unknown, n_caught = (
-        sum(getattr(period, name) for period in later) for name in ("n_rows", "n_new", "n_unknown", "n_caught")
+def introduction(replay: Replay) -> str:
+    """Say what the trial is, and which of several runs is shown by period."""
+    (first, *later), run = replay.periods, replay.runs[0]
+    text = (
+        f"A trial on a labelled table. Period 0 had the labels of {counted(len(first.arrived), 'class')}. "
+        f"Then {counted(len(later), 'period')} came without labels, with "
+        f"{counted(replay.discovery.n_hidden, 'hidden class')} to find. Each period was predicted, and then learned."
     )
-    hidden = {name for period in later for name in period.arrived}
-    truths = [item.mostly if (item.share or 0) > 0.5 else None for period in later for item in period.found]
-    return Discovery.of((n_unknown - n_caught, n_rows - n_new), (n_caught, n_new), hidden, truths)
+    if len(replay.runs) > 1 or run.labels:
+        text += f" All that goes by period is of everselect with seed {run.seed}, {with_labels(run.labels)}."
+    return text
 
 
-def first_run(replay: Replay) -> str:
-    """Say which run the periods are of, if there are several."""
-    run = replay.runs[0]
-    labels = f"{counted(run.labels, 'label')} a period" if run.labels else "no labels"
-    return f"One run in detail: everselect with seed {run.seed} and {labels}." * (len(replay.runs) > 1)
-
-
-def verdict(replay: Replay) -> str:
-    total = replay.discovery
-    sentences = [
-        f"Found {total.n_found:,} of {counted(total.n_hidden, 'hidden class')}, "
-        f"as {counted(total.n_found + total.n_surplus, 'new class')}. Surplus classes: {total.n_surplus:,}."
+def parts(replay: Replay, *, times: bool = True) -> list[Part]:
+    """Return what the terminal and the page both tell, with the outlook last."""
+    standings = replay._standings
+    plots = {"Mean recall by period": replay.plot_periods} if standings.first.mean["ahead"] is not None else {}
+    if plots and len(standings.ours) > 1:
+        plots["Mean recall against labels a period"] = replay.plot_labels
+    if standings.dial and None not in (standings.first.mean["found"], standings.first.mean["alarms"]):
+        plots["Classes found against alarms"] = replay.plot_confidences
+    return [
+        _columns(replay),
+        _classes(replay, times),
+        Part("How good were the answers?", [], plots, standings.tables()),
+        Part("What to expect on this table", replay.outlook, {}, []),
     ]
-    if total.alarms is not None:
-        sentences.append(f"False alarms: {_rough(total.alarms)} of the rows of earlier classes.")
-    for last, accuracy in [(period, period.accuracy) for period in replay.periods if period.accuracy][-1:]:
-        sentences.append(
-            f"With {len(last.selected):,} of {counted(len(replay.selector.knowledge_.schema.read), 'column')}, "
-            f"held-out accuracy ends at {accuracy.selected:.1%}, against {accuracy.all_features:.1%} with all "
-            f"columns, {accuracy.frozen:.1%} with the first subset, and {accuracy.refit:.1%} with the "
-            f"{last.n_refit:,} that a refit on every true label selects."
-        )
-    return " ".join(sentences)
 
 
-def found_table(replay: Replay, *, times: bool = True) -> TextTable:
-    timed = times and any(period.start not in (None, str(period.period)) for period in replay.periods)
+def _columns(replay: Replay) -> Part:
+    periods, n_columns = replay.periods, len(replay.selector.knowledge_.schema.read)
+    swaps = [period for period in periods if period.dropped_features]
+    sentences = [f"It ends with {len(periods[-1].selected):,} of {counted(n_columns, 'column')}."]
+    if swaps:
+        sentences[0] += f" It swapped columns in {counted(len(swaps), 'period')}."
+    headers = ["Period", *_SUBSETS, "Columns", "Added", "Dropped"][: None if swaps else -1]
     rows = [
         [
-            str(period.period),
-            *[str(period.start)] * timed,
-            f"{period.n_rows:,}",
-            _some(period.arrived),
-            f"{period.n_unknown:,}" if period.period else "",
-            _share(period.n_caught, period.n_new),
-            _share(period.n_unknown - period.n_caught, period.n_rows - period.n_new if period.period else 0),
-            f"{n_surplus:,}" if period.period else "",
-            _some([f"{f.name} ({_rough(f.share)} {f.mostly})" if f.share else f.name for f in period.found]),
+            str(p.period),
+            *(f"{getattr(p.accuracy, name):.1%}" if p.accuracy else "" for name in _SUBSETS.values()),
+            f"{len(p.selected):,}",
+            _some(p.added_features),
+            _some(p.dropped_features),
+        ][: len(headers)]
+        for p in periods
+    ]
+    legend = (
+        "The trees know every true label so far and are scored on later rows, so only the columns count. Forest and "
+        "Random have as many columns as Selected: those that the trees rank highest, and random ones. Frozen keeps "
+        "the subset of period 0. Refit is everselect's choice when it has every true label."
+    )
+    table = TextTable("Mean recall of extra trees, by their columns", headers, rows, headers[:8], legend)
+    plots = (
+        {"Mean recall by choice of columns, as in the table": replay.plot} if any(p.accuracy for p in periods) else {}
+    )
+    return Part("How good were the columns?", sentences, plots, [table])
+
+
+def _classes(replay: Replay, times: bool) -> Part:
+    total, timed = replay.discovery, times and any(p.start not in (None, str(p.period)) for p in replay.periods)
+    verdict = (
+        f"Found {total.n_found:,} of {counted(total.n_hidden, 'hidden class')}, "
+        f"as {counted(total.n_found + total.n_surplus, 'new class')}. Surplus classes: {total.n_surplus:,}."
+    )
+    if total.alarms is not None:
+        verdict += f" False alarms: {percent(total.alarms)} of the rows of earlier classes."
+    rows = [
+        [
+            str(p.period),
+            *[str(p.start)] * timed,
+            f"{p.n_rows:,}",
+            _some(p.arrived),
+            f"{p.n_unknown:,}" if p.period else "",
+            _share(p.n_caught, p.n_new),
+            _share(p.n_unknown - p.n_caught, p.n_rows - p.n_new if p.period else 0),
+            f"{p.n_surplus:,}" if p.period else "",
+            _some([f"{f.name} ({_rough(f.share)} {f.mostly})" if f.share else f.name for f in p.found]),
         ]
-        for period, n_surplus in zip(replay.periods, replay.surplus, strict=True)
+        for p in replay.periods
     ]
     counts = ["Unknown", "Caught", "False", "Surplus"]
     headers = ["Period", *["From"] * timed, "Rows", "Arriving", *counts, "Found (true class)"]
-    legend = "Called unknown: of the arriving classes' rows (Caught), of the others (False)."
-    legend += " Surplus classes are false ones and splinters."
-    return TextTable("What was found", headers, rows, ["Period", "Rows", *counts], legend)
-
-
-def accuracy_table(replay: Replay) -> TextTable:
-    rows = [
-        [
-            str(period.period),
-            *([f"{share:.1%}" for share in astuple(period.accuracy)] if period.accuracy else [""] * 4),
-            f"{len(period.selected):,}",
-            _some(period.added_features),
-        ]
-        for period in replay.periods
-    ]
-    headers = ["Period", "Selected", "All", "Frozen", "Refit", "Columns", "Added"]
-    legend = "They are told every true label, so this judges the columns alone. Frozen keeps the subset of period 0. "
-    legend += "Refit selects afresh with every true label."
-    legend += " Each period is scored on the next one's rows." * (replay.periods[-1].accuracy is None)
-    return TextTable("Held-out accuracy of 3 nearest neighbours", headers, rows, headers[:-1], legend)
+    legend = (
+        "Called unknown: of the arriving classes' rows (Caught), of the others (False). "
+        "Surplus classes are false ones and splinters."
+    )
+    table = TextTable("What was found", headers, rows, ["Period", "Rows", *counts], legend)
+    return Part("Were the new classes found?", [verdict], {}, [table])
 
 
 def _share(part: int, whole: int) -> str:

@@ -15,13 +15,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import all_estimators
 from sklearn.utils.metaestimators import available_if
 
 from everselect.arguments import as_list
 from everselect.errors import InputError
-from everselect.experiments.replay.prequential import accepts
-from everselect.geometry.arrays import Array, Floats
+from everselect.geometry.arrays import Array, Floats, Integers
 from everselect.selector import ContinualFeatureSelector
 
 OURS = "everselect"
@@ -137,6 +137,39 @@ def blamed_on(name: str) -> Iterator[None]:
         raise InputError(f"The rival {name!r} cannot be run. {cause}") from error
 
 
+def accepts(model: Any, method: str, n_arguments: int) -> bool:
+    try:
+        signature(getattr(model, method)).bind(*[None] * n_arguments)
+    except (AttributeError, TypeError):
+        return False
+    return True
+
+
+def axes_used(model: Any, n_axes: int) -> Integers:
+    """Follow a fitted rival's selections through its steps, up to one that mixes its inputs or does not name them."""
+    places = {f"x{j}": j for j in range(n_axes)}
+    names = np.array(list(places), object)
+    for step in _steps(model):
+        if hasattr(step, "get_support"):
+            names = names[step.get_support()]
+            continue
+        # A ColumnTransformer puts its part's name in front.
+        outputs = step.get_feature_names_out(names) if hasattr(step, "get_feature_names_out") else [""]
+        outputs = np.array([name.rpartition("__")[2] for name in outputs], object)
+        if not set(outputs) <= set(names):
+            break
+        names = outputs
+    return np.array([places[name] for name in names], np.int64)
+
+
+def _steps(model: Any) -> list[Any]:
+    model = model.model if isinstance(model, Frozen) else model
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, Pipeline):
+        return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in _steps(step)]
+    return [model]
+
+
 def _name_of(rival: Any) -> str:
     return rival.rpartition(":")[2] if isinstance(rival, str) else getattr(rival, "__name__", type(rival).__name__)
 
@@ -179,8 +212,16 @@ def _maker(rival: Any, selector: ContinualFeatureSelector) -> Maker:
 def _seeded(model: Any, seed: int) -> Any:
     if isinstance(model, BaseEstimator):
         return model.set_params(**{name: seed for name in model.get_params() if name.endswith("random_state")})
-    is_seeded_river = hasattr(model, "learn_one") and "seed" in signature(type(model)).parameters
-    return model.clone({"seed": seed}) if is_seeded_river and hasattr(model, "clone") else model
+    return _reseeded(model, seed) if hasattr(model, "learn_one") else model
+
+
+def _reseeded(part: Any, seed: int) -> Any:
+    """Set every `seed` in a model of River, however deep it lies in pipelines, wrappers and lists."""
+    if hasattr(part, "_get_params") and not isinstance(part, type):
+        return part.clone(_reseeded(part._get_params(), seed))
+    if type(part) is dict:
+        return {name: seed if name == "seed" else _reseeded(value, seed) for name, value in part.items()}
+    return type(part)(_reseeded(item, seed) for item in part) if type(part) in (list, tuple) else part
 
 
 def _adapted(model: Any, selector: ContinualFeatureSelector, seed: int) -> Any:

@@ -10,37 +10,21 @@ from itertools import count
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn.base import clone
 
-from everselect.arguments import as_list, column_choices
+from everselect.arguments import as_list
 from everselect.errors import EverselectWarning, InputError
-from everselect.experiments.datasets import sample_rows
-from everselect.experiments.replay.judge import MOST_SCORED_ROWS, MOST_TRAINING_ROWS, Judge
-from everselect.experiments.replay.measures import Run, Trees
-from everselect.experiments.replay.plan import (
-    LEFT_OUT,
-    Plan,
-    debuts,
-    given_plan,
-    grouped_plan,
-    read_times,
-    shuffled_plan,
-    timed_plan,
-)
-from everselect.experiments.replay.prequential import Birth, Game, Trace
-from everselect.experiments.replay.results import Accuracy, FoundClass, Replay, ReplayPeriod
+from everselect.experiments.replay.judge import Judge
+from everselect.experiments.replay.measures import Discovery, Run
+from everselect.experiments.replay.periods import ReplayPeriod, described
+from everselect.experiments.replay.prequential import Game
+from everselect.experiments.replay.results import Replay
 from everselect.experiments.replay.rivals import OURS, Maker, blamed_on, makers
 from everselect.experiments.replay.stream import Stream
-from everselect.geometry.arrays import Integers, Mask
-from everselect.io.batches.frames import Frame, as_frame, factorize
-from everselect.io.batches.reading import NO_LABEL, read_labels
-from everselect.knowledge.classes import name_order
-from everselect.learning.first_fit import ColumnChoices, draft_schema
+from everselect.experiments.replay.table import Deal, Table
 from everselect.methods import registry
 from everselect.methods.adaptive.method import Adaptive
 from everselect.selector import ContinualFeatureSelector
-from everselect.wording import counted
 
 _CONFIDENCES = (0.1, 0.5, 0.7, 0.9)
 
@@ -72,7 +56,8 @@ def replay_table(
     selector : ContinualFeatureSelector, optional
         Its arguments are used; it is not changed.
     time : column name or position, optional
-        Stream the rows in the order of this column, which is then not read. By default, classes come in random order.
+        Stream the rows in the order of this column, which is then not read. By default, classes come in random order,
+        and the rows of each in the table's.
     group : column name or position, optional
         Rows that share its value stay together, in one period or held out. Without `time`, they keep the table's
         order. By default the selector's `group`.
@@ -82,7 +67,7 @@ def replay_table(
     periods : int, optional
         The most unlabelled periods; 5 by default.
     random_state : int, default=0
-        Seeds the order of the classes, the choice of rows and the rivals.
+        Seeds the order of the classes, the random columns and the rivals.
     progress : callable, optional
         Called after each period of each run with the numbers of periods done and in all.
     period : column name or position, optional
@@ -114,70 +99,66 @@ def replay_table(
     thorough = any(option is not None for option in (period, labels, seeds, rivals))
 
     learner = ContinualFeatureSelector() if selector is None else clone(selector)
-    table = _Table(as_frame(X), y, learner, time, group, period)
+    table = Table(X, y, learner, time, group, period)
     bars = _other_bars(learner, confidences, thorough)
     contenders = makers([] if rivals is None else rivals, learner)
-    trials = {seed: table.deal(initial, periods or 5, seed) for seed in own_seeds or [random_state]}
+    deals = {seed: table.deal(initial, periods or 5, seed) for seed in own_seeds or [random_state]}
 
     def ours(seed: int, **changed: Any) -> Any:
         return clone(learner).set_params(**changed, **{"random_state": seed} if own_seeds else {})
 
     contenders = {OURS: ours} | contenders
-    entries = [_Entry(name, make, budget, thorough) for budget in budgets for name, make in contenders.items()]
-    entries += [_Entry(OURS, partial(ours, min_confidence=bar), budgets[0], trees=False) for bar in bars]
+    entries = [_Entry(name, make, budget, judged=True) for budget in budgets for name, make in contenders.items()]
+    entries += [_Entry(OURS, partial(ours, min_confidence=bar), budgets[0], judged=False) for bar in bars]
     with warnings.catch_warnings(action="ignore", category=EverselectWarning):  # The records hold them.
-        fitted, records, runs = _play_all(entries, trials, progress)
-    shuffled = time is None and period is None and learner.group is None
-    return Replay(records, [*table.notes, *next(iter(trials.values())).plan.notes], fitted, runs, shuffled)
+        return _play_all(entries, deals, progress or (lambda done, total: None))
 
 
 class _Entry(NamedTuple):
-    """What runs once with each seed. `trees` says whether to pay for the measures `vs_all` and `vs_frozen`."""
+    """What runs once with each seed. Judging its columns takes as long as the run, so not every one is `judged`."""
 
     contender: str
     make: Maker
     labels: int
-    trees: bool
+    judged: bool
 
     def start(self, stream: Stream, seed: int) -> Game:
         with blamed_on(self.contender):
             return Game(self.make(seed), stream, self.labels, seed)
 
 
-def _play_all(
-    entries: list[_Entry], trials: dict[int, _Trial], progress: Callable[[int, int], object] | None
-) -> tuple[ContinualFeatureSelector, list[ReplayPeriod], list[Run]]:
-    """Return the first run's selector and periods, and every run's measures."""
-    first_seed, first_trial = next(iter(trials.items()))
-    first = entries[0].start(first_trial.stream, first_seed)
-    # Rivals read what everselect reads, and so no ids or clocks.
-    streams = {seed: replace(t.stream, features=first.model.knowledge_.schema.read) for seed, t in trials.items()}
+def _play_all(entries: list[_Entry], deals: dict[int, Deal], progress: Callable[[int, int], object]) -> Replay:
+    """Run every entry with every seed. The first run is also described period by period."""
+    first_seed, first_deal = next(iter(deals.items()))
+    first = entries[0].start(first_deal.streamed, first_seed)
+    # Rivals and the judge read what everselect reads, and so no ids or clocks.
+    features = first.model.knowledge_.schema.read
+    deals = {seed: replace(deal, whole=replace(deal.whole, features=features)) for seed, deal in deals.items()}
     # Each rival meets one period with the most labels before the long work, so that one that fails does so early.
     started = {entries[0]: first}
     for entry in {entry.contender: entry for entry in entries if entry.contender != OURS}.values():
-        started[entry] = entry.start(streams[first_seed], first_seed)
+        started[entry] = entry.start(deals[first_seed].streamed, first_seed)
         with blamed_on(entry.contender):
             started[entry].reach(1)
-    done, total = count(1), len(entries) * sum(stream.n_later + 1 for stream in streams.values())
-    records, runs = [], []
+    done, total = count(1), len(entries) * sum(deal.plan.last + 1 for deal in deals.values())
+    periods, runs = list[ReplayPeriod](), []
 
-    def after_period(game: Game, period: int) -> None:
+    def after_period(game: Game, judge: Judge, period: int) -> None:
         if game is first:
-            records.append(first_trial.record(period, first.model, first.trace))
-        if progress:
-            progress(next(done), total)
+            periods.append(described(period, first_deal, first.model, first.trace, judge))
+        progress(next(done), total)
 
-    for seed in trials:
-        stream = streams.pop(seed)
-        trees = Trees(stream) if entries[0].trees else None
+    for seed in list(deals):
+        deal = deals.pop(seed)  # It holds a copy of the table.
+        judge = Judge(deal.whole, seed)
         for entry in entries:
-            game = started.pop(entry, None) or entry.start(stream, seed)
+            game = started.pop(entry, None) or entry.start(deal.streamed, seed)
             with blamed_on(entry.contender):
-                trace = game.play(partial(after_period, game))
+                trace = game.play(partial(after_period, game, judge))
             has_bar = entry.contender == OURS and _is_adaptive(game.model)
             bar = float(game.model.min_confidence) if has_bar else None
-            runs.append(Run.of(entry.contender, seed, trace, stream, trees if entry.trees else None, bar))
-    return first.model, records, runs
+            runs.append(Run.of(entry.contender, seed, trace, deal.streamed, judge if entry.judged else None, bar))
+    return Replay(periods, first_deal.notes, first.model, runs, Discovery.of(first.trace, first_deal.streamed))
 
 
 def _numbers(name: str, given: Any, kind: type, most: int) -> list[Any]:
@@ -201,130 +182,3 @@ def _other_bars(selector: ContinualFeatureSelector, confidences: Any, thorough: 
         return []
     bars = list(_CONFIDENCES) if confidences is None and thorough else bars
     return [float(bar) for bar in bars if bar != selector.min_confidence]
-
-
-class _Table:
-    """The rows that have a label and all that places them. It tells the selector which columns those are."""
-
-    def __init__(
-        self, frame: Frame, y: Any, selector: ContinualFeatureSelector, time: Any, group: Any, period: Any
-    ) -> None:
-        labels, columns = read_labels(y, frame.n_rows), draft_schema(frame.rows(0, 0), ColumnChoices())
-        present, keys = {"a label": labels.codes != NO_LABEL}, {}
-        if time is not None:
-            column = columns.position(time)
-            keys["time"], present["a time"] = read_times(frame.column(column), frame.name(column))
-            selector.set_params(ignore=[*as_list(selector.ignore), column])
-        if (group := selector.group if group is None else group) is not None:
-            keys["group"], _ = _levels(frame, columns.position(group))
-            present["a group"] = keys["group"] >= 0
-            selector.set_params(group=group)
-        if period is not None:
-            keys["period"], self._period_names = _levels(frame, columns.position(period))
-            present["a period"] = keys["period"] >= 0
-            selector.set_params(ignore=[*as_list(selector.ignore), columns.position(period)])
-        usable, lacking = np.all(list(present.values()), axis=0), " or ".join(present)
-        if not usable.any():
-            raise InputError(f"Every row lacks {lacking}. Check that the columns are the right ones.")
-        self.notes = [f"Left out for lack of {lacking}: {counted(int((~usable).sum()), 'row')}."] * (not usable.all())
-        self._keys = {name: values[usable] for name, values in keys.items()}
-
-        codes, classes = np.unique(labels.codes[usable], return_inverse=True)
-        names = np.array([labels.names[code] for code in codes.tolist()], object)
-        order = np.array(sorted(range(len(names)), key=lambda i: name_order(names[i])))
-        self._classes = classes
-        schema = draft_schema(frame, column_choices(selector.get_params()))
-        categorical = [j for j in schema.read if schema.columns[j].kind == "category"]
-        everything = (
-            np.zeros(len(classes), np.int64),
-            np.argsort(order)[classes],
-            names[order],
-            schema.read,
-            categorical,
-        )
-        self._whole = Stream(frame.table, np.flatnonzero(usable), *everything)
-
-    def deal(self, initial: float | None, n_periods: int, seed: int) -> _Trial:
-        rng, classes, times = np.random.default_rng(seed), self._classes, self._keys.get("time")
-        if "period" in self._keys:
-            plan = given_plan(self._keys["period"], self._period_names, times)
-        elif "group" in self._keys:
-            plan = grouped_plan(classes, self._keys["group"], times, initial, n_periods)
-        elif times is None:
-            plan = shuffled_plan(classes, initial, n_periods, rng)
-        else:
-            plan = timed_plan(classes, times, initial, n_periods)
-        if "period" not in self._keys and not (plan.held_out & (plan.periods == 0)).any():
-            raise InputError("Period 0 has too few rows to hold any out. Ask for fewer periods, or give more rows.")
-        return _Trial(self._whole, self._classes, plan, rng)
-
-
-def _levels(frame: Frame, column: int) -> tuple[Integers, list[Any]]:
-    codes, distinct = factorize(frame.column(column))
-    return np.where(np.isin(codes, [i for i, cell in enumerate(distinct) if cell == ""]), -1, codes), distinct
-
-
-class _Trial:
-    """One way to deal the table. Rows are counted among those of `whole`."""
-
-    def __init__(self, whole: Stream, classes: Integers, plan: Plan, rng: np.random.Generator) -> None:
-        self._whole, self._classes, self.plan = whole, classes, plan
-        self._streamed = ~plan.held_out & (plan.periods != LEFT_OUT)
-        self._shuffled = rng.permutation(len(classes))
-        rows = self._in_order(self._streamed)
-        self.stream = replace(
-            whole, positions=whole.positions[rows], periods=plan.periods[rows], truth=whole.truth[rows]
-        )
-
-    def record(self, period: int, selector: ContinualFeatureSelector, trace: Trace) -> ReplayPeriod:
-        stream, columns, record = self.stream, selector.knowledge_.schema.names, selector.knowledge_.history[-1]
-        rows = stream.rows(period)
-        accuracy, n_refit, n_scored = self._score(period, selector, trace)
-        added = sorted(set(trace.subsets[period]).difference(trace.subsets[period - 1] if period else ()))
-        return ReplayPeriod(
-            period=period,
-            n_rows=len(rows),
-            start=self.plan.starts[period] if self.plan.starts else None,
-            arrived=stream.names[np.unique(stream.truth[stream.debuts == period])].tolist(),
-            n_new=int(stream.new[rows].sum()),
-            n_unknown=record.n_unknown,
-            n_caught=int((trace.flagged & stream.new)[rows].sum()),
-            found=[self._found(birth) for birth in trace.births if birth.period == period],
-            added_features=list(dict.fromkeys([*record.added_features, *(columns[j] for j in added)])),
-            selected=[columns[j] for j in trace.subsets[period]],
-            n_refit=n_refit,
-            n_scored=n_scored,
-            accuracy=accuracy,
-            warnings=[finding.message for finding in record.findings if not finding.news],
-        )
-
-    def _found(self, birth: Birth) -> FoundClass:
-        n_rows = int(birth.truths.sum())  # None, if the class is made of pending rows alone.
-        if not n_rows:
-            return FoundClass(birth.name, 0, None, None, birth.confidence)
-        mostly, share = self.stream.names[birth.truths.argmax()], float(birth.truths.max() / n_rows)
-        return FoundClass(birth.name, n_rows, mostly, share, birth.confidence)
-
-    def _score(self, period: int, selector: ContinualFeatureSelector, trace: Trace) -> tuple[Accuracy | None, int, int]:
-        """Return the accuracies, the size of the refit's subset and the number of rows scored."""
-        periods, classes = self.plan.periods, self._classes.astype(np.intp)
-        so_far = periods <= period
-        if self.plan.held_out.any():
-            asked = so_far & self.plan.held_out
-        else:
-            asked = (periods == period + 1) & (debuts(classes, periods, self._streamed)[classes] <= period)
-        scored = self._shuffled[asked[self._shuffled]][:MOST_SCORED_ROWS]
-        if not len(scored):
-            return None, 0, 0
-        training = sample_rows(self._shuffled[(so_far & self._streamed)[self._shuffled]], classes, MOST_TRAINING_ROWS)
-        ordered = self._in_order(np.isin(np.arange(len(so_far)), training))
-        labelled = self._whole.take(ordered), self._whole.names[self._whole.truth[ordered]]
-        refit = (clone(selector).fit(*labelled) if period else selector).knowledge_
-        judge = Judge(refit.schema, *((self._whole.take(rows), classes[rows]) for rows in (training, scored)))
-        subsets = trace.subsets[period], selector.knowledge_.schema.read, trace.subsets[0], refit.selected
-        return Accuracy(*map(judge.accuracy, subsets)), len(refit.selected), len(scored)
-
-    def _in_order(self, among: Mask) -> Integers:
-        """The selector learns from the order how rows depend on each other, and which column numbers them."""
-        order = self.plan.order
-        return np.flatnonzero(among) if order is None else order[among[order]]

@@ -12,6 +12,7 @@ from everselect.report.page import TextTable
 from everselect.wording import abridged, counted, percent, visible
 
 _WORTH_A_WORD = 0.05
+_AS_WELL = 2.0  # In points of mean recall. Equally good subsets often differ by one or more on real streams.
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Standing:
 
     @property
     def title(self) -> str:
-        return abridged(visible(self.contender), 30)
+        return abridged(visible(self.contender), 40)
 
 
 def _present(values: Sequence[float | None]) -> list[float]:
@@ -74,35 +75,52 @@ class Standings:
     def tables(self) -> list[TextTable]:
         seeds = self.first.n_seeds
         spread = f" Means of {seeds} seeds, ± their standard deviation." * (seeds > 1)
-        answers = _table(
-            "Answers on each period, before learning from it",
-            self.main,
-            {"Contender": lambda s: s.title, "Labels": lambda s: f"{s.labels:,}"},
-            ["Recall", "Acc.", "F1", "Kappa", "Forgot", "Excess"],
-            "On the rows of classes that came earlier. Labels are per period. Recall and F1 are means by class. "
-            "A discovered class without a name counts as the hidden one that suits it best. "
-            "Forgot is the recall lost on period 0, and Excess the stated probability minus the share right, "
-            f"both in points.{spread}",
-        )
-        novelty = _table(
-            "New classes, columns and time",
-            self.main,
-            {"Contender": lambda s: s.title, "Labels": lambda s: f"{s.labels:,}"},
-            ["AUROC", "Alarms", "Found", "Surplus", "Kept", "CPU s"],
-            "AUROC says how well the novelty score ranks new rows above others. Alarms are rows of earlier classes "
-            "that were called unknown. Found are hidden classes; Surplus are further discovered ones, per period. "
-            "Kept is the share of the columns.",
-        )
-        dial = _table(
-            f"Other values of min_confidence, {_with(self.first.labels)}",
-            self.dial,
-            {"Value": lambda s: f"{s.min_confidence:g}" + " (used)" * (s is self.first)},
-            ["Alarms", "Found", "Surplus", "Recall", "Stated", "Truly new"],
-            "Stated is the discovered classes' mean confidence, and should be near the share that was truly new.",
-        )
-        return [answers, novelty, *[dial] * bool(self.dial)]
+        contenders = [([s.title, f"{s.labels:,}"], s) for s in self.main]
+        values = [([f"{s.min_confidence:g}" + " (used)" * (s is self.first)], s) for s in self.dial]
+        tables = [
+            _table(
+                "Answers on each period, before learning from it",
+                ["Contender", "Labels", "Recall", "Acc.", "F1", "Kappa", "Forgot", "Excess"],
+                contenders,
+                "On the rows of classes that came earlier. Labels are per period. Recall and F1 are means by class. "
+                "A discovered class without a name counts as the hidden one that suits it best. "
+                "Forgot is the recall lost on period 0, and Excess the stated probability minus the share right, "
+                f"both in points.{spread}",
+            ),
+            _table(
+                "New classes, columns and time",
+                ["Contender", "Labels", "AUROC", "Alarms", "Found", "Surplus", "Kept", "Vs all", "CPU s"],
+                contenders,
+                "AUROC says how well the novelty score ranks new rows above others. Alarms are rows of earlier classes "
+                "that were called unknown. Found are hidden classes; Surplus are further discovered ones, per period. "
+                "Kept is the share of the columns, and Vs all the extra trees' gain from those over all, in points.",
+            ),
+            _table(
+                f"Other values of min_confidence, {with_labels(self.first.labels)}",
+                ["Value", "Alarms", "Found", "Surplus", "Recall", "Stated", "Truly new"],
+                values,
+                "Stated is the discovered classes' mean confidence, and should be near the share that was truly new.",
+            ),
+        ]
+        return [table for table in tables if table.rows]
 
-    def rivals_verdict(self) -> list[str]:
+    def _columns_verdict(self) -> Iterator[str]:
+        """Set the selected columns against all, a forest's and random ones, and say so if those do as well."""
+        mean, kept = self.first.mean, f"It keeps {_cell(self.first, 'Kept')} of the columns."
+        to_all, to_forest, to_random = (mean[name] for name in ("vs_all", "vs_forest", "vs_random"))
+        if to_all is None or to_forest is None or to_random is None or mean["kept"] == 1:
+            yield kept
+            return
+        yield (
+            f"{kept} With them, the mean recall of extra trees is {to_all:+z.1f} points against all columns, "
+            f"{to_forest:+z.1f} against as many of a forest's top columns, and {to_random:+z.1f} against random ones."
+        )
+        if round(to_random, 1) < _AS_WELL:
+            yield f"Random columns do {_as_well(to_random)} here, so there is little reason to prefer these."
+        if round(to_forest, 1) < _AS_WELL:
+            yield f"A forest's top columns do {_as_well(to_forest)}, though it takes every true label to rank them."
+
+    def _rivals_verdict(self) -> list[str]:
         """Say where a rival does better, or that none does."""
         sentences = []
         for name in dict.fromkeys(s.contender for s in self.rivals):
@@ -132,18 +150,20 @@ class Standings:
             yield "No class came in two periods, so there was nothing to predict."
         else:
             yield (
-                f"{_with(self.first.labels).capitalize()}, expect a mean recall of {_cell(self.first, 'Recall')} on "
-                f"the next period's known classes, and an accuracy of {_cell(self.first, 'Acc.')}."
+                f"{with_labels(self.first.labels).capitalize()}, expect a mean recall of "
+                f"{_cell(self.first, 'Recall')} on the next period's known classes, "
+                f"and an accuracy of {_cell(self.first, 'Acc.')}."
             )
             if len(shares := _present(self.first.by_period)) > 1:
-                yield f"In single periods the mean recall was from {min(shares):.1%} to {max(shares):.1%}."
-            if more := [f"{_cell(s, 'Recall')} {_with(n)}" for n, s in self.ours.items() if s is not self.first]:
+                text = f"In single periods the mean recall was from {min(shares):.1%} to {max(shares):.1%}."
+                if not round(min(shares), 3) <= round(mean["ahead"], 3) <= round(max(shares), 3):
+                    text += (
+                        " Over the whole stream it lies outside, since a class counts the same however late it came."
+                    )
+                yield text
+            if more := [f"{_cell(s, 'Recall')} {with_labels(n)}" for n, s in self.ours.items() if s is not self.first]:
                 yield f"Expect a mean recall of {', '.join(more)}."
-        if (selected := mean["ahead_selected"]) is not None:
-            yield (
-                f"{_with(self.first.labels).capitalize()}, everselect keeps {_cell(self.first, 'Kept')} of the "
-                f"columns. From the selected ones alone, the mean recall is {percent(selected)}."
-            )
+        yield from self._columns_verdict()
         found = (
             "No class was hidden" if mean["found"] is None else f"It finds {mean['found']:.0%} of the hidden classes"
         )
@@ -158,11 +178,15 @@ class Standings:
             yield f"It forgets: its mean recall on period 0 falls by {100 * lost:.0f} points over the stream."
         if abs(excess := mean["overclaim"] or 0) >= _WORTH_A_WORD:
             yield f"Its probabilities are {100 * abs(excess):.0f} points too {'high' if excess > 0 else 'low'}."
-        yield from self.rivals_verdict()
+        yield from self._rivals_verdict()
 
 
-def _with(labels: int) -> str:
+def with_labels(labels: int) -> str:
     return f"with {counted(labels, 'label')} a period" if labels else "without labels"
+
+
+def _as_well(lead: float) -> str:
+    return "better" if round(lead, 1) <= -_AS_WELL else "about as well"
 
 
 def _lead(theirs: Standing, ours: Standing, measure: str) -> float:
@@ -173,7 +197,7 @@ def _lead(theirs: Standing, ours: Standing, measure: str) -> float:
 def _against(theirs: Standing, ours: Standing, measure: str) -> str:
     spread = max(theirs.sd[measure] or 0, ours.sd[measure] or 0)
     doubt = " (within the seeds' spread)" * (abs(_lead(theirs, ours, measure)) < spread)
-    return f"{theirs.mean[measure]:.1%} against {ours.mean[measure]:.1%} {_with(ours.labels)}{doubt}"
+    return f"{theirs.mean[measure]:.1%} against {ours.mean[measure]:.1%} {with_labels(ours.labels)}{doubt}"
 
 
 def _points(share: float) -> str:
@@ -192,6 +216,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "Found": ("found", "{:.0%}".format),
     "Surplus": ("surplus", "{:.1f}".format),
     "Kept": ("kept", "{:.0%}".format),
+    "Vs all": ("vs_all", "{:+z.1f}".format),
     "CPU s": ("seconds", "{:,.1f}".format),
     "Stated": ("confidence", "{:.0%}".format),
     "Truly new": ("truly_new", "{:.0%}".format),
@@ -205,8 +230,7 @@ def _cell(standing: Standing, header: str) -> str:
     return "" if mean is None else spell(mean) + spread
 
 
-def _table(
-    title: str, rows: Sequence[Standing], keys: dict[str, Callable[[Standing], str]], figures: list[str], legend: str
-) -> TextTable:
-    cells = [[*(key(row) for key in keys.values()), *(_cell(row, header) for header in figures)] for row in rows]
-    return TextTable(title, [*keys, *figures], cells, ["Labels", *figures], legend)
+def _table(title: str, headers: list[str], rows: Sequence[tuple[list[str], Standing]], legend: str) -> TextTable:
+    """Each row gives its first cells, and the standing that fills the others."""
+    cells = [[*keys, *(_cell(standing, header) for header in headers[len(keys) :])] for keys, standing in rows]
+    return TextTable(title, headers, cells, headers[1:], legend)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,7 +39,7 @@ class Stream:
     @cached_property
     def debuts(self) -> Integers:
         """Per row, the first period of its class."""
-        return debuts(self.truth, self.periods, self.periods >= 0)[self.truth]
+        return debuts(self.truth, self.periods)[self.truth]
 
     @property
     def earlier(self) -> Mask:
@@ -54,31 +54,39 @@ class Stream:
     def rows(self, period: int) -> Integers:
         return np.flatnonzero(self.periods == period)
 
+    def only(self, rows: Integers | Mask) -> Stream:
+        return replace(self, positions=self.positions[rows], periods=self.periods[rows], truth=self.truth[rows])
+
     def take(self, rows: Integers) -> Any:
         """Return these rows in the user's own kind of table."""
         return _safe_indexing(self.table, self.positions[rows])
 
     def numbers(self, rows: Integers) -> Floats:
         """Return these rows unscaled, with an axis for each category, and period 0's median for a missing number."""
-        return self._encoded[0][rows]
-
-    @property
-    def source(self) -> Integers:
-        """The table's column behind each axis of `numbers`."""
-        return self._encoded[1]
+        cells, places, categories = self._encoded
+        values = cells[rows][:, places]
+        return np.where(np.isnan(categories), values, values == categories)
 
     @cached_property
-    def _encoded(self) -> tuple[Floats, Integers]:
-        frame, blocks = as_frame(self.table), []
+    def source(self) -> Integers:
+        """The table's column behind each axis of `numbers`."""
+        return np.array(self.features)[self._encoded[1]]
+
+    @cached_property
+    def _encoded(self) -> tuple[Floats, Integers, Floats]:
+        """Each feature's numbers or codes; and for each axis its feature's place, and its code or else NaN."""
+        frame, cells, axes = as_frame(self.table), [], []
         for j in self.features:
             if j in self.categorical:
                 codes, categories = factorize(frame.column(j))
-                codes = codes[self.positions]
+                cells.append(codes := codes[self.positions])
                 commonest = np.argsort(-np.bincount(codes + 1, minlength=len(categories) + 1)[1:], kind="stable")
                 kept = sorted(commonest[:_MOST_CATEGORIES].tolist(), key=lambda code: str(categories[code]))
-                blocks.append(codes[:, None] == np.array([*kept, -1]))
+                axes.append([*kept, -1])
             else:
-                values = frame.numbers([j])[self.positions]
-                measured = values[(self.periods == 0) & ~np.isnan(values[:, 0])]
-                blocks.append(np.where(np.isnan(values), np.median(measured) if measured.size else 0, values))
-        return np.hstack(blocks, dtype=float), np.repeat(self.features, [block.shape[1] for block in blocks])
+                values = frame.numbers([j])[self.positions, 0]
+                measured = values[(self.periods == 0) & ~np.isnan(values)]
+                cells.append(np.where(np.isnan(values), np.median(measured) if measured.size else 0, values))
+                axes.append([np.nan])
+        places = np.repeat(np.arange(len(axes)), list(map(len, axes)))
+        return np.column_stack(cells).astype(float), places, np.concatenate(axes)

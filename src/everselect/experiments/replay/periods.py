@@ -1,0 +1,132 @@
+"""One run, period by period: what came, what was found, and how good the columns were."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.base import clone
+
+from everselect.experiments.replay.judge import Judge
+from everselect.experiments.replay.prequential import Birth, Trace
+from everselect.experiments.replay.table import Deal
+from everselect.geometry.arrays import Array
+from everselect.knowledge.classes import Name
+from everselect.selector import ContinualFeatureSelector
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The mean recall of extra trees that know every true label so far, with each of six subsets.
+
+    Attributes
+    ----------
+    selected, all_features, frozen : float
+        With the selected columns, with all, and with those selected in period 0.
+    refit : float
+        With those that a new selector chooses, given every true label.
+    forest, random : float
+        With as many as are selected: those that the trees find most important among all, and random ones.
+    """
+
+    selected: float
+    all_features: float
+    frozen: float
+    refit: float
+    forest: float
+    random: float
+
+
+@dataclass(frozen=True)
+class FoundClass:
+    """A discovered class. Of its `n_rows` in that period, the `share` truly belonged to the class `mostly`."""
+
+    name: Name
+    n_rows: int
+    mostly: Name | None
+    share: float | None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
+class ReplayPeriod:
+    """One period of a replay.
+
+    Attributes
+    ----------
+    period, n_rows : int
+    start : str or None
+        Its value in the period column, or the time of its first row if the stream is ordered by time.
+    arrived : list
+        The true classes that first appear in it.
+    n_new, n_unknown, n_caught : int
+        The rows of those classes, the rows that the selector called unknown, and those that are both. 0 in period 0.
+    found : list of FoundClass
+    n_surplus : int
+        How many of those are false ones or splinters.
+    added_features, dropped_features, selected : list of str
+        What the period and its labels did to the subset, and the subset after them.
+    n_refit, n_scored : int
+        The size of the refit's subset, and the number of rows behind `accuracy`.
+    accuracy : Accuracy or None
+        On the next period's rows of known classes, or after the last on those held out. None if there are none.
+    warnings : list of str
+    """
+
+    period: int
+    n_rows: int
+    start: str | None
+    arrived: list[Name]
+    n_new: int
+    n_unknown: int
+    n_caught: int
+    found: list[FoundClass]
+    n_surplus: int
+    added_features: list[str]
+    dropped_features: list[str]
+    selected: list[str]
+    n_refit: int
+    n_scored: int
+    accuracy: Accuracy | None
+    warnings: list[str]
+
+
+def described(period: int, deal: Deal, selector: ContinualFeatureSelector, trace: Trace, judge: Judge) -> ReplayPeriod:
+    """Describe the period that the selector has just learned from."""
+    stream, record, columns = deal.streamed, selector.history_[-1], selector.knowledge_.schema.names
+    rows, births = stream.rows(period), [birth for birth in trace.births if birth.period == period]
+    now, before = trace.subsets[period], trace.subsets[period - 1] if period else []
+    accuracy, refit, n_scored = None, now[:0], len(judge.asked(period))
+    if n_scored:
+        refit = _refit(selector, deal, np.sort(judge.taught(period))) if period else now
+        accuracy = Accuracy(**judge.recalls(trace.subsets, [period]), refit=judge.recall(period, refit))
+    return ReplayPeriod(
+        period=period,
+        n_rows=len(rows),
+        start=deal.plan.starts[period] if deal.plan.starts else None,
+        arrived=stream.names[np.unique(stream.truth[stream.debuts == period])].tolist(),
+        n_new=int(stream.new[rows].sum()),
+        n_unknown=int(trace.flagged[rows].sum()),
+        n_caught=int((trace.flagged & stream.new)[rows].sum()),
+        found=[_found(birth, stream.names) for birth in births],
+        n_surplus=sum(not birth.truly_new for birth in births),
+        added_features=[columns[f.column] for f in selector.knowledge_.features if f.column not in before],
+        dropped_features=[columns[j] for j in before if j not in now],
+        selected=[columns[j] for j in now],
+        n_refit=len(refit),
+        n_scored=n_scored,
+        accuracy=accuracy,
+        warnings=[finding.message for finding in record.findings if not finding.news],
+    )
+
+
+def _refit(selector: ContinualFeatureSelector, deal: Deal, rows: Array) -> list[int]:
+    fresh = clone(selector).fit(deal.whole.take(rows), deal.whole.names[deal.whole.truth[rows]])
+    return np.flatnonzero(fresh.get_support()).tolist()
+
+
+def _found(birth: Birth, names: Array) -> FoundClass:
+    if not (n_rows := int(birth.truths.sum())):  # It is made of pending rows alone.
+        return FoundClass(birth.name, 0, None, None, birth.confidence)
+    mostly, share = names[birth.truths.argmax()], float(birth.truths.max() / n_rows)
+    return FoundClass(birth.name, n_rows, mostly, share, birth.confidence)
