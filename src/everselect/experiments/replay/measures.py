@@ -153,7 +153,7 @@ def _discovery(trace: Trace, stream: Stream) -> Measures:
 
 
 def _columns(trace: Trace, stream: Stream, judge: Judge | None) -> Measures:
-    kept = {"kept": len(trace.subsets[-1]) / len(stream.features)}
+    kept: Measures = {"kept": len(trace.subsets[-1]) / len(stream.features)}
     if all(len(subset) == len(stream.features) for subset in trace.subsets):
         return kept | dict.fromkeys(_RIVAL_SUBSETS, 0.0)
     recalls = judge.recalls(trace.subsets, range(len(trace.subsets))) if judge else {}

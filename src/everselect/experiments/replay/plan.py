@@ -74,7 +74,7 @@ def timed_plan(
 
     A group goes whole where it begins, and rows of one time are not parted.
     """
-    clock = np.arange(len(classes)) if times is None else times
+    clock: Array = np.arange(len(classes)) if times is None else times
     distinct, moments = np.unique(clock, return_inverse=True)
     order = np.argsort(moments, kind="stable")
     units = np.arange(len(classes)) if groups is None else np.unique(groups, return_inverse=True)[1]

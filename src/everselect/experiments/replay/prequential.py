@@ -211,7 +211,8 @@ class Game:
     def _subset(self) -> list[int]:
         if self._is_selector:
             return np.flatnonzero(self.model.get_support()).tolist()
-        return np.unique(self._stream.source[axes_used(self.model, len(self._stream.source))]).tolist()
+        source = self._stream.source
+        return sorted(set(source[axes_used(self.model, len(source))].tolist()))
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
