@@ -46,3 +46,19 @@ def test_a_period_builds_its_balls_once():
     selector = ContinualFeatureSelector(Counting()).fit(*planted())
     selector.partial_fit(planted(known(leak=60), seed=1)[0]).partial_fit(*planted(known(leak=30), seed=2))
     assert periods == [0, 1, 2]
+
+
+def test_a_warning_that_no_command_answers_lapses_with_the_next_update():
+    X, y = planted()
+    with pytest.warns(EverselectWarning, match="'day'"):
+        selector = ContinualFeatureSelector().fit(X.assign(day=range(300)), y)
+    assert [finding.columns for _, finding in selector.knowledge_.open_findings] == [["day"]]
+    assert selector.partial_fit(planted(seed=1)[0].assign(day=range(300, 600))).knowledge_.open_findings == []
+
+
+def test_advice_to_merge_has_today_s_names_until_it_is_followed(leaking):
+    with pytest.warns(EverselectWarning, match="look alike"):
+        leaking.rename("new-1", "Idle")
+    (finding,) = leaking.rename("idle", "rest").standing_findings_
+    assert finding.text.endswith("selector.merge('rest', 'Idle')")
+    assert leaking.merge("rest", "Idle").standing_findings_ == []

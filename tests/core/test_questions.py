@@ -7,6 +7,7 @@ import pytest
 from planted import CENTERS, known, planted
 
 from everselect import ContinualFeatureSelector, EverselectWarning, InputError, load
+from everselect.knowledge.doubts import open_doubts
 from everselect.knowledge.findings import Finding
 
 MORE = CENTERS | {"drip": {"n0": 10, "n2": 9}, "warm": {"n2": 7}, "cool": {"b": 10, "n1": -7}}
@@ -63,11 +64,11 @@ def doubting():
     X, y = planted(known(80, warm=25, cool=25, leak=40), seed=1, centers=MORE)
     taken = np.select([y == "warm", y == "cool", y == "leak"], ["idle", "hot", "new-1"], y)
     selector = ContinualFeatureSelector().fit(*planted(centers=MORE)).partial_fit(X, taken)
-    kb, marks = selector._kb, np.select([y == "warm", y == "cool"], [0.3, 0.45], 0.0)
+    kb, marks = selector._kb, np.select([y == "warm", y == "cool"], [2, 1], 0)
     later = kb.sample.periods == 1
     sources = np.where(later, 0, kb.sample.sources).astype(np.int8)
     sample = kb.sample._replace(doubts=later * marks[kb.sample.positions], sources=sources)
-    findings = [Finding("doubt", "A group may be new.", confidence=chance) for chance in (0.45, 0.3)]
+    findings = [Finding("doubt", "It may be new.", confidence=chance, doubt=n) for n, chance in ((1, 0.45), (2, 0.3))]
     kb = replace(kb, sample=sample, records=(kb.records[0], replace(kb.records[1], findings=findings)))
     selector._state = replace(selector._state, kb=kb)
     return selector, y
@@ -100,3 +101,12 @@ def test_one_label_settles_a_group_in_doubt(doubting, name, tmp_path):
     assert settled(loaded) == [True, False]
     assert [y[q.position] for q in loaded.suggest(10) if "may be a new class" in q.reason] == ["warm"]
     assert settled(loaded.undo()) == [False, False] and y[loaded.suggest(1)[0].position] == "cool"
+
+
+def test_a_doubt_says_what_sets_it_apart_and_stands_until_it_is_answered():
+    selector = ContinualFeatureSelector(max_new_classes=0).fit(*planted())
+    selector.partial_fit(planted(known(leak=40), seed=1)[0]).partial_fit(planted(seed=2)[0])
+    (doubt,) = open_doubts(selector.knowledge_)
+    assert (doubt.period, doubt.finding.classes, doubt.finding.columns) == (1, ["idle"], ["n0"])
+    assert open_doubts(selector.label({selector.suggest(1)[0].row: "leak"}).knowledge_) == []
+    assert settled(selector) == [True]

@@ -11,6 +11,7 @@ import pytest
 from formats.stream import KNOWN, METHODS, SECOND, keyed, labels
 
 from everselect import EverselectWarning, load
+from everselect.knowledge.doubts import open_doubts
 
 
 @pytest.fixture(
@@ -107,3 +108,10 @@ def test_a_file_with_a_summary_a_cap_and_an_order_of_classes(method):
     assert selector.history_[-1].source == "week.csv"
     assert selector.undo().undo().max_features == 4
     assert len(selector.undo().undo().classes_) == 4
+
+
+def test_the_doubts_of_format_3_keep_their_rows_in_every_state():
+    selector = load(Path(__file__).with_name("adaptive-3-7d78794-doubts.kb"))
+    for expected in ([(1, 3), (1, 3)], [(2, 9), (1, 3), (1, 3)]):
+        assert [(doubt.period, len(doubt.places)) for doubt in open_doubts(selector.knowledge_)] == expected
+        selector.undo()

@@ -49,7 +49,7 @@ def noted(selector, period, *findings):
     """Return a copy in which a period has these findings."""
     kb, other = selector.knowledge_, copy(selector)
     records = [replace(r, findings=list(findings)) if r.period == period else r for r in kb.records]
-    other._knowledge = replace(kb, records=tuple(records))
+    other._state = replace(other._state, kb=replace(kb, records=tuple(records)))
     return other
 
 
@@ -57,7 +57,7 @@ def test_it_answers_its_questions_in_order(plant, tmp_path):
     page = sections(plant, tmp_path, kb_path="plant.kb")
     assert list(page) == ["head", "decide", "last", "columns", "classes", "drift", "stream", "log"]
     assert "holds real rows" in page["head"]
-    assert "1 class to name · 10 rows to label No new warning." in page["decide"]
+    assert "1 class to name · 10 rows to label No warning." in page["decide"]
     assert "in place of NAME everselect rename plant.kb new-1 NAME" in page["decide"]
     assert re.findall(r"p\dr\d+-\w+", page["decide"]) == [query.row for query in plant.suggest()]
     assert "Period 1 brought 1 new class and added 1 column." in page["last"]
@@ -112,7 +112,8 @@ def test_an_older_warning_stays_at_the_top_and_one_that_recurs_is_told_once(plan
 
 def test_advice_follows_the_edits_since(make_plant, tmp_path):
     advice = [Advice("If they are one", "merge", ("idle", "new-1")), Advice("If not", "undo")]
-    selector = noted(make_plant(), 1, Finding("labels", "They look alike.", advice=advice)).rename("new-1", "leak")
+    alike = Finding("labels", "They look alike.", ["idle", "new-1"], advice=advice, class_ids=[0, 2])
+    selector = noted(make_plant(), 1, alike).rename("new-1", "leak")
     top = sections(selector, tmp_path, kb_path="p.kb")["decide"]
     assert "everselect merge p.kb idle leak" in top
     assert "any later step too) everselect undo p.kb --to 0" in top
@@ -168,8 +169,9 @@ def test_the_surest_classes_and_doubts_come_first_in_the_page_and_the_terminal(t
     selector = ContinualFeatureSelector().fit(*planted()).partial_fit(planted(known(leak=50, jam=50), seed=1)[0])
     kb = selector.knowledge_
     first, second = (replace(item, confidence=c) for item, c in zip(kb.classes.items[3:], (0.7, 0.999), strict=True))
-    selector._state = replace(selector._state, kb=replace(kb, classes=kb.classes.put(first).put(second)))
-    doubts = [Finding("doubt", f"{n} rows lie apart (confidence {n}%).", confidence=n / 100) for n in (31, 45)]
+    sample = kb.sample._replace(doubts=np.arange(kb.sample.n_rows))
+    selector._state = replace(selector._state, kb=replace(kb, classes=kb.classes.put(first).put(second), sample=sample))
+    doubts = [Finding("doubt", f"{n} rows lie apart (confidence {n}%).", confidence=n / 100, doubt=n) for n in (45, 31)]
     selector = noted(selector, 1, *doubts)
     selector.save(tmp_path / "k.kb")
     shown, as_json = (CliRunner().invoke(main, ["show", str(tmp_path / "k.kb"), *f]).stdout for f in ([], ["--json"]))
@@ -180,7 +182,7 @@ def test_the_surest_classes_and_doubts_come_first_in_the_page_and_the_terminal(t
     assert "2 classes to name · 2 groups in doubt" in top
     document = json.loads(as_json)
     assert [item["confidence"] for item in document["classes"]] == [None, None, None, 0.7, 0.999]
-    assert [finding["confidence"] for finding in document["periods"][1]["findings"]] == [0.31, 0.45]
+    assert [finding["confidence"] for finding in document["periods"][1]["findings"]] == [0.45, 0.31]
 
 
 def test_the_budget_is_the_fewest_columns_within_a_point_of_the_best(plant):
@@ -294,10 +296,11 @@ def test_without_rows_a_warning_keeps_its_column_and_loses_its_readings(tmp_path
 def test_without_rows_no_message_cites_a_reading_or_an_id(eventful, tmp_path):
     code = Finding("schema", "Column 'heat' holds -999, far from its other values.")
     slip = Finding("labels", "The label 'خامل' of row 'patient 4711' was held back.")
-    text = words(written(noted(load(eventful), 0, code, slip), tmp_path, rows=False, kb_path="p.kb"))
+    text = words(written(noted(load(eventful), 2, code, slip), tmp_path, rows=False, kb_path="p.kb"))
     assert not re.search("777|999 |-999|4711", text)
     assert "Column 'heat' holds …" in text
     assert "The label 'خامل' of row … was" in text
+    text = words(written(load(eventful), tmp_path, rows=False, kb_path="p.kb"))
     assert re.search(r"has moved: 'heat' from … to …, by … \([\d.]+ sd\)", text)
     assert "everselect suggest p.kb" in text
     message = """Classes 1, 2 have "it's 7" in 30 rows (mostly -1.5e+07 to 2)"""
@@ -390,3 +393,7 @@ def test_a_notebook_shows_the_summary_once_fitted(plant, tmp_path, monkeypatch):
 def test_values_get_the_digits_that_tell_them_apart():
     assert spelled([1013.251, 1013.254]) == ["1013.251", "1013.254"]
     assert spelled([0.123456, 1234567.0, None, 1e-9]) == ["0.1235", "1,234,567", "empty", "1e-09"]
+
+
+def test_a_name_keeps_its_quotes():
+    assert words(prose('The labels renamed new-1 to side "B".')) == 'The labels renamed new-1 to side "B".'

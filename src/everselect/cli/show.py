@@ -11,7 +11,7 @@ import click
 
 from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table
-from everselect.cli.summaries import class_lines, doubt_lines, overview, pending, period_documents, step_documents
+from everselect.cli.summaries import class_lines, doubt_line, overview, pending, period_documents, step_documents
 from everselect.wording import counted, gain, named
 
 if TYPE_CHECKING:
@@ -105,6 +105,7 @@ def _classes(kb: KnowledgeBase, everything: bool) -> None:
 
 
 def _discoveries(kb: KnowledgeBase, everything: bool) -> None:
+    from everselect.knowledge.doubts import open_doubts
     from everselect.knowledge.reasons import class_reasons
 
     if reasons := class_reasons(kb):
@@ -113,10 +114,9 @@ def _discoveries(kb: KnowledgeBase, everything: bool) -> None:
         ):
             for line in class_lines(reason):
                 say(line)
-    recent = kb.history[kb.log[kb.last_update].period :]
-    if doubts := [f"Period {record.period}. {line}" for record in recent for line in doubt_lines(record)]:
-        for line in _latest("Groups that made no class", doubts, 10, everything):
-            say(line)
+    if doubts := sorted(open_doubts(kb), key=lambda doubt: doubt.period):
+        for doubt in _latest("Groups that made no class", doubts, 10, everything):
+            say(f"Period {doubt.period}. {doubt_line(doubt.finding)}")
 
 
 def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
@@ -137,10 +137,11 @@ def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
     ]
     headers = ["period", "source", "rows", "unknown", "new classes", "added columns"]
     say_table(headers, rows, right=["period", "rows", "unknown"])
-    standing = ((r, f) for r in records for f in r.findings if not (f.news or f.settled))
-    if warnings := [
-        f"Period {record.period}: {finding.worded(str(path), record.source)}" for record, finding in standing
-    ]:
+    warnings = []
+    for step, finding in kb.open_findings:
+        origin = f"Step {step.step}" if step.kind == "edit" else f"Period {step.period}"
+        warnings.append(f"{origin}: {finding.worded(str(path), kb.records[step.period].source)}")
+    if warnings:
         for line in _latest("Warnings", warnings, 5, everything):
             say(line)
     if change := undoable(kb):

@@ -39,10 +39,8 @@ def class_lines(reason: ClassReason) -> Iterator[str]:
         yield "  No column stands out, by its level or by its spread."
 
 
-def doubt_lines(record: PeriodRecord) -> Iterator[str]:
-    """Tell of the groups that may be new but made no class, the surest first."""
-    for finding in sorted((f for f in record.findings if f.kind == "doubt"), key=lambda f: -(f.confidence or 0)):
-        yield f"In doubt: {in_flags(finding.message)}"
+def doubt_line(finding: Finding) -> str:
+    return f"In doubt: {in_flags(finding.message)}"
 
 
 def period_lines(kb: KnowledgeBase) -> Iterator[str]:
@@ -59,7 +57,7 @@ def period_lines(kb: KnowledgeBase) -> Iterator[str]:
         first, *differences = class_lines(reasons[name]) if name in reasons else [f"{name}, from the labels"]
         yield f"  New class {first}"
         yield from (f"  {line}" for line in differences[:3])
-    yield from (f"  {line}" for line in doubt_lines(record))
+    yield from (f"  {doubt_line(finding)}" for finding in record.findings if finding.kind == "doubt")
     told = ("new_class", "doubt", "new_feature")
     yield from (f"  {finding.message}" for finding in record.findings if finding.news and finding.kind not in told)
     if record.added_features:

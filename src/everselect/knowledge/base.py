@@ -13,11 +13,11 @@ from everselect.geometry.balls import Balls
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
+from everselect.knowledge.hindsight import Hindsight
 from everselect.knowledge.outlines import Outline
 from everselect.knowledge.records import Absorbed, Disputed, Feature, PeriodRecord, Step
 from everselect.knowledge.rows import RowChanges, Rows
 from everselect.knowledge.schema import Schema
-from everselect.knowledge.standing import Hindsight
 from everselect.knowledge.values import Caching
 
 
@@ -111,19 +111,22 @@ class KnowledgeBase(Caching):
 
     @cached_property
     def history(self) -> tuple[PeriodRecord, ...]:
-        hindsight = self._hindsight()
-        return tuple(hindsight.record(record.in_terms_of(self.classes)) for record in self.records)
+        return tuple(map(self._hindsight.record, self.records))
 
     @cached_property
     def open_findings(self) -> list[tuple[Step, Finding]]:
-        """Every warning that has not been dealt with, oldest first, with the step that gave it."""
-        return [(step, f) for step in self.log for f in self.findings_of(step) if not (f.news or f.settled)]
+        """The warnings that have not been dealt with, oldest first, each with the step that gave it.
+
+        One without advice has no command that could answer it, so it lapses with the next update.
+        """
+        warnings = ((step, f) for step in self.log for f in self.findings_of(step) if not (f.news or f.settled))
+        return [(step, finding) for step, finding in warnings if finding.advice or step.step >= self.last_update]
 
     def findings_of(self, step: Step) -> list[Finding]:
         """Return a step's findings in today's terms."""
         if step.kind != "edit":
             return self.history[step.period].findings
-        return [self._hindsight().finding(finding, step.period, step.step) for finding in step.findings]
+        return [self._hindsight.finding(finding, step.period, step.step) for finding in step.findings]
 
     @property
     def standing_findings(self) -> list[Finding]:
@@ -138,8 +141,10 @@ class KnowledgeBase(Caching):
             step -= 1
         return step
 
+    @cached_property
     def _hindsight(self) -> Hindsight:
-        return Hindsight(self.schema, self.selected_names, self.records, self.log, [s.kb.step for s in self.earlier])
+        reachable = [state.kb.step for state in self.earlier]
+        return Hindsight(self.schema, self.classes, self.selected_names, self.records, self.log, reachable)
 
     @property
     def step(self) -> int:

@@ -1,8 +1,8 @@
-"""Groups that may be new classes but made none. Their stored rows are marked in `Rows.doubts` until a label comes."""
+"""Groups that may be new classes but made none. Each has a number, in its finding and in `Rows.doubts`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,46 +10,41 @@ import numpy as np
 
 from everselect.geometry.arrays import Integers
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.records import PeriodRecord
-
-_SAME = 1e-6  # Groups of equal confidence have marks that differ by less.
+from everselect.knowledge.findings import Finding
 
 
 class Doubt(NamedTuple):
-    """A group's `places` in `kb.stored`, and the place of its `finding` in the record of its period, if any."""
+    """A group's period, its finding as `history` has it, and its `places` in `kb.stored`."""
 
     period: int
-    mark: float
+    finding: Finding
     places: Integers
-    finding: int | None
+
+
+def next_number(kb: KnowledgeBase) -> int:
+    return 1 + max((finding.doubt for record in kb.records for finding in record.findings), default=0)
 
 
 def open_doubts(kb: KnowledgeBase) -> list[Doubt]:
-    """Return the groups that no label has settled: the latest period's first, and of those the likeliest."""
-    marks, periods = np.append(kb.sample.doubts, kb.pool.doubts), np.append(kb.sample.periods, kb.pool.periods)
-    for mark, period in set(zip(marks[marks > 0].tolist(), periods[marks > 0].tolist(), strict=True)):
-        # A row that waited in the pool is older than the period that doubted it.
-        doubting = (record.period for record in kb.records[period:] if _findings(record, mark))
-        periods[(marks == mark) & (periods == period)] = next(doubting, period)
-    doubts: list[Doubt] = []
-    for period, mark in sorted(set(zip(periods[marks > 0].tolist(), marks[marks > 0].tolist(), strict=True)))[::-1]:
-        taken = [doubt.finding for doubt in doubts if doubt.period == period]
-        finding = next((i for i in _findings(kb.records[period], mark) if i not in taken), None)
-        doubts.append(Doubt(period, mark, np.flatnonzero((marks == mark) & (periods == period)), finding))
-    return doubts
+    """Return the groups that a label can still settle: the latest period's first, and of those the likeliest."""
+    numbers = np.append(kb.sample.doubts, kb.pool.doubts)
+    marked = set(numbers[numbers > 0].tolist())
+    return [
+        Doubt(record.period, finding, np.flatnonzero(numbers == finding.doubt))
+        for record in (reversed(kb.history) if marked else ())
+        for finding in record.findings
+        if finding.doubt in marked
+    ]
 
 
-def _findings(record: PeriodRecord, mark: float) -> list[int]:
-    """A method without confidences marks its groups with 1."""
-    unsettled = ((i, f) for i, f in enumerate(record.findings) if f.kind == "doubt" and not f.settled)
-    return [i for i, finding in unsettled if abs((finding.confidence or 1) - mark) < _SAME]
-
-
-def with_settled(kb: KnowledgeBase, doubts: Sequence[Doubt]) -> KnowledgeBase:
-    """Mark the findings of these groups as settled."""
+def with_settled(kb: KnowledgeBase, numbers: Collection[int]) -> KnowledgeBase:
+    """Take the marks off the rows of these groups, and mark their findings as settled."""
+    if not numbers:
+        return kb
     records = list(kb.records)
-    for doubt in doubts:
-        findings = records[doubt.period].findings
-        findings = [replace(f, settled=True) if i == doubt.finding else f for i, f in enumerate(findings)]
-        records[doubt.period] = replace(records[doubt.period], findings=findings)
-    return replace(kb, records=tuple(records))
+    for record in kb.records:
+        if any(finding.doubt in numbers for finding in record.findings):
+            findings = [replace(f, settled=True) if f.doubt in numbers else f for f in record.findings]
+            records[record.period] = replace(record, findings=findings)
+    sample, pool = (r._replace(doubts=r.doubts * ~np.isin(r.doubts, list(numbers))) for r in (kb.sample, kb.pool))
+    return replace(kb, records=tuple(records), sample=sample, pool=pool)

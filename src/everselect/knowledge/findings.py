@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from everselect.knowledge.classes import Name, as_text
+from everselect.knowledge.classes import Classes, Name, as_text
 from everselect.knowledge.kinds import FindingKind
 from everselect.wording import in_flags, listing, shell_word
 
@@ -64,12 +64,14 @@ class Finding:
     news : bool
         It is no warning. That is so for every new class, doubt, new feature and drift.
     class_ids : list of int
-        The ids behind `classes`, which the period's record fills in.
+        The ids behind `classes`, which are filled in when it is stored.
     settled : bool
         In `history_`: the warning has been dealt with since, as by retiring or accepting its columns; or a
         label has settled the doubt.
     confidence : float or None
         For a class that `adaptive` discovered, or a doubt: the chance that the group is truly a new class.
+    doubt : int
+        The number of a doubt, from 1, which its stored rows have too; else 0.
     """
 
     kind: FindingKind
@@ -81,9 +83,13 @@ class Finding:
     class_ids: list[int] = field(default_factory=list)
     settled: bool = False
     confidence: float | None = None
+    doubt: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "news", self.news or self.kind in NEWS_KINDS)
+
+    def with_ids(self, classes: Classes) -> Finding:
+        return replace(self, class_ids=[item.id for item in map(classes.find, self.classes) if item])
 
     @property
     def text(self) -> str:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from everselect.knowledge.classes import UNKNOWN, Classes, Name
+from everselect.knowledge.classes import Name
 from everselect.knowledge.findings import Finding
 from everselect.wording import counted
 
@@ -120,20 +119,6 @@ class PeriodRecord:
         """The period's words in the log."""
         name = f"period {self.period}" if self.period else "the first fit"
         return f"{name}, {counted(self.n_rows, 'row')}" + (f" from {self.source}" if self.source else "")
-
-    def in_terms_of(self, classes: Classes) -> PeriodRecord:
-        """Follow the renamings, merges and rejections since."""
-        rows: Counter[int] = Counter()
-        for id, n in self.class_rows:
-            rows[int(classes.successors[id])] += n
-        del rows[UNKNOWN]
-        return replace(
-            self,
-            new_classes=[item.name for item in classes.items if item.period == self.period],
-            class_rows=sorted(rows.items()),
-            drift=[item for item in self.drift if item.class_id in classes],
-            findings=[replace(f, classes=classes.current_names(f.class_ids) or f.classes) for f in self.findings],
-        )
 
 
 @dataclass(frozen=True)

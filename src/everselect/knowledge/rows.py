@@ -48,8 +48,7 @@ class Rows(NamedTuple):
         The column was broken or not read, which, unlike a missing value, says nothing about the row. In a stored row
         such a cell is NaN.
     doubts : ndarray of shape (n_rows,)
-        For the rows of a group that may be a new class but made none, the chance that it is; else 0. A period's
-        groups differ in it.
+        For the rows of a group that may be a new class but made none, the number of that doubt; else 0.
     weights : ndarray of shape (n_rows,)
         The user's `sample_weight`, above 0, and 1 where none was given. Only their ratios matter.
     """
@@ -63,7 +62,7 @@ class Rows(NamedTuple):
     ids: Array
     sources: Integers
     unmeasured: Mask
-    doubts: Floats
+    doubts: Integers
     weights: Floats
 
     @classmethod
@@ -80,7 +79,7 @@ class Rows(NamedTuple):
             np.full(n, None),
             np.full(n, Source.INFERRED, np.int8),
             np.zeros(values.shape, bool),
-            np.zeros(n),
+            np.zeros(n, np.int64),
             np.ones(n),
         )
 

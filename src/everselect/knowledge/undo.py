@@ -50,20 +50,16 @@ def log_step(
 def _with_effects(step: Step, before: KnowledgeBase, after: KnowledgeBase) -> Step:
     """Note what an edit did besides what it was asked to."""
     withdrawn = tuple(refuted(before.history, before.sample, after.sample))
-    findings = [
-        Finding(
-            "labels",
-            f"The move of {name!r} in period {period} is withdrawn: it was measured on rows of another class.",
-            [name],
-            news=True,
-        )
-        for period, id in withdrawn
-        if id in after.classes and any(f.kind == "drift" and id in f.class_ids for f in before.records[period].findings)
-        for name in [after.classes[id].name]
-    ]
+    findings = []
+    for period, id in withdrawn:
+        was_told = any(f.kind == "drift" and id in f.class_ids for f in before.records[period].findings)
+        if was_told and id in after.classes:
+            name = after.classes[id].name
+            message = f"The move of {name!r} in period {period} is withdrawn: it was measured on rows of another class."
+            findings.append(Finding("labels", message, [name], news=True))
     return replace(
         step,
-        findings=(*step.findings, *findings),
+        findings=tuple(finding.with_ids(after.classes) for finding in (*step.findings, *findings)),
         added_features=tuple(after.schema.names[j] for j in after.selected if j not in before.selected),
         dropped_features=tuple(before.schema.names[j] for j in before.selected if j not in after.selected),
         withdrawn=withdrawn,

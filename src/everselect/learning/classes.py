@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,10 @@ from everselect.io.batches.reading import NO_LABEL, Labels
 from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes
+from everselect.knowledge.doubts import next_number
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.outlines import FRINGE, Ball, Border, Outline
+from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample, Quality, with_usual_categories
@@ -200,7 +203,8 @@ def _within_budget(
     sizes = {group: round(identified.weights[groups.labels == group].sum()) for group in found}
     if groups.confidence or settings.max_new_classes is not None:
         found.sort(key=lambda group: (-groups.confidence.get(group, 0), -sizes[group]))
-    labels, doubts, confidence, n_made = groups.labels.copy(), np.zeros(len(likeliest)), dict[int, float](), 0
+    labels, doubts = groups.labels.copy(), np.zeros(len(likeliest), np.int64)
+    confidence, n_made, numbers = dict[int, float](), 0, count(next_number(kb))
     for place, group in enumerate(found):
         own, chance = groups.labels == group, groups.confidence.get(group)
         is_sure = chance is None or chance >= settings.min_confidence
@@ -208,15 +212,24 @@ def _within_budget(
             labels[own], n_made = UNKNOWN - 1 - place, n_made + (not newly_named[own].any())
             confidence |= {} if chance is None else {UNKNOWN - 1 - place: chance}
             continue
-        labels[own], doubts[own] = likeliest[own], (chance or 1) - 1e-9 * place  # No two doubts have one value.
-        name = kb.classes[int(np.bincount(likeliest[own], identified.weights[own]).argmax())].name
+        labels[own], doubts[own] = likeliest[own], (number := next(numbers))
+        host = kb.classes[int(np.bincount(likeliest[own], identified.weights[own]).argmax())]
         limit = f"`max_new_classes` is {settings.max_new_classes}" if is_sure else "that is below `min_confidence`"
         odds = "" if chance is None else f" ({sureness(chance)})"
+        columns = _setting_apart(kb, identified.rows.take(own), host.id)
         message = f"A group of {counted(sizes[group], 'row')} may be a new class{odds}, but {limit}. "
-        message += f"Most of them were taken for {name!r}."
+        message += f"Most of them were taken for {host.name!r}."
+        message += f" They differ from it in {listing(columns)}." if columns else ""
         advice = [Advice("One label settles it", "suggest")]
-        period.report(Finding("doubt", message, [name], advice=advice, confidence=chance))
+        period.report(Finding("doubt", message, [host.name], columns, advice, confidence=chance, doubt=number))
     return identified._replace(rows=identified.rows._replace(doubts=doubts)), Groups(labels, confidence)
+
+
+def _setting_apart(kb: KnowledgeBase, group: Rows, id: int) -> list[str]:
+    """Name the columns in which some rows differ most from a class."""
+    own = kb.classes.next_id
+    both = kb.sample.take(kb.sample.labels == id).join(group.measured()._replace(labels=np.full(group.n_rows, own)))
+    return [difference.column for difference in Contrasts(kb.schema, both).differences(own, id)]
 
 
 class Assigned(NamedTuple):

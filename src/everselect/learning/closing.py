@@ -146,7 +146,7 @@ def commit(
         [kb.schema.names[feature.column] for feature in added],
         [(int(id), int(gained[id])) for id in np.flatnonzero(gained)],
         *batch.origin(),
-        [replace(f, class_ids=[c.id for c in map(kb.classes.find, f.classes) if c]) for f in period.findings],
+        [finding.with_ids(kb.classes) for finding in period.findings],
         period.settled,
         digest,
         list(drift),

@@ -12,7 +12,6 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.moves import told
 from everselect.knowledge.records import Drift, Move
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
@@ -85,7 +84,7 @@ def measure_drift(period: Period, kb: KnowledgeBase, identified: Identified, ids
     measures = [_measure(schema, course, _shifted(course, usual, n_tests), reported[course.id]) for course in courses]
     for drift in sorted((drift for drift in measures if drift.moves), key=lambda drift: -drift.size):
         name, columns = kb.classes[drift.class_id].name, [schema.names[move.column_id] for move in drift.moves]
-        period.report(Finding("drift", told(name, drift, schema.names), [name], columns))
+        period.report(Finding("drift", "", [name], columns))  # `history` words it from its measure.
     return measures
 
 

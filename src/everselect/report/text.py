@@ -58,7 +58,7 @@ def prose(message: str, flags: bool = False) -> Markup:
     parts = []
     for place, part in enumerate(_QUOTED.split(message)):
         if place % 2:
-            parts.append(Markup("'<bdi>{}</bdi>'").format(visible(_unquoted(part))))
+            parts.append(Markup(f"{part[0]}<bdi>{{}}</bdi>{part[0]}").format(visible(_unquoted(part))))
         else:
             text = str(isolated(in_flags(part) if flags else part))
             parts.append(Markup(re.sub(r"`(\w+)`|(--[a-z-]+)", r"<code>\1\2</code>", text)))

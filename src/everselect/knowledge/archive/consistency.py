@@ -79,7 +79,7 @@ def _are_rows(rows: Rows, schema: Schema) -> bool:
         and _is(rows.periods, "i", n)
         and _is(rows.positions, "i", n)
         and _is(rows.groups, "f", n)
-        and _is(rows.doubts, "f", n)
+        and _is(rows.doubts, "i", n)
         and _is(rows.weights, "f", n)
         and (np.isfinite(rows.weights) & (rows.weights > 0)).all()
         and (rows.ids.shape, rows.ids.dtype.kind) == ((n,), "O")

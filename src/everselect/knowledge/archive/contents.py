@@ -7,11 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple, get_type_hints
 
 from everselect.geometry.arrays import Array
 from everselect.knowledge.archive.consistency import check
 from everselect.knowledge.archive.format1 import read_format_1
+from everselect.knowledge.archive.format3 import with_numbered_doubts
 from everselect.knowledge.archive.values import Members, from_json, to_json, with_new_keys
 from everselect.knowledge.base import EarlierState, KnowledgeBase
 from everselect.knowledge.records import PeriodRecord, Step
@@ -82,7 +84,6 @@ def _read(document: Mapping[str, Any], arrays: dict[str, Array]) -> KnowledgeBas
     members, log = Members(arrays, document["texts"]), from_json(tuple[Step, ...], document["log"])
     fields = _read_fields(document["state"], (), members, "")
     kb = later = KnowledgeBase(**fields, sample=members.rows("sample/"), pool=members.rows("pool/"), log=log)
-    check(kb)
     for state in document["earlier"]:
         if not 0 <= (step := from_json(int, state["step"])) < later.step:
             raise ValueError("its earlier states are out of order")
@@ -91,7 +92,9 @@ def _read(document: Mapping[str, Any], arrays: dict[str, Array]) -> KnowledgeBas
         later = later.with_stored(Rows.none(len(later.schema.columns)), 0)
         own = EarlierState(later, from_json(int, state["n_sample"]), members.changes(folder, state["patched"]))
         kb = replace(kb, earlier=(*kb.earlier, own))
-    for whole in earlier_states(kb):
+    if document["format"] == 3:
+        kb = with_numbered_doubts(kb)
+    for whole in chain([kb], earlier_states(kb)):
         check(whole)
     return kb
 

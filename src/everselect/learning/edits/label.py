@@ -61,16 +61,12 @@ def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Batch) -
     sources[places] = Source.GIVEN
     # A group is settled by a label on one of its rows, or by one on a row like them that has spread over it.
     settled = [d for d in space.doubts if np.isin(d.places, places).any() or reached[d.places].mean() > 0.5]
-    doubts = space.rows.doubts.copy()
-    for doubt in settled:
-        doubts[doubt.places] = 0
-    kb = with_settled(kb, settled)
-
     kb, labels = _settle_classes(period, replace(kb, classes=classes), space.labels, labels, kb.classes.next_id)
-    rows = space.rows._replace(labels=labels, sources=sources, priorities=priorities, doubts=doubts)
+    rows = space.rows._replace(labels=labels, sources=sources, priorities=priorities)
     _report_moves(period, kb, before.classes, rows.labels, counts)
     kb = relabel(period, kb, rows, counts)
     n_waiting = kb.pool.n_rows - int(np.sum(labels[len(labels) - n_added :] == UNKNOWN))
+    kb = with_settled(kb, [doubt.finding.doubt for doubt in settled])
     return replace(kb, pool=kb.pool.take(slice(n_waiting))), text
 
 
@@ -103,7 +99,7 @@ def _weigh(period: Period, kb: KnowledgeBase, space: Space, answers: Answers) ->
                 message = f"The label {name!r} is a class of its own, but looks like {meant!r}."
                 period.report(
                     Finding(
-                        "labels", message, [name, meant], advice=[Advice("If they are one", "merge", (meant, name))]
+                        "labels", message, [meant, name], advice=[Advice("If they are one", "merge", (meant, name))]
                     )
                 )
 

@@ -14,7 +14,7 @@ from everselect.learning.context import Period
 from everselect.learning.updating import add_columns
 
 # The subset never shrinks on its own, so it is not put to the test for a few rows at a border.
-_MARKED_GROWTH = 0.25
+_MARKED_GROWTH, _MANY_ROWS = 0.25, 20
 
 
 def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> KnowledgeBase:
@@ -29,7 +29,7 @@ def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> Kn
     kb = replace(kb, classes=classes, sample=sample, pool=rows.take(rows.labels == UNKNOWN))
     members = period.members(kb)
     n_now, n_new = (np.bincount(ids + 1, minlength=n_ids + 1)[1:] for ids in (rows.labels, rows.labels[moved]))
-    if grown := np.flatnonzero(n_new > _MARKED_GROWTH * n_now).tolist():
+    if grown := np.flatnonzero(n_new > np.minimum(_MARKED_GROWTH * n_now, _MANY_ROWS)).tolist():
         kb = add_columns(period, kb, members, kb.schema.read, grown)
     return period.cover(kb, members)
 

@@ -188,8 +188,7 @@ class _Needs:
         id = int(space.labels[place])
         for doubt in space.doubts:
             if place in doubt.places:
-                findings = kb.records[doubt.period].findings
-                chance = doubt.mark if doubt.finding is None else findings[doubt.finding].confidence
+                chance = doubt.finding.confidence
                 odds = "" if chance is None else f" ({sureness(chance)})"
                 return f"It is of a group that may be a new class{odds}. Its label settles the whole group."
         if id == UNKNOWN:

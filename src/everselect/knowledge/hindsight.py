@@ -1,0 +1,109 @@
+"""The one place where stored findings are told as they stand today.
+
+A stored finding never changes. It holds the ids of its classes, so it can be given today's names, advice that works
+today, and the mark `settled`. A class's move is stored as numbers alone, and gets its words here.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from everselect.knowledge.classes import UNKNOWN, Classes
+from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.moves import told
+from everselect.knowledge.records import Drift, PeriodRecord, Step
+from everselect.knowledge.schema import Schema
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    """What has happened since. `undo` can return to the `reachable` steps."""
+
+    schema: Schema
+    classes: Classes
+    selected: Collection[str]
+    records: Sequence[PeriodRecord]
+    log: Sequence[Step]
+    reachable: Collection[int]
+
+    def record(self, record: PeriodRecord) -> PeriodRecord:
+        period, rows = record.period, Counter[int]()
+        for id, n_rows in record.class_rows:
+            rows[int(self.classes.successors[id])] += n_rows
+        del rows[UNKNOWN]
+        measured = (item for item in record.drift if item.class_id in self.classes)
+        drift = {item.class_id: item for item in measured if (period, item.class_id) not in self._withdrawn}
+        step = self._steps.get(period, len(self.log))
+        return replace(
+            record,
+            new_classes=[self.classes[id].name for id in self.classes.born_in(period)],
+            class_rows=sorted(rows.items()),
+            added_features=self._names(record.added_features, period),
+            settled_columns=self._names(record.settled_columns, period),
+            findings=[self.finding(finding, period, step) for finding in self._with_moves(record, drift)],
+            drift=list(drift.values()),
+        )
+
+    def finding(self, finding: Finding, period: int, step: int) -> Finding:
+        today = replace(
+            finding,
+            classes=self.classes.current_names(finding.class_ids) or finding.classes,
+            columns=self._names(finding.columns, period),
+        )
+        settled = finding.settled if finding.news else self._is_settled(today, period, step)
+        return replace(today, advice=list(self._advice(finding, period, step)), settled=settled)
+
+    @cached_property
+    def _steps(self) -> dict[int, int]:
+        return {step.period: step.step for step in self.log if step.kind != "edit"}
+
+    @cached_property
+    def _withdrawn(self) -> set[tuple[int, int]]:
+        return {pair for step in self.log for pair in step.withdrawn}
+
+    def _with_moves(self, record: PeriodRecord, drift: dict[int, Drift]) -> Iterator[Finding]:
+        """A move's finding goes with its measure. Files of format 2 have only the words."""
+        for finding in record.findings:
+            if finding.kind != "drift" or not finding.class_ids:
+                yield finding
+            elif measure := next((drift[id] for id in finding.class_ids if id in drift), None):
+                name = self.classes[measure.class_id].name
+                yield replace(finding, message=told(name, measure, self.schema.names)) if measure.moves else finding
+
+    def _is_settled(self, finding: Finding, period: int, step: int) -> bool:
+        columns, actions = set(finding.columns), [item.action for item in finding.advice]
+        if "merge" in actions:
+            return sum(self.classes.find(name) is not None for name in finding.classes) < 2
+        if finding.kind == "selection":
+            cap_changed = any("max_features" in later.earlier_arguments for later in self.log[step + 1 :])
+            return cap_changed or ("prune" in actions and not columns <= set(self.selected))
+        dealt_with = {column.name for column in self.schema.columns if column.kind == "retired"}
+        for later in self.records[period + 1 :]:
+            dealt_with.update(self._names(later.settled_columns, later.period))
+        if any("add" in item.options for item in finding.advice):  # They may have turned out to be new names, too.
+            dealt_with.update(self.schema.names)
+        return bool(columns) and columns <= dealt_with
+
+    def _advice(self, finding: Finding, period: int, step: int) -> Iterator[Advice]:
+        """Advice was given for the state of its time. Say what does the same today, if anything does."""
+        for advice in finding.advice:
+            if advice.action == "undo":  # Without its step, it would take back whatever came last.
+                if step - 1 in self.reachable:
+                    yield Advice(f"{advice.purpose} (this takes back any later step too)", "undo", (), {"to": step - 1})
+            elif advice.action == "merge":
+                ids = dict(zip(finding.classes, finding.class_ids, strict=False))  # Edits of old files have none.
+                names = self.classes.current_names(ids[name] for name in advice.arguments if name in ids)
+                if len(names := names or list(advice.arguments)) > 1:
+                    yield replace(advice, arguments=tuple(names))
+            elif advice.action == "retire":
+                yield replace(advice, arguments=tuple(self._names(list(map(str, advice.arguments)), period)))
+            elif isinstance(accepted := advice.options.get("accept"), list):
+                yield replace(advice, options=advice.options | {"accept": self._names(accepted, period)})
+            else:
+                yield advice
+
+    def _names(self, names: Sequence[str], period: int) -> list[str]:
+        return [self.schema.current_name(name, period) for name in names]
