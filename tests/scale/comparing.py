@@ -18,8 +18,12 @@ def follow(X, y, batch, **settings):
     return ContinualFeatureSelector(sample_size=600, **settings).fit(X, y).partial_fit(batch)
 
 
+def _without_origin(records):
+    return [replace(record, source=None, fingerprint=None) for record in records]
+
+
 def assert_same_knowledge(one, other):
-    assert [replace(r, source=None) for r in one.history_] == [replace(r, source=None) for r in other.history_]
+    assert _without_origin(one.history_) == _without_origin(other.history_)
     assert one.knowledge_.classes == other.knowledge_.classes
     assert one.knowledge_.features == other.knowledge_.features
     for mine, theirs in zip(

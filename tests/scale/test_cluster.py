@@ -14,7 +14,7 @@ from scale.comparing import assert_same, assert_same_knowledge, follow, stream
 
 from everselect import ContinualFeatureSelector, InputError, load
 from everselect.cli import main
-from everselect.io.tables import columnar
+from everselect.io.tables import parquet
 
 dask, dd = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
 
@@ -35,7 +35,7 @@ def write_folder(table, name, *bounds):
 def folders(tmp_path, monkeypatch):
     """history/ and week/, whose files include an empty one and are cut into several pieces."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(columnar, "_PIECE_CELLS", 10_000)
+    monkeypatch.setattr(parquet, "_PIECE_CELLS", 10_000)
     X, y, batch = stream()
     history, week = (
         pl.from_pandas(rows).with_columns(shift=pl.Series(np.where(rows["n1"] > 0, "day", "night")))
@@ -43,7 +43,7 @@ def folders(tmp_path, monkeypatch):
     )
     # Only the last tag shows that tags are no integers.
     tags = pl.Series([*map(str, range(len(week) - 1)), "last"])
-    write_folder(history.with_columns(state=pl.Series(y.tolist())), "history", 10, 10)
+    write_folder(history.with_columns(state=pl.Series(y.tolist()), w=pl.int_range(len(y)) % 3), "history", 10, 10)
     write_folder(week.with_columns(tag=tags), "week", 0, 4000)
 
 
@@ -64,30 +64,31 @@ def test_workers_give_the_local_result(client):
 
 def test_the_command_gives_the_local_result(folders, scheduler):
     for name, flag in (("here", ""), ("there", scheduler)):
-        run(f"init {name}.kb history --label state --sample-size 600 {flag}")
+        run(f"init {name}.kb history --label state --weight w --sample-size 600 {flag}")
         assert run(f"update {name}.kb week --id tag -o {name}-update.parquet {flag}")["new_classes"]
         run(f"transform {name}.kb week --id tag -o {name}-transform.parquet {flag}")
         assert run(f"predict {name}.kb week --id tag -o {name}-predict.parquet {flag}")["n_rows"] == 5500
     assert_same_knowledge(load("here.kb"), load("there.kb"))
+    assert run(f"score here.kb history --label state {scheduler}") == run("score here.kb history --label state")
     for command in ("update", "transform", "predict"):
         assert pl.read_parquet(f"there-{command}.parquet").equals(pl.read_parquet(f"here-{command}.parquet"))
     assert run(f"update here.kb week {scheduler}")["skipped"] == [{"source": "week", "period": 1}]
 
 
 def test_a_partial_folder_that_adds_a_column_gives_the_local_result(folders, scheduler):
-    selected = run("init here.kb history --label state --sample-size 600 --ignore shift")["selected"]
+    selected = run("init here.kb history --label state --sample-size 600 --weight w --ignore shift")["selected"]
     Path("there.kb").write_bytes(Path("here.kb").read_bytes())
     write_folder(pl.read_parquet("week").select(*selected, "shift"), "small", 4000)
     for name, flag in (("here", ""), ("there", scheduler)):
         run(f"update {name}.kb small --partial --add shift {flag}")
-        run(f"predict {name}.kb small --partial -o {name}.parquet {flag}")
+        run(f"predict {name}.kb small --partial --reason -o {name}.parquet {flag}")
     assert_same_knowledge(load("here.kb"), load("there.kb"))
     assert load("there.kb").knowledge_.schema.columns[-1].kind == "category"
     assert pl.read_parquet("there.parquet").equals(pl.read_parquet("here.parquet"))
 
 
 def test_the_command_refuses_what_workers_cannot_read(folders, scheduler):
-    run("init plant.kb history --label state --sample-size 100")
+    run("init plant.kb history --label state --ignore w --sample-size 100")
     before, rows = Path("plant.kb").read_bytes(), pl.read_parquet("week/1.parquet")
     rows.write_csv("week.csv")
     rows.with_columns(a=rows["a"].scatter(3000, np.inf)).write_parquet("week/1.parquet", row_group_size=700)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +20,6 @@ from everselect.wording import counted, named
 if TYPE_CHECKING:
     import polars as pl
 
-    from everselect.cli.backend import Backend
     from everselect.io.tables import ReadOptions, Table
     from everselect.learning.teaching.explanations import Explanation
     from everselect.selector import ContinualFeatureSelector
@@ -34,11 +34,11 @@ if TYPE_CHECKING:
 @options.scheduler_option
 @options.reading_options
 def transform(
-    kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: bool, backend: Backend, reading: ReadOptions
+    kb: Path, table: str, output: str, ids: tuple[str, ...], as_json: bool, on_cluster: bool, reading: ReadOptions
 ) -> None:
     """Write the selected columns of a table.
 
-    The values stay as they are, and TABLE needs no other columns.
+    The values stay as they are, and TABLE needs no other columns. Nothing is computed, so --scheduler changes nothing.
     """
     from everselect.cli.inputs import later_table, tracked
     from everselect.knowledge import archive
@@ -54,7 +54,7 @@ def transform(
         later_table(table, reading, knowledge, "transform", ids, kb_path=str(kb)) as rows,
     ):
         columns = list(dict.fromkeys([*rows.expand(ids), *knowledge.selected_names]))
-        for chunk in tracked(_stream(backend, rows, columns, writer.typed), rows, move, "Reading"):
+        for chunk in tracked(rows.originals(columns, typed=writer.typed), rows, move, "Reading"):
             writer.write(chunk)
             n_rows += chunk.height
     if as_json:
@@ -83,7 +83,7 @@ def predict(
     partial: bool,
     as_json: bool,
     n_jobs: int | None,
-    backend: Backend,
+    on_cluster: bool,
     reading: ReadOptions,
 ) -> None:
     """Write each row's class, and learn nothing.
@@ -97,13 +97,13 @@ def predict(
     selector = load(store.require(kb))
     counts: Counter[str] = Counter()
     with (
-        store.using_threads(selector, backend.n_jobs or n_jobs),
+        store.using_threads(selector, n_jobs),
         progress(f"Opening {table}", output) as move,
         open_output(output) as writer,
         later_table(table, reading, selector.knowledge_, "predict", ids, partial=partial, kb_path=str(kb)) as rows,
     ):
         for chunk in tracked(
-            _stream(backend, rows, rows.expand(ids), writer.typed, selector, reason), rows, move, "Reading"
+            _predictions(selector, rows, rows.expand(ids), writer.typed, reason, on_cluster), rows, move, "Reading"
         ):
             writer.write(chunk)
             counts.update(dict(chunk["class"].value_counts().sort("class").iter_rows()))
@@ -114,40 +114,24 @@ def predict(
         say(f"Wrote the classes of {counted(counts.total(), 'row')} to {output}: {tally}")
 
 
-def _stream(
-    backend: Backend,
-    table: Table,
-    columns: Sequence[str],
-    typed: bool,
-    selector: ContinualFeatureSelector | None = None,
-    reason: bool = False,
-) -> Iterator[pl.DataFrame]:
-    """Yield these columns with the user's own values, and beside them each row's class if a selector is given."""
-    if typed:
-        table.exact_types(columns)  # From all rows, before they are split.
-    if selector is None:
-        return backend.stream(lambda piece: piece.originals(columns, typed=typed), table)
-    return backend.stream(lambda piece: _predictions(selector, piece, columns, typed, reason), table)
-
-
 def _predictions(
-    selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], typed: bool, reason: bool
+    selector: ContinualFeatureSelector, table: Table, ids: Sequence[str], typed: bool, reason: bool, on_cluster: bool
 ) -> Iterator[pl.DataFrame]:
+    """Yield the `ids` columns with the user's own values, and beside them each row's class."""
     import polars as pl
 
-    from everselect.cli.inputs import frames, naming
+    from everselect.cli.inputs import answers, naming
     from everselect.knowledge.classes import as_text
 
     classes = selector.knowledge_.classes
     spelling = {name: as_text(name) for name in [classes.unknown_name, *(item.name for item in classes.items)]}
     carried = table.originals(ids, typed=typed) if ids else repeat(None)
-    for frame, own in zip(frames(table, selector.knowledge_), carried, strict=False):
-        with naming(table):  # Whether it may be partial was settled when it was opened.
-            names = [spelling[name] for name in selector.predict(frame, partial=True).tolist()]
-        results = {"class": pl.Series(names, dtype=pl.String)}
-        yield beside(
-            own, results | ({"reason": reason_column(selector.explain(frame, partial=True))} if reason else {})
-        )
+    # Whether the table may be partial was settled when it was opened.
+    questions = [partial(ask, partial=True) for ask in (selector.predict, selector.explain)[: 1 + reason]]
+    with naming(table):
+        for own, (names, *explained) in answers(questions, table, selector.knowledge_, carried, on_cluster):
+            results = {"class": pl.Series([spelling[name] for name in names.tolist()], dtype=pl.String)}
+            yield beside(own, results | ({"reason": reason_column(*explained)} if reason else {}))
 
 
 def explanations(selector: ContinualFeatureSelector, table: Table) -> Iterator[list[Explanation]]:

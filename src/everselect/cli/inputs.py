@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import pairwise
@@ -22,7 +22,7 @@ from everselect.wording import listing
 
 if TYPE_CHECKING:
     from everselect.io.batches.frames import Frame
-    from everselect.io.batches.sources import Chunks
+    from everselect.io.batches.sources import Chunks, Opened
     from everselect.knowledge.base import KnowledgeBase
 
 Move = Callable[..., None]
@@ -195,28 +195,42 @@ class _ParsedOnce:
         self._kept = None if file.closed else (file, ends)
 
 
-def as_chunks(
+def as_batch(
     table: Table,
     move: Move,
     kb: KnowledgeBase | None = None,
     ids: Collection[str] = (),
     check: Callable[[], None] | None = None,
-) -> Chunks:
+    *,
+    weight: str | None = None,
+    on_cluster: bool = False,
+) -> Chunks | Opened:
     """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
     from everselect.io.batches.frames import as_frame
     from everselect.io.batches.sources import Chunks
 
+    weight = weight and table.resolve(weight)
+    if weight and weight == table.label:
+        raise InputError(f"{weight!r} is the label column. Give --weight a column of numbers.")
+    parted = partial(as_part, label=table.label, kb=kb, ids=ids, weight=weight)
+    if on_cluster:
+        from everselect.cli.cluster import as_dask
+
+        if check:
+            check()
+        move(description=f"Reading {table.name} on the cluster")
+        return as_dask(table, parted, times=kb is not None)
     chunks: Callable[[], Iterator[pl.DataFrame]] = partial(table.chunks, times=kb is not None)
     if table.is_delimited:  # Parsing text takes longer than all that a period does with it.
         chunks = _ParsedOnce(chunks)
 
-    def read() -> Iterator[tuple[Frame, pl.Series | None]]:
+    def read() -> Iterator[tuple[Frame, pl.Series | None, pl.Series | None]]:
         nonlocal check
         labelled = False
         for chunk in tracked(chunks(), table, move, "Reading"):
-            rows, labels = with_labels(chunk, table.label, kb, ids)
+            rows, labels, weights = parted(chunk)
             labelled |= labels is not None and labels.null_count() < len(labels)
-            yield as_frame(rows, typed=True), labels
+            yield as_frame(rows, typed=True), labels, weights
         if kb is None and not labelled:
             raise InputError(f"{table.name}: the label column {table.label!r} is empty. Name another with --label.")
         if check:
@@ -234,14 +248,30 @@ def frames(table: Table, kb: KnowledgeBase) -> Iterator[Frame]:
     return (as_frame(aligned(chunk, kb), typed=True) for chunk in table.chunks())
 
 
-def with_labels(
-    chunk: pl.DataFrame, label: str | None, kb: KnowledgeBase | None, ids: Collection[str]
-) -> tuple[pl.DataFrame, pl.Series | None]:
-    """Part a chunk into the columns that the selector reads and the labels."""
-    unread = {label, *ids}.difference(kb.schema.names if kb else ())
+def answers(
+    questions: Sequence[Callable[[Any], Any]],
+    table: Table,
+    kb: KnowledgeBase,
+    carried: Iterator[pl.DataFrame | None],
+    on_cluster: bool,
+) -> Iterator[tuple[pl.DataFrame | None, Sequence[Any]]]:
+    """Yield each chunk of the `carried` columns, with what each of the selector's methods says of those rows."""
+    if not on_cluster:
+        return zip(carried, ([ask(frame) for ask in questions] for frame in frames(table, kb)), strict=False)
+    from everselect.cli.cluster import as_dask, in_slices
+
+    rows = as_dask(table, partial(as_part, label=None, kb=kb, ids=(), weight=None))
+    return in_slices([ask(rows) for ask in questions], carried)
+
+
+def as_part(
+    chunk: pl.DataFrame, label: str | None, kb: KnowledgeBase | None, ids: Collection[str], weight: str | None
+) -> tuple[pl.DataFrame, pl.Series | None, pl.Series | None]:
+    """Part a chunk into the columns that the selector reads, the labels and the weights."""
+    unread = {label, weight, *ids}.difference(kb.schema.names if kb else ())
     labels = None if label is None else as_labels(chunk[label], kb)
     rows = chunk.drop([name for name in chunk.columns if name in unread])
-    return aligned(rows, kb) if kb else rows, labels
+    return aligned(rows, kb) if kb else rows, labels, None if weight is None else chunk[weight]
 
 
 def aligned(rows: pl.DataFrame, kb: KnowledgeBase) -> pl.DataFrame:

@@ -26,7 +26,6 @@ from everselect.wording import counted, named
 if TYPE_CHECKING:
     import polars as pl
 
-    from everselect.cli.backend import Backend
     from everselect.cli.inputs import Move
     from everselect.io.tables import ReadOptions, Table, TableWriter
     from everselect.selector import ContinualFeatureSelector
@@ -38,6 +37,7 @@ _ROWS_PER_WRITE = 200_000
 @options.knowledge_base_argument
 @click.argument("table")
 @click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's class.")
+@options.weight_option
 @click.option("--force", is_flag=True, help="Replace KB if it exists.")
 @options.dry_run_option
 @options.json_option
@@ -48,11 +48,12 @@ def init(
     kb: Path,
     table: str,
     label: str,
+    weight: str | None,
     force: bool,
     dry_run: bool,
     as_json: bool,
     settings: dict[str, Any],
-    backend: Backend,
+    on_cluster: bool,
     reading: ReadOptions,
 ) -> None:
     """Make a knowledge base from a labelled table.
@@ -60,7 +61,7 @@ def init(
     KB is the file to make. TABLE is a file such as CSV, Parquet or Excel, a folder of Parquet files, a database's URL,
     or - for standard input.
     """
-    from everselect.cli.inputs import first_table, naming
+    from everselect.cli.inputs import as_batch, first_table, naming
     from everselect.io.tables.source import format_by_suffix
     from everselect.selector import ContinualFeatureSelector
 
@@ -77,7 +78,7 @@ def init(
     with progress(f"Opening {table}") as move, first_table(table, reading, label, settings) as (rows, settings):
         selector = ContinualFeatureSelector(**settings)
         with naming(rows), warnings.catch_warnings(action="ignore", category=EverselectWarning):
-            first = selector.fit(backend.batch(rows, move)).knowledge_.history[0]
+            first = selector.fit(as_batch(rows, move, weight=weight, on_cluster=on_cluster)).knowledge_.history[0]
         warn_of(first.findings, kb, rows.name)
     if not dry_run:
         with store.locked(kb):
@@ -94,6 +95,7 @@ def init(
 @options.knowledge_base_argument
 @click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
 @click.option("--label", metavar="COLUMN", help="A column with the class of some or all rows.")
+@options.weight_option
 @click.option("-o", "--output", metavar="OUT", help="Write each row's class and novelty score.")
 @options.id_option
 @options.reason_option
@@ -117,6 +119,7 @@ def update(
     kb: Path,
     tables: tuple[str, ...],
     label: str | None,
+    weight: str | None,
     output: str | None,
     ids: tuple[str, ...],
     reason: bool,
@@ -129,7 +132,7 @@ def update(
     dry_run: bool,
     as_json: bool,
     n_jobs: int | None,
-    backend: Backend,
+    on_cluster: bool,
     reading: ReadOptions,
 ) -> None:
     """Learn from new tables, one period each.
@@ -145,7 +148,7 @@ def update(
         raise click.UsageError("--reason adds a column to the output. Give -o too.")
     skipped: list[dict[str, Any]] = []
     lines: list[str] = []
-    writer = None
+    writer, added = None, [*add, weight] if weight else add
     # The output is finished before the knowledge base is saved: after that, its tables would be skipped.
     with (
         store.changing(kb, dry_run=dry_run) as selector,
@@ -157,18 +160,20 @@ def update(
         n_applied = 0
         for path in tables:
             with later_table(
-                path, reading, selector.knowledge_, "update", ids, label, partial=partial, added=add, kb_path=str(kb)
+                path, reading, selector.knowledge_, "update", ids, label, partial=partial, added=added, kb_path=str(kb)
             ) as table:
                 carried = table.expand(ids)
                 request = {"accept": [] if n_applied else table.expand(accept), "add": table.expand(add)}
                 columns = [*request["accept"], *request["add"]]
-                check = None if force else repeat_check(selector, table, backend, move)
+                check = None if force else repeat_check(selector, table, move)
                 try:
                     if check and columns:  # These may call for an undo first, so the check cannot wait for a pass.
                         lines += check_ahead(check, selector, table, [] if n_applied else columns, bool(label))
                         check = None
                     reasons = map(reason_column, explanations(copy(selector), table)) if reason else None
-                    _apply(selector, kb, table, carried, request | {"partial": partial}, backend, move, check)
+                    _apply(
+                        selector, kb, table, carried, request | {"partial": partial}, weight, on_cluster, move, check
+                    )
                 except Repeated as repeat:
                     period = repeat.record.period
                     skipped.append({"source": table.name, "period": period})
@@ -180,7 +185,7 @@ def update(
                 n_applied += 1
                 lines += period_lines(selector.knowledge_)
                 if writer:
-                    _write_rows(writer, selector, table, carried, reasons, len(tables) > 1, backend, move)
+                    _write_rows(writer, selector, table, carried, reasons, len(tables) > 1, on_cluster, move)
 
     records = selector.knowledge_.history[len(selector.knowledge_.records) - n_applied :]
     result = {
@@ -205,20 +210,22 @@ def _apply(
     table: Table,
     ids: Sequence[str],
     request: dict[str, Any],
-    backend: Backend,
+    weight: str | None,
+    on_cluster: bool,
     move: Move,
     check: Callable[[], None] | None,
 ) -> None:
-    from everselect.cli.inputs import naming, unclaimed_labels
+    from everselect.cli.inputs import as_batch, naming, unclaimed_labels
 
     before = selector.knowledge_
     if request["add"] and not before.schema.named:
         raise InputError("--add needs a knowledge base whose first table had column names. Add the column from Python.")
     unread = [name for name in ids if name not in request["add"]]
     with naming(table):
-        selector.partial_fit(backend.batch(table, move, before, unread, check), **request)
+        batch = as_batch(table, move, before, unread, check, weight=weight, on_cluster=on_cluster)
+        selector.partial_fit(batch, **request)
     warn_of(selector.knowledge_.history[-1].findings, kb, table.name)
-    if column := unclaimed_labels(table, selector.knowledge_, ids):
+    if column := unclaimed_labels(table, selector.knowledge_, [*ids, *table.expand([weight] if weight else [])]):
         warn(
             f"{table.name}: {column!r} seems to hold labels. To learn from them, pass --label {column!r}, "
             "after an undo if this update was saved."
@@ -232,14 +239,18 @@ def _write_rows(
     ids: Sequence[str],
     reasons: Iterator[pl.Series] | None,
     several: bool,
-    backend: Backend,
+    on_cluster: bool,
     move: Move,
 ) -> None:
     """Write the last period's results a part at a time. `labels_` would spell out all of them at once."""
     import numpy as np
     import polars as pl
 
-    classes, novelty = backend.hold(selector.class_ids_, selector.novelty_)
+    classes, novelty = selector.class_ids_, selector.novelty_
+    if on_cluster:
+        from everselect.cli.cluster import held
+
+        classes, novelty = held(classes, novelty)
     start, n_rows = 0, len(classes)
     parts = table.originals(ids, typed=writer.typed and not several) if ids else None
     while start < n_rows:

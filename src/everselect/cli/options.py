@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from everselect.addresses import Address, is_url
+from everselect.errors import InputError
 
 Command = Callable[..., None]
 
@@ -24,6 +25,7 @@ output_option = click.option(
 )
 reason_option = click.option("--reason", is_flag=True, help="Add each row's main reason to the output.")
 partial_option = click.option("--partial", is_flag=True, help="The table may lack columns that are not selected.")
+weight_option = click.option("--weight", metavar="COLUMN", help="How much each row matters; 0 leaves it out.")
 jobs_option = click.option(
     "--jobs", "n_jobs", metavar="N", type=click.IntRange(1), help="Threads; by default, all cores."
 )
@@ -161,17 +163,22 @@ def _given_settings(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def scheduler_option(command: Command) -> Command:
-    """Add `--scheduler`. The command gets `backend`, a `Backend` that is open while it runs."""
+    """Add `--scheduler`. The command is connected while it runs, and gets `on_cluster`."""
 
     @click.option("--scheduler", metavar="ADDRESS", help="Let this Dask cluster read a folder of Parquet files.")
     @wraps(command)
-    def with_backend(scheduler: str | None, **arguments: Any) -> None:
-        from everselect.cli.scheduler import open_backend
+    def connected(scheduler: str | None, **arguments: Any) -> None:
+        if scheduler is None:
+            return command(**arguments, on_cluster=False)
+        try:
+            from everselect.cli.cluster import connect
+        except ImportError as error:
+            remedy = 'Install it with: pip install ".[dask]", in a clone of everselect.'
+            raise InputError(f"--scheduler needs Dask ({error}). {remedy}") from None
+        with connect(scheduler):
+            return command(**arguments, on_cluster=True)
 
-        with open_backend(scheduler) as backend:
-            command(**arguments, backend=backend)
-
-    return with_backend
+    return connected
 
 
 def _bundled(

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from everselect.cli.backend import Backend
     from everselect.cli.inputs import Move
     from everselect.io.tables import Table
     from everselect.knowledge.base import KnowledgeBase
@@ -21,11 +20,12 @@ class Repeated(Exception):
         self.record = record
 
 
-def repeat_check(selector: ContinualFeatureSelector, table: Table, backend: Backend, move: Move) -> Callable[[], None]:
+def repeat_check(selector: ContinualFeatureSelector, table: Table, move: Move) -> Callable[[], None]:
     """Return a call that raises `Repeated`. After a pass over the table, it costs no other."""
+    from everselect.cli.inputs import fingerprint
 
     def check() -> None:
-        if same := _applied_before(selector.knowledge_, table, backend.fingerprint(table, move)):
+        if same := _applied_before(selector.knowledge_, table, fingerprint(table, move)):
             raise Repeated(same)
 
     return check

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
     import polars as pl
 
-    from everselect.cli.backend import Backend
     from everselect.io.tables import ReadOptions
     from everselect.learning.teaching.explanations import Explanation
 
@@ -114,6 +113,7 @@ def _columns(positions: Sequence[int], rows: Sequence[Explanation]) -> dict[str,
 @options.knowledge_base_argument
 @click.argument("table")
 @click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's true class.")
+@options.weight_option
 @options.partial_option
 @options.json_option
 @options.jobs_option
@@ -123,10 +123,11 @@ def score(
     kb: Path,
     table: str,
     label: str,
+    weight: str | None,
     partial: bool,
     as_json: bool,
     n_jobs: int | None,
-    backend: Backend,
+    on_cluster: bool,
     reading: ReadOptions,
 ) -> None:
     """Measure the accuracy on a labelled table.
@@ -134,18 +135,22 @@ def score(
     It is given by class, with the confusions, and for the selected columns beside all columns. Use rows that were
     never learned from.
     """
-    from everselect.cli.inputs import later_table, naming
+    from everselect.cli.inputs import as_batch, later_table, naming
     from everselect.selector import load
 
     selector = load(store.require(kb))
-    knowledge = selector.knowledge_
+    knowledge, added = selector.knowledge_, [weight] if weight else []
     with (
         store.using_threads(selector, n_jobs),
         progress(f"Opening {table}") as move,
-        later_table(table, reading, knowledge, "update", (), label, partial=partial, kb_path=str(kb)) as rows,
+        later_table(
+            table, reading, knowledge, "update", (), label, partial=partial, added=added, kb_path=str(kb)
+        ) as rows,
         naming(rows),
     ):
-        result = selector.evaluate(backend.batch(rows, move, knowledge), partial=partial)
+        result = selector.evaluate(
+            as_batch(rows, move, knowledge, weight=weight, on_cluster=on_cluster), partial=partial
+        )
     known = {*selector.classes_.tolist(), selector.unknown_label_}
     if strangers := [item.name for item in result.classes if item.name not in known]:
         warn(f"{rows.name}: these labels are the name of no class, so their rows count as wrong: {listing(strangers)}.")

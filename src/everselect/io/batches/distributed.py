@@ -6,7 +6,6 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -23,7 +22,7 @@ from everselect.geometry.compute import threads
 from everselect.io.batches.frames import Frame, as_frame
 from everselect.io.batches.labelling import Labeller
 from everselect.io.batches.reading import Chunk, Labels, check_count, locate, read_labels, read_weights
-from everselect.io.batches.sources import CHANGED, NO_ROWS, NO_WEIGHT, Chunks, Labelled, chunk_rows, cut, is_lazy
+from everselect.io.batches.sources import CHANGED, NO_ROWS, NO_WEIGHT, Labelled, chunk_rows, cut, is_lazy
 from everselect.io.batches.summary import Summariser, Summary
 from everselect.knowledge.schema import Schema
 
@@ -33,20 +32,37 @@ _UNORDERED = re.compile("(?:diskshuffle|p2pshuffle|hashjoinp2p)-")
 _PERSIST = "Persist the whole frame after a merge or a shuffle, and then take both X and y from that frame."
 
 
-@dataclass
 class DaskBatch:
-    """A batch in parts, each of which a worker computes into a table, a table with its labels, or `Chunks`.
+    """A Dask frame or array, with its labels and weights.
 
-    `sizes` are the parts' numbers of rows where known and else NaN; `lengths` counts them, which may take a pass.
-    `outline` has the columns and perhaps no rows, and `head` has the rows that it takes to tell their kinds.
+    `lengths`, the partitions' numbers of rows, spare a pass. They hold for all three, which then share one source.
     """
 
-    parts: Sequence[Delayed]
-    sizes: Sequence[float]
-    lengths: Callable[[], Sequence[int]]
-    outline: Frame
-    head: Callable[[], Frame]
-    source: tuple[str | None, str | None] = (None, None)
+    def __init__(self, X: Any, y: Any, weights: Any, lengths: Sequence[int] = (), name: str | None = None) -> None:
+        self._outline, self._name, shuffles = _outline(X), name, _shuffles(X)
+        _check_order(y, "y", shuffles)
+        _check_order(weights, "sample_weight", shuffles)
+        rows, y, weights = (_Partitions(a, bool(shuffles), lengths) if is_lazy(a) else a for a in (X, y, weights))
+        if shuffles:  # Each run of a shuffle has an order of its own, so both passes and all three must share one run.
+            lazy = [own for own in (rows, y, weights) if isinstance(own, _Partitions)]
+            held = iter(persist(*(part for own in lazy for part in own.parts), optimize_graph=False))
+            for own in lazy:
+                own.parts = [next(held) for _ in own.parts]
+        dealt = _dealt(y, read_labels, "labels", rows), _dealt(weights, read_weights, "weights", rows)
+        self._rows, self._parts = rows, [delayed(_together)(*part) for part in zip(rows.parts, *dealt, strict=True)]
+
+    def head(self) -> Frame:
+        """Text and objects show their kind only in their cells: fetch those that a local run looks at."""
+        outline = self._outline
+        if not outline.needs_cells:
+            return outline
+        spans = self._rows.spans(0, chunk_rows(outline.n_columns))
+        tops = compute(*(delayed(_top)(part, stop) for part, _, stop in spans))
+        if isinstance(outline.table, np.ndarray):
+            return as_frame(np.concatenate([outline.table, *tops]))
+        import pandas as pd
+
+        return as_frame(pd.concat(tops)) if tops else outline
 
     def summarise(self, summariser: Summariser) -> Summary:
         self._summariser = share(summariser)
@@ -60,11 +76,11 @@ class DaskBatch:
 
     @property
     def n_rows(self) -> int:
-        return sum(length for _, _, length in self._placed)
+        return self._rows.starts[-1]
 
     def label(self, labeller: Labeller) -> Labelled:
         """Count the classes now. The rows' own results are worked out again, from this period's state, when asked."""
-        shared, lengths = share(labeller), [length for _, _, length in self._placed]
+        shared, lengths = share(labeller), self._rows.lengths
         ids = [delayed(_label)(shared, *part) for part in self._placed]
         novelty = [delayed(_novelty)(self._summariser, *part) for part in self._placed]
         tally = _reduce(delayed(sum), [delayed(_tally)(shared, *part) for part in self._placed]).compute()
@@ -72,21 +88,20 @@ class DaskBatch:
 
     def map_rows(self, answer: Callable[[Frame], Array]) -> Array:
         # An answer for no rows refuses a table that lacks a column now, not when the result is computed.
-        dtype, shared = answer(self.outline.rows(0, 0)).dtype, share(answer)
-        return _joined([delayed(_answer)(shared, part, dtype) for part in self.parts], self.sizes, dtype)
+        dtype, shared = answer(self._outline.rows(0, 0)).dtype, share(answer)
+        return _joined([delayed(_answer)(shared, part, dtype) for part in self._parts], self._rows.sizes, dtype)
 
     def count(self, tally: Callable[[Chunk], Counter[Any]]) -> Counter[Any]:
         shared = share(tally)
-        return sum(delayed(list)([delayed(_count)(shared, part) for part in self.parts]).compute(), Counter[Any]())
+        return sum(delayed(list)([delayed(_count)(shared, part) for part in self._parts]).compute(), Counter[Any]())
 
     def origin(self) -> tuple[str | None, str | None]:
-        return self.source
+        return self._name, None
 
-    @cached_property
+    @property
     def _placed(self) -> list[tuple[Delayed, int, int]]:
         """Each part with the position of its first row, on which the sample depends, and its length."""
-        lengths = self.lengths()
-        return list(zip(self.parts, accumulate(lengths, initial=0), lengths, strict=False))
+        return list(zip(self._parts, self._rows.starts, self._rows.lengths, strict=False))
 
 
 def share(value: object) -> Delayed:
@@ -110,7 +125,7 @@ def _joined(parts: Sequence[Delayed], sizes: Sequence[float], dtype: Any) -> Arr
 def _each_chunk(work: Callable[[Chunk], Any], part: Any, start: int = 0, length: int | None = None) -> Iterator[Any]:
     """Work through a part on one thread, since the worker's other threads have parts of their own."""
     n_rows = 0
-    for chunk in cut(part.read() if isinstance(part, Chunks) else [part], start):
+    for chunk in cut([part], start):
         n_rows += chunk.frame.n_rows
         with threads(1):
             result = work(chunk)
@@ -146,7 +161,7 @@ def _answer(answer: Callable[[Frame], Array], part: Any, dtype: Any) -> Array:
 class _Partitions:
     """A Dask collection, cut along its rows only."""
 
-    def __init__(self, collection: Any, shuffled: bool) -> None:
+    def __init__(self, collection: Any, shuffled: bool, lengths: Sequence[int]) -> None:
         if isinstance(collection, da.Array):
             blocks = collection.to_delayed(optimize_graph=not shuffled).reshape(collection.numblocks[0], -1)
             self.parts = [row[0] if len(row) == 1 else delayed(np.hstack)(list(row)) for row in blocks]
@@ -155,7 +170,7 @@ class _Partitions:
             # The full optimiser would fuse small partitions, and results would no longer line up with the user's.
             # Even `simplify` would give X and y a shuffle each, with only the columns that each one needs.
             self.parts = (collection if shuffled else collection.simplify()).to_delayed(optimize_graph=False)
-            self.sizes = [np.nan] * len(self.parts)
+            self.sizes = lengths or [np.nan] * len(self.parts)
 
     @cached_property
     def lengths(self) -> list[int]:
@@ -164,31 +179,15 @@ class _Partitions:
 
     def spans(self, start: int, stop: int) -> Iterator[tuple[Delayed, int, int]]:
         """Yield the parts that hold these rows, each with the range to take from it."""
-        for i in range(bisect_right(self._starts, start) - 1, len(self.parts)):
-            if self._starts[i] >= stop:
+        for i in range(bisect_right(self.starts, start) - 1, len(self.parts)):
+            if self.starts[i] >= stop:
                 return
             if self.lengths[i]:
-                yield self.parts[i], max(start - self._starts[i], 0), min(stop - self._starts[i], self.lengths[i])
+                yield self.parts[i], max(start - self.starts[i], 0), min(stop - self.starts[i], self.lengths[i])
 
     @cached_property
-    def _starts(self) -> list[int]:
+    def starts(self) -> list[int]:
         return list(accumulate(self.lengths, initial=0))
-
-
-def open_collection(X: Any, y: Any, weights: Any) -> DaskBatch:
-    outline, shuffles = _outline(X), _shuffles(X)
-    _check_order(y, "y", shuffles)
-    _check_order(weights, "sample_weight", shuffles)
-    rows = _Partitions(X, bool(shuffles))
-    y, weights = (_Partitions(given, bool(shuffles)) if is_lazy(given) else given for given in (y, weights))
-    if shuffles:  # Each run of a shuffle has an order of its own, so both passes, X, y and the weights share one run.
-        lazy = [own for own in (rows, y, weights) if isinstance(own, _Partitions)]
-        held = iter(persist(*(part for own in lazy for part in own.parts), optimize_graph=False))
-        for own in lazy:
-            own.parts = [next(held) for _ in own.parts]
-    dealt = _dealt(y, read_labels, "labels", rows), _dealt(weights, read_weights, "weights", rows)
-    parts = [delayed(_together)(*part) for part in zip(rows.parts, *dealt, strict=True)]
-    return DaskBatch(parts, rows.sizes, lambda: rows.lengths, outline, lambda: _head(outline, rows))
 
 
 def _check_order(given: Any, name: str, shuffles: set[str]) -> None:
@@ -222,27 +221,15 @@ def _outline(X: Any) -> Frame:
     return as_frame(X._meta)
 
 
-def _head(outline: Frame, rows: _Partitions) -> Frame:
-    """Text and objects show their kind only in their cells: fetch those that a local run looks at."""
-    if not outline.needs_cells:
-        return outline
-    tops = compute(*(delayed(_top)(part, stop) for part, _, stop in rows.spans(0, chunk_rows(outline.n_columns))))
-    if isinstance(outline.table, np.ndarray):
-        return as_frame(np.concatenate([outline.table, *tops]))
-    import pandas as pd
-
-    return as_frame(pd.concat(tops)) if tops else outline
-
-
 def _dealt(given: Any, read: Callable[[Any, int], Any], what: str, rows: _Partitions) -> Sequence[Delayed | None]:
     """Deal labels or weights to the parts of the table, by position."""
     if given is None:
         return [None] * len(rows.parts)
-    ranges = list(pairwise(accumulate(rows.lengths, initial=0)))
+    ranges = list(pairwise(rows.starts))
     if not isinstance(given, _Partitions):
-        whole = read(given, sum(rows.lengths))
+        whole = read(given, rows.starts[-1])
         return [share(_slice(whole, start, stop)) for start, stop in ranges]
-    check_count(sum(given.lengths), sum(rows.lengths), what)
+    check_count(given.starts[-1], rows.starts[-1], what)
     given.parts = [delayed(read)(*pair) for pair in zip(given.parts, given.lengths, strict=True)]
     # Not as a list, in which Dask lets go of persisted parts.
     return [delayed(_join)(*(delayed(_slice)(*span) for span in given.spans(*bound))) for bound in ranges]

@@ -22,9 +22,9 @@ def open_batch(X: Any, y: Any = None, weights: Any = None) -> Batch:
     if isinstance(X, Opened):
         return X.batch
     if is_lazy(X):
-        from everselect.io.batches.distributed import open_collection
+        from everselect.io.batches.distributed import DaskBatch
 
-        return open_collection(X, y, weights)
+        return DaskBatch(X, y, weights)
     if isinstance(y, np.ndarray) and y.shape[1:] == (1,):  # scikit-learn asks this of a classifier, word for word.
         warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=3)
     return LocalBatch(X, *(given.compute() if is_lazy(given) else given for given in (y, weights)))

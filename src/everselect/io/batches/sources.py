@@ -96,7 +96,7 @@ class Batch(Protocol):
 
 @dataclass(frozen=True)
 class Opened:
-    """A batch to pass as X as it is. The command wraps files that a cluster reads in this."""
+    """A batch to pass as X as it is. So the command gives a Dask frame its name, its labels and its lengths."""
 
     batch: Batch
 
