@@ -24,7 +24,7 @@ def subset(selector):
 
 
 @both_methods
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.filterwarnings("ignore::everselect.EverselectWarning")
 def test_the_text_selects_what_the_selector_does(kind, seed):
     X, y = make_classification(

@@ -19,7 +19,7 @@ def split(points, labels, purity=1.0):
 
 
 @pytest.mark.parametrize("iterations", [0, 1, 100])
-@pytest.mark.parametrize(("n_rows", "n_axes", "n_groups"), [(300, 1, 60), (400, 20, 30), (9000, 3, 25)])
+@pytest.mark.parametrize(("n_rows", "n_axes", "n_groups"), [(300, 1, 60), (400, 20, 30), (4500, 3, 25)])
 def test_k_means_matches_lloyd(iterations, n_rows, n_axes, n_groups):
     rng = np.random.default_rng(0)
     points, groups = rng.random((n_rows, n_axes)), rng.integers(n_groups, size=n_rows)

@@ -49,12 +49,13 @@ def run(tmp_path, monkeypatch):
 def test_every_table_and_figure_is_written_and_a_missing_set_is_skipped(run, tmp_path):
     X, y = load_dataset("iris")
     X.with_columns(pl.Series("class", y))[::2].write_csv(tmp_path / "derm.csv")
-    result = run("--quick --data . --sets derm,sensorless")
+    result = run("--quick --data . --sets derm,sensorless --methods hnrs --protocol paper")
     assert "Skipping sensorless" in result.stderr
-    per_protocol = [f"table{n}.{kind}" for n in "3456" for kind in ("csv", "md", "tex")] + ["fig5.png", "folds.csv"]
-    expected = {f"out/{protocol}/{name}" for protocol in ("paper", "held-out") for name in per_protocol}
-    assert set(result.stdout.split()) == expected | {f"out/fig{n}.png" for n in "267"} | {"out/fig7.csv"}
+    scores = [f"table{n}.{kind}" for n in "3456" for kind in ("csv", "md", "tex")] + ["fig5.png", "folds.csv"]
+    expected = {f"out/paper/{name}" for name in scores} | {f"out/fig{n}.png" for n in "267"} | {"out/fig7.csv"}
+    assert set(result.stdout.split()) == expected
 
+    assert len(run("--quick --data . --sets derm --only table3").stdout.split()) == 2 * 4  # Of both protocols.
     table = pl.read_csv("out/held-out/table3.csv")
     assert table.width == 4 + 2 * 16
     assert set(table["protocol"]) == {"held-out"}

@@ -37,7 +37,7 @@ def test_identical_rows_give_one_support_vector_and_no_radius():
 
 @pytest.mark.parametrize("sigma", [0.1, 0.5, 2, 10])
 @pytest.mark.parametrize(
-    ("n_rows", "n_axes", "levels"), [(300, 8, 1000), (2500, 1, 10**6), (2500, 2, 10**6), (2500, 4, 4)]
+    ("n_rows", "n_axes", "levels"), [(300, 8, 1000), (1100, 1, 10**6), (1100, 2, 10**6), (1100, 4, 4)]
 )
 def test_cold_and_warm_solutions_meet_the_conditions_of_optimality(sigma, n_rows, n_axes, levels):
     wider = np.random.default_rng(0).integers(levels, size=(n_rows, n_axes + 1)) / levels

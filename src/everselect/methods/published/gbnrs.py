@@ -14,7 +14,7 @@ from everselect.geometry.balls import Balls
 from everselect.methods.protocol import Context, Cover, Members, Verdict
 from everselect.methods.published.kmeans import k_means, means, split_until_pure
 from everselect.methods.published.method import Loss, PaperMethod, RegionBuilder, check_positive
-from everselect.methods.published.screening import least_scaled
+from everselect.methods.published.placing import least_scaled
 
 _SLACK = 1e-9  # The farthest member lies exactly on the radius, and the mean of identical rows is not exact.
 

@@ -71,17 +71,6 @@ def _by_group(groups: Integers, n_groups: int) -> tuple[Integers, Integers]:
 
 
 @kernel
-def _fill_squares(point: Floats, axes: Floats, count: int, squares: Floats) -> None:
-    """Write the squared distances from a point to the first `count` columns of `axes`."""
-    for j in range(count):
-        squares[j] = 0.0
-    for axis in range(len(axes)):
-        value = point[axis]
-        for j in range(count):
-            squares[j] += (axes[axis, j] - value) ** 2
-
-
-@kernel
 def _line_up(before: Floats, centers: Floats, bounds: Integers) -> tuple[Integers, Floats, int, int]:
     """List the groups that have rows, those whose centre moved first; with a column per centre, and both counts."""
     rivals, axes = np.empty(len(centers), np.int64), np.empty((centers.shape[1], len(centers)))
@@ -126,7 +115,11 @@ def _contest(
         for i in range(size):
             own[i] = _square(points, order[start + i], centers, group)
             farthest = max(farthest, own[i])
-        _fill_squares(centers[group], axes, n_rivals, gaps)
+        gaps[:n_rivals] = 0.0
+        for axis in range(len(axes)):
+            value = centers[group, axis]
+            for j in range(n_rivals):
+                gaps[j] += (axes[axis, j] - value) ** 2
         n_close = 0
         for j in range(n_rivals):
             if gaps[j] <= 4.000001 * farthest and rivals[j] != group:
@@ -193,21 +186,11 @@ def _two_means(rows: Floats, first_draw: float, second_draw: float) -> Mask:
 
 
 @kernel
-def _is_pure(counts: Integers, size: int, purity: float) -> bool:
-    most = 0
-    for count in counts:
-        most = max(most, count)
-    return most / size >= purity
-
-
-@kernel
 def split_until_pure(rows: Floats, labels: Integers, purity: float, draws: Floats) -> Integers:
     """Halve every impure ball by 2-means, and return each row's ball. `rows` is reordered."""
-    n_rows, n_classes = len(rows), 0
-    order, groups, ends = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), np.empty(n_rows + 1, np.int64)
-    for i in range(n_rows):
-        order[i], n_classes = i, max(n_classes, labels[i] + 1)
-    counts = np.empty(n_classes, np.int64)
+    n_rows = len(rows)
+    order, groups, ends = np.arange(n_rows), np.empty(n_rows, np.int64), np.empty(n_rows + 1, np.int64)
+    counts = np.empty(labels.max() + 1, np.int64)
     # Balls are runs of `rows`. The one at hand begins at `start`, and the ends of those to come are stacked.
     start, depth, n_groups, n_splits = 0, 0, 0, 0
     ends[0] = n_rows
@@ -216,7 +199,7 @@ def split_until_pure(rows: Floats, labels: Integers, purity: float, draws: Float
         counts[:] = 0
         for i in range(start, stop):
             counts[labels[order[i]]] += 1
-        if not _is_pure(counts, stop - start, purity):
+        if counts.max() / (stop - start) < purity:
             sides = _two_means(rows[start:stop], draws[n_splits, 0], draws[n_splits, 1])
             n_splits += 1
             cut = start
@@ -231,7 +214,7 @@ def split_until_pure(rows: Floats, labels: Integers, purity: float, draws: Float
                 ends[depth] = cut
                 continue
             # Identical rows cannot be halved, so they leave one by one until the rest is pure.
-            while not _is_pure(counts, stop - start, purity):
+            while counts.max() / (stop - start) < purity:
                 counts[labels[order[start]]] -= 1
                 groups[order[start]] = n_groups
                 start, n_groups = start + 1, n_groups + 1

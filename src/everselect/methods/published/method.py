@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, clone
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.methods.protocol import UNKNOWN, Choice, Context, Cover, Members
-from everselect.methods.published.screening import dbscan
+from everselect.methods.published.density import dbscan
 
 _PAIRS_NAMED = 3
 # Settings of scikit-learn's clusterers that are also the fewest rows on which they run.

@@ -17,7 +17,6 @@ _TOLERANCE = 1e-10
 _RIDGE = 1e-12  # Keeps the Cholesky factor alive when support vectors nearly coincide.
 _WORKING_ROWS = 1024
 _BLOCK_CELLS = 1 << 16
-_LARGEST_EXPONENT = 1e4  # Past this, the rounding of |x|^2 - 2xz + |z|^2 would show beside the tolerance.
 
 
 class Sphere(NamedTuple):
@@ -72,23 +71,11 @@ def fit_sphere(points: Floats, sigma: float, start: Sphere | None = None) -> Sph
 
 def kernel_sums(points: Floats, vectors: Floats, weights: Floats, sigma: float) -> Floats:
     """Return K(points, vectors) @ weights, without ever holding more than a block of K."""
-    origin, gamma = vectors.mean(axis=0), decay(sigma)
-    centered = vectors - origin
-    squares = np.einsum("ij,ij->i", centered, centered)
-    # With two more axes, one matrix product gives the whole exponent.
-    right = gamma * np.vstack([2 * centered.T, -squares, -np.ones(len(vectors))])
     sums = np.empty(len(points))
-    far_apart = gamma * squares.max() > _LARGEST_EXPONENT
 
     def fill(start: int, stop: int) -> None:
-        if far_apart:
-            exponent = -gamma * cdist(points[start:stop], vectors, "sqeuclidean")
-        else:
-            left = np.ones((stop - start, len(right)))
-            rows = np.subtract(points[start:stop], origin, out=left[:, :-2])
-            left[:, -1] = np.einsum("ij,ij->i", rows, rows)
-            exponent = left @ right
-        np.matmul(np.exp(exponent, out=exponent), weights, out=sums[start:stop])
+        exponents = -decay(sigma) * cdist(vectors, points[start:stop], "sqeuclidean")
+        sums[start:stop] = weights @ np.exp(exponents, out=exponents)
 
     map_blocks(fill, len(points), max(64, _BLOCK_CELLS // len(vectors)))
     return sums

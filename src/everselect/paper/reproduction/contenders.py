@@ -19,11 +19,12 @@ from sklearn.feature_selection import SelectKBest
 from everselect.errors import EverselectWarning, InputError
 from everselect.experiments.datasets import Rows
 from everselect.experiments.streams import SCHEDULES, open_stream
+from everselect.geometry.arrays import Floats
 from everselect.methods.published.gbnrs import GBNRS
 from everselect.methods.published.hnrs import HNRS
 from everselect.paper import baselines
 from everselect.paper.algorithm import PaperSelector
-from everselect.paper.reproduction.protocols import Budget, Matrix
+from everselect.paper.reproduction.protocols import Budget
 from everselect.selector import ContinualFeatureSelector
 
 Schedule = tuple[float, float]
@@ -148,7 +149,7 @@ class Stage(NamedTuple):
     seconds: float  # CPU time of this period.
 
 
-def follow_stream(selector: Any, X: Matrix, y: Rows, schedule: Schedule, seed: int) -> Iterator[Stage]:
+def follow_stream(selector: Any, X: Floats, y: Rows, schedule: Schedule, seed: int) -> Iterator[Stage]:
     """Feed a selector whole classes, period by period. Only the first period has labels."""
     rows = np.empty(0, np.intp)
     for period in open_stream(X, y, initial=schedule[0], step=schedule[1], random_state=seed):

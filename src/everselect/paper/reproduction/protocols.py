@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from everselect.experiments.datasets import Rows, sample_rows
+from everselect.geometry.arrays import Floats
 
 N_FOLDS = 10
 SMALL_SET = 1000
@@ -106,8 +107,6 @@ QUICK = Budget(
 BUDGETS = {budget.name: budget for budget in (THIN, FULL, QUICK)}
 
 
-Matrix = NDArray[np.float64]
-
 PROTOCOLS = {
     "paper": "scaling and selection see test rows, and the best of each grid is taken by test score",
     "held-out": "no test row reaches scaling, selection or tuning; the best of each grid is taken by three-fold "
@@ -125,7 +124,7 @@ class Fold(NamedTuple):
 class Trial:
     """One selection: made on the `visible` rows, tuned on `tuning`, and scored on `folds`."""
 
-    X: Matrix
+    X: Floats
     y: Rows
     visible: Rows
     tuning: list[Fold]
@@ -177,7 +176,7 @@ def _stratified_folds(rows: Rows, y: Rows, n_folds: int) -> list[Fold]:
     return [Fold(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(n_folds)]
 
 
-def encode(table: pl.DataFrame, reference: Rows) -> Matrix:
+def encode(table: pl.DataFrame, reference: Rows) -> Floats:
     """One number per cell, as the paper's methods need, with the `reference` rows scaled to [0, 1].
 
     Categories are numbered in sorted order, after one number for missing or unseen values.

@@ -6,11 +6,13 @@ import csv
 import re
 from functools import cache
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from everselect.geometry.arrays import Floats
 from everselect.paper.reproduction.contenders import ALL_FEATURES
 
 
@@ -70,27 +72,29 @@ class Claim(NamedTuple):
         )
 
 
-class Entry(NamedTuple):
-    value: float | None
-    spread: float | None = None
-    best: bool = False
-
-
 class Row(NamedTuple):
+    """A value and a spread for each column, or NaN. In a `ranked` row, the highest value is the best."""
+
     dataset: str
     figure: str
-    entries: list[Entry]
+    values: Floats
+    spreads: Floats
     decimals: int = 2
+    ranked: bool = False
+
+    @property
+    def numbers(self) -> list[list[str]]:
+        pairs = zip(self.values, self.spreads, strict=True)
+        return [["" if np.isnan(part) else f"{part:.{self.decimals}f}" for part in pair] for pair in pairs]
+
+    @property
+    def best(self) -> list[bool]:
+        """Values that round alike tie."""
+        return [self.ranked and value == f"{np.fmax.reduce(self.values):.2f}" for value, _ in self.numbers]
 
     def texts(self, plus_minus: str, bold: str) -> list[str]:
-        texts = []
-        for value, spread, best in self.entries:
-            text = plus_minus.join(self.number(part) for part in (value, spread) if part is not None) or "-"
-            texts.append(bold.format(text) if best else text)
-        return texts
-
-    def number(self, value: float | None) -> str:
-        return "" if value is None else f"{value:.{self.decimals}f}"
+        texts = (plus_minus.join(filter(None, pair)) or "-" for pair in self.numbers)
+        return [bold.format(text) if best else text for text, best in zip(texts, self.best, strict=True)]
 
 
 class Table(NamedTuple):
@@ -116,45 +120,22 @@ def _published() -> dict[tuple[str, str], dict[str, str]]:
 
 def lay_out(results: dict[str, list[Result]], *, ranked: bool) -> list[Row]:
     """Per data set our scores, the paper's and the subset sizes; then Ave., and Opt. if the columns compete."""
-    ours, theirs, sizes = [], [], []
+    groups = []
     for dataset, line in results.items():
-        scores = [Entry(float(np.mean(r.scores)), float(np.std(r.scores))) if r.scores else Entry(None) for r in line]
-        ours.append(Row(dataset, "ours", scores))
-        theirs.append(Row(dataset, "paper", [Entry(r.published) for r in line]))
-        sizes.append(Row(dataset, "features", [Entry(float(np.mean(r.sizes))) for r in line], decimals=1))
-
-    rows = [row for group in zip(ours, theirs, sizes, strict=True) for row in group]
-    rows += [_average(ours), _average(theirs), _average(sizes)]
-    if ranked:
-        rows = [row if row.figure == "features" else _mark_best(row) for row in rows]
-        rows += [_count_best(ours), _count_best(theirs)]
-    return [row for row in rows if row.figure == "ours" or any(entry.value is not None for entry in row.entries)]
-
-
-def _average(rows: list[Row]) -> Row:
-    def mean(values: list[float | None]) -> float | None:
-        # A mean over fewer data sets could not be compared with its neighbours.
-        return None if None in values else float(np.mean(np.array(values)))
-
-    columns = zip(*(row.entries for row in rows), strict=True)
-    entries = [Entry(mean([e.value for e in column]), mean([e.spread for e in column])) for column in columns]
-    return rows[0]._replace(dataset="Ave.", entries=entries)
-
-
-def _mark_best(row: Row) -> Row:
-    top = row.number(max((entry.value for entry in row.entries if entry.value is not None), default=None))
-    return row._replace(
-        entries=[e._replace(best=e.value is not None and row.number(e.value) == top) for e in row.entries]
-    )
-
-
-def _count_best(rows: list[Row]) -> Row:
-    columns = zip(*(_mark_best(row).entries for row in rows), strict=True)
-    counts = [
-        Entry(sum(entry.best for entry in column) if any(entry.value is not None for entry in column) else None)
-        for column in columns
-    ]
-    return Row("Opt.", rows[0].figure, counts, decimals=0)
+        means, spreads = np.array([(np.mean(r.scores), np.std(r.scores)) if r.scores else [np.nan] * 2 for r in line]).T
+        none = np.full(len(line), np.nan)
+        ours = Row(dataset, "ours", means, spreads, ranked=ranked)
+        theirs = Row(dataset, "paper", np.array([r.published for r in line], float), none, ranked=ranked)
+        groups.append((ours, theirs, Row(dataset, "features", np.array([np.mean(r.sizes) for r in line]), none, 1)))
+    rows, counts = [row for group in groups for row in group], []
+    for alike in zip(*groups, strict=True):
+        # A gap leaves no mean, since one over fewer data sets could not be compared with its neighbours.
+        values, spreads = (np.array([getattr(row, part) for row in alike]).T.copy() for part in ("values", "spreads"))
+        rows.append(alike[0]._replace(dataset="Ave.", values=values.mean(axis=1), spreads=spreads.mean(axis=1)))
+        if alike[0].ranked:
+            wins = np.where(np.isnan(values).all(axis=1), np.nan, np.sum([row.best for row in alike], axis=0))
+            counts.append(Row("Opt.", alike[0].figure, wins, none, decimals=0))
+    return [row for row in rows + counts if row.figure == "ours" or not np.isnan(row.values).all()]
 
 
 def write_table(table: Table, stem: Path) -> list[Path]:
@@ -169,11 +150,8 @@ def write_table(table: Table, stem: Path) -> list[Path]:
 
 def _csv_records(table: Table) -> list[list[str]]:
     titles = [title for column in table.columns for title in (column, f"{column} sd")]
-    records = [["protocol", "dataset", "figure", *titles, "budget"]]
-    for row in table.rows:
-        numbers = [row.number(part) for entry in row.entries for part in (entry.value, entry.spread)]
-        records.append([table.protocol, row.dataset, row.figure, *numbers, table.budget])
-    return records
+    rows = ([table.protocol, row.dataset, row.figure, *chain(*row.numbers), table.budget] for row in table.rows)
+    return [["protocol", "dataset", "figure", *titles, "budget"], *rows]
 
 
 def _labels(table: Table) -> list[list[str]]:

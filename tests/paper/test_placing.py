@@ -2,25 +2,14 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from everselect.methods.published.screening import least_scaled, some_within
+from everselect.methods.published.placing import least_scaled
 
 
 def grid(n_rows, seed, offset):
-    """Points with exact squared distances, so that many lie on the edge of a radius or tie."""
+    """Points with exact squared distances, so that many tie."""
     points = np.random.default_rng(seed).integers(8, size=(n_rows, 4)) / 8
     points[::2] += offset
     return points
-
-
-@pytest.mark.parametrize("offset", [0, 2.0**14, 2.0**30])
-@pytest.mark.parametrize("most", [3, 200])
-def test_rows_within_a_radius_are_those_of_measuring_every_pair(offset, most):
-    points = grid(1300, 0, offset)
-    within = cdist(points, points, "sqeuclidean") <= 0.25**2
-    for listed, near in zip(some_within(points, 0.25, most), within, strict=True):
-        found = listed[listed >= 0]
-        assert near[found].all()
-        assert len(set(found)) == min(most, near.sum())
 
 
 @pytest.mark.parametrize("offset", [0, 2.0**14, 2.0**30])
