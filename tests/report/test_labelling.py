@@ -122,6 +122,9 @@ def test_a_click_that_leaves_a_field_is_not_lost_and_a_change_takes_the_old_comm
         assert page.locator(".es-saved").is_hidden()
         page.locator(".es-question button").first.click()
         assert pressed(page)[0] is None
+        for _ in ("unanswered", "answered"):
+            page.locator(".es-question button").first.dblclick()
+            assert pressed(page)[0] is not None
 
 
 def test_from_python_the_page_shows_the_call_with_the_answers(browser, tmp_path, monkeypatch):

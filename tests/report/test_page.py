@@ -4,8 +4,11 @@ import json
 import re
 import shutil
 import subprocess
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
+from typing import get_args
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,21 +20,24 @@ from matplotlib.figure import Figure
 from planted import known, planted
 from sklearn.exceptions import NotFittedError
 
-from everselect import ContinualFeatureSelector, EverselectWarning, load
+from everselect import ContinualFeatureSelector, load
 from everselect.cli import main
 from everselect.cli.summaries import period_lines
 from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.kinds import FindingKind
 from everselect.knowledge.reasons import ClassReason
 from everselect.learning.curve import CurvePoint
 from everselect.report import plot_drift, write_report
 from everselect.report.questions import questions
 from everselect.report.reader import Reader
-from everselect.report.text import prose, without_values
+from everselect.report.text import prose
 from everselect.wording import gain, percent, spelled
 
 
-def written(selector, folder, **options):
-    write_report(selector, folder / "report.html", **options)
+def written(selector, folder, drawn=False, **options):
+    """Drawing takes most of the time, and few tests look at the plots."""
+    with nullcontext() if drawn else patch("everselect.report.page.as_image", return_value="data:,"):
+        write_report(selector, folder / "report.html", **options)
     return (folder / "report.html").read_text(encoding="utf-8")
 
 
@@ -202,7 +208,7 @@ def test_a_question_s_figures_and_neighbours_are_those_of_the_rows():
     selector = ContinualFeatureSelector().fit(*runs(0)).partial_fit(week)
     stored, asked = selector.export(), questions(selector.knowledge_)
     assert len(asked) == 10
-    for query, _, comparisons, neighbors in asked:
+    for query, _, comparisons, neighbors, _ in asked:
         assert query.runner_up not in (None, query.guess)
         for item in comparisons:
             assert float(item.value) == pytest.approx(week[item.column][query.position], rel=1e-3)
@@ -280,35 +286,49 @@ def test_without_rows_no_value_of_the_table_is_left(plant, tmp_path):
     assert "pressure ✓ lower" in text
 
 
-def test_without_rows_a_warning_keeps_its_column_and_loses_its_readings(tmp_path):
-    rng = np.random.default_rng(0)
-    y = np.arange(400) % 2
-    X = 5 * y[:, None] + rng.normal(size=(400, 6))
-    selector = ContinualFeatureSelector("gbnrs").fit(X[:200], y[:200])
-    X[:, 3] = 987.25
-    with pytest.warns(EverselectWarning, match="987.25"):
-        selector.partial_fit(X[200:])
-    text = words(written(selector, tmp_path, rows=False))
-    assert "Column 'x3' is stuck" in text
-    assert "987" not in text
+def test_without_rows_no_stored_sentence_is_shown_whatever_its_kind(make_plant, tmp_path):
+    advice = [Advice("If SECRET is a reading", "retire", ("SECRET",))]
+    findings = [
+        Finding(kind, "It holds SECRET.", ["idle"], ["speed"], advice, news)
+        for kind in get_args(FindingKind)
+        for news in (False, True)
+    ]
+    selector = noted(make_plant().rename("new-1", "leak"), 1, *findings)
+    kb = selector.knowledge_
+    log = (*kb.log[:-1], replace(kb.log[-1], text="renaming SECRET", findings=tuple(findings)))
+    selector._state = replace(selector._state, kb=replace(kb, log=log))
+    assert written(selector, tmp_path).count("SECRET") > 2 * len(findings)
+    for page in (selector._repr_html_(), written(selector, tmp_path, rows=False, kb_path="p.kb")):
+        assert "SECRET" not in page
+        assert "A sensor may be broken. Classes: 'idle'. Columns: 'speed'." in words(page)
+    assert "everselect show p.kb" in page
 
 
-def test_without_rows_no_message_cites_a_reading_or_an_id(eventful, tmp_path):
-    code = Finding("schema", "Column 'heat' holds -999, far from its other values.")
-    slip = Finding("labels", "The label 'خامل' of row 'patient 4711' was held back.")
-    text = words(written(noted(load(eventful), 2, code, slip), tmp_path, rows=False, kb_path="p.kb"))
-    assert not re.search("777|999 |-999|4711", text)
-    assert "Column 'heat' holds …" in text
-    assert "The label 'خامل' of row … was" in text
-    text = words(written(load(eventful), tmp_path, rows=False, kb_path="p.kb"))
-    assert re.search(r"has moved: 'heat' from … to …, by … \([\d.]+ sd\)", text)
-    assert "everselect suggest p.kb" in text
-    message = """Classes 1, 2 have "it's 7" in 30 rows (mostly -1.5e+07 to 2)"""
-    assert without_values(message, ['"it\'s 7"'], numbers=True) == message.replace("-1.5e+07 to 2", "… to …")
+def test_neither_a_split_nor_a_move_shows_a_value_without_rows_or_in_a_notebook(tmp_path):
+    def rows(seed, shift):
+        X, y = planted(known(100), seed=seed)
+        X = X.assign(n0=X["n0"] + shift * (y == "hot")) + 777_000
+        return X.assign(note=np.where(y == "busy", "SECRET-A", "SECRET-B")), np.where(y == "busy", "idle", y)
+
+    selector = ContinualFeatureSelector().fit(*rows(0, 0)).partial_fit(*rows(1, 6)).split("idle", 2)
+    assert {"SECRET", "777,0"} == set(re.findall("SECRET|777,0", written(selector, tmp_path)))
+    for page in (selector._repr_html_(), written(selector, tmp_path, rows=False)):
+        assert not re.search("SECRET|77[67],", words(page))
+
+
+def test_a_doubt_links_to_its_card_until_a_label_settles_it(tmp_path):
+    selector = ContinualFeatureSelector(max_new_classes=0).fit(*planted())
+    selector.partial_fit(planted(known(leak=50), seed=1)[0]).partial_fit(planted(seed=2)[0])
+    page = written(selector, tmp_path)
+    notice, anchor = re.search(r'<p>(A group of .*?)<a href="#(doubt-\d+)">', page).groups()
+    card = words(page.partition(f'id="{anchor}"')[2].partition("</table>")[0])
+    assert "differ from it in 'n0'" in words(notice) and " n0 " in card
+    selector.label({re.search(r"p1r\d+-\w+", card)[0]: "leak"})
+    assert "may be new" not in written(selector, tmp_path)
 
 
 def test_the_same_selector_gives_the_same_page(plant, tmp_path):
-    assert written(plant, tmp_path) == written(plant, tmp_path)
+    assert written(plant, tmp_path, drawn=True) == written(plant, tmp_path, drawn=True)
 
 
 def test_an_edit_since_the_period_is_mentioned(make_plant, tmp_path):
@@ -325,7 +345,7 @@ def test_a_discovered_class_that_is_left_alone_can_only_be_named(make_plant, tmp
 
 
 def test_names_stay_text_in_the_page_and_in_its_images(odd, tmp_path):
-    page = written(odd, tmp_path, kb_path="<b>.kb")
+    page = written(odd, tmp_path, drawn=True, kb_path="<b>.kb")
     assert not re.search(r'<script>document|<img class="intruder"|<b>\.kb|[\x00\x1b\u202e]', page)
     assert "温度 &amp; {{ 7 * 7 }}" in words(page)
     images = [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall(r'base64,([^"]*)"', page)]

@@ -1,4 +1,5 @@
 import io
+from copy import copy
 from dataclasses import replace
 
 import matplotlib
@@ -42,6 +43,14 @@ def test_the_drift_and_the_curve_show_the_selector_s_figures(eventful):
     assert list(report.plot_curve(selector, by_count).lines[0].get_ydata()) == [point.accuracy for point in points]
     costs = list(report.plot_curve(selector, by_cost, by_cost=True).lines[0].get_xdata())
     assert (costs, costs[-1]) == ([point.cost for point in points], 10)
+
+
+def test_one_huge_drift_leaves_room_for_the_others(odd, ax):
+    selector, records = copy(odd), odd.knowledge_.records
+    last = replace(records[-1], drift=[replace(records[-1].drift[0], size=1e6), *records[-1].drift[1:]])
+    selector._state = replace(odd._state, kb=replace(odd.knowledge_, records=(*records[:-1], last)))
+    report.plot_drift(selector, ax)
+    assert (ax.transData + ax.transAxes.inverted()).transform((0, 3))[1] > 0.3
 
 
 def test_without_axes_a_plot_makes_a_figure(plant):

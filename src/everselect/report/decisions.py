@@ -14,13 +14,17 @@ from everselect.wording import named
 
 
 class Notice(NamedTuple):
-    """A warning, a doubt or a class that moved. A `recent` one came with the last update or since."""
+    """A warning, a doubt or a class that moved. A `recent` one came with the last update or since.
+
+    `doubt` is a doubt's number, and else 0.
+    """
 
     kind: str
     origin: str
     message: Markup
     commands: Commands
     recent: bool
+    doubt: int
 
 
 def notices(reader: Reader) -> list[Notice]:
@@ -45,5 +49,5 @@ def _notice(reader: Reader, group: list[tuple[Step, Finding]]) -> Notice:
     if earlier := sorted({other.period for other, _ in group} - {step.period}, reverse=True):
         origin += f" · also in period{'s' * (len(earlier) > 1)} {named(earlier, 5)}"
 
-    commands = reader.commands(finding.advice, None if source == "standard input" else source)
-    return Notice(finding.kind, origin, reader.message(finding), commands, step.step >= kb.last_update)
+    commands = reader.advice(finding, None if source == "standard input" else source)
+    return Notice(finding.kind, origin, reader.message(finding), commands, step.step >= kb.last_update, finding.doubt)

@@ -18,7 +18,7 @@ from everselect.knowledge.moves import ends
 from everselect.knowledge.reasons import feature_reasons
 from everselect.knowledge.undo import effects
 from everselect.learning.curve import CurvePoint
-from everselect.report import changes, timelines
+from everselect.report import changes, plots
 from everselect.report.ballmap import draw_map, tags
 from everselect.report.canvas import as_image
 from everselect.report.decisions import notices
@@ -62,9 +62,9 @@ class Trial(NamedTuple):
 
 
 def render_page(reader: Reader, title: str, curve: Sequence[CurvePoint], trial: Trial | None = None) -> str:
-    asked = questions(reader.kb) if reader.rows else []
+    asked = questions(reader.kb) if reader.rows and not reader.trial else []
     views = (False, True) if is_priced(curve) else (False,)
-    plots = [as_image(partial(draw_curve, curve, by_cost=by_cost), 2.6) for by_cost in views if curve]
+    curve_plots = [as_image(partial(draw_curve, curve, by_cost=by_cost), 2.6) for by_cost in views if curve]
     script = files("everselect.report").joinpath("templates/answers.js").read_text(encoding="utf-8")
     return _render(
         "page.html",
@@ -72,17 +72,20 @@ def render_page(reader: Reader, title: str, curve: Sequence[CurvePoint], trial: 
         title=title,
         trial=trial,
         questions=asked,
-        form=form(reader.kb, [question.query for question in asked]) if asked and not reader.trial else None,
+        form=form(reader.kb, [question.query for question in asked]) if asked else None,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         curve=curve,
-        curve_plots=plots,
+        curve_plots=curve_plots,
     )
 
 
 def render_fragment(kb: KnowledgeBase, title: str) -> str:
-    """Return the summary for a notebook's cell: no ids, no style that reaches outside it, and nothing slow."""
-    return _render("summary.html", Reader(kb), title=title, trial=None, questions=[], curve=[])
+    """Return the summary for a notebook's cell: no ids, no style that reaches outside it, and nothing slow.
+
+    A notebook saves it unasked, so it holds no rows.
+    """
+    return _render("summary.html", Reader(kb, rows=False), title=title, trial=None, questions=[], curve=[])
 
 
 def _render(template: str, reader: Reader, **more: Any) -> str:
@@ -112,13 +115,13 @@ def _render(template: str, reader: Reader, **more: Any) -> str:
             discovered=discovered,
             courses=courses,
             size_plots={
-                reason.id: as_image(partial(timelines.draw_class_size, kb, reason.name), 1.7)
+                reason.id: as_image(partial(plots.plot_class_size, reader, reason.name), 1.7)
                 for reason, *_ in discovered[:_MOST_CLASS_PLOTS]
             },
-            unknown_plot=as_image(partial(timelines.draw_unknown_share, kb), 1.6),
-            classes_plot=as_image(partial(timelines.draw_class_count, kb), 1.6),
-            subset_plot=as_image(partial(timelines.draw_subset_size, kb), 1.6),
-            drift_plot=courses and as_image(partial(timelines.draw_drift, kb), 2.6),
+            unknown_plot=as_image(partial(plots.plot_unknown_share, reader), 1.6),
+            classes_plot=as_image(partial(plots.plot_class_count, reader), 1.6),
+            subset_plot=as_image(partial(plots.plot_subset_size, reader), 1.6),
+            drift_plot=courses and as_image(partial(plots.plot_drift, reader), 2.6),
             map_plot=as_image(partial(draw_map, kb, dots), 4.4),
             n_mapped=len(balls.labels),
             n_unnamed_on_map=len(kb.classes.items) - len(tags(kb, dots)),

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from everselect.knowledge.classes import Name
 from everselect.report.ballmap import draw_map
+from everselect.report.canvas import BLUE, HUES, INK, ORANGE, name_lines, period_axes, share_axis
+from everselect.report.changes import courses
 from everselect.report.projection import project_balls
-from everselect.report.reader import Fitted
-from everselect.report.timelines import (
-    draw_class_count,
-    draw_class_size,
-    draw_drift,
-    draw_subset_size,
-    draw_unknown_share,
-)
+from everselect.report.reader import Fitted, Learned
+from everselect.report.text import fitted
 from everselect.report.tradeoff import draw_curve
 
+_MOST_BARS = 40
+_FARTHEST = 100  # Between constant values, a distance in standard deviations has no bound.
+_DRIFT_HUES = (BLUE, *HUES[:4], INK)
 
-def plot_unknown_share(selector: Fitted, ax: Axes | None = None) -> Axes:
+
+def plot_unknown_share(selector: Learned, ax: Axes | None = None) -> Axes:
     """Plot the share of each period's rows that was of no class known before. Triangles mark warnings.
 
     Parameters
@@ -28,10 +34,19 @@ def plot_unknown_share(selector: Fitted, ax: Axes | None = None) -> Axes:
     ax : matplotlib.axes.Axes, optional
         By default, those of a new pyplot figure.
     """
-    return draw_unknown_share(selector.knowledge_, ax)
+    history = selector.knowledge_.history
+    shares = [record.n_unknown / record.n_rows for record in history]
+    warned = [record.period for record in history if record.warnings]
+    ax = period_axes(ax, "Unknown rows" + "  (▼ warning)" * bool(warned), len(history) - 1)
+    _bars(ax, shares)
+    top = 1.15 * max(0.05, *shares)
+    ax.plot(warned, [0.96 * top] * len(warned), "v", color=INK, markersize=4)
+    ax.set_ylim(0, top)
+    share_axis(ax)
+    return ax
 
 
-def plot_class_count(selector: Fitted, ax: Axes | None = None) -> Axes:
+def plot_class_count(selector: Learned, ax: Axes | None = None) -> Axes:
     """Plot the number of classes after each period.
 
     Parameters
@@ -41,10 +56,10 @@ def plot_class_count(selector: Fitted, ax: Axes | None = None) -> Axes:
     ax : matplotlib.axes.Axes, optional
         By default, those of a new pyplot figure.
     """
-    return draw_class_count(selector.knowledge_, ax)
+    return _staircase(ax, "Classes", [record.n_classes for record in selector.knowledge_.history])
 
 
-def plot_subset_size(selector: Fitted, ax: Axes | None = None) -> Axes:
+def plot_subset_size(selector: Learned, ax: Axes | None = None) -> Axes:
     """Plot the number of selected columns after each period.
 
     Parameters
@@ -54,10 +69,11 @@ def plot_subset_size(selector: Fitted, ax: Axes | None = None) -> Axes:
     ax : matplotlib.axes.Axes, optional
         By default, those of a new pyplot figure.
     """
-    return draw_subset_size(selector.knowledge_, ax)
+    kb = selector.knowledge_
+    return _staircase(ax, f"Selected columns, of {len(kb.schema.read):,}", [r.n_selected for r in kb.history])
 
 
-def plot_class_size(selector: Fitted, name: Name, ax: Axes | None = None) -> Axes:
+def plot_class_size(selector: Learned, name: Name, ax: Axes | None = None) -> Axes:
     """Plot the rows that one class gained in each period.
 
     Parameters
@@ -69,13 +85,19 @@ def plot_class_size(selector: Fitted, name: Name, ax: Axes | None = None) -> Axe
     ax : matplotlib.axes.Axes, optional
         By default, those of a new pyplot figure.
     """
-    return draw_class_size(selector.knowledge_, name, ax)
+    kb = selector.knowledge_
+    item = kb.classes.require(name)
+    gained = [dict(record.class_rows).get(item.id, 0) for record in kb.history]
+    ax = period_axes(ax, f"Rows that joined {fitted(item.name, 17)}", len(gained) - 1)
+    _bars(ax, gained)
+    _count_axis(ax, gained)
+    return ax
 
 
-def plot_drift(selector: Fitted, ax: Axes | None = None) -> Axes:
+def plot_drift(selector: Learned, ax: Axes | None = None) -> Axes:
     """Plot how far each class stood from its first rows in each period. Diamonds mark the moves that were reported.
 
-    The six classes that went farthest are named.
+    The six classes that went farthest are named, and the others are grey.
 
     Parameters
     ----------
@@ -84,7 +106,26 @@ def plot_drift(selector: Fitted, ax: Axes | None = None) -> Axes:
     ax : matplotlib.axes.Axes, optional
         By default, those of a new pyplot figure.
     """
-    return draw_drift(selector.knowledge_, ax)
+    kb = selector.knowledge_
+    measured = courses(kb)
+    title = "Drift since the first rows, in sd" + "  (◆ reported)" * any(course.reported for course in measured)
+    ax, lines = period_axes(ax, title, len(kb.history) - 1), []
+    for course, color in zip_longest(measured, _DRIFT_HUES[: len(measured)]):
+        sizes = {period: min(move.size, _FARTHEST) for period, move in course.overall.items()}
+        style: dict[str, Any] = {"color": color or "#b9c1ca", "zorder": 3 if color else 2}
+        marker = "o" if len(kb.history) <= _MOST_BARS or len(sizes) == 1 else ""
+        lines += ax.plot(list(sizes), list(sizes.values()), marker=marker, markersize=3, linewidth=1.3, **style)
+        lines[-1].set_label(str(course.item.name))
+        ax.plot(course.reported, [sizes[period] for period in course.reported], "D", markersize=6, **style)
+    # Linear up to a move worth reporting, so that noise looks small, and logarithmic above, so that none dwarfs it.
+    top = 1.2 * max([2.0, *(min(course.farthest, _FARTHEST) for course in measured)])
+    ticks = [tick for tick in (0, 1, 2, 5, 10, 20, 50, 100) if tick <= top]
+    ax.set_yscale("symlog", linthresh=2, linscale=0.6)
+    ax.set_yticks(ticks, list(map(str, ticks)))
+    ax.set_ylim(0, top)
+    if lines:
+        name_lines(ax, lines[: len(_DRIFT_HUES)])
+    return ax
 
 
 def plot_curve(selector: Fitted, ax: Axes | None = None, *, by_cost: bool = False) -> Axes:
@@ -102,7 +143,7 @@ def plot_curve(selector: Fitted, ax: Axes | None = None, *, by_cost: bool = Fals
     return draw_curve(selector.curve(), ax, by_cost)
 
 
-def plot_balls(selector: Fitted, ax: Axes | None = None) -> Axes:
+def plot_balls(selector: Learned, ax: Axes | None = None) -> Axes:
     """Map the largest balls of each class, so that those that are near in the selected columns lie near.
 
     A dot's area grows with its ball's rows. Given classes are grey-blue, and discovered ones have colours. The axes
@@ -116,3 +157,23 @@ def plot_balls(selector: Fitted, ax: Axes | None = None) -> Axes:
         By default, those of a new pyplot figure.
     """
     return draw_map(selector.knowledge_, project_balls(selector.knowledge_), ax)
+
+
+def _bars(ax: Axes, heights: Sequence[float]) -> None:
+    if len(heights) <= _MOST_BARS:
+        ax.bar(range(len(heights)), heights, min(0.7, 0.1 * len(heights)), color=ORANGE)
+    else:  # One outline is lighter than hundreds of bars, and keeps a lone period visible.
+        ax.stairs(heights, np.arange(len(heights) + 1) - 0.5, fill=True, color=ORANGE, linewidth=0.4)
+
+
+def _staircase(ax: Axes | None, title: str, counts: Sequence[int]) -> Axes:
+    ax = period_axes(ax, title, len(counts) - 1)
+    ax.plot(counts, drawstyle="steps-mid", color=BLUE, marker="o" if len(counts) <= _MOST_BARS else "", markersize=4)
+    _count_axis(ax, counts)
+    return ax
+
+
+def _count_axis(ax: Axes, counts: Sequence[int]) -> None:
+    ax.set_ylim(0, 1.12 * max(1, *counts))
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(EngFormatter(sep=""))

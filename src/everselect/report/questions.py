@@ -10,6 +10,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, as_text
+from everselect.knowledge.doubts import open_doubts
 from everselect.knowledge.reasons import Cell, Contrasts
 from everselect.knowledge.row_names import row_index
 from everselect.learning.teaching.listings import heading, sheet
@@ -42,12 +43,13 @@ class Comparison(NamedTuple):
 
 
 class Question(NamedTuple):
-    """`neighbors` says, in order of time, which classes the rows around it have."""
+    """`neighbors` says, in order of time, which classes the rows around it have. `doubt` numbers its group, or is 0."""
 
     query: Query
     where: str
     comparisons: list[Comparison]
     neighbors: list[str]
+    doubt: int
 
 
 def questions(kb: KnowledgeBase) -> list[Question]:
@@ -81,6 +83,7 @@ def form(kb: KnowledgeBase, queries: list[Query]) -> dict[str, Any]:
 class _Evidence:
     def __init__(self, kb: KnowledgeBase) -> None:
         self._kb, self._rows, self._contrasts = kb, kb.stored, Contrasts(kb.schema, kb.sample)
+        self._doubts = open_doubts(kb)
         self._in_runs = len(Space(kb).sequence) > 0  # Within the classes. Those may come in runs too.
 
     def question(self, query: Query, place: int) -> Question:
@@ -89,12 +92,13 @@ class _Evidence:
         batch = self._kb.records[query.period].source or f"period {query.period}"
         where = query.id or (batch if query.position < 0 else f"row {query.position + 1:,} of {batch}")
         comparisons = [self._compare(j, place, ids, around) for j in self._columns(query, place, ids)]
-        return Question(query, where, comparisons, self._neighbors(place, around))
+        return Question(query, where, comparisons, self._neighbors(place, around), int(self._rows.doubts[place]))
 
     def _columns(self, query: Query, place: int, ids: list[int]) -> list[int]:
-        """Take what the reason cites, then where the row is odd for its class, then what parts the two classes."""
+        """Take what its reason or its doubt cites, then where it is odd for its class, then what parts the two."""
         schema, contrasts = self._kb.schema, self._contrasts
         cited = [j for j in schema.read if repr(schema.names[j]) in query.reason]
+        cited += [schema.position(name) for d in self._doubts if place in d.places for name in d.finding.columns]
         oddity = contrasts.row_effects(schema.encode(self._rows.values[[place]]), ids[0])[0]
         oddity[self._rows.unmeasured[place]] = 0
         odd = [j for j in np.argsort(-oddity, kind="stable")[:_MOST_ODD].tolist() if oddity[j] >= _ODD]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Protocol
 
 from markupsafe import Markup
@@ -14,10 +13,18 @@ from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import ClassReason
 from everselect.knowledge.records import Step
 from everselect.learning.curve import CurvePoint
-from everselect.report.text import prose, without_values
-from everselect.wording import counted, listing, percent
+from everselect.report.text import prose
+from everselect.wording import counted, listing, percent, sureness
 
-_KINDS_WITH_READINGS = ("sensor", "drift", "schema", "doubt")
+_TOPICS = {
+    "new_class": "A new class",
+    "doubt": "A group may be a new class",
+    "new_feature": "The selection changed",
+    "drift": "A class has moved",
+    "sensor": "A sensor may be broken",
+    "schema": "On the table's columns or values",
+    "labels": "On the labels",
+}
 _SHEET = "ask.csv"
 _POINT = 0.01
 
@@ -25,29 +32,49 @@ Commands = list[tuple[str, str]]
 """Each with its purpose first."""
 
 
-class Fitted(Protocol):
-    """What the report reads of a fitted `ContinualFeatureSelector`."""
+class Learned(Protocol):
+    """What most plots read of a fitted `ContinualFeatureSelector`. A `Reader` has it too."""
 
     @property
     def knowledge_(self) -> KnowledgeBase: ...
 
+
+class Fitted(Learned, Protocol):
     def curve(self, n: int | None = None) -> list[CurvePoint]: ...
 
 
 @dataclass(frozen=True)
 class Reader:
-    """They have a shell if there is a `kb_path`, and else a selector; after a `trial`, nothing is left to act on."""
+    """They have a shell if there is a `kb_path`, and else a selector; after a `trial`, nothing is left to act on.
+
+    Any stored sentence may quote the table. So without `rows` none is shown, and the page words its own from names.
+    """
 
     kb: KnowledgeBase
     rows: bool = True
     kb_path: str | None = None
     trial: bool = False
 
+    @property
+    def knowledge_(self) -> KnowledgeBase:
+        return self.kb
+
     def message(self, finding: Finding) -> Markup:
-        text = finding.message
-        if not self.rows:
-            text = without_values(text, self._quoted_names, numbers=finding.kind in _KINDS_WITH_READINGS)
-        return prose(text, flags=self.trial or self.kb_path is not None)
+        if self.rows:
+            return prose(finding.message, flags=self.trial or self.kb_path is not None)
+        topic = _TOPICS.get(finding.kind, "On the selection")
+        odds = "" if finding.confidence is None else f" ({sureness(finding.confidence)})"
+        concerned = (("Classes", finding.classes), ("Columns", finding.columns))
+        return prose(f"{topic}{odds}." + "".join(f" {noun}: {listing(names)}." for noun, names in concerned if names))
+
+    def deed(self, step: Step) -> Markup:
+        """Say what a step was. An edit's text starts with its verb."""
+        if step.kind != "edit":
+            return prose(self.kb.records[step.period].headline)
+        return prose(step.text if self.rows else step.text.split()[0])
+
+    def advice(self, finding: Finding, table: str | None) -> Commands:
+        return self.commands(finding.advice, table) if self.rows else []
 
     def commands(self, advice: Iterable[Advice], table: str | None = None) -> Commands:
         """Word the advice, and explain any placeholder."""
@@ -57,6 +84,11 @@ class Reader:
                 item = replace(item, purpose=f"{item.purpose}, with that batch as {'TABLE' if self.kb_path else 'X'}")
             commands.append((item.purpose, item.worded(self.kb_path, table)))
         return commands
+
+    def warning_commands(self) -> Commands:
+        if self.kb_path is None and not self.trial:
+            return [("To read them in full", "[finding.text for finding in selector.standing_findings_]")]
+        return self.commands([Advice("To read them in full, with the commands that settle them", "show")])
 
     def class_commands(self, reason: ClassReason) -> Commands:
         advice = [Advice("To call it by the name that you put in place of NAME", "rename", (reason.name, "NAME"))]
@@ -106,16 +138,3 @@ class Reader:
         others = "" if not later else f", step {later[0]}" if len(later) == 1 else f", steps {later[0]} to {later[-1]}"
         purpose = f"To take back this step{others} and any made since this report"
         return self.commands([Advice(purpose, "undo", options={"to": step.step - 1})])
-
-    @cached_property
-    def _quoted_names(self) -> set[str]:
-        """Every name that a column or a class has had, as messages quote it."""
-        classes, columns = self.kb.classes, self.kb.schema.columns
-        lineages = [*classes.rejected, *(former for item in classes.items for former in item.lineage)]
-        findings = [f for holders in (self.kb.records, self.kb.log) for holder in holders for f in holder.findings]
-        names = [
-            *(name for column in columns for name in (column.name, *dict(column.former_names))),
-            *(name for item in lineages for name in (item.name, *item.former_names)),
-            *(name for finding in findings for name in (*finding.columns, *finding.classes)),
-        ]
-        return {quoted for name in names for quoted in (repr(name), listing([name]))}

@@ -5,17 +5,12 @@ from __future__ import annotations
 import ast
 import re
 import unicodedata
-from collections.abc import Collection
 
 from markupsafe import Markup, escape
 
 from everselect.wording import abridged, in_flags, visible
 
 _QUOTED = re.compile(r"""((?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")(?!\w))""")
-_COUNT_OR_READING = re.compile(
-    r"(Class(?:es)? [-\d., ]+|period \d+|max_features=\d+|\d[\d,.]* (?:sd|rows?|columns?|more)\b)"
-    r"|[-+]?\d+(?:[.,]\d+)*(?:e[-+]\d+)?"
-)
 _RIGHT_TO_LEFT = "\u0590-\u08ff\u200f\ufb1d-\ufdff\ufe70-\ufefe\U00010800-\U00010fff\U0001e800-\U0001efff"
 _RIGHT_TO_LEFT_RUN = re.compile(rf"[{_RIGHT_TO_LEFT}](?:[{_RIGHT_TO_LEFT}\d\u200c _-]*[{_RIGHT_TO_LEFT}\d])?")
 
@@ -69,12 +64,3 @@ def _unquoted(literal: str) -> str:
     # A file's name is not quoted by `repr`, so what looks like a literal may be none.
     escapes = r"\\(?:[\\'nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})"
     return re.sub(escapes, lambda found: ast.literal_eval(f"'{found[0]}'"), literal[1:-1])
-
-
-def without_values(message: str, names: Collection[str], *, numbers: bool) -> str:
-    """Blank what a message quotes unless it is one of the names, and with `numbers` all that are no counts."""
-    parts = _QUOTED.split(message)
-    parts[1::2] = [part if part in names else "…" for part in parts[1::2]]
-    if numbers:
-        parts[::2] = [_COUNT_OR_READING.sub(lambda found: found[1] or "…", part) for part in parts[::2]]
-    return "".join(parts)

@@ -155,7 +155,7 @@ def introduction(replay: Replay) -> str:
         f"{counted(replay.discovery.n_hidden, 'hidden class')} to find. Each period was predicted, and then learned."
     )
     if len(replay.runs) > 1 or run.labels:
-        text += f" All that goes by period is of everselect with seed {run.seed}, {with_labels(run.labels)}."
+        text += f" The details are those of everselect with seed {run.seed}, {with_labels(run.labels)}."
     return text
 
 
@@ -171,16 +171,16 @@ def parts(replay: Replay, *, times: bool = True) -> list[Part]:
         _columns(replay),
         _classes(replay, times),
         Part("How good were the answers?", [], plots, standings.tables()),
-        Part("What to expect on this table", replay.outlook, {}, []),
+        Part("What to expect on this table", replay.outlook, {"Mean recall by choice of columns": replay.plot}, []),
     ]
 
 
 def _columns(replay: Replay) -> Part:
     periods, n_columns = replay.periods, len(replay.selector.knowledge_.schema.read)
     swaps = [period for period in periods if period.dropped_features]
-    sentences = [f"It ends with {len(periods[-1].selected):,} of {counted(n_columns, 'column')}."]
+    verdict = f"It ends with {len(periods[-1].selected):,} of {counted(n_columns, 'column')}."
     if swaps:
-        sentences[0] += f" It swapped columns in {counted(len(swaps), 'period')}."
+        verdict += f" It swapped columns in {counted(len(swaps), 'period')}."
     headers = ["Period", *_SUBSETS, "Columns", "Added", "Dropped"][: None if swaps else -1]
     rows = [
         [
@@ -198,10 +198,7 @@ def _columns(replay: Replay) -> Part:
         "the subset of period 0. Refit is everselect's choice when it has every true label."
     )
     table = TextTable("Mean recall of extra trees, by their columns", headers, rows, headers[:8], legend)
-    plots = (
-        {"Mean recall by choice of columns, as in the table": replay.plot} if any(p.accuracy for p in periods) else {}
-    )
-    return Part("How good were the columns?", sentences, plots, [table])
+    return Part("How good were the columns?", [verdict], {}, [table])
 
 
 def _classes(replay: Replay, times: bool) -> Part:

@@ -32,7 +32,7 @@ const cards = [...document.querySelectorAll(".es-question")].map((box, i) => {
 
   others.onchange = () => answer(i, others.value || null);
   field.oninput = () => answer(i, field.value.trim() || null);
-  skip.onclick = () => toggle(i, SKIPPED);
+  skip.onclick = (event) => toggle(i, SKIPPED, event);
   box.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     const key = event.key.toLowerCase(), isTyping = event.target === field || event.target === others;
@@ -71,7 +71,7 @@ function offerNames() {
     const shown = choices(i);
     for (const button of [...buttons.children]) if (!shown.includes(button.value)) button.remove();
     for (const name of shown.slice(buttons.children.length)) {
-      const properties = { type: "button", value: name, onclick: () => toggle(i, name) };
+      const properties = { type: "button", value: name, onclick: (event) => toggle(i, name, event) };
       buttons.append(element("button", properties, element("kbd"), element("bdi", {}, name)));
     }
     buttons.querySelectorAll("kbd").forEach((digit, n) => (digit.textContent = n + 1));
@@ -90,8 +90,9 @@ function answer(i, name) {
   show();
 }
 
-function toggle(i, name) {
-  answer(i, answers[i] === name ? null : name);
+// A click on the chosen answer takes it back, but a double click always ends with it chosen.
+function toggle(i, name, click) {
+  answer(i, answers[i] === name && click.detail < 2 ? null : name);
 }
 
 function advance(i) {
