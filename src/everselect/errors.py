@@ -13,7 +13,18 @@ class EverselectWarning(UserWarning):
     """Something that the user should know about a result that was still delivered."""
 
 
-def warn(messages: Iterable[str]) -> None:
+class RepeatedBatchWarning(EverselectWarning):
+    """A batch was skipped, since it was applied before, in this `period`."""
+
+    def __init__(self, period: int) -> None:
+        super().__init__(period)
+        self.period = period
+
+    def __str__(self) -> str:
+        return f"These rows were applied before, in period {self.period}, and are skipped. `force` repeats them."
+
+
+def warn(messages: Iterable[str | EverselectWarning]) -> None:
     """Give each message as an `EverselectWarning`, from the line of the user's program that called this package."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("everselect."):

@@ -208,6 +208,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         accept: Columns = None,
         add: Columns = None,
         partial: bool = False,
+        force: bool = False,
         classes: Any = None,
     ) -> Self:
         """Run one period. If the batch is refused, the selector stays as it was.
@@ -226,12 +227,15 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             Columns of X to read from now on.
         partial : bool, default=False
             X may lack columns that are not selected. It is judged by those that it has.
+        force : bool, default=False
+            Count the batch even if it was applied before. Otherwise it is skipped with a warning, or takes the earlier
+            one's place if it brings more, such as labels.
         classes : array-like, optional
             Not used, since classes may appear at any time. scikit-learn's tools for streams pass it.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        request = Request(as_list(accept), as_list(add), partial)
+        request = Request(as_list(accept), as_list(add), partial, force)
         return self._keep(self._current(refuse_fixed=True).learn(open_batch(X, y, sample_weight), request))
 
     def transform(self, X: Any) -> Any:

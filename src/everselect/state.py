@@ -9,19 +9,20 @@ from typing import Any
 
 from everselect import arguments
 from everselect.arguments import as_list
-from everselect.errors import InputError, warn
+from everselect.errors import InputError, RepeatedBatchWarning, warn
 from everselect.geometry.compute import threads
 from everselect.io.batches.sources import Batch
 from everselect.knowledge import archive
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.summaries import Summary
 from everselect.knowledge.undo import log_step, undo
-from everselect.learning.closing import Outcome, RowResults
+from everselect.learning.checks.repeats import find_repeat, results_of_skipped
+from everselect.learning.closing import RowResults
 from everselect.learning.context import Period
 from everselect.learning.edits.absorb import start
 from everselect.learning.edits.settings import CHANGEABLE, follow
 from everselect.learning.loop import initial_learning, open_learning
-from everselect.learning.reading import Request
+from everselect.learning.reading import Request, first_pass
 from everselect.methods import registry
 from everselect.methods.protocol import Method
 from everselect.wording import listing
@@ -97,10 +98,18 @@ class State:
         return Period(arguments.settings(self.given, self.method), self.kb.seed, number)
 
     def learn(self, batch: Batch, request: Request) -> State:
-        """Run the next period."""
+        """Run the next period. A batch that was applied before counts once."""
         period = self.period(len(self.kb.records))
         with threads(self.given["n_jobs"]):
-            outcome: Outcome = open_learning(period, self.kb, batch, request)
+            sample = first_pass(period, self.kb, batch, request)
+            repeat = find_repeat(sample, batch, request)
+            if repeat and not repeat.brings_more:
+                warn([RepeatedBatchWarning(repeat.record.period)])
+                rows = results_of_skipped(period, sample, batch, repeat.record)
+                return replace(self, row_results=self.row_results | {period.number - 1: rows})
+            if repeat and repeat.can_be_undone(sample):
+                return self.undo(self.kb.step - 1).learn(batch, repeat.carried_on(request))
+            outcome = open_learning(period, sample, batch, request, repeat.record if repeat else None)
         _warn(period)
         kb = log_step(outcome.kb, self.kb, "period", outcome.kb.records[-1].headline, joined=self._joins)
         kept = {number: rows for number, rows in self.row_results.items() if number == period.number - 1}

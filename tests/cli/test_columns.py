@@ -25,7 +25,7 @@ def shifted(name, seed, columns=plant.COLUMNS):
 def test_the_advice_to_accept_works_as_printed_and_counts_no_row_twice(kb, run, ask, flags):
     table = shifted("off.csv", 4, plant.COLUMNS if not flags else ["temp", "speed", "load", "hum"])
     result = follow(run, ask(f"update plant.kb {table} {flags}"), "sensor", "--accept")
-    assert "it takes the place of period 1" in result.stdout
+    assert "take the place of those of period 1" in " ".join(result.stdout.split())
     assert not result.stderr
     assert [record.n_rows for record in load(kb).history_] == [300, 120]
     assert "Skipped" in run(f"update plant.kb {table} --accept hum {flags}").stdout
@@ -36,7 +36,9 @@ def test_late_advice_leaves_the_later_periods_and_ends_the_warnings(kb, run, ask
     first = ask("update plant.kb", shifted("one.csv", 4))
     run("update plant.kb", shifted("two.csv", 5))
     assert "broken sensor" in run("show plant.kb").stdout
-    assert "period 1 stays" in follow(run, first, "sensor", "--accept").stdout
+    follow(run, first, "sensor", "--accept")
+    assert [record.n_rows for record in load(kb).history_] == [300, 0, 120, 120]
+    run("report plant.kb")
     assert "broken sensor" not in run("show plant.kb").stdout
 
 

@@ -7,7 +7,6 @@ import pytest
 from cli import plant
 
 from everselect import ContinualFeatureSelector, load
-from everselect.io.tables import open_table
 from everselect.knowledge import archive
 
 STATES = ["idle", "run", "leak"] * 60
@@ -168,14 +167,13 @@ def test_alert_on_chooses_the_findings(kb, run):
     run("update plant.kb leak.csv --alert-on sensors", status=2)
 
 
-def test_a_table_is_recognised_in_another_order_and_by_a_digest_of_format_1(kb, ask):
+def test_a_table_is_recognised_in_another_order_and_by_the_stored_rows_of_format_1(kb, ask):
     ask("update plant.kb quiet.csv")
     again = plant.save(plant.read("quiet.csv").sample(fraction=1, shuffle=True, seed=0), "again.csv")
     assert ask("update plant.kb", again)["skipped"] == [{"source": "again.csv", "period": 1}]
 
     saved = archive.read(kb)
-    with open_table("quiet.csv") as table:
-        old = replace(saved.kb.records[1], fingerprint=table.format_1_fingerprint(), digest=None)
-    archive.write(kb, archive.Archive(replace(saved.kb, records=(saved.kb.records[0], old), earlier=()), saved[1]))
-    assert ask("update plant.kb quiet.csv")["skipped"] == [{"source": "quiet.csv", "period": 1}]
+    old = replace(saved.kb.records[1], digest=None, digests=[])
+    archive.write(kb, saved._replace(kb=replace(saved.kb, records=(saved.kb.records[0], old), earlier=())))
+    assert ask("update plant.kb quiet.csv again.csv")["periods"] == []
     assert ask("update plant.kb", plant.save(plant.batch("idle run", 8), Path("other.csv")))["skipped"] == []

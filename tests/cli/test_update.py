@@ -50,6 +50,11 @@ def test_applied_content_is_skipped_until_forced_or_undone(kb, run, ask):
     assert [record["period"] for record in ask("update plant.kb leak.csv --force")["periods"]] == [2]
 
 
+def test_a_table_that_python_applied_is_skipped_also_after_a_column_is_retired(kb, run, ask):
+    load(kb).partial_fit(pl.read_csv("leak.csv")).retire("hum").save(kb)
+    assert [item["period"] for item in ask("update plant.kb history.csv leak.csv")["skipped"]] == [0, 1]
+
+
 def test_several_tables_are_periods_that_one_undo_takes_back(kb, run, ask):
     before = ask("show plant.kb")
     shutil.copy(kb, "single.kb")

@@ -12,7 +12,6 @@ def no_stray_warnings():
     with warnings.catch_warnings():
         warnings.simplefilter("error", EverselectWarning)
         warnings.simplefilter("error", RuntimeWarning)
-        warnings.filterwarnings("ignore", "These rows were applied before")  # Many tests use one batch again.
         yield
 
 

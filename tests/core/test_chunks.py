@@ -18,7 +18,7 @@ def parts(n_parts, kind=pd.DataFrame):
 
 @pytest.fixture(params=["fit", "partial_fit"])
 def learn(request):
-    selector = ContinualFeatureSelector().fit(X, y)
+    selector = ContinualFeatureSelector().fit(X + 0.1, y)
     return getattr(selector, request.param)
 
 

@@ -124,7 +124,7 @@ def test_a_column_of_records_is_named():
 def test_the_list_of_classes_may_be_passed_as_to_a_classifier():
     X, y = planted()
     selector = ContinualFeatureSelector().partial_fit(X, y, classes=[*set(y), "later"])
-    assert set(selector.partial_fit(X, classes=None).classes_) == set(y)
+    assert set(selector.partial_fit(X, classes=None, force=True).classes_) == set(y)
 
 
 @pytest.mark.parametrize("cells", [[np.nan, 2.5], [None, "open"]])

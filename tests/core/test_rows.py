@@ -42,7 +42,9 @@ def test_a_method_sees_the_keys_and_a_batch_may_lack_its_group():
     X.insert(0, "run", np.arange(300) // 100)
     for table, lacking in [(X, X.iloc[:, 1:]), (X.to_numpy(), X.to_numpy()[:, 1:])]:
         seen = []
-        ContinualFeatureSelector(Spy(), group=0, alarm_rate=0.05, min_class_size=7).fit(table, y).partial_fit(lacking)
+        ContinualFeatureSelector(Spy(), group=0, alarm_rate=0.05, min_class_size=7).fit(table, y).partial_fit(
+            lacking, force=True
+        )
         batch, members, context = seen
         assert (set(batch.groups), batch.given.any(), batch.positions.tolist()) == ({-1}, False, list(range(300)))
         assert (len(set(members.groups) - {-1}), members.given.all()) == (3, True)
@@ -54,7 +56,7 @@ def test_a_batch_without_its_row_ids_says_so():
     selector = ContinualFeatureSelector(group="run", row_id="serial").fit(keyed(X), y)
     assert len(selector.predict(X)) == 300
     with pytest.warns(EverselectWarning, match="'serial', is absent"):
-        selector.partial_fit(X)
+        selector.partial_fit(X + 0.1)
 
 
 @pytest.mark.parametrize(

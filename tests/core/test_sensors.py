@@ -1,8 +1,9 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from planted import CENTERS, KNOWN, known, planted
-from scipy.signal import lfilter
 
 from everselect import GBNRS, Chunks, ContinualFeatureSelector, EverselectWarning, InputError
 
@@ -97,6 +98,20 @@ def test_rows_keep_their_classes_in_every_chunk_of_a_large_batch():
     assert_reported(selector, Chunks(lambda: (X[start : start + 1000] for start in range(0, 6000, 1000))), "'a'")
     assert (selector.labels_ == y).mean() > 0.95
     assert np.median(selector.novelty_) < 1
+
+
+@pytest.mark.parametrize(("n", "max_features"), [(100, None), (100, 1), (1500, None)])
+def test_rows_whose_class_a_broken_column_decides_get_none(n, max_features):
+    with warnings.catch_warnings(action="ignore"):
+        selector = ContinualFeatureSelector(max_features=max_features).fit(*planted())
+        X, y = planted(known(n), seed=1)
+        told = np.arange(len(y)) < 10
+        selector.partial_fit(broken(X, "a", "smaller unit"), np.where(told, y, None))
+    assert np.mean(selector.labels_[y == "hot"] == "hot") > 0.95 and (selector.labels_[told] == y[told]).all()
+    assert np.mean(selector.labels_[(y != "hot") & ~told] == "unknown") > 0.99
+    stored = selector.partial_fit(planted(known(), seed=2)[0]).export().filter(period=1)
+    assert stored["label"].to_list() == y[stored["position"]].tolist()
+    assert selector.knowledge_.classes.find("idle").size <= 150
 
 
 def test_a_new_class_is_still_found_beside_a_broken_sensor(fitted):
@@ -233,7 +248,7 @@ def test_only_a_column_that_is_read_can_be_accepted(fitted):
     with pytest.raises(InputError, match="no column 'z'"):
         fitted.partial_fit(planted()[0], accept="z")
     with pytest.raises(InputError, match="'n0' is not read"):
-        fitted.retire("n0").partial_fit(planted()[0], accept="n0")
+        fitted.retire("n0").partial_fit(planted(seed=1)[0], accept="n0")
 
 
 def warned(selector, X):
@@ -305,49 +320,8 @@ def test_most_columns_can_go_empty(n_rows):
         selector.partial_fit(X * np.nan)
 
 
-@pytest.mark.parametrize("column", ["b", "colour"])
-def test_a_shuffled_column_is_called_so_and_can_be_accepted(method, column):
-    def table(sizes, seed):
-        X, y = planted(sizes, seed=seed, centers=REDUNDANT)
-        return with_colours(X, y), y
-
-    def shuffled(seed):
-        X = table(known(), seed)[0]
-        return X.assign(**{column: np.random.default_rng(seed).permutation(X[column])})
-
-    selector = ContinualFeatureSelector(method, keep="colour").fit(*table(None, 0))
-    assert_reported(selector, shuffled(1), f"{column!r} has its usual values")
-    assert selector.partial_fit(shuffled(1), accept=column).history_[-1].new_classes == []
-    if method == "adaptive":
-        assert selector.partial_fit(shuffled(2)).history_[-1].new_classes == []
-
-
-def test_of_two_columns_that_go_only_with_each_other_either_may_be_shuffled():
-    selector = ContinualFeatureSelector().fit(*planted(centers=REDUNDANT))
-    X = planted(known(), seed=1, centers=REDUNDANT)[0]
-    assert_reported(selector, X.assign(b=X.b.to_numpy()[::-1]), "At least one of 'a', 'b' has its usual values")
-
-
-def test_columns_that_wander_slowly_are_not_shuffled():
-    def wandering(n, seed):
-        X, y = planted(known(n), seed=seed, noise=5)
-        noise = lfilter([0.6], [1, -0.8], np.random.default_rng(seed).normal(size=(3 * n, 5)), axis=0)
-        return X.assign(**{f"n{j}": noise[:, j] for j in range(5)}), y
-
-    selector = ContinualFeatureSelector().fit(*wandering(150, 0))
-    for seed in range(1, 11):
-        assert selector.partial_fit(*wandering(60, seed)).history_[-1].warnings == []
-
-
-@pytest.mark.parametrize(("n_new", "named"), [(0, ["a", "b"]), (40, ["b"])])
-def test_a_shuffle_that_is_odd_in_one_class_shows_in_the_mix_or_in_a_new_class(fitted, n_new, named):
-    X = planted(known(80, leak=n_new), seed=1)[0]
-    assert [finding.columns for finding in warned(fitted, X.assign(b=X.b.to_numpy()[::-1]))] == [named]
-    assert len(fitted.history_[-1].new_classes) == bool(n_new)
-
-
 @pytest.mark.parametrize("n_new", [20, 40])
-def test_a_class_that_completes_a_grid_is_no_shuffle(fitted, n_new):
+def test_a_class_that_completes_a_grid_is_no_fault(fitted, n_new):
     assert fitted.partial_fit(planted(known(both=n_new), seed=1)[0]).history_[-1].new_classes == ["new-1"]
 
 
@@ -363,5 +337,5 @@ def test_a_warning_stands_until_its_column_is_retired_or_accepted(fitted):
     assert warned(fitted, X) == fitted.standing_findings_
     assert fitted.rename_column("n0", "flow").standing_findings_[0].advice[0].arguments == ("flow",)
     assert fitted.retire("flow").standing_findings_ == []
-    fitted.undo(to=1).partial_fit(X, accept="n0")
+    fitted.undo(to=1).partial_fit(broken(planted(known(), seed=2)[0], "n0", "shifted"), accept="n0")
     assert [finding.settled for finding in fitted.history_[1].findings] == [True]

@@ -130,13 +130,13 @@ def test_the_log_says_which_step_merged_a_class_and_which_added_a_column():
 
 
 def test_advice_to_undo_names_its_step_for_as_long_as_that_can_be_reached():
-    X = planted(seed=1)[0]
-    selector = ContinualFeatureSelector("gbnrs").fit(*planted()).partial_fit(X)
-    with pytest.warns(EverselectWarning, match="count twice"):
-        selector.partial_fit(X)
-    (finding,) = said(selector.rename("idle", "off"), "schema", 2)
+    X, y = planted(seed=1)
+    selector = ContinualFeatureSelector("gbnrs").fit(*planted()).partial_fit(planted(seed=2)[0])
+    with pytest.warns(EverselectWarning, match="swapped"):
+        selector.partial_fit(X, pd.Series(y).replace({"busy": "hot", "hot": "busy"}))
+    (finding,) = said(selector.rename("idle", "off"), "labels", 2)
     assert finding.text.endswith("(this takes back any later step too): selector.undo(to=1)")
-    assert said(selector.drop_undo(), "schema", 2)[0].advice == []
+    assert said(selector.drop_undo(), "labels", 2)[0].advice == []
 
 
 def test_a_shift_is_shown_by_figures_that_differ():

@@ -66,7 +66,7 @@ def test_every_method_reads_a_mixed_table(method):
     columns, y = mixed(200)
     selector = ContinualFeatureSelector(method).fit(pd.DataFrame(columns), y)
     assert selector.get_support()[[0, 1, 4]].tolist() == [True, True, False]
-    assert (selector.partial_fit(pl.DataFrame(columns)).labels_ == y).mean() > 0.8
+    assert (selector.partial_fit(pl.DataFrame(columns), force=True).labels_ == y).mean() > 0.8
 
 
 @pytest.mark.parametrize("dtype", [str, bytes, np.dtypes.StringDType()])
@@ -143,7 +143,7 @@ def test_an_empty_column_takes_its_type_from_its_first_values():
 
 
 def test_a_value_of_any_size_is_merely_unknown(method):
-    selector = ContinualFeatureSelector(method).fit(*planted())
+    selector = ContinualFeatureSelector(method, verbatim="a").fit(*planted())
     X = planted(known(), seed=1)[0]
     X.loc[:2, "a"] = [1e308, -1e308, 999999]
     assert selector.partial_fit(X).unknown_[:3].all()
@@ -168,7 +168,7 @@ def test_one_row_of_one_class_is_a_start(method):
     with pytest.warns(EverselectWarning, match="only 1 class"):
         selector = ContinualFeatureSelector(method).fit([[1.0, "a"]], ["first"])
     assert selector.transform([[1.0, "a"]]).shape == (1, 0)
-    assert selector.partial_fit([[1.0, "a"]]).labels_.tolist() == ["first"]
+    assert selector.partial_fit([[1.0, "a"]], force=True).labels_.tolist() == ["first"]
     assert selector.partial_fit([[1.0, "b"]] * 3, ["second"] * 3).get_support().tolist() == [False, True]
 
 
@@ -198,7 +198,7 @@ def test_ids_and_times_are_left_out_unless_kept(kind, holder):
     assert selector.get_feature_names_out().tolist() == ["a", "b"]
     batch = planted(known(), seed=1)[0]
     for table in (batch, batch.assign(key=IDS[kind](np.arange(300, 420)))):
-        assert selector.partial_fit(table).history_[-1].new_classes == []
+        assert selector.partial_fit(table, force=True).history_[-1].new_classes == []
     assert "key" in ContinualFeatureSelector(keep="key").fit(X, y).transform(X).columns
     assert "key" not in ContinualFeatureSelector(ignore="key").fit(X, y).transform(X).columns
 

@@ -218,16 +218,6 @@ def test_swapped_names_are_found_and_true_ones_are_not(fitted):
     assert fitted.undo().partial_fit(X, y).history_[-1].findings == []
 
 
-def test_a_repeated_batch_draws_a_warning_in_any_order(leaking):
-    X = planted(known(leak=60), seed=1)[0]
-    with pytest.warns(EverselectWarning, match="before, in period 1"):
-        leaking.partial_fit(Chunks(lambda: [X[50:][::-1], X[:50]]))
-    with pytest.warns(EverselectWarning, match="before, in period 0"):
-        leaking.partial_fit(planted()[0][::-1])
-    X.iloc[[0, 1], 0] = X.iloc[[1, 0], 0].to_numpy()
-    assert leaking.partial_fit(X).history_[-1].warnings == []
-
-
 def test_a_corrected_batch_replaces_its_stored_rows_and_keeps_their_labels():
     selector = ContinualFeatureSelector(row_id="serial").fit(*with_serials(None, 0))
     X, y = with_serials(known(leak=60), 1)
@@ -289,7 +279,7 @@ def test_a_class_that_came_in_a_partial_batch_outlasts_its_correction():
 def test_a_large_corrected_partial_batch_blanks_no_value_of_a_labelled_row():
     selector = ContinualFeatureSelector(row_id="serial").fit(*with_serials(None, 0))
     X, y = with_serials(known(2000), 1)
-    selector.partial_fit(X, y).partial_fit(X[["serial", "a", "b"]], partial=True)
+    selector.partial_fit(X, y).partial_fit(X[["serial", "a", "b"]].assign(a=X["a"] + 0.01), partial=True)
     assert selector.export().filter(period=1)["n0"].null_count() == 0
 
 

@@ -35,7 +35,7 @@ def coded(table, column, code, share, offset=0):
     return X, y
 
 
-CODES = [(-999, 0), (9999, 0), (1e30, 0), (-1, 60), (0, 1000), (-4321.5, 0)]
+CODES = [(-999, 0), (9999, 0), (1e30, 0), (-1, 60)]
 
 
 @pytest.mark.parametrize("column", ["a", "n0"])
@@ -51,7 +51,7 @@ def test_a_code_in_the_history_is_a_missing_value(column, code, offset):
 
 
 @pytest.mark.parametrize(("column", "share"), [("a", 0.05), ("n1", 0.05), ("n1", 0.3)])
-@pytest.mark.parametrize(("code", "offset"), CODES[::2])
+@pytest.mark.parametrize(("code", "offset"), CODES[::3])
 def test_a_code_may_first_come_in_a_batch(column, share, code, offset, tmp_path):
     selector = ContinualFeatureSelector().fit(*coded(planted(), column, code, 0, offset))
     X, truth = coded(planted(known(80, leak=60), seed=1), column, code, share, offset)
@@ -63,19 +63,27 @@ def test_a_code_may_first_come_in_a_batch(column, share, code, offset, tmp_path)
 
 def test_a_code_too_rare_for_the_history_gives_its_scale_back():
     X, y = planted()
-    X["n0"] += 1000
-    X.loc[0, "n0"] = 0
+    X["n0"] += 70
+    X.loc[0, "n0"] = 99
     selector = ContinualFeatureSelector().fit(X, y)
-    batch, truth = coded(planted(known(80, leak=60), seed=1), "n0", 0, 0.05, 1000)
+    batch, truth = coded(planted(known(80, leak=60), seed=1), "n0", 99, 0.05, 70)
     assert_sound(selector.partial_fit(batch), truth)
     assert selector.knowledge_.schema.columns[2].span < 20
 
 
-@pytest.mark.parametrize("value", [0, 9999])
-def test_a_class_that_sits_on_one_value_is_no_code(value):
+@pytest.mark.parametrize("value", [0, 700.5, 3000])
+def test_a_reading_that_drops_or_jumps_in_all_classes_is_no_code(value):
+    selector = ContinualFeatureSelector().fit(*coded(planted(), "n0", value, 0, 1500))
+    X, _ = coded(planted(seed=1), "n0", value, 0.1, 1500)
+    assert not np.isin(selector.partial_fit(X).predict(X[X["n0"] == value]), KNOWN).any()
+    history = coded(planted(), "n0", value, 0.1, 1500)
+    assert value in ContinualFeatureSelector().fit(*history).export()["n0"].to_list()
+
+
+def test_a_class_that_sits_on_one_value_is_no_code():
     def with_off(sizes, seed):
         X, y = planted(sizes, seed=seed)
-        X["n0"] = np.where(y == "leak", value, X["n0"] + 500)
+        X["n0"] = np.where(y == "leak", 9999, X["n0"] + 500)
         return X, y
 
     assert warned(ContinualFeatureSelector().fit(*with_off(known(100, leak=30), 0))) == []
@@ -166,6 +174,23 @@ def test_a_footer_teaches_nothing(footer):
     assert_sound(clean, truth)
 
 
+@pytest.mark.parametrize("n", [30, 3000])
+def test_totals_subtotals_and_means_are_no_classes(n):
+    X, y = planted(known(n))
+    parts = [pd.concat([X[y == c].assign(y=c), X[y == c].sum().to_frame().T.assign(y="Subtotal")]) for c in KNOWN]
+    ends = pd.DataFrame([X.sum(), X.mean()]).assign(y=["Total", "Average"])
+    for table in (pd.concat([*parts, ends]), pd.concat([ends[:1], X.assign(y=y)])):
+        selector = ContinualFeatureSelector().fit(table.drop(columns="y").round(2), table["y"])
+        assert selector.classes_.tolist() == sorted(KNOWN)
+
+
+def test_a_rare_class_at_the_end_of_a_centred_table_is_no_footer():
+    for seed in range(5):
+        X, y = planted(known(100), seed=seed)
+        X = pd.concat([X, planted({"leak": 2}, seed=seed)[0]])
+        assert warned(ContinualFeatureSelector().fit((X - X.mean()) / X.std(), [*y, "leak", "leak"])) == []
+
+
 CLOCKS = {
     "seconds": lambda n, rng: 1.7e9 + 20 * n,
     "uneven milliseconds": lambda n, rng: np.round(1.7e12 + np.cumsum(rng.exponential(5e4, len(n)))),
@@ -204,14 +229,41 @@ def test_a_measurement_that_parts_the_classes_is_no_clock(measure):
     assert selector.get_support()[0] and warned(selector) == []
 
 
+def with_repairs(table, repairs):
+    X, y = table
+    return X.assign(repair=pd.Series(y).map(dict(zip(KNOWN, repairs, strict=True)))), y
+
+
 @pytest.mark.parametrize("repairs", [("none", "oil", "belt"), (0, 17, 4.5), (None, "oil", "belt")])
-def test_a_copy_of_the_label_is_named_and_hides_no_column(repairs):
-    X, y = planted()
-    X["repair"] = pd.Series(y).map(dict(zip(KNOWN, repairs, strict=True)))
+def test_a_copy_of_the_label_is_left_out_for_good_unless_it_is_kept(repairs):
+    X, y = with_repairs(planted(), repairs)
+    X[["a", "b"]] += np.random.default_rng(0).normal(0, 4, (len(X), 2))
     X.loc[0, "repair"] = repairs[1]
     selector = ContinualFeatureSelector().fit(X, y)
     assert warned(selector) == [["repair"]] and {"a", "b"} <= set(selector.get_feature_names_out())
-    assert warned(ContinualFeatureSelector(keep="repair").fit(X, y)) == []
+    later = planted(known(leak=60), seed=1)[0]
+    selector.partial_fit(later).partial_fit(*with_repairs(planted(seed=2), repairs)).prune()
+    assert "repair" not in selector.get_feature_names_out()
+    kept = ContinualFeatureSelector(keep="repair").fit(X, y)
+    assert warned(kept) == [] and kept.knowledge_.schema.columns[-1].is_read
+
+
+@pytest.mark.parametrize("blind", [["a", "b"], ["b"]])
+def test_a_column_without_which_classes_are_alike_is_honest_unless_it_spells_the_label(blind):
+    X, y = with_repairs(planted(), ("shut", "open", "ajar"))
+    assert ContinualFeatureSelector().fit(X.drop(columns=blind), y).get_support()[-1]
+    assert not ContinualFeatureSelector().fit(X.drop(columns=blind).assign(repair="was " + y), y).get_support()[-1]
+
+
+@pytest.mark.parametrize("n_values", [0, 1, 4])
+@pytest.mark.parametrize("values", [lambda X: X["n1"] + 50, lambda X: np.where(X["n1"] > 0, "on", "off")])
+def test_a_column_that_was_empty_and_fills_is_no_news(values, n_values):
+    (X, y), (batch, truth) = planted(), planted(known(leak=60), seed=1)
+    X["spare"], batch["spare"] = pd.Series(values(X))[:n_values], values(batch)
+    selector = ContinualFeatureSelector().fit(X, y).partial_fit(planted(seed=3)[0].assign(spare=None))
+    assert selector.score(batch[truth != "leak"], truth[truth != "leak"]) > 0.9
+    assert_sound(selector.partial_fit(batch), truth)
+    assert warned(selector) == [] and selector.knowledge_.schema.columns[-1].kind != "blank"
 
 
 def test_chunks_and_dask_screen_a_large_batch_as_memory_does():

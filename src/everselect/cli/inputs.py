@@ -156,13 +156,6 @@ def tracked(chunks: Iterator[pl.DataFrame], table: Table, move: Move, doing: str
         move(completed=done, total=max(done, table.estimated_rows))
 
 
-def fingerprint(table: Table, move: Move) -> str:
-    if not table.has_fingerprint:
-        for _ in tracked(table.chunks(times=False), table, move, "Checking"):
-            pass
-    return table.fingerprint()
-
-
 class _ParsedOnce:
     """Keeps the chunks of a whole pass in a temporary file for the next, if they leave half of the free space."""
 
@@ -200,7 +193,6 @@ def as_batch(
     move: Move,
     kb: KnowledgeBase | None = None,
     ids: Collection[str] = (),
-    check: Callable[[], None] | None = None,
     *,
     weight: str | None = None,
     on_cluster: bool = False,
@@ -216,8 +208,6 @@ def as_batch(
     if on_cluster:
         from everselect.cli.cluster import as_dask
 
-        if check:
-            check()
         move(description=f"Reading {table.name} on the cluster")
         return as_dask(table, parted, times=kb is not None)
     chunks: Callable[[], Iterator[pl.DataFrame]] = partial(table.chunks, times=kb is not None)
@@ -225,7 +215,6 @@ def as_batch(
         chunks = _ParsedOnce(chunks)
 
     def read() -> Iterator[tuple[Frame, pl.Series | None, pl.Series | None]]:
-        nonlocal check
         labelled = False
         for chunk in tracked(chunks(), table, move, "Reading"):
             rows, labels, weights = parted(chunk)
@@ -233,12 +222,9 @@ def as_batch(
             yield as_frame(rows, typed=True), labels, weights
         if kb is None and not labelled:
             raise InputError(f"{table.name}: the label column {table.label!r} is empty. Name another with --label.")
-        if check:
-            check()
-            check = None
         move(description=f"Learning from {table.name}")
 
-    return Chunks(read, table.name, table.fingerprint)
+    return Chunks(read, table.name)
 
 
 def frames(table: Table, kb: KnowledgeBase) -> Iterator[Frame]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, redirect_stdout
 from copy import copy
 from pathlib import Path
@@ -17,9 +17,8 @@ from everselect.cli.applying import explanations, reason_column
 from everselect.cli.console import progress, warn
 from everselect.cli.failures import ALERT
 from everselect.cli.outputs import beside, check_output, check_table_output, class_column, open_output
-from everselect.cli.repeats import Repeated, check_ahead, repeat_check
 from everselect.cli.summaries import conclude, period_documents, period_lines, warn_of
-from everselect.errors import EverselectWarning, InputError
+from everselect.errors import EverselectWarning, InputError, RepeatedBatchWarning
 from everselect.knowledge.kinds import FindingKind
 from everselect.wording import counted, named
 
@@ -137,8 +136,8 @@ def update(
 ) -> None:
     """Learn from new tables, one period each.
 
-    Either all tables are applied or none is, and one undo takes them all back. A table whose content was applied
-    before is skipped, unless --accept or --add answers a warning that it drew.
+    Either all tables are applied or none is, and one undo takes them all back. A table counts once. One that was
+    applied before is skipped, or takes the earlier one's place if it brings labels or answers a warning.
     """
     from everselect.cli.inputs import later_table
 
@@ -148,6 +147,7 @@ def update(
         raise click.UsageError("--reason adds a column to the output. Give -o too.")
     skipped: list[dict[str, Any]] = []
     lines: list[str] = []
+    applied: set[int] = set()
     writer, added = None, [*add, weight] if weight else add
     # The output is finished before the knowledge base is saved: after that, its tables would be skipped.
     with (
@@ -157,37 +157,29 @@ def update(
         selector.transaction(),
         ExitStack() as stack,
     ):
-        n_applied = 0
         for path in tables:
             with later_table(
                 path, reading, selector.knowledge_, "update", ids, label, partial=partial, added=added, kb_path=str(kb)
             ) as table:
                 carried = table.expand(ids)
-                request = {"accept": [] if n_applied else table.expand(accept), "add": table.expand(add)}
-                columns = [*request["accept"], *request["add"]]
-                check = None if force else repeat_check(selector, table, move)
+                columns = {"accept": [] if applied else table.expand(accept), "add": table.expand(add)}
+                request = columns | {"partial": partial, "force": force}
+                reasons = map(reason_column, explanations(copy(selector), table)) if reason else None
                 try:
-                    if check and columns:  # These may call for an undo first, so the check cannot wait for a pass.
-                        lines += check_ahead(check, selector, table, [] if n_applied else columns, bool(label))
-                        check = None
-                    reasons = map(reason_column, explanations(copy(selector), table)) if reason else None
-                    _apply(
-                        selector, kb, table, carried, request | {"partial": partial}, weight, on_cluster, move, check
-                    )
-                except Repeated as repeat:
-                    period = repeat.record.period
-                    skipped.append({"source": table.name, "period": period})
-                    lines.append(f"Skipped {table.name}: it was applied in period {period}. --force repeats it.")
+                    _apply(selector, kb, table, carried, request, weight, on_cluster, move)
+                except RepeatedBatchWarning as repeat:
+                    skipped.append({"source": table.name, "period": repeat.period})
+                    lines.append(f"Skipped {table.name}: it was applied in period {repeat.period}. --force repeats it.")
                     continue
                 if output and not dry_run:
                     store.check_writable(kb)
                     writer = writer or stack.enter_context(open_output(output))
-                n_applied += 1
+                applied.add(len(selector.knowledge_.records) - 1)
                 lines += period_lines(selector.knowledge_)
                 if writer:
                     _write_rows(writer, selector, table, carried, reasons, len(tables) > 1, on_cluster, move)
 
-    records = selector.knowledge_.history[len(selector.knowledge_.records) - n_applied :]
+    records = [record for record in selector.knowledge_.history if record.period in applied]
     result = {
         "new_classes": [name for record in records for name in record.new_classes],
         "added_features": [name for record in records for name in record.added_features],
@@ -213,7 +205,6 @@ def _apply(
     weight: str | None,
     on_cluster: bool,
     move: Move,
-    check: Callable[[], None] | None,
 ) -> None:
     from everselect.cli.inputs import as_batch, naming, unclaimed_labels
 
@@ -221,15 +212,13 @@ def _apply(
     if request["add"] and not before.schema.named:
         raise InputError("--add needs a knowledge base whose first table had column names. Add the column from Python.")
     unread = [name for name in ids if name not in request["add"]]
-    with naming(table):
-        batch = as_batch(table, move, before, unread, check, weight=weight, on_cluster=on_cluster)
+    # As an error, the warning spares a skipped table its second pass.
+    with naming(table), warnings.catch_warnings(action="error", category=RepeatedBatchWarning):
+        batch = as_batch(table, move, before, unread, weight=weight, on_cluster=on_cluster)
         selector.partial_fit(batch, **request)
     warn_of(selector.knowledge_.history[-1].findings, kb, table.name)
     if column := unclaimed_labels(table, selector.knowledge_, [*ids, *table.expand([weight] if weight else [])]):
-        warn(
-            f"{table.name}: {column!r} seems to hold labels. To learn from them, pass --label {column!r}, "
-            "after an undo if this update was saved."
-        )
+        warn(f"{table.name}: {column!r} seems to hold labels. To learn them, send it again with --label {column!r}.")
 
 
 def _write_rows(

@@ -22,6 +22,7 @@ Item = TypeVar("Item")
 _LEFT_OUT = {
     "id": "Left out as ids",
     "time": "Left out as timestamps",
+    "copy": "Left out as copies of the label",
     "ignored": "Ignored",
     "retired": "Retired",
     "group": "Groups",

@@ -59,6 +59,20 @@ class Drift:
 
 
 @dataclass(frozen=True)
+class Digest:
+    """What a batch is known by when it comes again, in any order of rows.
+
+    `whole` covers all that was read. The `shares` serve once columns have been retired, added or mended: each has a
+    hash of some columns' cells, and one of the labels beside them, or 0. `n_columns` were read and sound.
+    """
+
+    n_rows: int
+    whole: str
+    n_columns: int
+    shares: dict[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
 class PeriodRecord:
     """What happened in one period. In `history_`, classes and columns appear under their current names.
 
@@ -67,6 +81,7 @@ class PeriodRecord:
     period : int
         0 for the first fit.
     n_rows : int
+        0 if its batch was sent again, and counts in a later period.
     n_unknown : int
         Rows of no class known before the period; 0 for the first fit.
     n_pending : int
@@ -78,8 +93,10 @@ class PeriodRecord:
     added_features : list of str
     class_rows : list of (int, int)
         For each class id that gained rows, how many.
-    source, fingerprint : str or None
-        The name of the file behind the batch, and a digest of its content.
+    source : str or None
+        The name of the file behind the batch.
+    fingerprint : str or None
+        Of that file, in a period that was saved in format 3 or earlier.
     findings : list of Finding
     settled_columns : list of str
         The columns that were given for `accept` or `add`.
@@ -87,6 +104,8 @@ class PeriodRecord:
         Of the values that were read, in any order of rows. None for a period from a file of format 1.
     drift : list of Drift
         For each earlier class that received five rows or more.
+    digests : list of Digest
+        One for each form in which the batch was applied.
     """
 
     period: int
@@ -104,6 +123,7 @@ class PeriodRecord:
     settled_columns: list[str] = field(default_factory=list)
     digest: str | None = None
     drift: list[Drift] = field(default_factory=list)
+    digests: list[Digest] = field(default_factory=list)
 
     @property
     def warnings(self) -> list[str]:

@@ -2,10 +2,6 @@
 
 Rows are held as a float64 matrix of *values*, one column per user's column: a number as it was given, a category as
 the `code` of its text, and NaN for a missing value or for a column that is not read.
-
-Rounding errors, or *dust*, are removed so that 0.1 + 0.2 is 0.3, and so is 0.3 after a trip through float32.
-Dust matters only beside a value that many rows share, where any other value would look like news. Columns that vary
-are left alone, however small their variation is beside their size.
 """
 
 from __future__ import annotations
@@ -22,15 +18,15 @@ import numpy as np
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.limits import MAX_CATEGORIES
+from everselect.knowledge.scales import LARGEST as LARGEST
+from everselect.knowledge.scales import Scale, is_dust, scales
 from everselect.knowledge.values import Caching
 from everselect.wording import listing
 
 ColumnKey = str | int
-Kind = Literal["number", "category", "blank", "ignored", "id", "time", "retired", "group", "row_id"]
+Kind = Literal["number", "category", "blank", "ignored", "id", "time", "copy", "retired", "group", "row_id"]
 KeyKind = Literal["group", "row_id"]
 READ_KINDS = ("number", "category", "blank")
-
-LARGEST = 1e300  # Differences of values up to this stay finite.
 
 _OWN_AXES = 64  # Categories past these share _SHARED_AXES, so that one column cannot make the points wide.
 _SHARED_AXES = 16
@@ -38,14 +34,6 @@ COMPACT_AXES = 3
 _PLASTIC = 1.324717957244746  # The plastic ratio, whose multiples fill a square most evenly.
 _TABLE = 1 << 12
 _FARTHEST = 1e12
-_STRAY_RANGES = 1e4
-
-_DOUBLE = 2.0**-46  # Some dozens of rounding errors, or the fifteen digits that a spreadsheet keeps.
-_SINGLE = 2.0**-21
-_SINGLE_UP_TO = 1e5  # Beyond this, a few steps of float32 are a difference that people measure.
-_MOST_SPELLINGS = 8  # More ways than these to spell one value in float32's precision are noise, and no dust.
-_MOST_LEVELS = 12
-_LEAST_ON_LEVELS = 0.9
 
 
 @lru_cache(maxsize=1 << 16)
@@ -58,7 +46,8 @@ def code(text: str) -> float:
 class Column(Caching):
     """One of the user's columns.
 
-    A `blank` column has been empty so far, and takes its kind from its first values. For a number, `low` and
+    A `blank` column has been empty so far, and takes its kind from its first values. An `id`, a `time` and a `copy` of
+    the label are left out unasked. For a number, `low` and
     `span` give the scale (a span of 0 means constant so far) and `fill` stands in for missing values. `has_missing`
     gives those an axis of their own. Each of the `former_names` comes with the last period that used it.
 
@@ -86,6 +75,11 @@ class Column(Caching):
     def is_read(self) -> bool:
         return self.kind in READ_KINDS
 
+    @property
+    def is_empty(self) -> bool:
+        """It came, but without a value so far. An added column has not come yet."""
+        return self.kind == "blank" and self.has_missing
+
     def reset(self, kind: Kind) -> Column:
         """Forget all that the values have taught."""
         return Column(self.name, kind, verbatim=self.verbatim, former_names=self.former_names)
@@ -109,42 +103,32 @@ class Column(Caching):
         """The `levels`, which a constant column has whether or not they were looked for."""
         return () if self.verbatim else self.levels if self.span else (self.low,)
 
-    def extended(self, values: Floats, texts: Mapping[float, str]) -> Column:
-        """Take in what these values bring: missing ones, categories, or the first scale. `texts` spells their codes."""
-        present = values[~np.isnan(values)]
-        column = replace(self, has_missing=self.has_missing or len(present) < len(values))
-        if not len(present):
-            return column
-        if self.kind == "category" or texts:
-            codes, counts = np.unique(present, return_counts=True)
-            if not all(c in texts or c in self._texts for c in codes):
-                raise InputError(
-                    f"Column {self.name!r} holds numbers in one part of the table and text in another. "
-                    "Correct it, or name the column in `categorical` at the first fit."
-                )
-            new = sorted((-n, texts[c]) for c, n in zip(codes, counts, strict=True) if c not in self._texts)
-            check_category_count(self.name, len(self.categories) + len(new))
-            return replace(column, kind="category", categories=(*self.categories, *(text for _, text in new)))
+    def extended(self, cells: Floats, texts: Mapping[float, str]) -> Column:
+        """Like `Schema.extended`, for this column alone."""
+        return Schema((self,), named=False).extended(cells[:, None], {0: texts}).columns[0]
+
+    def with_categories(self, cells: Floats, texts: Mapping[float, str]) -> Column:
+        """Take in the categories of these cells, the commonest first. `texts` spells the new ones' codes."""
+        codes, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+        if not all(c in texts or c in self._texts for c in codes):
+            raise InputError(
+                f"Column {self.name!r} holds numbers in one part of the table and text in another. "
+                "Correct it, or name the column in `categorical` at the first fit."
+            )
+        new = sorted((-n, texts[c]) for c, n in zip(codes, counts, strict=True) if c not in self._texts)
+        check_category_count(self.name, len(self.categories) + len(new))
+        return replace(self, kind="category", categories=(*self.categories, *(text for _, text in new)))
+
+    def with_scale(self, scale: Scale) -> Column:
+        """Take the first scale. A column that has been constant keeps that value, and dust changes nothing."""
         if self.kind == "blank":
-            levels, present = ((), present) if self.verbatim else find_levels(present)
-            (low, high), fill = _range(present), float(np.median(present))
-            return replace(column, kind="number", low=low, span=high - low, fill=fill, levels=levels)
-        if self.span == 0:
-            low, high = _range(present if self.verbatim else np.where(is_dust(present, self.low), self.low, present))
-            low, high = min(low, self.low), max(high, self.low)
-            return replace(column, low=low, span=high - low)
-        return column
-
-
-def _range(values: Floats) -> tuple[float, float]:
-    """Return the minimum and maximum, leaving out sentinels so far off that the rest would round to one value."""
-    ordered = np.sort(np.clip(values, -LARGEST, LARGEST))
-    trim = (len(ordered) + 90) // 100
-    low, high = float(ordered[trim]), float(ordered[-1 - trim])
-    if high > low:
-        reach = _STRAY_RANGES * (high - low)
-        ordered = ordered[(ordered >= low - reach) & (ordered <= high + reach)]
-    return float(ordered[0]), float(ordered[-1])
+            levels = () if self.verbatim else scale.levels
+            return replace(
+                self, kind="number", low=scale.low, span=scale.high - scale.low, fill=scale.median, levels=levels
+            )
+        ends = np.array([scale.low, scale.high, self.low])
+        ends = ends if self.verbatim else np.where(is_dust(ends, self.low), self.low, ends)
+        return replace(self, low=float(ends.min()), span=float(np.ptp(ends)))
 
 
 def check_category_count(name: str, n_categories: int) -> None:
@@ -163,6 +147,7 @@ class _Layout(NamedTuple):
     span: Floats
     fill: Floats
     flags: Integers
+    empty: Mask  # Per flag. The first values of an empty column count only once a period has judged them.
     blocks: list[tuple[int, Floats, Integers, int]]  # column, its sorted codes, their axes in the block, its width
     source: Integers
     levels: Sequence[tuple[Integers, Floats]]  # The axes that have a first level, with those levels; then the second...
@@ -181,6 +166,10 @@ class Schema(Caching):
     @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.names)}
 
     @cached_property
     def read(self) -> list[int]:
@@ -207,8 +196,8 @@ class Schema(Caching):
 
     def position(self, column: str | int) -> int:
         """Return the id of a column given by name or by position. A number that is some column's name means that."""
-        if str(column) in self.names:
-            return self.names.index(str(column))
+        if str(column) in self._ids:
+            return self._ids[str(column)]
         if isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(self.columns):
             return int(column)
         raise InputError(f"There is no column {column!r}. The columns are {listing(self.names)}.")
@@ -238,9 +227,25 @@ class Schema(Caching):
         self, values: Floats, texts: Mapping[int, Mapping[float, str]], among: Sequence[int] | None = None
     ) -> Schema:
         """Take in the missing values, categories and first scales that these rows bring, in all columns or some."""
-        missing = np.asarray(np.isnan(values).any(axis=0))
-        unsettled = (j for j in (self.read if among is None else among) if missing[j] or self.columns[j].span == 0)
-        return self.put({j: self.columns[j].extended(values[:, j], texts.get(j, {})) for j in unsettled})
+        missing = np.isnan(values)
+        has_gaps, has_values = missing.any(axis=0).tolist(), (~missing.all(axis=0)).tolist()
+        lowest, highest = (extreme.reduce(values, initial=np.nan).tolist() for extreme in (np.fmin, np.fmax))
+        changed, unscaled = {}, []
+        for j in self.read if among is None else among:
+            column = self.columns[j]
+            if has_gaps[j] and not column.has_missing:
+                column = changed[j] = replace(column, has_missing=True)
+            if not has_values[j] or (
+                column.kind == "number" and (column.span or lowest[j] == highest[j] == column.low)
+            ):
+                continue
+            if column.kind == "category" or texts.get(j):
+                changed[j] = column.with_categories(values[:, j], texts.get(j, {}))
+            else:
+                unscaled.append(j)
+        for j, scale in zip(unscaled, scales(values, unscaled), strict=True):
+            changed[j] = changed.get(j, self.columns[j]).with_scale(scale)
+        return self.put(changed)
 
     def without_codes(self, values: Floats) -> Floats:
         """Return the values with NaN for each code of a missing value, also as float32 spells it."""
@@ -271,7 +276,7 @@ class Schema(Caching):
             numbers[:, constant] = np.sign(numbers[:, constant])
         if not keep_missing:
             np.copyto(numbers, layout.fill, where=np.isnan(numbers))
-        points[:, at : at + len(layout.flags)] = np.isnan(values[:, layout.flags])
+        points[:, at : at + len(layout.flags)] = np.isnan(values[:, layout.flags]) | layout.empty
         at += len(layout.flags)
         # Both sides are turned, since a pass down one column of a wide table misses the cache at every row.
         cells, lines = values.T[[block[0] for block in layout.blocks]], np.empty((len(layout.source) - at, len(values)))
@@ -308,7 +313,8 @@ class Schema(Caching):
         fill = (fill - low) / np.where(span == 0, 1, span)
         ranked = np.array(list(zip_longest(*(self.columns[j].dustless for j in numbers), fillvalue=np.nan)))
         levels = [(np.flatnonzero(~np.isnan(row)), row[~np.isnan(row)]) for row in ranked]
-        return _Layout(np.array(numbers, np.int64), low, span, fill, np.array(flags, np.int64), blocks, source, levels)
+        empty = np.array([self.columns[j].is_empty for j in flags], bool)
+        return _Layout(np.array(numbers, int), low, span, fill, np.array(flags, int), empty, blocks, source, levels)
 
 
 def _encode_categories(values: Floats, codes: Floats, axes: Integers, block: Floats) -> None:
@@ -345,46 +351,3 @@ def _slots(values: Floats, codes: Floats) -> Integers:
         found = np.searchsorted(codes, values[rest])
         slots[rest] = np.where(codes[found] == values[rest], found, len(codes) - 1)
     return np.asarray(slots)
-
-
-def is_dust(values: Floats, levels: Floats | float) -> Mask:
-    """Tell which values differ from their level by no more than rounding."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        gaps, sizes = np.abs(values - levels), np.abs(levels)
-        found: Mask = (gaps > 0) & (gaps <= _SINGLE * np.where(sizes == 0, 1, sizes))
-        if found.any():
-            value, level = values[found], np.broadcast_to(levels, values.shape)[found]
-            whole = value == np.round(value), level == np.round(level)
-            cast = (value == level.astype(np.float32)) | ((level == value.astype(np.float32)) & ~whole[1])
-            rounded = (gaps[found] <= _DOUBLE * np.abs(level)) | (np.abs(level) < _SINGLE_UP_TO) | cast
-            # What is left when two numbers cancel has only a few binary digits, unlike a reading in a small unit.
-            cancelled = (np.frexp(value)[0] * 64 % 1 == 0) | (np.abs(value) < _DOUBLE / 16)
-            found[found] = np.where(level == 0, cancelled, rounded & ~(whole[0] & whole[1]))
-    return found
-
-
-def find_levels(values: Floats) -> tuple[tuple[float, ...], Floats]:
-    """Return the few values on which nearly all rows of a column sit, if any, and the column without their dust."""
-    distinct, counts = np.unique(values, return_counts=True)
-    if np.sort(counts)[-_MOST_LEVELS * _MOST_SPELLINGS :].sum() < _LEAST_ON_LEVELS * len(values):
-        return (), values
-    # Whole numbers seldom gather dust, and a table of counts would have thousands of levels to check in every row.
-    majority = distinct[2 * counts > len(values)].tolist()
-    if not (distinct % 1).any():
-        return tuple(majority), values
-    commonest = np.argsort(-counts, kind="stable")[: _MOST_LEVELS * _MOST_SPELLINGS]
-    if counts[commonest[:_MOST_LEVELS]].sum() < len(values) / 2:
-        return (), values
-    levels: list[float] = []
-    cleaned, taken, n_on_levels = distinct.copy(), np.zeros(len(distinct), bool), 0
-    for i in commonest[counts[commonest] > 1]:
-        if len(levels) < _MOST_LEVELS and not taken[i]:
-            own = is_dust(distinct, distinct[i]) & ~taken
-            if own.sum() >= _MOST_SPELLINGS and np.ptp(distinct[own]) > 2 * _DOUBLE * max(abs(distinct[i]), 1):
-                return (), values
-            own[i] = True
-            cleaned[own], taken[own], n_on_levels = distinct[i], True, n_on_levels + counts[own].sum()
-            levels.append(float(distinct[i]))
-    if n_on_levels < _LEAST_ON_LEVELS * len(values):
-        return (), values
-    return tuple(levels), cleaned[np.searchsorted(distinct, values)]

@@ -23,10 +23,10 @@ from everselect.knowledge.outlines import FRINGE, Ball, Border, Outline
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
 from everselect.learning.context import Period
-from everselect.learning.reading import BatchSample, Quality, with_usual_categories
+from everselect.learning.reading import BatchSample, Quality
 from everselect.methods.protocol import Verdict
 from everselect.model.classifier import Classifier
-from everselect.model.impute import completed, reference_of
+from everselect.model.impute import completed, reference_of, with_usual_categories
 from everselect.model.smoothing import smoothed
 from everselect.wording import counted, listing, sureness
 
@@ -183,7 +183,7 @@ def _wait_if_unsound(
 ) -> None:
     """A group that is too small waits. So does a doubtful one while a broken column lets classes run together."""
     newly_named = identified.given.new_to(kb.classes)
-    reference = reference_of(kb) if set(quality.broken) & set(kb.selected) else None
+    reference = reference_of(kb) if quality.undecided else None
     for group in np.unique(labels[labels < UNKNOWN]):
         own = labels == group
         if reference and not reference.stands_out(values[own], kb.schema.read):

@@ -20,7 +20,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import Contrasts
-from everselect.knowledge.records import Drift, Feature, PeriodRecord
+from everselect.knowledge.records import Digest, Drift, Feature, PeriodRecord
 from everselect.knowledge.rows import Rows
 from everselect.learning.classes import Identified
 from everselect.learning.context import Period
@@ -69,6 +69,10 @@ class _Unsampled:
     is_adaptive: bool
 
     def __call__(self, frame: Frame, verdict: Verdict | None) -> Integers:
+        ids = self._classes(frame, verdict)
+        return np.where(np.isin(ids, self.successors[self.quality.undecided]), UNKNOWN, ids)
+
+    def _classes(self, frame: Frame, verdict: Verdict | None) -> Integers:
         before, after = self.before, self.after
         values = read_values(after.identifier.schema, frame)[0]
         if self.is_adaptive and after.classifier is None:
@@ -87,17 +91,21 @@ class _Unsampled:
 
 
 class RowResults(NamedTuple):
-    """Per row of a batch: its class id, whether it was of no class known before, and its novelty then."""
+    """Per row of a batch: its class id, whether it was of no class known before, and its novelty then.
+
+    The rows of a batch that `is_skipped` need not be those of the last period.
+    """
 
     ids: Array
     unknown: Array
     novelty: Array
+    is_skipped: bool = False
 
 
 def labels_now(kb: KnowledgeBase, rows: RowResults) -> Array:
     """Name the class of each row of the last batch, after the edits since."""
     ids, last = rows.ids, len(kb.records) - 1
-    if kb.log[-1].kind == "edit":  # It may have moved stored rows one by one.
+    if kb.log[-1].kind == "edit" and not rows.is_skipped:  # It may have moved stored rows one by one.
         own = (kb.sample.periods == last) & (kb.sample.positions >= 0)
         ids, places = ids.copy(), kb.sample.positions[own]
         n_unstored = len(ids) - len(places) - np.sum(kb.pool.periods == last)
@@ -122,7 +130,7 @@ def commit(
     kb: KnowledgeBase,
     batch: Batch,
     labelled: Labelled,
-    digest: str,
+    digests: list[Digest],
     left_pool: Integers | None = None,
     drift: Sequence[Drift] = (),
 ) -> Outcome:
@@ -145,11 +153,13 @@ def commit(
         [kb.classes[id].name for id in new_ids],
         [kb.schema.names[feature.column] for feature in added],
         [(int(id), int(gained[id])) for id in np.flatnonzero(gained)],
-        *batch.origin(),
+        batch.name,
+        None,
         [finding.with_ids(kb.classes) for finding in period.findings],
         period.settled,
-        digest,
+        digests[-1].whole,
         list(drift),
+        digests,
     )
     unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
     return Outcome(replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty))

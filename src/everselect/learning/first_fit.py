@@ -17,21 +17,21 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.limits import MAX_CATEGORIES
-from everselect.knowledge.records import Feature
+from everselect.knowledge.records import Digest, Feature
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import COMPACT_AXES, Column, ColumnKey, KeyKind, Schema, check_category_count
-from everselect.learning.checks.clocks import find_clocks
+from everselect.learning.checks.clocks import find_ids
+from everselect.learning.checks.codes import with_codes_of_history
+from everselect.learning.checks.filling import all_but_empty
+from everselect.learning.checks.footers import find_footers
 from everselect.learning.checks.interpolation import interpolated
 from everselect.learning.checks.leaks import find_label_copies
 from everselect.learning.classes import lookalike_findings
 from everselect.learning.context import Period
-from everselect.learning.reading import screen_history
 from everselect.learning.updating import add_columns
 from everselect.methods.protocol import Members
 from everselect.wording import counted, listing
 
-_LEAST_RISING = 10  # Ten distinct numbers are in rising order by chance once in 3.6 million times.
-_LEAST_DISTINCT = 20
 _FREE_AXES = 300
 _TELLING = 4
 _LEAST_PER_CLASS = 10
@@ -94,17 +94,16 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Sc
     values = summary.rows.values
     keep, categorical = ({draft.position(key) for key in keys} for keys in (choices.keep, choices.categorical))
     # Text that never repeats tells no classes apart, so even when kept it is only passed through, as a time is.
-    ids = [j for j in _id_columns(draft, summary) if j not in categorical and (j not in keep or j in summary.texts)]
+    ids = [j for j in find_ids(draft, summary) if j not in categorical and (j not in keep or j in summary.texts)]
     unread = {j: Column(draft.names[j], "id") for j in ids}
     if len(unread) == len(draft.read):
         unread = {}  # They are all there is, so they must be what the user means.
     schema = draft.put(unread)
     for j in summary.overflowing.difference(unread):
         check_category_count(schema.names[j], MAX_CATEGORIES + 1)
-    schema = schema.extended(values, summary.texts)
     # A text column without any value has told us no more than any other empty column.
-    empty = (j for j in schema.read if schema.columns[j].kind == "category" and not schema.columns[j].categories)
-    schema = schema.put({j: replace(schema.columns[j], kind="blank") for j in empty if j not in categorical})
+    empty = np.flatnonzero(np.isnan(values).all(axis=0) & ~schema.unread).tolist()
+    schema = schema.without(empty, "blank").extended(values, summary.texts)
     schema = schema.put({schema.position(key): with_range(schema, key, r) for key, r in choices.ranges.items()})
     if not schema.read:
         raise InputError("No column is left to select from: all are ignored, or are dates and times.")
@@ -130,27 +129,6 @@ def _association(cells: Floats, labels: Integers) -> float:
     return float((((counts - expected) ** 2 / expected).sum() - freedom) / np.sqrt(2 * max(1, freedom)))
 
 
-def _id_columns(schema: Schema, summary: Summary) -> list[int]:
-    """Find strictly rising integers, other counters and clocks, and text in which no value repeats."""
-    values = summary.rows.values
-    if len(values) < _LEAST_RISING:
-        return []
-    found = []
-    for j in schema.read:
-        column = values[:, j]
-        if j in summary.texts:
-            if len(column) >= _LEAST_DISTINCT and len(summary.texts[j]) >= len(column) == len(np.unique(column)):
-                found.append(j)
-        elif column[0] < column[1] < column[2]:
-            # Between sampled rows, strictly rising integers grow by at least the number of rows skipped.
-            rising = (np.diff(column) >= np.diff(summary.rows.positions)).all()
-            if rising and (column == np.round(column)).all():
-                found.append(j)
-    numbers = [j for j in schema.read if j not in summary.texts]
-    clocks = (j for j in find_clocks(values, summary.label_codes, numbers) if j not in found)
-    return [j for j in (*found, *clocks) if j in summary.texts or not schema.columns[j].verbatim]
-
-
 def with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> Column:
     column = schema.columns[schema.position(key)]
     if not column.is_read:
@@ -167,14 +145,21 @@ def with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> C
 
 def read_history(
     period: Period, batch: Batch, choices: ColumnChoices
-) -> tuple[KnowledgeBase, Rows, Floats, dict[int, int], str]:
+) -> tuple[KnowledgeBase, Rows, Floats, dict[int, int], Digest]:
     """Return a knowledge base without rows or balls, the sampled rows, their weights, each label code's id, and
     the table's digest.
     """
     settings = period.settings
     draft = draft_schema(batch.head(), choices)
     summary = batch.summarise(Summariser(draft, None, period.seed, 0, settings.sample_size))
-    draft, summary = screen_history(period, draft, summary)
+    digest = summary.hashes.digest(summary.n_rows, draft)
+    footers = find_footers(period, summary.as_rows(draft, 0), summary.weights, summary.label_codes, summary.texts)
+    summary = summary.without(footers)
+    draft = with_codes_of_history(period, draft, summary.rows.values, summary.label_codes, summary.texts)
+    values = draft.without_codes(summary.rows.values)
+    if stray := [j for j in all_but_empty(values, summary.label_codes) if not np.isnan(values[:, j]).all()]:
+        values = np.where(np.isin(np.arange(values.shape[1]), stray), np.nan, values)
+    summary = replace(summary, rows=summary.rows._replace(values=values))
     if not summary.names:
         raise InputError("The first fit requires y to be passed, but the target y is None or has only gaps.")
     schema, classes = settle_schema(draft, summary, choices), Classes.first(list(summary.names.values()))
@@ -185,12 +170,32 @@ def read_history(
     by_code = {code: classes.require(name).id for code, name in summary.names.items()}
     ids = np.array([by_code.get(code, UNKNOWN) for code in summary.label_codes.tolist()], np.int64)
     rows = summary.as_rows(schema, 0)._replace(labels=ids, sources=np.full(len(ids), Source.GIVEN, np.int8))
+    schema = _without_label_copies(period, schema, rows, classes, kept)
+    rows = rows.without(np.flatnonzero(schema.unread).tolist())
     _report_columns(period, schema, list(kept))
     _report_labels(period, classes, summary.n_rows, round(summary.weights[ids == UNKNOWN].sum()))
 
     kb = KnowledgeBase.empty(schema, classes, tuple(Feature(j, 0, kept=True) for j in kept), period.seed)
     period.report(*crippling_settings(period, replace(kb, sample=rows), ["sample_size", "alarm_rate"]))
-    return kb, rows, summary.weights, by_code, summary.digest
+    return kb, rows, summary.weights, by_code, digest
+
+
+def _without_label_copies(
+    period: Period, schema: Schema, rows: Rows, classes: Classes, kept: Collection[int]
+) -> Schema:
+    copies, doubtful = ([j for j in found if j not in kept] for found in find_label_copies(schema, rows, classes))
+    if names := [schema.names[j] for j in copies]:
+        message = (
+            f"Left out as a copy of the label: {listing(names)}. Name a column in `keep` if it is known before the"
+        )
+        period.report(Finding("schema", f"{message} label is, or in `ignore` to silence this.", columns=names))
+    if names := [schema.names[j] for j in doubtful]:
+        message = (
+            f"The label is all but restated by {listing(names)}, but the other columns do not tell the classes apart. "
+            "Name such a column in `ignore` if it is known only once the label is, and else in `keep`."
+        )
+        period.report(Finding("schema", message, columns=names))
+    return schema.without(copies, "copy")
 
 
 def crippling_settings(period: Period, kb: KnowledgeBase, names: Collection[str]) -> Iterator[Finding]:
@@ -242,19 +247,7 @@ def real_rows(period: Period, kb: KnowledgeBase, rows: Rows) -> Rows:
 
 
 def first_subset(period: Period, kb: KnowledgeBase, members: Members) -> KnowledgeBase:
-    schema = kb.schema
-    texts = {j for j in schema.read if schema.columns[j].kind == "category"}
-    copies = find_label_copies(kb.sample.values, kb.sample.labels, schema.read, texts)
-    if copies := [j for j in copies if j not in kb.selected]:
-        names = [schema.names[j] for j in copies]
-        message = (
-            f"The label is all but restated by {listing(names)}. Name such a column in `ignore` if it is known only "
-            "once the label is, and else in `keep`."
-        )
-        period.report(Finding("schema", message, columns=names))
-        if period.is_adaptive:
-            kb = add_columns(period, kb, members, [j for j in schema.read if j not in copies])
-    kb = add_columns(period, kb, members, schema.read)
+    kb = add_columns(period, kb, members, kb.schema.read)
     if not kb.features and len(kb.classes.items) > 1:
         message = "No column was selected, since none tells the classes apart. Check that the labels match the rows."
         period.report(Finding("selection", message))

@@ -79,6 +79,19 @@ def reference_of(kb: KnowledgeBase) -> Reference:
     return Reference(kb.schema, completed(kb, kb.sample), per_class=1000, most=4000)
 
 
+def small_reference(kb: KnowledgeBase) -> Reference:
+    return Reference(kb.schema, completed(kb, kb.sample), per_class=100, most=900)
+
+
+def with_usual_categories(kb: KnowledgeBase, values: Floats) -> Floats:
+    """Put in place of each harmless category that of the most similar known row, for the search for new classes."""
+    for j in (j for j in kb.schema.read if kb.schema.columns[j].harmless):
+        if (marked := np.isin(values[:, j], kb.schema.columns[j].harmless)).any():
+            reference, values = small_reference(kb), values.copy()
+            values[marked, j] = reference.values[reference.donors(reference.encode(values[marked]), [j])[0][:, 0], j]
+    return values
+
+
 def _bandwidths(values: Floats) -> Floats:
     """Return per column how far to blur drawn values so that they fill the gaps between these: 0 for a few levels."""
     ordered, step = np.sort(np.clip(values, -LARGEST, LARGEST), axis=0), int(np.ceil(np.sqrt(len(values)) / 2))

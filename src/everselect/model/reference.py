@@ -31,10 +31,6 @@ class Reference:
     classes : ndarray of shape (n_rows,)
     ids : ndarray of shape (n_classes,)
         The class id behind each number.
-    row_weights : ndarray of shape (n_rows,)
-        How many rows of the stream each stands for, if the `sizes` of the classes are given.
-    is_late : ndarray of shape (n_rows,), bool
-        The row is in the later half of its class.
     means, spreads : ndarray of shape (n_classes, n_axes)
     total : ndarray of shape (n_axes,)
         The standard deviation over all classes, or 1 where there is none.
@@ -42,7 +38,7 @@ class Reference:
         Near 1 where the classes differ, small for noise, and 0 for a constant axis.
     """
 
-    def __init__(self, schema: Schema, sample: Rows, per_class: int, most: int, sizes: Integers | None = None) -> None:
+    def __init__(self, schema: Schema, sample: Rows, per_class: int, most: int) -> None:
         self.schema = schema
         n_classes = int(np.count_nonzero(np.bincount(sample.labels)))
         share = min(per_class, max(_LEAST_PER_CLASS, most // n_classes))
@@ -55,11 +51,6 @@ class Reference:
         self.values = sample.values[order[chosen]]
         self.ids, self.classes = np.unique(labels[chosen], return_inverse=True)
         counts = np.bincount(self.classes)
-        self.row_weights = (np.ones(len(counts)) if sizes is None else np.maximum(sizes[self.ids], 1) / counts)[
-            self.classes
-        ]
-        ranks = rank_in_group(self.classes, sample.periods[order[chosen]], sample.positions[order[chosen]])
-        self.is_late: Mask = 2 * ranks >= counts[self.classes]
 
         self.points = self.encode(self.values)
         trim = (len(chosen) + 90) // 100
@@ -92,6 +83,16 @@ class Reference:
     def weights(self, without: Sequence[int]) -> Floats:
         """Return factors that put the axes in units of the spread within classes, play noise down and drop columns."""
         return np.asarray(self.relevance / self._unit * self.other_axes(without))
+
+    def confusion(self, without: Sequence[int], k: int = 1) -> tuple[Floats, Floats]:
+        """Return the share of each class's neighbours that is of each class, and each row's distance to its last.
+
+        A row has `k` neighbours among the others, judged without the given columns.
+        """
+        near, distances = self.donors(self.points, without, k + 1)
+        counts = np.zeros((len(self.ids), len(self.ids)))
+        np.add.at(counts, (self.classes[:, None], self.classes[near[:, 1:]]), 1)
+        return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), distances[:, -1]
 
     def nearest_classes(self, values: Floats) -> Integers:
         return np.asarray(self.classes[self.donors(self.encode(values), [])[0][:, 0]])

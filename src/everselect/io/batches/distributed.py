@@ -39,7 +39,7 @@ class DaskBatch:
     """
 
     def __init__(self, X: Any, y: Any, weights: Any, lengths: Sequence[int] = (), name: str | None = None) -> None:
-        self._outline, self._name, shuffles = _outline(X), name, _shuffles(X)
+        self._outline, self.name, shuffles = _outline(X), name, _shuffles(X)
         _check_order(y, "y", shuffles)
         _check_order(weights, "sample_weight", shuffles)
         rows, y, weights = (_Partitions(a, bool(shuffles), lengths) if is_lazy(a) else a for a in (X, y, weights))
@@ -94,9 +94,6 @@ class DaskBatch:
     def count(self, tally: Callable[[Chunk], Counter[Any]]) -> Counter[Any]:
         shared = share(tally)
         return sum(delayed(list)([delayed(_count)(shared, part) for part in self._parts]).compute(), Counter[Any]())
-
-    def origin(self) -> tuple[str | None, str | None]:
-        return self._name, None
 
     @property
     def _placed(self) -> list[tuple[Delayed, int, int]]:

@@ -174,10 +174,17 @@ def read_keys(schema: Schema, frame: Frame, rows: Integers) -> tuple[Floats, Arr
 
 
 def rows_with_ids(schema: Schema, frame: Frame, rows: Integers, ids: frozenset[str]) -> dict[str, int]:
-    """Return the last of these rows of the frame for each of the row ids that they have."""
+    """Return the last of these rows of the frame for each of their ids that, `unpadded`, is among these."""
     if not ids or (place := key_place(schema, frame, "row_id")) is None:
         return {}
-    return {id: row for row, id in zip(rows.tolist(), _texts(frame, place, rows), strict=True) if id and id in ids}
+    return {
+        id: row for row, id in zip(rows.tolist(), _texts(frame, place, rows), strict=True) if id and unpadded(id) in ids
+    }
+
+
+def unpadded(id: str) -> str:
+    """Return a row id without the leading zeros that a spreadsheet or a number type takes from it."""
+    return id.lstrip("0") or "0" if id.isdecimal() else id
 
 
 def _texts(frame: Frame, place: int, rows: Integers) -> list[str | None]:

@@ -46,13 +46,10 @@ class Chunks:
         An iterator with a `close` method is closed after its pass.
     name : str, optional
         Goes into the period's record as its source.
-    fingerprint : callable, optional
-        Returns a digest of the content for the period's record. It is called after the passes.
     """
 
     read: Callable[[], Iterable[Any]]
     name: str | None = None
-    fingerprint: Callable[[], str] | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.read):
@@ -90,8 +87,9 @@ class Batch(Protocol):
     def count(self, tally: Callable[[Chunk], Counter[Any]]) -> Counter[Any]:
         """Add up the counts of all chunks."""
 
-    def origin(self) -> tuple[str | None, str | None]:
-        """Return the batch's name and fingerprint, if it has them."""
+    @property
+    def name(self) -> str | None:
+        """The name of the file behind the batch, if any."""
 
 
 @dataclass(frozen=True)
@@ -227,8 +225,9 @@ class LocalBatch:
     def count(self, tally: Callable[[Chunk], Counter[Any]]) -> Counter[Any]:
         return sum(self._in_runs(lambda run: sum(map(tally, run), Counter[Any]())), Counter())
 
-    def origin(self) -> tuple[str | None, str | None]:
-        return self._source.name, self._source.fingerprint() if self._source.fingerprint else None
+    @property
+    def name(self) -> str | None:
+        return self._source.name
 
 
 def is_lazy(thing: object) -> bool:

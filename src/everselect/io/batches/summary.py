@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
-from everselect.geometry.compute import lean_kernel
+from everselect.io.batches.digest import Hashes
 from everselect.io.batches.identify import Identifier
 from everselect.io.batches.reading import NO_LABEL, Chunk, read_keys, read_values, rows_with_ids
 from everselect.knowledge.classes import Name, check_class_count
@@ -48,7 +49,7 @@ class Summary:
     """A sample of a batch, the size of each stratum, and the texts behind the codes of categories and labels.
 
     A column in `overflowing` has more categories than the limit, and `texts` holds those of the sample only.
-    `hashes` is the sum of all rows' hashes, and `resent` has the values of the rows whose ids are stored already.
+    `hashes` are of all rows, and `resent` has the values of the rows whose ids are stored already.
     """
 
     rows: Sampled
@@ -56,12 +57,8 @@ class Summary:
     texts: dict[int, dict[float, str]]
     overflowing: frozenset[int]
     names: dict[int, Name]
-    hashes: int = 0
+    hashes: Hashes
     resent: dict[str, Floats] = field(default_factory=dict)
-
-    @property
-    def digest(self) -> str:
-        return f"{self.n_rows}:{self.hashes % 2**64:016x}"
 
     @property
     def n_rows(self) -> int:
@@ -131,7 +128,8 @@ class Summariser:
         counts = Counter(dict(zip(*(p.tolist() for p in np.unique(rows.strata, return_counts=True)), strict=True)))
         places = rows_with_ids(self.schema, chunk.frame, rows.positions - chunk.start, self.stored_ids)
         resent = {id: values[row].copy() for id, row in places.items()}
-        summary = self._thinned(Summary(rows, counts, texts, frozenset(), names, sum_of_hashes(rows.values), resent))
+        hashes = Hashes.of(rows.values, rows.strata // _STRATA_PER_LABEL)
+        summary = self._thinned(Summary(rows, counts, texts, frozenset(), names, hashes, resent))
         groups, ids = read_keys(self.schema, chunk.frame, summary.rows.positions - chunk.start)
         return replace(summary, rows=summary.rows._replace(groups=groups, ids=ids)), verdict
 
@@ -157,7 +155,10 @@ class Summariser:
         check_class_count(len(names) - 1)
         rows = Sampled(*(np.concatenate(parts) for parts in zip(*(s.rows for s in summaries), strict=True)))
         overflowing = frozenset().union(*(summary.overflowing for summary in summaries))
-        counts, hashes = sum((s.counts for s in summaries), Counter[int]()), sum(s.hashes for s in summaries)
+        counts, hashes = (
+            sum((s.counts for s in summaries), Counter[int]()),
+            reduce(Hashes.plus, (s.hashes for s in summaries)),
+        )
         resent = {id: values for summary in summaries for id, values in summary.resent.items()}
         return self._thinned(Summary(rows, counts, texts, overflowing, names, hashes, resent))
 
@@ -191,25 +192,3 @@ def _texts_of(
 ) -> dict[int, dict[float, str]]:
     """Keep, for these columns, the texts of the categories that occur in the values."""
     return {j: {code: texts[j][code] for code in values[:, j].tolist() if code in texts[j]} for j in columns}
-
-
-def sum_of_hashes(values: Floats) -> int:
-    """Hash each row, and add the hashes up modulo 2**64. So the digests of parts add up to that of the whole."""
-    bits = np.ascontiguousarray(values, np.float64).view(np.uint64)
-    bits.flags.writeable = False  # The user's memory may be so, and each kind of array would be compiled for.
-    return int(_sum_of_hashes(bits))
-
-
-@lean_kernel
-def _sum_of_hashes(bits: Array) -> np.uint64:
-    total, sign, infinity = np.uint64(0), np.uint64(1 << 63), np.uint64(0x7FF << 52)
-    for row in bits:
-        own = np.uint64(0)
-        for j in range(len(row)):
-            size = row[j] & ~sign
-            # A missing value adds nothing, so a column that is not read does not count. -0.0 is 0.0.
-            cell = ((row[j] if size else size) + np.uint64(j + 1)) * np.uint64(0x9E3779B97F4A7C15)
-            own += np.uint64(0) if size > infinity else (cell ^ (cell >> np.uint64(32))) * np.uint64(2 * j + 1)
-        own = (own ^ (own >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        total += (own ^ (own >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return total

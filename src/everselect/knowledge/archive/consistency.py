@@ -42,7 +42,7 @@ def _conditions(kb: KnowledgeBase) -> Iterator[tuple[str, object]]:
     yield "class sizes", all(0 <= item.size < 2**63 for item in classes.items)
 
     yield "periods", kb.records and [record.period for record in kb.records] == list(range(len(kb.records)))
-    yield "periods", all(0 <= record.n_unknown <= record.n_rows > 0 for record in kb.records)
+    yield "periods", all(0 <= record.n_unknown <= record.n_rows for record in kb.records)
     yield "periods", all(0 <= id < classes.next_id for record in kb.records for id in _mentioned(record))
     yield "steps", kb.log and [step.step for step in kb.log] == list(range(len(kb.log))) and not kb.log[0].joined
     periods = [item.period for item in classes.items] + [feature.period for feature in kb.features]

@@ -1,14 +1,17 @@
-"""Columns that follow time, and not the classes: clocks, serial numbers and calendars."""
+"""Columns that follow time and not the classes: ids, serial numbers, clocks and calendars."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers
-from everselect.geometry.statistics import group_means
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.io.batches.summary import Summary
 from everselect.knowledge.rows import Rows
-from everselect.knowledge.schema import LARGEST, Schema
+from everselect.knowledge.scales import sorted_columns
+from everselect.knowledge.schema import Schema
 
+_LEAST_RISING = 10  # Ten distinct numbers are in rising order by chance once in 3.6 million times.
+_LEAST_TEXTS = 20
 _LEAST_ROWS = 30
 _LEAST_STEPS = 35  # Independent draws take so many short steps without a shorter one once in a million times.
 _MOST_CLOCKS = 4
@@ -21,67 +24,54 @@ _LEAST_CHANGING = 0.4  # The share of rows at which chance would change it. A co
 _STAYING = 0.5  # The share of the changes that chance would bring from row to row, and that a calendar may have.
 
 
-def find_clocks(values: Floats, labels: Integers, columns: list[int]) -> list[int]:
-    """Take rows in their order. Many such columns are no clocks, but ranks or the grid of an experiment."""
-    by_column = np.clip(values.T[columns], -LARGEST, LARGEST)
-    clocks = [j for j, column in zip(columns, by_column, strict=True) if _is_clock(column, labels)]
-    return clocks if len(clocks) <= min(_MOST_CLOCKS, max(1, len(columns) / 2)) else []
-
-
-def stepwise(schema: Schema, rows: Rows) -> list[int]:
-    """Return the columns that, like a month or a weekday, hold one of a few values for a stretch, whatever the class.
-
-    One value in a whole batch is what such a column should have.
-    """
-    order = np.lexsort((rows.positions, rows.periods))
-    order = order[rows.positions[order] >= 0]
-    if len(order) < _LEAST_ROWS:
+def find_ids(schema: Schema, summary: Summary) -> list[int]:
+    """Find text in which no value repeats, strictly rising integers, and other counters and clocks."""
+    values, texts = summary.rows.values, summary.texts
+    if len(values) < _LEAST_RISING:
         return []
-    probe = rows.values[order[:: 1 + len(order) // 100]]
-    whole = [j for j in np.flatnonzero(((probe % 1 == 0) | np.isnan(probe)).all(axis=0)).tolist() if j in schema.read]
-    values = rows.values[:, whole][order]
-    changing = (values[1:] != values[:-1]).mean(axis=0)
-    labels = np.unique(rows.labels[order], return_inverse=True)[1]
-    # One value's shares already bound what chance would change, which rules out most counts at a glance.
-    shares = group_means(1.0 * (values == np.sort(probe[:, whole], axis=0)[len(probe) // 2]), labels)
-    steps = np.zeros((len(shares),) * 2)
-    np.add.at(steps, (labels[1:], labels[:-1]), 1 / (len(labels) - 1))
-    most = np.where(np.isnan(values).any(axis=0), 1, 1 - ((steps @ shares) * shares).sum(axis=0) + 1e-9)
-    possible = (most >= _LEAST_CHANGING) & (changing < _STAYING * most)
-    return [whole[i] for i in np.flatnonzero(possible) if _is_stepwise(values[:, i], labels)]
+    found = [j for j in texts if len(texts[j]) >= len(values) == len(np.unique(values[:, j])) >= _LEAST_TEXTS]
+    numbers = [j for j in schema.read if j not in texts and not schema.columns[j].verbatim]
+    with np.errstate(over="ignore"):
+        for j in np.compress((np.diff(values[:_LEAST_RISING, numbers], axis=0) >= 1).all(axis=0), numbers).tolist():
+            # Between sampled rows, strictly rising integers grow by at least the number of rows skipped.
+            if (np.diff(values[:, j]) >= np.diff(summary.rows.positions)).all() and not (values[:, j] % 1).any():
+                found.append(j)
+    clocks = _clocks(values, summary.label_codes, numbers)
+    # Many such columns are no clocks, but ranks or the grid of an experiment.
+    return sorted({*found, *clocks * (len(clocks) <= min(_MOST_CLOCKS, max(1, len(numbers) / 2)))})
 
 
-def _is_stepwise(column: Floats, labels: Integers) -> bool:
-    present = ~np.isnan(column)
-    (levels, codes), labels = np.unique(column[present], return_inverse=True), labels[present]
-    if not 2 <= len(levels) <= _MOST_LEVELS or len(codes) < _LEAST_ROWS:
-        return False
-    shares = np.zeros((labels.max() + 1, len(levels)))
-    np.add.at(shares, (labels, codes), 1 / np.bincount(labels)[labels])
-    # A column that follows the classes stays put while they do, which is counted as chance here.
-    by_chance = 1 - float((shares[labels[1:]] * shares[labels[:-1]]).sum(axis=1).mean())
-    return bool(by_chance >= _LEAST_CHANGING and np.mean(codes[1:] != codes[:-1]) <= _STAYING * by_chance)
+def _clocks(values: Floats, labels: Integers, columns: list[int]) -> list[int]:
+    found = []
+    for block, lines, _ in sorted_columns(values, columns):
+        varied = np.flatnonzero(np.count_nonzero(lines[:, 1:] > lines[:, :-1], axis=1) + 1 >= _LEAST_ROWS)
+        own, lines = np.take(block, varied), lines[varied]
+        later, earlier = values[1:, own], values[:-1, own]
+        in_order = ~(later < earlier).any(axis=0) | ~(later > earlier).any(axis=0)
+        regular = _n_regular_steps(lines)
+        for i in np.flatnonzero((regular >= _LEAST_STEPS) | in_order | (lines[:, 0] >= _DIGITS[0])):
+            if _is_clock(values[:, own[i]], labels, regular[i]):
+                found.append(int(own[i]))
+    return found
 
 
-def _is_clock(column: Floats, labels: Integers) -> bool:
-    present = ~np.isnan(column)
-    column, labels = column[present], labels[present]
+def _n_regular_steps(lines: Floats) -> Integers:
+    """A counter keeps its distance, whereas a third of the short steps between independent draws are very short."""
+    steps = np.diff(lines, axis=1)
+    steps[~(steps > 0)] = np.inf
+    steps.sort(axis=1)
+    short = steps[np.arange(len(steps)), np.isfinite(steps).sum(axis=1) // 10, None]
+    return np.asarray(np.sum(steps < 1.5 * short, axis=1) - 11 * np.sum(steps < 0.5 * short, axis=1))
+
+
+def _is_clock(column: Floats, labels: Integers, n_regular_steps: int) -> bool:
+    column, labels = column[present := ~np.isnan(column)], labels[present]
     distinct, counts = np.unique(column, return_counts=True)
-    if len(distinct) < _LEAST_ROWS:
-        return False
-    is_large = distinct[0] >= _DIGITS[0]
-    if _ticks(distinct, counts) or (is_large and _spells_dates(distinct)):
+    n_tied = len(counts) - np.bincount(counts).max()  # Several rows may share each tick, but then equally many.
+    if n_regular_steps >= _LEAST_STEPS + 10 * n_tied or _spells_dates(distinct):
         return True
     in_order = (column[1:] >= column[:-1]).all() or (column[1:] <= column[:-1]).all()
-    return bool(in_order or (is_large and _in_unix_time(distinct))) and _has_no_tails(column, labels)
-
-
-def _ticks(distinct: Floats, counts: Integers) -> bool:
-    """A counter keeps its distance, whereas a third of the short steps between independent draws are very short."""
-    steps = np.sort(distinct[1:] - distinct[:-1])
-    n_shorter, n_up_to = steps.searchsorted(steps[len(steps) // 10] * np.array([0.5, 1.5]))
-    n_tied = len(counts) - np.bincount(counts).max()  # Several rows may share each tick, but then equally many.
-    return bool(n_up_to - n_shorter >= _LEAST_STEPS + 10 * (n_shorter + n_tied))
+    return bool(in_order or _in_unix_time(distinct)) and _has_no_tails(column, labels)
 
 
 def _in_unix_time(distinct: Floats) -> bool:
@@ -105,3 +95,29 @@ def _has_no_tails(column: Floats, labels: Integers) -> bool:
     parts = [column[labels == id] for id in ids[sizes >= _LEAST_ROWS]] or [column]
     first, lower, upper, last = np.array([np.quantile(part, [0.02, 0.25, 0.75, 0.98]) for part in parts]).T
     return bool(np.mean(last - first < _LONGEST_TAILS * (upper - lower)) > 0.5)
+
+
+def calendar_columns(schema: Schema, rows: Rows) -> list[int]:
+    """Return the columns that, like a month or a weekday, hold one of a few values for a stretch, whatever the class.
+
+    One value in a whole batch is what such a column should have.
+    """
+    order = np.lexsort((rows.positions, rows.periods))
+    order = order[rows.positions[order] >= 0]
+    if len(order) < _LEAST_ROWS:
+        return []
+    # Shuffling each class shows how often chance would change a column, also one that follows the classes.
+    labels, shuffled = rows.labels[order], np.empty_like(order)
+    lots = np.random.default_rng(0).random(len(order))
+    shuffled[np.argsort(labels, kind="stable")] = order[np.lexsort((lots, labels))]
+    places = np.arange(1, len(order), 1 + len(order) // 200)
+    whole = np.flatnonzero(~(rows.values[order[places[::20]]] % 1 > 0).any(axis=0) & ~schema.unread)
+
+    def changing(sequence: Integers) -> Floats:
+        later, earlier = (rows.values[np.ix_(sequence[own], whole)] for own in (places, places - 1))
+        changes: Mask = (later < earlier) | (later > earlier)
+        return np.asarray(changes.mean(axis=0))
+
+    by_chance = changing(shuffled)
+    slow = whole[(by_chance >= _LEAST_CHANGING) & (changing(order) <= _STAYING * by_chance)]
+    return [j for j in slow.tolist() if len(np.unique(rows.values[:, j])) <= _MOST_LEVELS]

@@ -2,7 +2,7 @@
 
 A cheap screen names a few suspect columns. A suspect is broken if it has changed in nearly all rows of two known
 classes that the other columns recognise and tell apart. With fewer, a new class would look just the same.
-Faults that show in a column's own values need no known classes, and `shuffled` finds values in the wrong rows.
+Faults that show in a column's own values need no known classes.
 """
 
 from __future__ import annotations
@@ -18,8 +18,7 @@ from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.schema import LARGEST, Column, Schema
 from everselect.learning.checks.changes import FIRM_CLASS, NEARLY_ALL, Comparison, densest
-from everselect.learning.checks.clocks import stepwise
-from everselect.learning.checks.shuffled import shuffled
+from everselect.learning.checks.clocks import calendar_columns
 from everselect.model.reference import Reference
 from everselect.wording import listing, reading, spelled
 
@@ -34,7 +33,6 @@ _FLAT = 0.35
 _SHARED = 0.4  # Two ranges that share less of their union show a change.
 
 _BROKEN = " It looks like a broken sensor, so nothing was learned from it."
-_SHUFFLED = "has its usual values, but they no longer go with the rest of their rows, as if shuffled."
 _CALENDAR = (
     "holds one value for long stretches, as a month or a weekday does, and has values in this batch that are not among "
     "the stored ones. Nothing was learned from it."
@@ -73,16 +71,16 @@ class _Explanation(NamedTuple):
 
 
 def find_faults(
-    schema: Schema, known: Rows, sizes: Integers, values: Floats, accepted: Sequence[int]
+    schema: Schema, known: Rows, values: Floats, accepted: Sequence[int]
 ) -> tuple[list[int], list[Finding]]:
     """Return the broken columns and the findings, given rows of a batch in random order."""
     broken = [j for j in emptied(schema, known, values) if j not in accepted]
     findings = [_gone_empty([schema.names[j] for j in broken])] if broken else []
-    calendars = [j for j in stepwise(schema, known) if j not in (*broken, *accepted)]
+    calendars = [j for j in calendar_columns(schema, known) if j not in (*broken, *accepted)]
     familiar = [j for j in calendars if len(values) and np.isin(values[:, j], known.values[:, j]).mean() >= NEARLY_ALL]
     # One fault may hide another, so the rest is examined again without it.
     for _ in range(_MOST_ROUNDS):
-        more, described = _next_faults(schema.without([*broken, *familiar]), known, sizes, values, accepted, calendars)
+        more, described = _next_faults(schema.without([*broken, *familiar]), known, values, accepted, calendars)
         if not more:
             return broken, findings or described
         broken, findings = broken + more, findings + described
@@ -90,20 +88,20 @@ def find_faults(
 
 
 def _next_faults(
-    schema: Schema, known: Rows, sizes: Integers, values: Floats, accepted: Sequence[int], calendars: list[int]
+    schema: Schema, known: Rows, values: Floats, accepted: Sequence[int], calendars: list[int]
 ) -> tuple[list[int], list[Finding]]:
     if len(values) < _LEAST_BATCH or known.n_rows < FIRM_CLASS or len(np.unique(schema.source)) < 2:
         return [], []
     n_rows = int(np.clip(_MOST_CELLS // len(schema.source), 100, _MOST_ROWS))
-    reference = Reference(schema, known, per_class=100, most=3 * n_rows, sizes=sizes)
+    reference = Reference(schema, known, per_class=100, most=3 * n_rows)
     values = _without_copies(values[:n_rows], reference.values, schema.read)
     if len(values) < FIRM_CLASS:
         return [], []
     points = reference.encode(values)
 
-    def report(j: int, consequence: str, by: Comparison | None = None, what: str = "") -> Finding:
+    def report(j: int, consequence: str, by: Comparison | None = None) -> Finding:
         name, old = schema.names[j], reference.values[by.donors if by else slice(None), j]
-        what = what or _describe(schema.columns[j], old, values[:, j], by.classes if by else None)
+        what = _describe(schema.columns[j], old, values[:, j], by.classes if by else None)
         if j in calendars and consequence.endswith(_BROKEN):
             advice = [Advice("If it tells nothing about the classes", "retire", (name,))]
             return Finding("schema", f"Column {name!r} {_CALENDAR}", columns=[name], advice=advice)
@@ -114,15 +112,6 @@ def _next_faults(
         return columns, findings if len(findings) <= _MOST_SUSPECTS else [_as_one(findings)]
     exempt = [*accepted, *np.flatnonzero(schema.unread).tolist()]
     suspects, flat = _screen(reference, values, points, exempt)
-    if columns := shuffled(reference, values, points, suspects, exempt):
-        if len(columns) == 1:
-            return columns, [report(columns[0], _BROKEN, what=_SHUFFLED)]
-        names = [schema.names[j] for j in columns]
-        message = f"At least one of {listing(names)} {_SHUFFLED}{_BROKEN}"
-        # Something must be left to judge the rows by.
-        aside = columns[len(columns) == len(np.unique(schema.source)) :]
-        return aside, [Finding("sensor", message, columns=names, advice=_remedies(names))]
-
     # Of rival explanations, the best covers the most rows.
     explanations = _examine(reference, values, points, suspects, flat)
     explanations.sort(key=lambda explanation: (-explanation.n_rows, len(explanation.hit)))

@@ -14,7 +14,6 @@ from everselect.geometry.nearest import nearest
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.schema import LARGEST, Column, code
 from everselect.learning.checks.changes import NEARLY_ALL, Comparison, densest, scaled_but_for_zeros
-from everselect.learning.checks.shuffled import is_shuffled
 from everselect.model.impute import completed
 from everselect.model.reference import Reference
 
@@ -43,7 +42,6 @@ def recalibrate(
     """
     reference = Reference(kb.schema.without(absent), completed(kb, kb.sample), per_class=1000, most=4000)
     values = values[:_MOST_ROWS]
-    shuffles = [j for j in accepted if is_shuffled(reference, values, reference.encode(values), j)]
     comparison = Comparison(reference, values, reference.encode(values), accepted)
     known = comparison.alike[comparison.classes]  # The rows of a new class do not show what became of the old ones.
     known |= known.mean() < 0.3
@@ -58,7 +56,7 @@ def recalibrate(
         column, new, old = kb.schema.columns[j], values[:, j], reference.values[donors, j]
         by_class = [reference.values[reference.classes == c, j] for c in classes]
         now, before = densest(new, ordered=False), densest(old, ordered=False)
-        tells = not (j in shuffles or np.isnan(new).mean() >= NEARLY_ALL or (now and not before))
+        tells = not (np.isnan(new).mean() >= NEARLY_ALL or (now and not before))
         if tells and column.kind == "category" and not np.isnan(old).all():
             stored[:, j] = _recoded(column, stored[:, j], old, new)
         elif tells and (now or not before) and (line := _fit_line(old, new, by_class, np.square(distances) / 2)):

@@ -44,7 +44,10 @@ def follow(
 
 def _keeping(kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> KnowledgeBase:
     columns = list(dict.fromkeys(map(kb.schema.position, keys)))
-    usable = {*kb.schema.read, *(j for j, column in enumerate(kb.schema.columns) if column.kind in ("id", "time"))}
+    usable = {
+        *kb.schema.read,
+        *(j for j, column in enumerate(kb.schema.columns) if column.kind in ("id", "time", "copy")),
+    }
     if unread := [kb.schema.names[j] for j in columns if j not in usable]:
         raise InputError(f"`keep` names {listing(unread)}, which is not read.")
     features = [replace(feature, kept=feature.column in columns) for feature in kb.features]

@@ -1,0 +1,183 @@
+"""A batch that was applied before. It counts once: it is skipped, or takes its period's place if it brings more."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.statistics import distinct
+from everselect.io.batches.digest import shares_of
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.labelling import Labeller
+from everselect.io.batches.reading import Chunk, read_values
+from everselect.io.batches.sources import Batch
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.records import Digest, PeriodRecord
+from everselect.knowledge.rows import Source
+from everselect.knowledge.schema import Schema
+from everselect.learning.closing import RowResults
+from everselect.learning.context import Period
+from everselect.learning.reading import BatchSample, Request
+from everselect.methods.protocol import Verdict
+from everselect.model.predictor import Predictor
+
+_FEW_ROWS, _FEW_VALUES = 10, 20  # Two batches with no more different ones may well be equal by chance.
+_SELDOM = 0.01
+
+
+class Repeat(NamedTuple):
+    """The latest period that had the batch's rows.
+
+    The batch `brings_more` with other labels, mended or added columns, or the answer to a warning of that period.
+    """
+
+    record: PeriodRecord
+    brings_more: bool
+
+    def can_be_undone(self, sample: BatchSample) -> bool:
+        """Tell whether undoing the period would lose nothing that the batch does not bring again."""
+        kb, period = sample.known, self.record.period
+        is_last_step = (kb.log[-1].kind, kb.log[-1].period) == ("period", period)
+        had_labels = ((kb.sample.periods == period) & (kb.sample.sources == Source.GIVEN)).any()
+        is_reachable = any(state.kb.step == kb.step - 1 for state in kb.earlier)
+        return is_last_step and is_reachable and bool(sample.given.names or not had_labels)
+
+    def carried_on(self, request: Request) -> Request:
+        """Return the request for running the period anew, with all that it was told before."""
+        settled = self.record.settled_columns
+        return Request([*request.accept, *settled], [*settled, *request.add], request.partial, redone=self.record)
+
+
+def find_repeat(sample: BatchSample, batch: Batch, request: Request) -> Repeat | None:
+    if request.force:
+        return None
+    kb, now = sample.known, sample.digest()
+    alike = [
+        (record, then)
+        for record in kb.records
+        for then in record.digests
+        if _agrees(then, now) and _is_no_chance(sample, then, now, _same_source(record, batch))
+    ]
+    records = [record for record, _ in alike] or _of_older_formats(sample, batch, now)
+    if not records:
+        return None
+    record = kb.history[records[-1].period]
+    asked = {kb.schema.names[kb.schema.position(key)] for key in [*request.accept, *request.add]}
+    answers = any(asked.intersection(f.columns) for f in record.findings if not (f.news or f.settled))
+    is_covered = not alike or any(_covers(then, now) for _, then in alike)
+    return Repeat(record, answers or not is_covered or request.redone is not None)
+
+
+def results_of_skipped(period: Period, sample: BatchSample, batch: Batch, record: PeriodRecord) -> RowResults:
+    """Give each row the class under which it is stored, or else its label, or else the predicted one."""
+    kb, classes = sample.known, sample.known.classes
+    places = find_equal(sample.rows.values, kb.stored.values)
+    by_code = {code: item.id for code, name in sample.given.names.items() if (item := classes.find(name))}
+    stored = sample.rows.positions[places >= 0], kb.stored_classes[places[places >= 0]]
+    labelled = batch.label(Labeller(*stored, by_code, classes.next_id, _Predicted(period.predictor(kb, sample.absent))))
+    first_new_id = min(
+        (item.id for item in classes.items if item.period >= max(1, record.period)), default=classes.next_id
+    )
+    return RowResults(labelled.ids, (labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id), labelled.novelty, True)
+
+
+@dataclass(frozen=True)
+class _Predicted:
+    predictor: Predictor
+
+    def __call__(self, frame: Frame, verdict: Verdict | None) -> Integers:
+        return self.predictor.predict(frame)
+
+
+def _same_source(record: PeriodRecord, batch: Batch) -> bool:
+    return record.source is not None and record.source == batch.name
+
+
+def _shared(then: Digest, now: Digest) -> set[str]:
+    return then.shares.keys() & now.shares.keys()
+
+
+def _agrees(then: Digest, now: Digest) -> bool:
+    """Tell whether the batches are alike in the columns that both have read in the same way."""
+    if then.n_rows != now.n_rows:
+        return False
+    cells = [then.shares[key][0] == now.shares[key][0] for key in _shared(then, now)]
+    return then.whole == now.whole or (bool(cells) and all(cells))
+
+
+def _covers(then: Digest, now: Digest) -> bool:
+    """Tell whether the earlier of two batches that agree had all that the later has."""
+    has_lost_columns = then.shares.keys() != now.shares.keys() and then.n_columns >= now.n_columns
+    labels = (now.shares[key][1] in (0, then.shares[key][1]) for key in _shared(then, now))
+    return (then.whole == now.whole or has_lost_columns) and all(labels)
+
+
+def _is_no_chance(sample: BatchSample, then: Digest, now: Digest, same_source: bool) -> bool:
+    """A few different rows prove nothing where rows recur anyway. Then the table's name and the rows' ids decide."""
+    schema, values = sample.watched.schema, sample.rows.values
+    if then.whole == now.whole:
+        columns, is_varied = schema.read, len(distinct(_comparable(values)).counts) > _FEW_ROWS
+    else:
+        columns = [j for key, own in shares_of(schema).items() if key in then.shares for j in own]
+        is_varied = np.sum(np.diff(np.sort(values[:, columns], axis=0), axis=0) > 0) > _FEW_VALUES
+    if is_varied:
+        return True
+    has_other_ids = any(sample.rows.ids) and not sample.resent
+    return not has_other_ids and (same_source or not _rows_recur(sample.known, columns))
+
+
+def _rows_recur(kb: KnowledgeBase, columns: list[int]) -> bool:
+    values = kb.stored.values[:, columns]
+    return len(distinct(_comparable(values)).counts) < (1 - _SELDOM) * len(values)
+
+
+def _of_older_formats(sample: BatchSample, batch: Batch, now: Digest) -> list[PeriodRecord]:
+    """Up to format 3, a period has at most the digest of whole rows, which a change to the columns spoils.
+
+    The rows that are stored of it then stand in, at the cost of another pass.
+    """
+    kb, schema, stored = sample.known, sample.watched.schema, sample.known.stored
+    changed = {j for j, column in enumerate(kb.schema.columns) if column.missing_codes or column.kind == "retired"}
+    changed |= {kb.schema.position(name) for record in kb.history for name in record.settled_columns}
+    for record in (record for record in kb.records[::-1] if record.n_rows == now.n_rows and not record.digests):
+        same_source = _same_source(record, batch)
+        own = stored.take((stored.periods == record.period) & ~stored.drawn)
+        if record.digest == now.whole and _is_no_chance(sample, now, now, same_source):
+            return [record]
+        columns = [j for j in schema.read if j not in changed and not own.unmeasured[:, j].any()]
+        if not ((changed or not record.digest) and own.n_rows and columns):
+            continue
+        sought = _Sought(schema, columns, own.values[:, columns])
+        if (same_source or not _rows_recur(kb, columns)) and len(batch.count(sought)) == own.n_rows:
+            return [record]
+    return []
+
+
+@dataclass(frozen=True)
+class _Sought:
+    """Counts which of these rows a chunk holds. Workers get a copy."""
+
+    schema: Schema
+    columns: list[int]
+    values: Floats
+
+    def __call__(self, chunk: Chunk) -> Counter[int]:
+        found = find_equal(self.values, read_values(self.schema, chunk.frame)[0][:, self.columns])
+        return Counter(np.flatnonzero(found >= 0).tolist())
+
+
+def find_equal(sought: Floats, among: Floats) -> Integers:
+    """Return for each sought row the first equal one, or -1."""
+    equal = distinct(_comparable(np.concatenate([among, sought])))
+    firsts = equal.firsts[equal.copy_of[len(among) :]]
+    return np.where(firsts < len(among), firsts, -1)
+
+
+def _comparable(values: Floats) -> Floats:
+    """Give all missing values one bit pattern, and both zeros another."""
+    return np.where(np.isnan(values), np.inf, values + 0.0)

@@ -1,0 +1,164 @@
+"""Stored rows that a batch brings anew, known by their ids or as those of a repeated period. They count once."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.io.batches.reading import NO_LABEL, Labels, unpadded
+from everselect.knowledge import edits
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import as_text
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.records import PeriodRecord
+from everselect.knowledge.rows import Rows, Source
+from everselect.knowledge.schema import code
+from everselect.learning.checks.repeats import find_equal
+from everselect.learning.classes import Assigned, Identified
+from everselect.learning.context import Period
+from everselect.learning.reading import BatchSample
+from everselect.wording import counted, listing
+
+
+class Replaced(NamedTuple):
+    """The rows of `kb.sample` that go once the batch has been judged, and the period that it repeats, if any."""
+
+    rows: Mask
+    record: PeriodRecord | None = None
+
+
+def find_replaced(
+    period: Period, kb: KnowledgeBase, sample: BatchSample, repeated: PeriodRecord | None
+) -> tuple[KnowledgeBase, BatchSample, Replaced]:
+    """Pass the given labels of the replaced rows to the batch, and take the pending ones out of the pool.
+
+    A labelled row that the batch's sample lacks stays.
+    """
+    if repeated:
+        places, rows = _of_period(kb, sample, repeated.period)
+    else:
+        sample = _with_stored_ids(kb, sample)
+        places, rows = _by_id(period, kb, sample)
+    stored, gone = kb.stored, np.isin(np.arange(kb.sample.n_rows + kb.pool.n_rows), places)
+    if not gone.any():
+        return kb, sample, Replaced(gone[: kb.sample.n_rows], repeated)
+
+    values, priorities = stored.values.copy(), sample.rows.priorities.copy()
+    codes, names = sample.given.codes.copy(), dict(sample.given.names)
+    is_number = [column.kind == "number" for column in sample.watched.schema.columns]
+    for place, row in zip(places.tolist(), rows.tolist(), strict=True):
+        if stored.sources[place] != Source.GIVEN or place >= kb.sample.n_rows:
+            continue
+        if row < 0:
+            gone[place] = False
+            values[place] = np.where(is_number, sample.resent.get(stored.ids[place], values[place]), values[place])
+            continue
+        name, priorities[row] = kb.classes[stored.labels[place]].name, stored.priorities[place]
+        if codes[row] == NO_LABEL:
+            codes[row] = code(as_text(name))
+            names.setdefault(int(codes[row]), name)
+    in_sample, in_pool = np.split(gone, [kb.sample.n_rows])
+    kb = kb.with_stored(stored._replace(values=values).measured())
+    sample = sample._replace(rows=sample.rows._replace(priorities=priorities), given=Labels(codes, names))
+    return replace(kb, pool=kb.pool.take(~in_pool)), sample, Replaced(in_sample, repeated)
+
+
+def _of_period(kb: KnowledgeBase, sample: BatchSample, number: int) -> tuple[Integers, Integers]:
+    """Return the places of a period's stored rows, and the row of the batch's sample that each is, or -1."""
+    stored = kb.stored
+    places = np.flatnonzero((stored.periods == number) & ~stored.drawn)
+    measured = ~stored.unmeasured[places].any(axis=0) & ~sample.watched.schema.unread
+    return places, find_equal(stored.values[places][:, measured], sample.rows.values[:, measured])
+
+
+def _with_stored_ids(kb: KnowledgeBase, sample: BatchSample) -> BatchSample:
+    """Spell ids as they are stored, where a trip through a spreadsheet or a number type has changed their zeros."""
+    if not sample.resent:
+        return sample
+    stored = set(filter(None, kb.stored.ids))
+    padded = {unpadded(id): id for id in sorted(stored)}
+    spelled = {id: id if id in stored else padded[unpadded(id)] for id in sample.resent}
+    ids = np.array([spelled.get(id, id) for id in sample.rows.ids], object)
+    resent = {spelled[id]: values for id, values in sample.resent.items()}
+    return sample._replace(rows=sample.rows._replace(ids=ids), resent=resent)
+
+
+def _by_id(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[Integers, Integers]:
+    """Like `_of_period`, for the stored rows whose ids the batch has."""
+    if not sample.resent:
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    stored = kb.stored
+    places = np.flatnonzero([id in sample.resent for id in stored.ids])
+    if _are_the_same(stored, places, np.array([sample.resent[id] for id in stored.ids[places]])):
+        message = f"Recognised by their ids, and replaced by this batch's: {counted(len(places), 'stored row')}."
+        period.report(Finding("schema", message, news=True))
+    else:
+        message = (
+            f"Ids such as {listing(stored.ids[places], 3)} were used before for quite other rows. Both are kept, "
+            "and in labels an id means the latest. `row_id` should be a column whose values never repeat."
+        )
+        period.report(Finding("schema", message, columns=[c.name for c in kb.schema.columns if c.kind == "row_id"]))
+        places = places[:0]
+    rows = {id: row for row, id in enumerate(sample.rows.ids)}
+    return places, np.array([rows.get(id, -1) for id in stored.ids[places]], np.int64)
+
+
+def _are_the_same(stored: Rows, places: Integers, values: Floats) -> bool:
+    """Whether, in half the columns, the new values are much nearer to their namesakes than to their classmates."""
+    order = np.lexsort((stored.priorities, stored.labels))
+    classmates = np.empty(stored.n_rows, np.int64)
+    classmates[order] = np.roll(order, 1)
+    own, other = (np.nansum(np.abs(values - stored.values[rows]), axis=0) for rows in (places, classmates[places]))
+    varying = (own > 0) | (other > 0)
+    return bool(2 * np.sum(varying & (own <= other / 2)) >= varying.sum())
+
+
+def drop_replaced(
+    period: Period,
+    kb: KnowledgeBase,
+    identified: Identified,
+    assigned: Assigned,
+    replaced: Replaced,
+    unwatched: list[int],
+) -> tuple[KnowledgeBase, Assigned]:
+    """Take the earlier copies out of the sample and of the counts, and forget a class that was only they."""
+    gone, labels = replaced.rows, kb.sample.labels
+    if replaced.record:
+        kb, lost = _uncounted(kb, replaced.record.period)
+        lost = np.maximum(lost, np.bincount(labels[gone], minlength=len(lost)))  # Some joined from the pool later.
+    elif gone.any():
+        lost = np.bincount(labels[gone], kb.row_counts()[: len(gone)][gone], kb.classes.next_id)
+        # A stored row stands for many, but a batch of only the corrected rows replaces no more than it has.
+        lost *= min(1, identified.weights[identified.rows.periods == period.number].sum() / max(lost.sum(), 1))
+    else:
+        return kb, assigned
+    sample = _without(kb.sample, gone, identified.rows._replace(labels=assigned.ids), unwatched)
+    kb = replace(kb, classes=kb.classes.grow(-np.minimum(lost, kb.classes.sizes()[: len(lost)])), sample=sample)
+    for item in kb.classes.items:
+        if item.id not in kb.sample.labels and item.id not in assigned.ids:
+            period.report(Finding("labels", f"No row of {item.name!r} is left, so it is no class any more.", news=True))
+            kb = edits.reject(kb, item.id)
+    return kb, assigned._replace(balls_stale=True)
+
+
+def _uncounted(kb: KnowledgeBase, number: int) -> tuple[KnowledgeBase, Floats]:
+    """Return the knowledge base in which this period has no rows, and how many it had of each class id."""
+    lost, records = np.zeros(kb.classes.next_id), list(kb.records)
+    for id, n in kb.history[number].class_rows:
+        lost[id] = n
+    records[number] = replace(records[number], n_rows=0, n_unknown=0, class_rows=[])
+    return replace(kb, records=tuple(records)), lost
+
+
+def _without(sample: Rows, gone: Mask, batch: Rows, unwatched: list[int]) -> Rows:
+    """A copy with columns that the batch lacks stays and takes the new values, unless its class has changed."""
+    stays = gone & ~sample.unmeasured[:, unwatched].all(axis=1)
+    values, places = sample.values.copy(), {id: row for row, id in enumerate(batch.ids) if id}
+    for place in np.flatnonzero(stays):
+        if (row := places.get(sample.ids[place])) is not None:
+            stays[place] = batch.labels[row] == sample.labels[place]
+            values[place] = np.where(batch.unmeasured[row], values[place], batch.values[row])
+    return sample._replace(values=values).measured().take(~gone | stays)

@@ -1,0 +1,108 @@
+"""The checks that a batch passes before its rows are judged, in their order. The paper has no counterpart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from everselect.errors import InputError
+from everselect.geometry.arrays import Floats
+from everselect.io.batches.sources import Batch
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.records import PeriodRecord
+from everselect.knowledge.schema import ColumnKey
+from everselect.learning.checks.categories import with_harmless_categories
+from everselect.learning.checks.changes import NEARLY_ALL
+from everselect.learning.checks.codes import learn_codes, new_codes
+from everselect.learning.checks.faults import find_faults
+from everselect.learning.checks.filling import take_first_values
+from everselect.learning.checks.footers import find_footers
+from everselect.learning.checks.recalibrate import recalibrate
+from everselect.learning.checks.replacing import Replaced, find_replaced
+from everselect.learning.checks.waiting import undecided_classes
+from everselect.learning.context import Period
+from everselect.learning.reading import BatchSample, Quality, Request, summarise
+from everselect.model.impute import StandIn, completed, never_measured
+from everselect.wording import listing
+
+
+class Checked(NamedTuple):
+    """`kb` is what the period builds on, and `watched` the same in the sound columns alone, to judge the rows by."""
+
+    kb: KnowledgeBase
+    watched: KnowledgeBase
+    sample: BatchSample
+    quality: Quality
+    replaced: Replaced
+
+
+def check_batch(
+    period: Period, sample: BatchSample, batch: Batch, request: Request, repeated: PeriodRecord | None
+) -> Checked:
+    if earlier := request.redone or repeated:
+        message = f"These rows were applied before, and take the place of those of period {earlier.period}."
+        period.report(Finding("schema", message, news=True))
+    sample = _check_values(period, sample, batch)
+    kb, sample, replaced = find_replaced(period, sample.known, sample, repeated)
+    kb, sample, filled = take_first_values(kb, sample)
+    kb, sample, quality = _check_sensors(period, kb, sample, request.accept)
+    quality = quality._replace(accepted=[*quality.accepted, *filled])
+
+    sound = sorted(set(kb.schema.read).difference(quality.unwatched, never_measured(kb)))
+    schema = kb.schema.extended(sample.rows.values, sample.texts, sound)
+    if schema is not kb.schema or quality.accepted:  # Balls belong to their space, so they are made again in the new.
+        kb = period.cover(replace(kb, schema=schema))
+    is_unchanged = kb is sample.known and not quality.broken  # Then the first pass's balls still serve.
+    watched = sample.watched if is_unchanged else period.narrowed(kb, quality.absent, quality.broken)
+    return Checked(kb, watched, sample, quality, replaced)
+
+
+def _check_values(period: Period, sample: BatchSample, batch: Batch) -> BatchSample:
+    """Learn codes for missing values, leave out footers, and mark harmless categories."""
+    if found := new_codes(sample):  # They have spoilt the first pass's verdicts, so that pass is made again.
+        sample = summarise(period, learn_codes(period, sample.known, found), batch, sample.absent)
+    footers = find_footers(period, sample.rows, sample.weights, sample.given.codes, sample.texts)
+    sample = sample.without(footers)
+    if period.is_adaptive and (changed := with_harmless_categories(period, sample)):
+        known, watched = (replace(kb, schema=kb.schema.put(changed)) for kb in (sample.known, sample.watched))
+        sample = sample._replace(known=known, watched=watched)
+    return sample
+
+
+def _check_sensors(
+    period: Period, kb: KnowledgeBase, sample: BatchSample, accept: Sequence[ColumnKey]
+) -> tuple[KnowledgeBase, BatchSample, Quality]:
+    """Return the knowledge base recalibrated, and the sample with its broken columns marked unmeasured."""
+    accepted, absent = sorted({kb.schema.position(key) for key in accept}), sample.absent
+    if unread := [kb.schema.names[j] for j in accepted if kb.schema.unread[j] or j in absent]:
+        raise InputError(f"{listing(unread)} is not read, so there is no change to accept.")
+    period.settled += [kb.schema.names[j] for j in accepted if kb.schema.names[j] not in period.settled]
+    rows, witnesses, new = sample.rows, _witnesses(kb, sample), never_measured(kb)
+    lost: list[int] = []
+    if changed := [j for j in accepted if j not in new]:
+        kb = replace(kb, schema=kb.schema.extended(rows.values, sample.texts, changed))
+        kb, lost = recalibrate(kb, changed, witnesses if len(witnesses) else rows.values, absent)
+        new = never_measured(kb)
+
+    watched = replace(kb, schema=kb.schema.without([*absent, *new]))
+    if len(witnesses) and (stand_in := StandIn.of(watched)):
+        witnesses = stand_in(witnesses)
+    broken, findings = find_faults(watched.schema, completed(watched, kb.sample), witnesses, accepted)
+    period.report(*findings)
+    # A new column that comes empty has not been measured yet. Its first values will be no change.
+    empty = [j for j in new if np.isnan(rows.values[:, j]).all()]
+    quality = Quality(absent, broken, accepted, lost, undecided_classes(watched, broken))
+    return kb, sample._replace(rows=rows.without([*broken, *empty])), quality
+
+
+def _witnesses(kb: KnowledgeBase, sample: BatchSample) -> Floats:
+    """Return an even sample of the batch in random order. Rows that the user calls a new class are no evidence."""
+    rows = sample.rows
+    evidence = ~sample.given.new_to(kb.classes) & (rows.priorities * sample.weights.max() <= 1)
+    for outline in kb.rejected:  # A batch that is all of a rejected class has been looked into before.
+        evidence &= np.mean(outline.holds(sample.watched.schema, rows.values)) < NEARLY_ALL
+    return rows.values[np.flatnonzero(evidence)[np.argsort(rows.priorities[evidence])]]

@@ -1,0 +1,57 @@
+"""While a column is broken, the rows whose class it decides get none, so that no guess is counted or stored."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.rows import Source
+from everselect.learning.classes import Assigned, Identified
+from everselect.learning.context import Period
+from everselect.learning.reading import Quality
+from everselect.model.impute import small_reference
+from everselect.wording import counted, listing
+
+_NEIGHBORS = 5
+_MOST_LOST = 0.1
+_JUST_OUTSIDE = 2
+
+
+def undecided_classes(kb: KnowledgeBase, broken: list[int]) -> list[int]:
+    """Return the ids of the classes whose stored rows lose a tenth of their recall or precision without the columns."""
+    if not broken or set(kb.schema.source.tolist()) <= set(broken):
+        return []
+    reference = small_reference(kb)
+    whole, narrowed = (reference.confusion(columns, _NEIGHBORS)[0] for columns in ([], broken))
+    recall, precision = (
+        np.diag(whole) / np.maximum(whole.sum(axis), 1e-9) - np.diag(narrowed) / np.maximum(narrowed.sum(axis), 1e-9)
+        for axis in (1, 0)
+    )
+    return [int(id) for id in reference.ids[np.maximum(recall, precision) > _MOST_LOST]]
+
+
+def leave_undecided(
+    period: Period, kb: KnowledgeBase, identified: Identified, assigned: Assigned, quality: Quality
+) -> tuple[Identified, Assigned]:
+    """Leave out the batch's rows that were taken for an undecided class, unless a person said so."""
+    if not quality.undecided:
+        return identified, assigned
+    # A row just outside such a class would be pending, and join it by a guess in the next period.
+    balls, novelty = identified.verdict
+    nearest = kb.classes.successors[identified.identifier.cover.balls.labels[balls]]
+    ids = np.where((assigned.ids == UNKNOWN) & (novelty <= _JUST_OUTSIDE), nearest, assigned.ids)
+    waiting = np.isin(ids, kb.classes.successors[quality.undecided]) & (assigned.sources != Source.GIVEN)
+    waiting &= identified.rows.periods == period.number
+    if not waiting.any():
+        return identified, assigned
+    names = [kb.classes[id].name for id in np.unique(ids[waiting]).tolist()]
+    message = (
+        f"Without {listing(kb.schema.names[j] for j in quality.broken)}, rows of {listing(names)} cannot be told from "
+        f"other classes. Left without a class until the batch is sent again, mended or accepted: "
+        f"{counted(round(identified.weights[waiting].sum()), 'row')}."
+    )
+    period.report(Finding("schema", message, names, news=True))
+    rest = assigned._replace(ids=assigned.ids[~waiting], sources=assigned.sources[~waiting])
+    return identified.without(waiting, period.number), rest
