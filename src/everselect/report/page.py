@@ -71,6 +71,7 @@ def render_page(reader: Reader, title: str, curve: Sequence[CurvePoint], trial: 
         reader,
         title=title,
         trial=trial,
+        as_image=as_image,
         questions=asked,
         form=form(reader.kb, [question.query for question in asked]) if asked else None,
         script=Markup(script),
@@ -143,5 +144,5 @@ def _templates() -> Environment:
     )
     filters = command_line, counted, ends, gain, in_sd, is_priced, isolated, percent, prose, sureness
     environment.filters |= {function.__name__: function for function in filters}
-    environment.filters |= {"thousands": "{:,}".format, "image": as_image}
+    environment.filters |= {"thousands": "{:,}".format}
     return environment
