@@ -1,7 +1,13 @@
+import multiprocessing
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
 import numba
 import pytest
+from numba.core import caching
 
-from everselect import compiling
+from everselect import EverselectWarning, compiling
+from everselect.geometry import compute
 from everselect.geometry.compute import kernel, map_blocks, meanwhile, n_threads, threads
 
 
@@ -9,20 +15,47 @@ def double(x):
     return 2 * x
 
 
-@pytest.mark.parametrize("damage", ["cut", "garbled", "unwritable"])
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_bad_cache_costs_only_a_compilation(tmp_path, monkeypatch, damage, suffix):
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    assert kernel(double)(2) == 4
-    (path,) = tmp_path.rglob(f"*.{suffix}")
-    if damage == "unwritable":  # Even root cannot write over a folder.
-        path.unlink()
-        path.mkdir()
-    else:
-        path.write_bytes(b"" if damage == "cut" else b"\x80\x04garbled")
-    assert kernel(double)(3) == 6
-    assert (again := kernel(double))(4) == 8
-    assert bool(again.stats.cache_hits) == (damage != "unwritable")
+@pytest.fixture
+def read_only(tmp_path, monkeypatch):
+    """Neither the package's folder nor the user's home can be written, and `tmp_path` is the temporary folder."""
+    make = caching._CacheLocator.ensure_cache_path
+
+    def only_there(locator):
+        if not locator.get_cache_path().startswith(str(tmp_path)):
+            raise PermissionError
+        make(locator)
+
+    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", only_there)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+
+def test_a_read_only_installation_compiles_once(read_only):
+    assert kernel(double)(2) == (again := kernel(double))(2) == 4
+    assert again.stats.cache_hits
+
+
+def test_a_cache_that_others_can_write_is_not_used(read_only, tmp_path):
+    kernel(double)(2)
+    next(tmp_path.iterdir()).chmod(0o777)
+    with pytest.warns(EverselectWarning, match="every run compiles"):
+        assert (again := kernel(double))(2) == 4
+    assert not again.stats.cache_hits
+
+
+def test_a_thread_that_outlives_the_main_one_does_the_work_itself(monkeypatch):
+    with ThreadPoolExecutor() as closed:
+        monkeypatch.setattr(compute, "_pool", lambda *_: closed)
+    with threads(2):
+        assert map_blocks(lambda start, _: start, 3, 1) == [0, 1, 2]
+        assert meanwhile(lambda: 7)() == 7
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("n_jobs", "expected"), [(None, 1), (3, 3)])
+def test_a_worker_of_a_process_pool_keeps_to_one_thread_unless_told(monkeypatch, n_jobs, expected):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    with threads(n_jobs):
+        assert n_threads() == expected
 
 
 def test_only_a_first_compilation_is_announced(tmp_path, monkeypatch):

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
+import stat
+import tempfile
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from joblib import effective_n_jobs
-from numba.core.caching import FunctionCache
+from joblib import cpu_count
+from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 from everselect import compiling
+from everselect.errors import EverselectWarning
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -27,30 +33,45 @@ _REORDERING = {"reassoc", "contract", "nsz"}
 _threads: ContextVar[int] = ContextVar("threads", default=1)
 
 
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """numba's cache on disk, in which a damaged or unwritable file costs only a compilation."""
-
-    def load_overload(self, *arguments: Any) -> Any:
-        try:
-            loaded = super().load_overload(*arguments)
-        except Exception:  # Bad bytes make pickle raise nearly anything.
-            with suppress(OSError):
-                self.flush()
-            loaded = None
-        if loaded is None:
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].stats.cache_path:  # The notice promises that later runs are spared.
             compiling.announce()
-        return loaded
 
-    def save_overload(self, *arguments: Any) -> None:
-        with suppress(Exception):  # Saving reads the index too.
-            super().save_overload(*arguments)
+    def on_end(self, _: Any) -> None:
+        """Nothing is left to say."""
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    """Keep the compiled code where numba does, or else, as in a read-only container, among the temporary files."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    with suppress(RuntimeError):  # No folder is writable for the cache.
-        compiled._cache = _ForgivingCache(function)
+    usual = numba.config.CACHE_DIR
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        try:
+            numba.config.CACHE_DIR = _private_folder()
+            compiled.enable_caching()
+        except (OSError, RuntimeError):
+            message = "No folder can keep compiled code, so every run compiles it again. Name one in NUMBA_CACHE_DIR."
+            warnings.warn(message, EverselectWarning, stacklevel=1)
+        finally:
+            numba.config.CACHE_DIR = usual
     return cast(Function, compiled)
+
+
+def _private_folder() -> str:
+    """numba runs what it finds in its cache, so no other user may be able to write there."""
+    user = os.getuid() if os.name == "posix" else 0  # On Windows, the temporary folder is the user's own.
+    folder = Path(tempfile.gettempdir(), f"everselect-compiled-{user}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if os.name == "posix" and (found.st_uid != user or found.st_mode != stat.S_IFDIR | 0o700):
+        raise PermissionError(folder)
+    return str(folder)
 
 
 def kernel(function: Function) -> Function:
@@ -96,8 +117,13 @@ _serial_blas = _SerialBlas()
 
 @contextmanager
 def threads(n_jobs: int | None) -> Iterator[None]:
-    """Let `map_blocks` use `n_jobs` threads inside the block; None and -1 mean every core."""
-    token = _threads.set(effective_n_jobs(-1 if n_jobs is None else n_jobs))
+    """Let `map_blocks` use `n_jobs` threads inside the block; -1 means every core, and -2 all but one.
+
+    None means every core too, except in a worker of a process pool, whose siblings have the other cores.
+    """
+    if n_jobs is None:
+        n_jobs = 1 if multiprocessing.current_process().daemon else -1
+    token = _threads.set(n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs))
     try:
         with _serial_blas:
             yield
@@ -116,11 +142,19 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, thread_name_prefix="everselect")
 
 
+def _offer(work: Callable[[], Result]) -> Future[Result]:
+    """Offer work to a spare thread. If the future can still be cancelled, none has taken it."""
+    try:
+        return _pool(_threads.get(), os.getpid()).submit(work)
+    except RuntimeError:  # Python closes all pools when the main thread ends, although other threads may go on.
+        return Future()
+
+
 def meanwhile(work: Callable[[], Result]) -> Callable[[], Result]:
     """Start the work on a spare thread, if there is one. Call what is returned, once, for the result."""
     if _threads.get() == 1:
         return work
-    future = _pool(_threads.get(), os.getpid()).submit(work)
+    future = _offer(work)
     return lambda: work() if future.cancel() else future.result()
 
 
@@ -141,7 +175,7 @@ def map_blocks(work: Callable[[int, int], Result], n_items: int, block: int) -> 
                     errors[start] = error
 
     # The caller works too, since most blocks are done in about the time that it takes to wake a thread.
-    helpers = [_pool(size, os.getpid()).submit(take_blocks) for _ in starts[1:size]]
+    helpers = [_offer(take_blocks) for _ in starts[1:size]]
     token = _threads.set(1)
     try:
         take_blocks()
