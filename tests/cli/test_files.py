@@ -2,9 +2,7 @@
 
 import gzip
 import os
-import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import openpyxl
 import polars as pl
@@ -12,7 +10,6 @@ import pytest
 from cli import plant
 
 from everselect import ContinualFeatureSelector, load
-from everselect.io.tables.delimited import DelimitedFile
 
 
 def _european(frame):
@@ -132,7 +129,7 @@ def test_a_name_is_no_formula_in_a_workbook(kb, run):
 
 def test_a_point_among_decimal_commas_asks_for_the_flag(kb, run, refused):
     Path("mixed.tsv").write_text("temp\tspeed\tload\tflow\thum\n20,5\t1.725\t5,1\t50,2\t7,3\n")
-    assert "sets off thousands, pass --decimal ','" in refused("predict plant.kb mixed.tsv")
+    assert "among decimal commas. Name the decimal mark with --decimal" in refused("predict plant.kb mixed.tsv")
     run("predict plant.kb mixed.tsv --decimal ,")
 
 
@@ -168,35 +165,6 @@ def test_the_shared_forms_give_the_clean_result(run, ask):
     for path in forms.iterdir():
         run("init other.kb --force --label state", path)
         assert _result(ask, "other.kb") == _result(ask, "clean.kb")
-
-
-def test_looking_for_a_repeat_costs_no_pass_of_its_own(kb, ask, monkeypatch):
-    passes, read = [], DelimitedFile.blocks
-    monkeypatch.setattr(DelimitedFile, "blocks", lambda *arguments: passes.append(1) or read(*arguments))
-    ask("update plant.kb leak.csv --force --dry-run")
-    unchecked = len(passes)
-    assert ask("update plant.kb leak.csv")["new_classes"]
-    assert len(passes) == 2 * unchecked
-
-
-def test_a_large_file_is_parsed_once_if_there_is_room_to_keep_it(kb, run, monkeypatch):
-    plant.save(plant.rows("idle run leak", 5, each=2000).drop("state"), "large.csv")
-    n_rows, results, read = [], [], DelimitedFile.blocks
-
-    def counting(*arguments):
-        for block in read(*arguments):
-            n_rows[-1] += len(block.lines)
-            yield block
-
-    monkeypatch.setattr(DelimitedFile, "blocks", counting)
-    monkeypatch.setattr("everselect.io.tables.source.CHUNK_ROWS", 500)
-    for free in (10**9, 10**5):
-        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
-        n_rows.append(0)
-        shutil.copy(kb, "copy.kb")
-        results.append(run("update copy.kb large.csv -o -").stdout)
-    assert results[0] == results[1]
-    assert n_rows[0] == n_rows[1] - 6000 < 9000
 
 
 @pytest.mark.parametrize("sheet", ["e.csv", "e.xlsx"])

@@ -30,6 +30,7 @@ def read(save):
         path = save(content) if isinstance(content, str | bytes) else content
         with open_table(path, ReadOptions(**options), kinds=kinds, label=label, text=text, only=only) as table:
             frame = pl.concat(table.chunks())
+            frame = frame.with_columns(table.whole_column(c.name) for c in frame if c.dtype == pl.Datetime)
             assert frame.columns == table.columns
             assert frame.height == table.estimated_rows
             read.warnings = "\n".join(table.warnings)

@@ -1,12 +1,11 @@
 """A file, and the frame that is read from it, give the same schema."""
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from everselect import ContinualFeatureSelector, load
+from everselect import ContinualFeatureSelector, InputError, load
 from everselect.cli import main
 
 COLUMNS = {
@@ -50,7 +49,23 @@ def test_a_files_categories_are_not_typed_again_by_their_first_chunk(tmp_path, s
     assert set(load(tmp_path / "kb").knowledge_.schema.columns[0].categories) == {"1", "2", "007"}
 
 
-@pytest.mark.parametrize("cells", [pd.Categorical(["1", "2", "3"]), ["2", "3", "5more"], ["1,234", "2,500", "3"]])
-def test_declared_or_doubtful_text_in_a_frame_stays_categories(cells):
-    selector = ContinualFeatureSelector().fit(pd.DataFrame({"a": cells}).iloc[np.arange(30) % 3], [0, 1, 2] * 10)
-    assert sorted(selector.knowledge_.schema.columns[0].categories) == sorted(cells)
+@pytest.mark.parametrize(
+    ("cells", "fault"),
+    [
+        (["2", "3", "5more"], "'5more' is not a number"),
+        ([2, 3.5, "err"], "'err' is not a number"),
+        (["12%", "15%", "NA"], "'12%' is not a number"),
+        (["1,234", "2,500", "3"], "'1,234' is ambiguous"),
+    ],
+)
+def test_what_a_file_is_refused_for_a_frame_is_too(read, cells, fault):
+    X, y = pd.DataFrame({"a": cells * 10}), [0, 1, 2] * 10
+    with pytest.raises(InputError, match=f"{fault}.*--categorical"):
+        read(X.assign(y=y).to_csv(index=False))
+    with pytest.raises(InputError, match=f"'a' holds numbers, but {fault}.*`categorical`"):
+        ContinualFeatureSelector().fit(X, y)
+    for selector in (
+        ContinualFeatureSelector(categorical="a").fit(X, y),
+        ContinualFeatureSelector().fit(X.astype("category"), y),
+    ):
+        assert sorted(selector.knowledge_.schema.columns[0].categories) == sorted(map(str, cells))

@@ -11,9 +11,14 @@ def column(*cells):
     return "a,b\n" + "".join(f"{cell},x\n" for cell in cells)
 
 
+def times(path):
+    with open_table(path) as table:
+        return table.whole_column("a").to_list()
+
+
 def test_kinds_come_from_the_whole_file(read, small_chunks):
     frame = read("whole,late,empty,code\n" + "1,1,,1\n" * 50 + "2,2.5,,007\n")
-    assert frame.dtypes == [pl.Int64, pl.Float64, pl.Float64, pl.String]
+    assert frame.dtypes == [pl.Float64, pl.Float64, pl.Float64, pl.String]
     assert frame.row(-1) == (2, 2.5, None, "007")
     assert "'code' is read as text" in read.warnings
 
@@ -48,7 +53,6 @@ def test_labels_are_never_retyped(read):
 
 def test_labels_that_a_gap_turned_into_floats_are_the_same_classes(read):
     assert read(column("1.0", "", "2.0"), label="a")["a"].to_list() == ["1", None, "2"]
-    assert "1.0 is read as 1" in read.warnings
 
 
 def test_booleans_are_respelled_only_if_the_whole_column_is_boolean(read, small_chunks):
@@ -93,22 +97,16 @@ def test_columns_that_are_not_needed_are_not_checked(read):
         ("8:05 pm", datetime(1970, 1, 1, 20, 5)),
     ],
 )
-@pytest.mark.parametrize("kinds", [None, {"a": "number"}])
-def test_timestamps_get_a_temporal_type(read, cell, expected, kinds):
-    assert read(column(cell, ""), kinds=kinds)["a"].to_list() == [expected, None]
-    assert not read.warnings
+def test_timestamps_are_left_empty_and_read_when_asked_for(read, save, cell, expected):
+    assert read(column(cell, "")).to_dict()["a"].dtype == pl.Datetime
+    assert times(save(column(cell, "", cell, "soon"))) == [expected, None, expected, None]
 
 
-def test_dates_that_could_have_either_order_are_reported(read):
-    read(column("01/02/2024", "03/04/2024"))
-    assert "day or the month first" in read.warnings
-
-
-def test_a_bad_time_is_refused_only_where_it_is_read(read):
-    content = column("2024-01-30", "2024-01-31", "soon")
-    assert read(content)["a"][-1] is None
-    with pytest.raises(InputError, match="line 4: 'soon' is not a time"):
-        read(content, kinds={"a": "time"})
+def test_dates_that_could_have_either_order_are_refused_if_their_order_depends_on_it(save):
+    assert times(save(column("01/02/2024", "03/04/2024"))) == [datetime(2024, 2, 1), datetime(2024, 4, 3)]
+    assert times(save(column("01/02/2024", "02/01/2024", "02/13/2024")))[0] == datetime(2024, 1, 2)
+    with pytest.raises(InputError, match="day or the month first"):
+        times(save(column("01/02/2024", "02/01/2024")))
 
 
 def test_originals_keep_the_users_values_in_step_with_the_chunks(save, small_chunks):

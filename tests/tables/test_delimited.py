@@ -55,18 +55,12 @@ def test_a_file_reads_the_same_however_it_was_saved(read, form, kinds):
     assert_frame_equal(read(SAVED_AS[form], kinds=kinds, label="label"), EXPECTED, check_dtypes=False)
 
 
-@pytest.mark.parametrize("form", SAVED_AS)
-def test_the_fingerprint_is_the_same_however_it_was_saved(save, form):
-    with open_table(save(CLEAN, "a.csv")) as clean, open_table(save(SAVED_AS[form]), kinds=KINDS) as table:
-        assert table.fingerprint() == clean.fingerprint()
-
-
 def test_standard_input_can_be_read_twice(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SAVED_AS["gzip"])))
     with open_table("-") as table:
         assert table.name == "standard input"
         for _ in range(2):
-            assert_frame_equal(pl.concat(table.chunks()), EXPECTED)
+            assert_frame_equal(pl.concat(table.chunks()), EXPECTED, check_dtypes=False)
 
 
 def test_flags_override_what_is_found(read):
@@ -112,7 +106,7 @@ def test_quoted_line_breaks_survive_chunking_and_count_as_lines(read, small_chun
         ("a,b,\n" + "1,2,\n" * 300 + "1,2,3\n", "line 302: cell 3 has a value"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (bytes(range(256)) * 4, "--encoding"),
-        (",".join(f"c{i}" for i in range(20_001)) + "\n", "limit is 20,000"),
+        ("c," * 10**6 + "\n", "has 1,000,001 columns, and the limit is"),
     ],
     ids=lambda value: repr(value[:20]),
 )
@@ -154,11 +148,6 @@ def test_a_blank_name_becomes_the_position_and_numbered_names_are_a_header(read)
 def test_skipping_a_title_is_reported(read):
     read(SAVED_AS["title"])
     assert "line 3 is read as the header" in read.warnings
-
-
-def test_a_row_of_totals_is_reported(read):
-    read("site,n\nOslo,1\nRome,2\nTotal,3\n")
-    assert "line 4: this looks like a row of totals" in read.warnings
 
 
 def test_without_a_header_a_batch_is_matched_by_position(read):

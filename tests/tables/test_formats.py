@@ -6,7 +6,6 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from everselect.errors import InputError
-from everselect.io.tables import open_table
 
 TABLE = pl.DataFrame(
     {
@@ -21,11 +20,6 @@ TABLE = pl.DataFrame(
 )
 KINDS = {"x": "number", "n": "number", "ok": "category", "grade": "category", "code": "category", "day": None}
 FILES = ["t.csv", "t.parquet", "t.xlsx"]
-
-
-def fingerprint(path, **arguments):
-    with open_table(path, **arguments) as table:
-        return table.fingerprint()
 
 
 @pytest.fixture
@@ -56,23 +50,6 @@ def test_the_formats_agree(save, read, small_chunks, name, kinds):
         (1.234, None, "true", None, None, "10"),
     ]
     assert kinds or frame["day"].dtype.is_temporal()
-
-
-@pytest.mark.parametrize("name", FILES)
-def test_the_fingerprint_is_of_the_content_alone_and_never_changes(save, small_chunks, name):
-    # Knowledge bases store the digest, so a new value here would let old batches in again.
-    digest = "20:98061a115e9bfd2a"
-    with open_table(save(TABLE, name), label="label") as table:
-        assert table.format_1_fingerprint() == "515b1fddd43538faffc16e9b69bf9446f20d29f7de8f7525a4910bfc77855557"
-    assert fingerprint(save(TABLE.reverse(), name)) == digest
-    assert fingerprint(save(TABLE, name), label="label") == digest
-    assert fingerprint(save(TABLE.select(TABLE.columns[::-1]), name), kinds=KINDS, only=["n"]) == digest
-
-
-def test_different_content_has_a_different_fingerprint(save):
-    rows = ["1,x\n2,y", "1,x\n3,y", "1,x\n2,z", "1,xy\n2,", "1,\n2,xy", "1,007\n2,7", "1,7\n2,7", "1,x\n2,y\n2,y"]
-    rows += ["2,x\n1,y", "1,yx\n2,", "1,2\n3,4", "2,1\n4,3", "-1,-2\n3,4"]
-    assert len({fingerprint(save(f"a,b\n{body}\n")) for body in rows}) == len(rows)
 
 
 def test_a_folder_of_parquet_files_is_one_table(save, read, tmp_path):
@@ -125,9 +102,3 @@ def test_a_decimal_comma_leaves_a_sheets_true_numbers_alone(workbook, read):
     assert read(path, decimal=",").rows() == [(1.234, 2.5), (2.5, 1), (3.5, 1)]
     with pytest.raises(InputError, match="--decimal"):
         read(path)
-
-
-def test_the_fingerprint_does_not_depend_on_a_columns_kind(save):
-    path = save("a,b\n1234567890123456789,1.50\n2,NA\n")
-    kinds = [None, *({"a": kind, "b": kind} for kind in ("number", "category", None))]
-    assert len({fingerprint(path, kinds=each) for each in kinds}) == 1

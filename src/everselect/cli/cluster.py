@@ -56,10 +56,10 @@ def connect(address: str) -> Iterator[None]:
             ) from None
 
 
-def as_dask(table: Table, as_part: Parting, times: bool = True) -> Opened:
+def as_dask(table: Table, as_part: Parting) -> Opened:
     """Return the table as a Dask frame, whose partitions are read just as the command itself would read them.
 
-    `as_part` parts a chunk into rows, labels and weights. `times` is as for `Table.chunks`.
+    `as_part` parts a chunk into rows, labels and weights.
     """
     if not table.is_splittable:
         raise InputError(f"--scheduler needs a folder of Parquet files, but {table.name} is none. Convert it.")
@@ -67,15 +67,15 @@ def as_dask(table: Table, as_part: Parting, times: bool = True) -> Opened:
     if blind := [worker for worker, found in get_client().run(path.exists).items() if not found]:
         raise InputError(f"The worker at {blind[0]} cannot see {path}. Put it where all workers have that path.")
     pieces, shared = table.split_rows(), share(as_part)
-    parts = [delayed(_read)(share(piece), shared, times) for piece in pieces]
+    parts = [delayed(_read)(share(piece), shared) for piece in pieces]
     frame = dd.from_delayed(parts, meta=parts[0].head(0).compute(), verify_meta=False)
     labels, weights = (frame[name] if name in frame.columns else None for name in (_LABEL, _WEIGHT))
     rows = frame.drop(columns=[_LABEL, _WEIGHT], errors="ignore")
     return Opened(DaskBatch(rows, labels, weights, [piece.estimated_rows for piece in pieces], table.name))
 
 
-def _read(piece: Table, as_part: Parting, times: bool) -> Any:
-    rows, labels, weights = as_part(pl.concat(piece.chunks(times=times)))
+def _read(piece: Table, as_part: Parting) -> Any:
+    rows, labels, weights = as_part(pl.concat(piece.chunks()))
     rows = rows.cast({pl.String: pl.Categorical})  # All the file's rows have decided that this text is no number.
     given = {name: cells for name, cells in ((_LABEL, labels), (_WEIGHT, weights)) if cells is not None}
     return rows.with_columns(**given).to_pandas()

@@ -24,7 +24,7 @@ _columns_argument = click.argument("columns", metavar="COLUMN...", nargs=-1, req
 
 def _known(selector: ContinualFeatureSelector, patterns: tuple[str, ...], retired: bool = False) -> list[str]:
     """Spell the columns as the knowledge base does. A pattern takes only those that are `retired`, or not."""
-    from everselect.io.tables.header import matching
+    from everselect.io.tables.names import matching
 
     columns = selector.knowledge_.schema.columns
     names, open_to = [c.name for c in columns], [c.name for c in columns if (c.kind == "retired") == retired]
@@ -66,7 +66,7 @@ def take_verbatim(selector: ContinualFeatureSelector, columns: tuple[str, ...]) 
 @click.argument("new", type=unshielded)
 def rename_column(selector: ContinualFeatureSelector, old: str, new: str) -> None:
     """Know a column by another name."""
-    from everselect.io.tables.header import matching
+    from everselect.io.tables.names import matching
 
     alike = matching(old, selector.knowledge_.schema.names, [])
     selector.rename_column(alike[0] if alike else old, new)

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise
-from typing import IO, TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from everselect.cli.console import warn
 from everselect.errors import InputError
 from everselect.io.tables import ReadOptions, Table, open_table
-from everselect.io.tables.header import matching
+from everselect.io.tables.names import matching
 from everselect.knowledge.findings import lack_of
 from everselect.wording import listing
 
@@ -156,38 +152,6 @@ def tracked(chunks: Iterator[pl.DataFrame], table: Table, move: Move, doing: str
         move(completed=done, total=max(done, table.estimated_rows))
 
 
-class _ParsedOnce:
-    """Keeps the chunks of a whole pass in a temporary file for the next, if they leave half of the free space."""
-
-    def __init__(self, parse: Callable[[], Iterator[pl.DataFrame]]) -> None:
-        self._parse = parse
-        self._kept: tuple[IO[bytes], list[int]] | None = None  # the file, and where each chunk ends
-
-    def __call__(self) -> Iterator[pl.DataFrame]:
-        if self._kept:
-            file, ends = self._kept
-            for start, end in pairwise(ends):
-                file.seek(start)
-                yield pl.read_ipc(file.read(end - start))
-            return
-        file = tempfile.TemporaryFile()  # noqa: SIM115  It has no name, so not even a kill leaves it behind.
-        weakref.finalize(self, file.close)
-        ends, room = [0], shutil.disk_usage(tempfile.gettempdir()).free // 2
-        for chunk in self._parse():
-            if not file.closed:
-                try:
-                    if ends[-1] + chunk.estimated_size() > room:
-                        raise OSError
-                    file.write(chunk.write_ipc(None).getbuffer())
-                    file.flush()
-                    ends.append(file.tell())
-                except OSError:
-                    with suppress(OSError):
-                        file.close()
-            yield chunk
-        self._kept = None if file.closed else (file, ends)
-
-
 def as_batch(
     table: Table,
     move: Move,
@@ -209,14 +173,11 @@ def as_batch(
         from everselect.cli.cluster import as_dask
 
         move(description=f"Reading {table.name} on the cluster")
-        return as_dask(table, parted, times=kb is not None)
-    chunks: Callable[[], Iterator[pl.DataFrame]] = partial(table.chunks, times=kb is not None)
-    if table.is_delimited:  # Parsing text takes longer than all that a period does with it.
-        chunks = _ParsedOnce(chunks)
+        return as_dask(table, parted)
 
     def read() -> Iterator[tuple[Frame, pl.Series | None, pl.Series | None]]:
         labelled = False
-        for chunk in tracked(chunks(), table, move, "Reading"):
+        for chunk in tracked(table.chunks(), table, move, "Reading"):
             rows, labels, weights = parted(chunk)
             labelled |= labels is not None and labels.null_count() < len(labels)
             yield as_frame(rows, typed=True), labels, weights

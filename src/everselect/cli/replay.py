@@ -101,7 +101,9 @@ def replay(
         if period is not None and (period := opened.resolve(period)) == opened.label:
             raise InputError(f"{period!r} is the label column. Give --period the column that says when a row came.")
         with progress(f"Opening {table}") as move:
-            whole = pl.concat(tracked(opened.chunks(), opened, move, "Reading"), how="vertical_relaxed")
+            whole = pl.concat(tracked(opened.chunks(), opened, move, "Reading"))
+        for name in (name for name in (time, period) if name and whole[name].dtype != pl.String):
+            whole = whole.with_columns(opened.whole_column(name))
         whole = whole.cast({pl.String: pl.Categorical})  # The file has said that these are no numbers.
         labels = whole.drop_in_place(str(opened.label))
         selector = ContinualFeatureSelector(**settings)

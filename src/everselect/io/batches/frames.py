@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
-from datetime import date, time, timedelta
-from decimal import Decimal
+from datetime import timedelta
 from numbers import Real
 from typing import Any, Literal
 
@@ -17,13 +17,13 @@ from scipy.sparse import issparse
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Floats, Integers
-from everselect.knowledge.column_types import Cell, kind_of, read_numbers, sort_cells
 from everselect.knowledge.limits import MAX_COLUMNS
 from everselect.wording import listing
 
-CellKind = Literal["number", "category", "time", "mixed", "nested"]
+CellKind = Literal["number", "category", "time", "nested"]
 # What a column's type says. Only the cells tell what `levels` (a declared set of categories) and `objects` hold.
 _Stored = Literal["number", "category", "time", "nested", "levels", "objects"]
+_ORDINARY = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")  # needs none of the rules for numbers as people write them
 
 
 def is_gap(cell: Any) -> bool:
@@ -127,32 +127,21 @@ class Frame(ABC):
         return not {"levels", "objects"}.isdisjoint(self._stored)
 
     def kinds(self, positions: Sequence[int]) -> list[CellKind]:
-        kinds: dict[int, CellKind] = {}
-        texts: dict[int, tuple[list[str], Integers]] = {}  # the distinct cells, and how often each occurs
-        for j in positions:
-            if (stored := self._stored[j]) != "levels" and stored != "objects":
-                kinds[j] = stored
-                continue
+        """Tell what each column holds. Where its type does not say, its cells are judged as those of a file are."""
+        kinds: dict[int, Any] = {j: self._stored[j] for j in positions}
+        tallies = {}  # the distinct cells as text, and how often each occurs
+        for j in (j for j in positions if kinds[j] in ("levels", "objects")):
             indices, distinct = factorize(self.column(j))
-            if not distinct:
-                kinds[j] = "category" if stored == "levels" else "number"
-            elif stored == "levels" or all(
-                isinstance(x, str) for x in [self._cell(int(indices.argmax()), j), *distinct]
-            ):
-                texts[j] = list(map(str, distinct)), np.bincount(indices + 1)[1:]
+            if kinds[j] == "objects" and {*map(type, distinct)} <= {int, float}:
+                kinds[j] = "number"
             else:
-                kinds[j] = _kind_of_objects([cell for cell in np.asarray(self.column(j)) if not is_gap(cell)])
-        sorts = sort_cells([cell for cells, _ in texts.values() for cell in cells]) if texts else np.empty(0, np.int64)
-        for j, (cells, counts) in texts.items():
-            own, sorts = sorts[: len(cells)], sorts[len(cells) :]
-            kind = kind_of(np.bincount(own, counts, len(Cell)).astype(np.int64))
-            # A file with a stray word among numbers is refused. In a frame, it is text by the user's own choice.
-            numeric = kind == "number" and self._stored[j] == "objects" and None not in read_numbers(cells)
-            kinds[j] = "time" if kind == "time" else "number" if numeric else "category"
-        return [kinds[j] for j in positions]
+                tallies[j] = list(map(str, distinct)), np.bincount(indices + 1, minlength=1)[1:]
+        if tallies:
+            from everselect.io.column_types import kinds_of_texts  # Arrow is slow to import.
 
-    def _cell(self, row: int, j: int) -> Any:
-        return self.table[row, j]
+            for j, kind in zip(tallies, kinds_of_texts(list(tallies.values())), strict=True):
+                kinds[j] = "category" if kind == "code" or (kind == "number" and kinds[j] == "levels") else kind
+        return [kinds[j] for j in positions]
 
     def numbers(self, positions: Sequence[int]) -> Floats:
         """Return these columns as float64, with NaN for gaps. The result may be the user's own memory."""
@@ -169,22 +158,21 @@ class Frame(ABC):
     def _parse(self, j: int) -> Floats:
         indices, distinct = factorize(self.column(j))
         texts = [cell for cell in distinct if isinstance(cell, str)]
-        spelled = dict(zip(texts, read_numbers(texts), strict=True))
-        if strays := [text for text in texts if spelled[text] is None]:
-            raise InputError(
-                f"Column {self.name(j)!r} holds numbers, but has the value {listing(strays[:1])}. "
-                "Correct it, or name the column in `categorical` at the first fit."
-            )
+        numbers = map(float, texts) if all(map(_ORDINARY.fullmatch, texts)) else self._read_texts(j, texts)
+        spelled = dict(zip(texts, numbers, strict=True))
         return np.array([*(spelled.get(cell, cell) for cell in distinct), np.nan], np.float64)[indices]
 
+    def _read_texts(self, j: int, texts: list[str]) -> list[float]:
+        from everselect.io.column_types import NumberFormat, as_arrow
 
-def _kind_of_objects(cells: list[Any]) -> CellKind:
-    if all(isinstance(cell, date | time | np.datetime64) for cell in cells):
-        return "time"
-    n_numbers = sum(isinstance(cell, Real | Decimal | timedelta) and not isinstance(cell, bool) for cell in cells)
-    if n_numbers == len(cells):
-        return "number"
-    return "mixed" if 2 * n_numbers > len(cells) and any(isinstance(cell, str) for cell in cells) else "category"
+        number_format = NumberFormat()
+        numbers, is_stray = number_format.read(as_arrow(texts))
+        if is_stray.any():
+            raise InputError(
+                f"Column {self.name(j)!r} holds numbers, but {number_format.fault(texts[is_stray.argmax()].strip())}. "
+                "Correct it, or name the column in `categorical` at the first fit."
+            )
+        return list(numbers)
 
 
 def _stored_in_array(dtype: Any) -> _Stored:
@@ -246,9 +234,6 @@ class _DataFrame(Frame):
         if dtype in (nw.Categorical, nw.Enum):
             return "levels"
         return text if dtype == nw.String else "category" if dtype in (nw.Boolean, nw.Binary) else "objects"
-
-    def _cell(self, row: int, j: int) -> Any:
-        return self._frame.get_column(self._labels[j]).item(row)
 
     def _keep_rows(self, start: int, stop: int) -> None:
         self._frame = self._frame[start:stop]

@@ -9,11 +9,11 @@ from typing import Any
 import arff
 
 from everselect.errors import InputError
+from everselect.io.column_types import TIMESTAMP
 from everselect.io.tables.columnar import TypedParts
 from everselect.io.tables.decoding import TextFile
-from everselect.io.tables.header import distinct_names
+from everselect.io.tables.names import distinct_names
 from everselect.io.tables.records import copy_rows
-from everselect.knowledge.column_types import TIMESTAMP
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"""(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)""")

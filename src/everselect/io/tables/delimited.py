@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from everselect.errors import InputError
+from everselect.io.column_types import MISSING_WORDS, NUMBER
 from everselect.io.tables.decoding import SAMPLE_BYTES, TextFile, line_feeds
 from everselect.io.tables.header import Record, find_layout
 from everselect.io.tables.source import (
@@ -25,7 +26,6 @@ from everselect.io.tables.source import (
     rows_per_chunk,
     too_long,
 )
-from everselect.knowledge.column_types import MISSING_WORDS, NUMBER
 from everselect.knowledge.limits import MAX_CELL_LENGTH
 
 _NONE = "\x1f"  # stands in for the separator of a file with one column

@@ -1,16 +1,15 @@
-"""A table's header: finding it among a file's first rows, and matching its names to the known ones."""
+"""Finding a table's header among a file's first rows, past any title and above any units."""
 
 import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from fnmatch import fnmatchcase
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from everselect.errors import InputError
+from everselect.io.column_types import MISSING_WORDS, NUMBER_LIKE
+from everselect.io.tables.names import fold
 from everselect.io.tables.source import CHUNK_BYTES, ExpectedNames, Layout, ReadOptions, check_width
-from everselect.knowledge.column_types import MISSING_WORDS, NUMBER_LIKE
 from everselect.wording import listing
 
 _HEAD_ROWS = 200
@@ -149,91 +148,3 @@ def _looks_like_data(header: list[str], row: list[str], known: set[str]) -> bool
     numbers = [cell.strip() for cell in header if _NUMBER.fullmatch(cell) and fold(cell) not in known]
     numbered = numbers == [str(number) for number in range(len(numbers))] and len(numbers) > 1  # as pandas does
     return not numbered and 2 * len(numbers) > sum(bool(_NUMBER.fullmatch(cell)) for cell in row) > 0
-
-
-def fold(name: str) -> str:
-    """Reduce a name to what remains when letter case and stray spaces are disregarded."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def default_name(position: int) -> str:
-    return f"column_{position + 1}"
-
-
-def matching(text: str, names: Collection[str], open_to: Collection[str] | None = None) -> list[str]:
-    """Return the one column of that name, or else those that it matches with `*` for any letters and `?` for one.
-
-    A pattern takes only the columns that are `open_to` it, if those are given.
-    """
-    alike = [text] if text in names else [name for name in names if fold(name) == fold(text)]
-    if alike or not {"*", "?"}.intersection(text):
-        return alike if len(alike) == 1 else []
-    pattern = fold(text).replace("[", "[[]")  # Brackets hold units far more often than sets of letters.
-    return [name for name in (names if open_to is None else open_to) if fnmatchcase(fold(name), pattern)]
-
-
-def match_names(file: str, names: Sequence[str], wanted: Collection[str]) -> list[str]:
-    """Give each column the spelling that it has in `wanted`. Exact matches are settled first."""
-    present, known = set(names), set(wanted)
-    found, sought = defaultdict(list), defaultdict(list)
-    for name in names:
-        if name not in known:
-            found[fold(name)].append(name)
-    for name in dict.fromkeys(wanted):
-        if name not in present:
-            sought[fold(name)].append(name)
-    spelling = {}
-    for key in filter(found.__contains__, sought):
-        if len(found[key]) > 1 or len(sought[key]) > 1:
-            raise InputError(
-                f"{file}: it is ambiguous how {listing(found[key])} in the header matches {listing(sought[key])}. "
-                "Spell the names exactly."
-            )
-        spelling[found[key][0]] = sought[key][0]
-    return [spelling.get(name, name) for name in names]
-
-
-def distinct_names(file: str, names: Sequence[str], needed: Collection[str] | None) -> list[str]:
-    """Refuse a repeated name that is needed (all are, given None), and number the other repeats."""
-    seen: dict[str, int] = {}
-    for position, name in enumerate(names):
-        if name in seen and (needed is None or name in needed):
-            raise InputError(
-                f"{file}: columns {seen[name] + 1} and {position + 1} are both named {name!r}. "
-                "Rename one, or pass --header-line or --no-header if that line is not the header."
-            )
-        while name in seen:
-            name = f"{name}_{position + 1}"
-        seen[name] = position
-    return list(seen)
-
-
-def names_by_position(file: str, width: int, orders: Sequence[Sequence[str]], label: str | None) -> list[str]:
-    """Name the columns of a later batch that has no header, by the first of the `orders` that is as wide."""
-    numbered = [default_name(position) for position in range(width)]
-    choices = [list(order) for order in orders]
-    for names in choices:
-        if label is not None and label not in names:
-            names.insert(numbered.index(label) if label in numbered else len(names), label)
-        if len(names) == width:
-            return names
-    if set(choices[0]) <= set(numbered):  # the first table had no header either
-        return numbered
-    raise InputError(
-        f"{file} has {width} columns, but with --no-header it must have these {len(choices[0])} in this order: "
-        f"{listing(choices[0])}. Add a header to match columns by name."
-    )
-
-
-def rename_by_position(
-    file: str, names: Sequence[str], free: Sequence[int], orders: Sequence[Sequence[str]]
-) -> list[str]:
-    """Give the columns at `free` the names of the first of the `orders` that is as wide."""
-    for order in orders:
-        if len(order) == len(free):
-            renamed = dict(zip(free, order, strict=True))
-            return [renamed.get(position, name) for position, name in enumerate(names)]
-    raise InputError(
-        f"{file} has {len(free)} columns, but must have {len(orders[0])}: the first table had no column names, so they "
-        "are matched by position. Remove the others, or name them with --label or --id."
-    )

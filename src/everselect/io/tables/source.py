@@ -1,7 +1,7 @@
 """What every file format takes and offers: the user's options, a header, and blocks of cells that know their place."""
 
 import io
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -110,10 +110,6 @@ class Block:
         cell = f" ({self.address(line, position)})" if self.address else ""
         return f"{self.file}, column {column!r}, {self.unit} {line}{cell}"
 
-    def stack(self, positions: Sequence[int]) -> pl.Series:
-        """Put columns end to end, so that a wide table costs one call and not one per column."""
-        return pl.concat([self.cells[position] for position in positions], rechunk=False)
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -157,7 +153,8 @@ def rows_per_chunk(width: int, text_per_row: float = 0) -> int:
 
 
 def check_width(file: str, width: int) -> None:
-    if width > MAX_COLUMNS:
+    """Spare the work on a file that is far too wide. The selector has the exact limit, and a summary is wider."""
+    if width > 5 * MAX_COLUMNS:
         raise InputError(
             f"{file} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Remove columns, or transpose the table if its rows and columns are swapped."
@@ -168,11 +165,3 @@ def too_long(place: str, hint: str = "") -> InputError:
     return InputError(
         f"{place}: a cell has more than {MAX_CELL_LENGTH:,} characters, which is the limit. Shorten it{hint}."
     )
-
-
-def check_lengths(block: Block, names: Mapping[int, str]) -> None:
-    for position, name in names.items():
-        cells = block.cells[position]
-        if cells.dtype == pl.String and (cells.str.len_bytes() > MAX_CELL_LENGTH).any():
-            for row in (cells.str.len_chars() > MAX_CELL_LENGTH).arg_true().head(1):
-                raise too_long(block.place(row, position, name), ", or leave the column out with --ignore")

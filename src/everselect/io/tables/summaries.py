@@ -64,7 +64,7 @@ def read_summary(path: str | os.PathLike[str], encoding: str | None = None) -> S
     """Read what `write_summary` wrote, also after a spreadsheet has saved it again."""
     options = ReadOptions(encoding)
     try:
-        with open_table(path, options) as table:
+        with open_table(path, options, kinds={}) as table:
             header = table.header
         if lacking := [name for name in [*_TEXTS, "count", "class_id", "step", "order"] if name not in header]:
             raise ValueError(f"it lacks the column {lacking[0]!r}")

@@ -16,10 +16,10 @@ import pyarrow.parquet as pq
 
 from everselect.atomic import replacing
 from everselect.errors import InputError
+from everselect.io.column_types import NUMBER
 from everselect.io.tables.cells import as_text, is_plain, seconds
 from everselect.io.tables.source import check_format, format_by_suffix
 from everselect.io.tables.workbook_writing import Choices, workbook_writer
-from everselect.knowledge.column_types import NUMBER
 from everselect.wording import listing
 
 FORMULA = r"^[=+@\t\r-]."  # what a spreadsheet runs, if it is not a number
