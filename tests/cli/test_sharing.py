@@ -43,3 +43,11 @@ def test_refusals_change_nothing(kb, run, refused):
     assert "not a summary" in refused("absorb new.kb a.csv quiet.csv")
     assert "everselect set" in refused("absorb plant.kb a.csv --max-features 1")
     assert "nowhere" in refused("freeze plant.kb -o nowhere/m.onnx")
+
+
+def test_absorb_takes_an_encoding(kb, run):
+    run("rename plant.kb idle čeká")
+    run("share plant.kb -o a.csv")
+    Path("a.csv").write_bytes(Path("a.csv").read_text(encoding="utf-8").encode("iso8859_2"))
+    run("absorb b.kb a.csv --encoding iso8859_2")
+    assert "čeká" in load("b.kb").classes_

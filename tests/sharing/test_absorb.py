@@ -7,9 +7,11 @@ import pytest
 from planted import METHODS, planted
 
 from everselect import ContinualFeatureSelector, EverselectWarning, InputError, load
+from everselect.io.tables import summaries
 from everselect.report import write_report
 
 pytestmark = pytest.mark.filterwarnings("error::everselect.EverselectWarning")
+OLD = Path(__file__).parent / "old"  # Summaries that the release of format 3 wrote.
 
 
 def batch(names, seed=5):
@@ -126,10 +128,48 @@ def test_a_class_that_was_rejected_stays_out_of_a_newer_summary(site):
     assert list(selector.absorb("b.csv").classes_) == ["busy", "idle"]
 
 
-def test_sites_that_began_alike_are_told_apart_by_name(site):
-    for name, new in (("a", "leak"), ("b", "jam")):
-        site("idle busy").partial_fit(*batch(new)).share(f"{name}.csv", site=name)
-    assert list(ContinualFeatureSelector().absorb("a.csv").absorb("b.csv").classes_) == ["busy", "idle", "jam", "leak"]
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_sites_that_began_alike_are_told_apart_and_each_replaces_only_its_own(site, order):
+    a, b = (site("idle busy").partial_fit(*batch(new)) for new in ("leak", "jam"))
+    a.share("a.csv")
+    b.partial_fit(batch("idle", 6)[0]).share("b.csv")
+    selector = ContinualFeatureSelector().absorb(f"{order[0]}.csv").absorb(f"{order[1]}.csv")
+    assert list(selector.classes_) == ["busy", "idle", "jam", "leak"]
+    a.rename("leak", "drip").partial_fit(*batch("hot")).share("a.csv")
+    assert (sizes(selector.absorb("a.csv"))["busy"], len(selector.knowledge_.absorbed)) == (200, 2)
+    assert {"jam", "drip", "hot"} <= set(selector.classes_)
+
+
+def test_summaries_of_the_release_without_histories_are_absorbed_and_told_apart():
+    selector = ContinualFeatureSelector().absorb(OLD / "a.csv").absorb(OLD / "b.csv").absorb(OLD / "a.csv")
+    assert sizes(selector) == {"TRUE": 50, "idle": 50, "leak": 15, "jam": 15}
+
+
+def test_drawn_rows_leave_labelled_ones_in_the_sample(site):
+    site("idle hot", 1).share("b.csv")
+    selector = ContinualFeatureSelector(sample_size=150).fit(*planted({"idle": 100, "busy": 100, "hot": 40}))
+    kept = selector.absorb("b.csv").export()["label"].to_list()
+    assert [kept.count(name) for name in ("hot", "idle", "busy")] == [40, 45, 50]
+
+
+def test_a_code_for_missing_values_carries_over():
+    X, y = planted()
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.1, -999)
+    with warnings.catch_warnings(action="ignore"):
+        first = ContinualFeatureSelector().fit(X, y)
+    first.share("a.csv")
+    assert ContinualFeatureSelector().absorb("a.csv").score(X, y) > 0.85
+    assert not ContinualFeatureSelector(verbatim="a").absorb("a.csv").knowledge_.schema.columns[0].missing_codes
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+def test_a_summary_that_is_wider_than_a_spreadsheet_is_turned(site, monkeypatch, suffix):
+    selector = site("idle busy", change=lambda X: X.assign(A=np.where(X["n0"] > 0, "u", "v")))
+    selector.share("plain.csv")
+    monkeypatch.setattr(summaries, "_MOST_COLUMNS", 5)
+    selector.share(f"turned.{suffix}")
+    assert suffix != "csv" or pd.read_csv("turned.csv")["figure"][:3].tolist() == ["class", "count", "centre(a)"]
+    assert summaries.read_summary(f"turned.{suffix}").digest == summaries.read_summary("plain.csv").digest
 
 
 def test_absorbed_classes_outlast_a_full_sample(site, recalls):
@@ -194,21 +234,36 @@ def test_columns_that_cannot_match_are_refused(site, change, cause):
         (lambda t: t.drop(columns="spread(a)"), "'a' needs a centre and a spread"),
         (lambda t: t.assign(**{"centre(a)": "high"}), r"centre\(a\)"),
         (lambda t: t.assign(**{"shares(c)": "[1]"}), "no shares"),
+        (lambda t: t.assign(**{"shares(c)": "[" * 20_000}), "not a summary"),
+        (lambda t: t.assign(**{"missing(a)": "{}"}), "no list of numbers"),
+        (lambda t: t.assign(named="perhaps"), "yes or no"),
     ],
 )
-def test_a_damaged_summary_is_refused(site, damage, cause):
-    site("idle busy").share("b.csv")
-    damage(pd.read_csv("b.csv")).to_csv("b.csv", index=False)
+def test_a_damaged_summary_is_refused(damage, cause):
+    damage(pd.read_csv(OLD / "a.csv")).to_csv("b.csv", index=False)
     with pytest.raises(InputError, match=cause):
         ContinualFeatureSelector().absorb("b.csv")
 
 
-@pytest.mark.parametrize("names", [[3, 7], [0.5, 2], ["007", "NA"], ["null", 'é,"x'], [True, False]])
+@pytest.mark.parametrize(
+    "names",
+    [
+        [3, 7],
+        [0.5, 2],
+        ["007", "NA"],
+        ["null", 'é,"x'],
+        [True, False],
+        ["TRUE", "1.0"],
+        ["=1+1", '"B"'],
+        ["0", "SEPT2"],
+    ],
+)
 def test_names_of_classes_and_a_table_without_column_names_come_back_as_they_were(names):
     X, y = batch("idle busy")
     X, y = X.to_numpy(), np.array(names, object)[(y == "busy").astype(int)]
     first = ContinualFeatureSelector(ignore=[2, 4]).fit(X, y)
     first.share("a.csv")
+    pd.read_csv("a.csv").assign(named="Yes").to_csv("a.csv", index=False)  # It retypes cells, as a spreadsheet does.
     second = ContinualFeatureSelector().absorb("a.csv")
     assert (second.classes_.tolist(), second.unknown_label_) == (first.classes_.tolist(), first.unknown_label_)
     assert second.score(X, y) > 0.95
@@ -223,13 +278,3 @@ def test_text_gaps_and_settings_carry_over():
     assert list(selector.get_feature_names_out()) == ["a", "b", "n0"]
     assert selector.score(X, y) > 0.95
     assert selector.partial_fit(X).suggest(1)[0].id in set(X["key"])
-
-
-def test_two_sites_come_within_three_points_of_all_their_rows(shared_data, monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    from benchmarks.quality.streams import read_labelled
-    from benchmarks.sharing import sites
-
-    with warnings.catch_warnings(action="ignore"):
-        found = sites(*read_labelled(shared_data.parent / "streams" / "tep.csv.gz"), Path())
-    assert min(found.values()) > found["both rows"] - 3

@@ -135,3 +135,41 @@ def test_a_small_class_is_warned_of_and_an_empty_selection_refused(site):
         ContinualFeatureSelector().fit(*planted(known(hot=5))).to_onnx("m.onnx")
     with pytest.raises(InputError, match="No column is selected"):
         site("idle").to_onnx("none.onnx")
+
+
+def test_a_text_is_read_as_predict_reads_it():
+    X, y = planted()
+    X["a"] = pd.Series(y).map({"idle": "ok  ", "busy": "a.b (é)", "hot": "1"})
+    selector = ContinualFeatureSelector(keep="a").fit(X[["a", "n0"]], y)
+    rows = pd.DataFrame({"a": ["ok", " ok\t", "\u00a0ok\r\n", "a.b (e\u0301)", "axb (é)", 1, 1.0, "o k"], "n0": 0.0})
+    expected = ["idle"] * 3 + ["busy", "unknown", "hot", "hot", "unknown"]
+    assert frozen(selector, rows)[0].tolist() == selector.predict(rows).tolist() == expected
+
+
+@pytest.mark.parametrize("with_text", [False, True])
+def test_rows_of_a_rejected_class_stay_unknown(with_text):
+    def rows(seed):
+        X, y = planted(known(300), seed=seed)
+        X = X[["a", "b"]].assign(a=X["a"] - 7 * (y == "busy"), c=np.where(X["n0"] > 0, "u", "v"))
+        return X.iloc[:, : 2 + with_text], y
+
+    X, y = rows(1)
+    selector = ContinualFeatureSelector(keep=list(X.columns)).fit(*rows(0)).reject("busy")
+    theirs, ours = frozen(selector, X)[0], selector.predict(X)
+    assert np.mean(ours[y == "busy"] == "unknown") > 0.8
+    assert np.mean(theirs == ours) > 0.95
+
+
+@pytest.mark.parametrize("n_others", [0, 200])
+def test_no_figure_of_the_file_gives_a_columns_largest_value(n_others):
+    """Thresholds between 0 and the largest value are drawn on a grid, and a mean and a spread may be its alone."""
+    (X, y), top = overlapping(0), 375_494.71
+    X["pay"] = np.where(np.arange(len(X)) <= n_others, top, 0)
+    ContinualFeatureSelector(keep=["a", "pay"], verbatim="pay").fit(X[["a", "pay"]], y).to_onnx("m.onnx")
+    graph = onnx.load("m.onnx").graph
+    (thresholds,) = (onnx.numpy_helper.to_array(a.t) for node in graph.node for a in node.attribute if a.HasField("t"))
+    places = np.unique(thresholds[thresholds > 100]) / top * 2**17
+    assert np.sum(np.abs(places - places.round()) < 0.01) <= len(places) / 10
+    assert len(places) > 100 or not n_others
+    figures = np.concatenate([onnx.numpy_helper.to_array(t).ravel() for t in graph.initializer if t.data_type == 11])
+    assert not np.isclose(figures[:, None], [X["pay"].mean(), 1 / X["pay"].std(ddof=0)], rtol=1e-5, atol=0).any()

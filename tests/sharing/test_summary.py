@@ -128,3 +128,16 @@ def test_chunks_give_the_same_file():
     chunks = Chunks(lambda: ((X[i : i + 70], y[i : i + 70]) for i in range(0, 300, 70)))
     ContinualFeatureSelector().fit(chunks).share("chunks.csv")
     assert Path("whole.csv").read_bytes() == Path("chunks.csv").read_bytes()
+
+
+@pytest.mark.parametrize("write", ["share", "to_onnx"])
+def test_nothing_is_written_that_loses_the_rare_categories_and_the_remedy_works(write):
+    if write == "to_onnx":
+        pytest.importorskip("onnxruntime")
+    y, rng = np.arange(1200) % 3, np.random.default_rng(0)
+    X = pd.DataFrame({"part": [f"p{i % 150}" for i in range(1200)], "z": rng.normal(size=1200)})
+    selector = ContinualFeatureSelector(keep="part").fit(X, y)
+    with pytest.raises(InputError, match=r"lose \d+ points.*categories of 'part'.*Lower `min_rows`"):
+        getattr(selector, write)("out.csv")
+    assert not Path("out.csv").exists()
+    getattr(selector, write)("out.csv", min_rows=5)

@@ -1,4 +1,7 @@
-"""A summary as a table with one line a ball, which a person can read."""
+"""A summary as a table with one line a ball, which a person can read.
+
+One that would be wider than a spreadsheet is turned: it has a column for each ball, and a line for each figure.
+"""
 
 from __future__ import annotations
 
@@ -11,45 +14,50 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from everselect.addresses import shown
 from everselect.errors import InputError
-from everselect.io.tables.source import ReadOptions
-from everselect.io.tables.table import open_table
+from everselect.geometry.arrays import Array, Floats
+from everselect.io.tables.source import ExpectedNames, ReadOptions
+from everselect.io.tables.table import open_source
 from everselect.io.tables.writing import open_writer
 from everselect.knowledge.classes import Name, as_text
 from everselect.knowledge.schema import LARGEST
 from everselect.knowledge.summaries import Ball, Summary
 
-_TEXTS = ["site", "state", "class", "class_type", "named"]
+_REQUIRED = ["site", "state", "class", "class_type", "named", "count", "class_id", "step", "order"]
 _MOST_ROWS = 1_000_000
+_MOST_COLUMNS = 16_384  # Those of a spreadsheet.
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_PLAIN = re.compile(rf"(?i)(?!(?:true|false|na|nan|null|none|(?:{_MONTH})[a-z]*[ -]?\d.*)$)[a-z](?:[\w -]*\w)?")
+_PLAIN = re.compile(rf"(?i)(?!(?:true|false|na|nan|null|none|(?:{_MONTH})[a-z]*[ -]?\d.*)$)[^\W\d](?:[\w -]*\w)?")
 
 
 def write_summary(summary: Summary, path: str | os.PathLike[str]) -> list[str]:
     """Write the table, and return the writer's warnings."""
     balls, n = summary.balls, len(summary.balls)
-    names, named = zip(*(summary.classes[ball.label] for ball in balls), strict=True)
-    texts, types = zip(*map(_spelled, names), strict=True)
-    table: dict[str, Any] = {"class": texts, "count": [ball.size for ball in balls]}
+    ids = [ball.label for ball in balls]
+    texts, types = zip(*(_spelled(summary.classes[id][0]) for id in ids), strict=True)
+    figures: dict[str, Any] = {"class": texts, "count": [ball.size for ball in balls]}
     centres, spreads, gaps = np.array([ball[2:5] for ball in balls]).transpose(1, 2, 0).copy()
     for j, column in enumerate(summary.columns):
         if j in balls[0].shares:
-            table[f"shares({column})"] = [json.dumps(ball.shares[j], ensure_ascii=False) for ball in balls]
+            figures[f"shares({column})"] = [json.dumps(ball.shares[j], ensure_ascii=False) for ball in balls]
         else:
-            table[f"centre({column})"], table[f"spread({column})"] = centres[j], spreads[j]
+            figures[f"centre({column})"], figures[f"spread({column})"] = centres[j], spreads[j]
         if gaps[j].any():
-            table[f"gaps({column})"] = gaps[j]
+            figures[f"gaps({column})"] = gaps[j]
         if j in summary.missing_codes:
-            table[f"missing({column})"] = [json.dumps(summary.missing_codes[j])] * n
-    ids = [ball.label for ball in balls]
-    table |= {"order": [ball.order for ball in balls], "class_id": ids, "class_type": types}
-    table |= {"named": ["yes" if given else "no" for given in named]}
-    table |= {"site": [summary.site] * n, "step": [summary.step] * n, "state": [summary.state] * n}
-    # It may be long, so only each class's first line has it.
-    table["history"] = [summary.history if i == 0 or ids[i] != ids[i - 1] else None for i in range(n)]
-    table |= {"n_positional": [summary.n_positional] * n} if summary.n_positional else {}
+            figures[f"missing({column})"] = [json.dumps(summary.missing_codes[j])] * n
+    figures |= {"order": [ball.order for ball in balls], "class_id": ids, "class_type": types}
+    figures["named"] = ["yes" if summary.classes[id][1] else "no" for id in ids]
+    figures |= {"site": [summary.site] * n, "step": [summary.step] * n, "state": [summary.state] * n}
+    # It may be long, so only each class's first ball has it.
+    figures["history"] = [summary.history if i == 0 or ids[i] != ids[i - 1] else None for i in range(n)]
+    figures |= {"n_positional": [summary.n_positional] * n} if summary.n_positional else {}
+    table = pl.DataFrame(figures, nan_to_null=True)
+    if table.width > _MOST_COLUMNS:
+        table = table.transpose(include_header=True, header_name="figure", column_names=[f"ball {i}" for i in range(n)])
     with open_writer(path) as writer:
-        writer.write(pl.DataFrame(table, nan_to_null=True))
+        writer.write(table)
     return writer.warnings
 
 
@@ -62,72 +70,71 @@ def _spelled(name: Name) -> tuple[str, str]:
 
 def read_summary(path: str | os.PathLike[str], encoding: str | None = None) -> Summary:
     """Read what `write_summary` wrote, also after a spreadsheet has saved it again."""
-    options = ReadOptions(encoding)
+    name = shown(os.fspath(path))
+    with open_source(os.fspath(path), name, ReadOptions(encoding), ExpectedNames(_REQUIRED)) as source:
+        header, parts = source.layout.names, [np.empty((len(source.layout.names), 0), object)]
+        if header[0] != "figure" and "class_id" not in header:  # It may be a huge table of rows.
+            raise InputError(f"{name} is not a summary as `share` writes it: it lacks the column 'class_id'.")
+        for block in source.blocks(range(len(header)), verbatim=True):
+            texts = pl.concat([cells.cast(pl.String) for cells in block.cells.values()]).replace("", None)
+            parts.append(texts.to_numpy().reshape(len(header), -1))
+    cells = np.hstack(parts)
+    figures = zip(cells[0], cells[1:].T, strict=True) if header[0] == "figure" else zip(header, cells, strict=True)
     try:
-        with open_table(path, options, kinds={}) as table:
-            header = table.header
-        if lacking := [name for name in [*_TEXTS, "count", "class_id", "step", "order"] if name not in header]:
-            raise ValueError(f"it lacks the column {lacking[0]!r}")
-        with open_table(path, options, text=_TEXTS, label="class") as table:
-            return _parse(pl.concat(table.chunks()), Path(path).name)
-    except InputError:
-        raise
-    except (ValueError, RecursionError, pl.exceptions.PolarsError) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(f"{os.fspath(path)} is not a summary as `share` writes it: {cause}.") from None
+        return _parse({key: own for key, own in figures if key}, Path(path).name)
+    except (ValueError, RecursionError, OverflowError) as error:
+        raise InputError(f"{name} is not a summary as `share` writes it: {str(error)[:200]}.") from None
 
 
-def _parse(table: pl.DataFrame, source: str) -> Summary:
-    cells = table.to_dict()
-
-    def numbers(names: list[str], low: float, high: float, blank: float = np.nan) -> Any:
-        found, places = np.full((len(names), len(table)), np.nan), [i for i, name in enumerate(names) if name in cells]
-        found[places] = table[[names[i] for i in places]].cast(pl.Float64).to_numpy().T if places else 0
-        found[np.isnan(found)] = blank
-        if (beyond := ((found < low) | (found > high)).any(axis=1)).any():
-            raise ValueError(f"{names[beyond.argmax()]!r} must be from {low:g} to {high:g}")
-        return found
-
-    if empty := [name for name in _TEXTS if table[name].has_nulls()]:
+def _parse(figures: dict[str, Array], source: str) -> Summary:
+    """`figures` has a text or None for each ball."""
+    if lacking := [name for name in _REQUIRED if name not in figures]:
+        raise ValueError(f"it lacks the column {lacking[0]!r}")
+    if empty := [name for name in _REQUIRED if not all(figures[name])]:
         raise ValueError(f"{empty[0]!r} has an empty cell")
-    if table.select("site", "step", "state").n_unique() != 1:
+    if len(set(zip(figures["site"], figures["step"], figures["state"], strict=True))) != 1:
         raise ValueError("its lines are not all of one site and step")
-    columns = [found[1] for name in cells if (found := re.fullmatch(r"(?s)(?:centre|shares)\((.*)\)", name))]
+    columns = [found[1] for name in figures if (found := re.fullmatch(r"(?s)(?:centre|shares)\((.*)\)", name))]
     if not columns or len(set(columns)) < len(columns):
         raise ValueError("each column needs either a centre or shares")
-    centres = numbers([f"centre({name})" for name in columns], -LARGEST, LARGEST).T
-    spreads = numbers([f"spread({name})" for name in columns], 0, LARGEST).T
-    gaps = numbers([f"gaps({name})" for name in columns], 0, 1, 0).T
+    centres = _numbers(figures, [f"centre({name})" for name in columns], -LARGEST, LARGEST).T
+    spreads = _numbers(figures, [f"spread({name})" for name in columns], 0, LARGEST).T
+    gaps = np.nan_to_num(_numbers(figures, [f"gaps({name})" for name in columns], 0, 1)).T
     if (alone := (np.isnan(centres) != np.isnan(spreads)).any(axis=0)).any():
         raise ValueError(f"{columns[alone.argmax()]!r} needs a centre and a spread, or neither")
     texts, codes = (
-        {j: cells[key] for j, name in enumerate(columns) if (key := f"{figure}({name})") in cells}
-        for figure in ("shares", "missing")
+        {j: figures[key] for j, name in enumerate(columns) if (key := f"{kind}({name})") in figures}
+        for kind in ("shares", "missing")
     )
-    ids, steps, orders = numbers(["class_id", "step", "order"], 0, 1e9, -1).astype(int).tolist()
-    (sizes,) = numbers(["count"], 1, _MOST_ROWS, 0).astype(int).tolist()
+    whole = np.nan_to_num(_numbers(figures, ["class_id", "step", "order", "n_positional"], 0, _MOST_ROWS))
+    ids, steps, orders, widths = whole.astype(int).tolist()
+    sizes = _numbers(figures, ["count"], 1, _MOST_ROWS)[0].astype(int).tolist()
     if sum(sizes) > _MOST_ROWS:
         raise ValueError(f"it counts more than {_MOST_ROWS:,} rows")
     classes: dict[int, tuple[Name, bool]] = {}
-    for id, (text, kind, named) in zip(ids, table.select("class", "class_type", "named").rows(), strict=True):
+    for id, text, kind, named in zip(ids, figures["class"], figures["class_type"], figures["named"], strict=True):
         if (named := named.strip().lower()) not in ("yes", "no"):
             raise ValueError(f"'named' must be yes or no, but is {named!r}")
         name = _as_name(text, kind.strip().lower())
         if classes.setdefault(id, (name, named == "yes"))[0] != name:
             raise ValueError(f"the class_id {id} has two names")
-    shares = [{j: _shares(own[i]) for j, own in texts.items()} for i in range(len(table))]
-    return Summary(
-        table["site"][0],
-        steps[0],
-        table["state"][0],
-        next(filter(None, cells.get("history", ())), ""),
-        columns,
-        {j: _codes(own[0]) for j, own in codes.items()},
-        classes,
-        list(map(Ball, ids, sizes, centres, spreads, gaps, shares, orders)),
-        int(numbers(["n_positional"], 0, 1e6, 0)[0, 0]),
-        source,
-    )
+    shares = [{j: _shares(own[i]) for j, own in texts.items()} for i in range(len(ids))]
+    balls = list(map(Ball, ids, sizes, centres, spreads, gaps, shares, orders))
+    origin = figures["site"][0], steps[0], figures["state"][0], next(filter(None, figures.get("history", ())), "")
+    return Summary(*origin, columns, {j: _codes(own[0]) for j, own in codes.items()}, classes, balls, widths[0], source)
+
+
+def _numbers(figures: dict[str, Array], names: list[str], low: float, high: float) -> Floats:
+    """Return a line for each name, with NaN for what is empty or absent."""
+    numbers = np.full((len(names), len(figures["class"])), np.nan)
+    if present := [i for i, name in enumerate(names) if name in figures]:
+        texts = pl.Series(np.concatenate([figures[names[i]] for i in present]).tolist(), dtype=pl.String)
+        read = texts.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        if len(wrong := (texts.is_not_null() & ~read.is_between(low, high).fill_null(False)).arg_true()):
+            name = names[present[wrong[0] // numbers.shape[1]]]
+            raise ValueError(f"{name!r} must be a number from {low:g} to {high:g}, but has {texts[wrong[0]]!r}")
+        numbers[present] = read.to_numpy().reshape(len(present), -1)
+    return numbers
 
 
 def _as_name(text: str, kind: str) -> Name:
@@ -135,20 +142,17 @@ def _as_name(text: str, kind: str) -> Name:
         return str(json.loads(text)) if kind == "quoted" and text.startswith('"') else text
     if not isinstance(number := json.loads(text.lower().replace(",", ".")), int | float) or not abs(number) < np.inf:
         raise ValueError(f"the class {text!r} is no number")
-    return number
+    return int(number) if isinstance(number, float) and number.is_integer() else number
 
 
-def _codes(cell: object) -> tuple[float, ...]:
-    codes = json.loads(str(cell or "[]"))
-    if not isinstance(codes, list) or not all(
-        isinstance(c, int | float) and abs(c) <= np.finfo(float).max for c in codes
-    ):
+def _codes(cell: str | None) -> tuple[float, ...]:
+    if not isinstance(codes := json.loads(cell or "[]"), list) or not all(isinstance(c, int | float) for c in codes):
         raise ValueError(f"{cell!r} is no list of numbers")
-    return tuple(map(float, codes))
+    return tuple(float(c) for c in codes if abs(c) < np.inf)
 
 
-def _shares(cell: object) -> dict[str, float]:
-    shares = json.loads(str(cell or "{}"))
+def _shares(cell: str | None) -> dict[str, float]:
+    shares = json.loads(cell or "{}")
     if not isinstance(shares, dict) or not all(
         k and isinstance(s, int | float) and 0 < s <= 1 for k, s in shares.items()
     ):
