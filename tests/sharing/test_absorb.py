@@ -162,14 +162,12 @@ def test_a_code_for_missing_values_carries_over():
     assert not ContinualFeatureSelector(verbatim="a").absorb("a.csv").knowledge_.schema.columns[0].missing_codes
 
 
-@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
-def test_a_summary_that_is_wider_than_a_spreadsheet_is_turned(site, monkeypatch, suffix):
-    selector = site("idle busy", change=lambda X: X.assign(A=np.where(X["n0"] > 0, "u", "v")))
-    selector.share("plain.csv")
-    monkeypatch.setattr(summaries, "_MOST_COLUMNS", 5)
-    selector.share(f"turned.{suffix}")
-    assert suffix != "csv" or pd.read_csv("turned.csv")["figure"][:3].tolist() == ["class", "count", "centre(a)"]
-    assert summaries.read_summary(f"turned.{suffix}").digest == summaries.read_summary("plain.csv").digest
+def test_a_summary_may_be_wider_than_a_table_and_keeps_the_names_of_its_columns(site):
+    site("idle busy").share("a.csv")
+    table, names = pd.read_csv("a.csv"), [" A", "A", *map(str, range(10_000))]
+    more = pd.DataFrame(1, table.index, [f"{figure}({name})" for name in names for figure in ("centre", "spread")])
+    table.join(more).to_csv("a.csv", index=False)
+    assert summaries.read_summary("a.csv").columns[5:] == names
 
 
 def test_absorbed_classes_outlast_a_full_sample(site, recalls):
@@ -278,3 +276,13 @@ def test_text_gaps_and_settings_carry_over():
     assert list(selector.get_feature_names_out()) == ["a", "b", "n0"]
     assert selector.score(X, y) > 0.95
     assert selector.partial_fit(X).suggest(1)[0].id in set(X["key"])
+
+
+def test_two_sites_come_within_three_points_of_all_their_rows(shared_data, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    from benchmarks.quality.streams import read_labelled
+    from benchmarks.sharing import sites
+
+    with warnings.catch_warnings(action="ignore"):
+        found = sites(*read_labelled(shared_data.parent / "streams" / "tep.csv.gz"), Path())
+    assert min(found.values()) > found["both rows"] - 3

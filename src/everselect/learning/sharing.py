@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from everselect.errors import InputError
 from everselect.geometry.arrays import Mask
 from everselect.knowledge.base import KnowledgeBase
@@ -12,7 +14,6 @@ from everselect.knowledge.rows import FIRST_SUMMARY, Rows, rank_in_group
 from everselect.knowledge.summaries import Summary, history_of, site_of, state_at
 from everselect.learning.context import Period
 from everselect.learning.edits.absorb import drawn_rows, with_summary
-from everselect.learning.first_fit import compacted
 from everselect.model.impute import completed
 from everselect.model.safe_balls import different_rows, safe_balls
 from everselect.model.trial import cause_and_remedy, shortfall
@@ -41,7 +42,7 @@ def summarise(period: Period, kb: KnowledgeBase, min_rows: int, site: str | None
         balls,
         0 if schema.named else len(schema.columns),
     )
-    _try(period, kb, summary, rows.take([label in shared for label in rows.labels.tolist()]), min_rows)
+    _try(period, kb, summary, rows.take(np.isin(rows.labels, list(shared))), min_rows)
     return summary
 
 
@@ -58,8 +59,8 @@ def _try(period: Period, kb: KnowledgeBase, summary: Summary, rows: Rows, min_ro
 
     columns = dict(enumerate(kb.schema.read))
     drawn = drawn_rows(period, kb, summary.balls, columns, FIRST_SUMMARY, 2 * n_each)
-    schema = with_summary(kb.schema.without(kb.schema.read, "blank"), summary, columns, drawn)
-    theirs = answers_rightly(replace(kb, schema=compacted(schema, drawn.values, drawn.labels), sample=drawn))
+    partner = KnowledgeBase.empty(kb.schema.without(kb.schema.read, "blank"), kb.classes, kb.features, kb.seed)
+    theirs = answers_rightly(replace(partner, schema=with_summary(partner, summary, columns, drawn), sample=drawn))
     tolerance = _TOLERANCE + period.settings.alarm_rate
     if not shortfall(kb, tried, theirs | True, theirs, tolerance):  # Not even against a source that never errs.
         return

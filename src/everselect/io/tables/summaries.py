@@ -1,7 +1,4 @@
-"""A summary as a table with one line a ball, which a person can read.
-
-One that would be wider than a spreadsheet is turned: it has a column for each ball, and a line for each figure.
-"""
+"""A summary as a table with one line a ball, which a person can read."""
 
 from __future__ import annotations
 
@@ -17,8 +14,8 @@ import polars as pl
 from everselect.addresses import shown
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Floats
+from everselect.io.tables.formats import open_source
 from everselect.io.tables.source import ExpectedNames, ReadOptions
-from everselect.io.tables.table import open_source
 from everselect.io.tables.writing import open_writer
 from everselect.knowledge.classes import Name, as_text
 from everselect.knowledge.schema import LARGEST
@@ -26,7 +23,6 @@ from everselect.knowledge.summaries import Ball, Summary
 
 _REQUIRED = ["site", "state", "class", "class_type", "named", "count", "class_id", "step", "order"]
 _MOST_ROWS = 1_000_000
-_MOST_COLUMNS = 16_384  # Those of a spreadsheet.
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _PLAIN = re.compile(rf"(?i)(?!(?:true|false|na|nan|null|none|(?:{_MONTH})[a-z]*[ -]?\d.*)$)[^\W\d](?:[\w -]*\w)?")
 
@@ -53,11 +49,8 @@ def write_summary(summary: Summary, path: str | os.PathLike[str]) -> list[str]:
     # It may be long, so only each class's first ball has it.
     figures["history"] = [summary.history if i == 0 or ids[i] != ids[i - 1] else None for i in range(n)]
     figures |= {"n_positional": [summary.n_positional] * n} if summary.n_positional else {}
-    table = pl.DataFrame(figures, nan_to_null=True)
-    if table.width > _MOST_COLUMNS:
-        table = table.transpose(include_header=True, header_name="figure", column_names=[f"ball {i}" for i in range(n)])
     with open_writer(path) as writer:
-        writer.write(table)
+        writer.write(pl.DataFrame(figures, nan_to_null=True))
     return writer.warnings
 
 
@@ -72,24 +65,21 @@ def read_summary(path: str | os.PathLike[str], encoding: str | None = None) -> S
     """Read what `write_summary` wrote, also after a spreadsheet has saved it again."""
     name = shown(os.fspath(path))
     with open_source(os.fspath(path), name, ReadOptions(encoding), ExpectedNames(_REQUIRED)) as source:
-        header, parts = source.layout.names, [np.empty((len(source.layout.names), 0), object)]
-        if header[0] != "figure" and "class_id" not in header:  # It may be a huge table of rows.
-            raise InputError(f"{name} is not a summary as `share` writes it: it lacks the column 'class_id'.")
+        header, parts = source.layout.names, []
+        if lacking := [key for key in _REQUIRED if key not in header]:
+            raise InputError(f"{name} is not a summary as `share` writes it: it lacks the column {lacking[0]!r}.")
         for block in source.blocks(range(len(header)), verbatim=True):
             texts = pl.concat([cells.cast(pl.String) for cells in block.cells.values()]).replace("", None)
             parts.append(texts.to_numpy().reshape(len(header), -1))
-    cells = np.hstack(parts)
-    figures = zip(cells[0], cells[1:].T, strict=True) if header[0] == "figure" else zip(header, cells, strict=True)
     try:
-        return _parse({key: own for key, own in figures if key}, Path(path).name)
+        cells = np.hstack([np.empty((len(header), 0)), *parts])
+        return _parse(dict(zip(header, cells, strict=True)), Path(path).name)
     except (ValueError, RecursionError, OverflowError) as error:
         raise InputError(f"{name} is not a summary as `share` writes it: {str(error)[:200]}.") from None
 
 
 def _parse(figures: dict[str, Array], source: str) -> Summary:
     """`figures` has a text or None for each ball."""
-    if lacking := [name for name in _REQUIRED if name not in figures]:
-        raise ValueError(f"it lacks the column {lacking[0]!r}")
     if empty := [name for name in _REQUIRED if not all(figures[name])]:
         raise ValueError(f"{empty[0]!r} has an empty cell")
     if len(set(zip(figures["site"], figures["step"], figures["state"], strict=True))) != 1:

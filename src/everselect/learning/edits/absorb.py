@@ -96,13 +96,7 @@ def _join(period: Period, kb: KnowledgeBase, summary: Summary, older: Absorbed |
     if ours.sample.n_rows:
         period.report(*_compare(ours, rows, summary.source))
 
-    codes = {
-        i: codes
-        for i, codes in summary.missing_codes.items()
-        if i in columns and _may_take_codes(kb.schema.columns[columns[i]], kb.sample.values[:, columns[i]], codes)
-    }
-    schema = with_summary(kb.schema, replace(summary, missing_codes=codes), columns, rows)
-    schema = schema if kb.records else compacted(schema, rows.values, rows.labels)
+    schema = with_summary(kb, summary, columns, rows)
     sample, gained = ours.sample.join(rows), np.zeros(classes.next_id + 1, np.int64)  # `UNKNOWN` indexes the last.
     np.add.at(gained, [item.id for item in taken], [item.size for item in taken])
     np.subtract.at(gained, [classes.successors[item.id] for item in replaced], [item.size for item in replaced])
@@ -117,21 +111,24 @@ def _join(period: Period, kb: KnowledgeBase, summary: Summary, older: Absorbed |
     return period.cover(add_columns(period, kb, members, schema.read, np.unique(rows.labels).tolist()), members)
 
 
-def _may_take_codes(column: Column, stored: Floats, codes: tuple[float, ...]) -> bool:
-    """Not if our own rows hold one as a value, or have gaps that may tell their class."""
-    return not (column.verbatim or np.isin(codes, stored).any() or (column.has_missing and not column.missing_codes))
-
-
-def with_summary(schema: Schema, summary: Summary, columns: dict[int, int], drawn: Rows) -> Schema:
-    """Take in the scales, categories and codes of missing values that a summary brings."""
-    changed, cells, measured = {}, drawn.values.T.copy(), ~drawn.unmeasured.T.copy()
+def with_summary(kb: KnowledgeBase, summary: Summary, columns: dict[int, int], drawn: Rows) -> Schema:
+    """Return the schema with the scales, categories, gaps and codes of missing values that a summary brings."""
+    texts = {
+        columns[i]: {code(text): text for ball in summary.balls for text in ball.shares[i]}
+        for i in columns.keys() & summary.balls[0].shares.keys()
+    }
+    schema = kb.schema.extended(drawn.values, texts, list(columns.values()))
+    has_gaps, changed = np.asarray((np.isnan(drawn.values) & ~drawn.unmeasured).any(axis=0)), {}
     for i, j in columns.items():
-        is_text = i in summary.balls[0].shares
-        texts = {code(text): text for ball in summary.balls for text in ball.shares[i]} if is_text else {}
-        changed[j] = column = schema.columns[j].extended(cells[j, measured[j]], texts)
-        if codes := summary.missing_codes.get(i):
-            changed[j] = replace(column, missing_codes=tuple(dict.fromkeys(column.missing_codes + codes)))
-    return schema.put(changed)
+        ours, codes = kb.schema.columns[j], summary.missing_codes.get(i, ())
+        # A code stays a value if our own rows hold it as one, or have gaps that may tell their class.
+        if codes and not ours.verbatim and (ours.missing_codes or not ours.has_missing):
+            codes = tuple(c for c in codes if c not in ours.missing_codes and c not in kb.sample.values[:, j])
+            changed[j] = replace(schema.columns[j], missing_codes=ours.missing_codes + codes)
+        if schema.columns[j].has_missing and not (ours.has_missing or has_gaps[j]):  # Unmeasured cells are no gaps.
+            changed[j] = replace(changed.get(j, schema.columns[j]), has_missing=False)
+    schema = schema.put(changed)
+    return schema if kb.sample.n_rows else compacted(schema, drawn.values, drawn.labels)
 
 
 def _match_columns(period: Period, schema: Schema, summary: Summary) -> dict[int, int]:

@@ -18,7 +18,7 @@ def dbscan(points: Floats, radius: float, min_rows: int) -> Integers:
     """
     if len(points) < min_rows:
         return np.full(len(points), -1)
-    rest, noise = np.arange(len(points)), len(points)
+    rest: Integers = np.arange(noise := len(points))
     # Most core rows have enough neighbours in a sample, which spares them the search of all rows.
     for step in sorted({max(1, len(points) // _SAMPLE_ROWS), 1}, reverse=True):
         rows = points[rest]

@@ -17,8 +17,7 @@ from everselect.geometry.arrays import Array, Floats
 from everselect.knowledge.schema import Schema, code
 
 _GAPS = ("", "nan", "None", "<NA>")  # onnxruntime passes each cell of an array of objects through `str`.
-_TRUTH = {"true": ("True", "TRUE", "1", "1.0"), "false": ("False", "FALSE", "0", "0.0")}
-_TRUTH |= {"1": ("True",), "0": ("False",)}
+_TRUTH = {"true": "True TRUE 1 1.0", "false": "False FALSE 0 0.0", "1": "True", "0": "False"}
 _PADDING = r"[\t-\r\x1c-\x1f\x85\p{Z}]*"  # What `str.strip` removes, as RE2 spells it.
 
 
@@ -63,7 +62,7 @@ class Graph:
         slots = {text: 1 for text in _GAPS if text not in known}
         is_truth = set(known) <= {"true", "false"} or set(known) <= {"0", "1"}
         for slot, text in enumerate(texts, 2):
-            others = [normalize("NFD", text), *(_TRUTH[text] if is_truth else ())]
+            others = [normalize("NFD", text), *(_TRUTH[text].split() if is_truth else ())]
             with suppress(ValueError):
                 others.append(str(float(text)))
             slots |= {other: slot for other in others if other not in known} | {text.strip(): slot}
