@@ -73,17 +73,14 @@ def learn_codes(period: Period, kb: KnowledgeBase, found: Codes) -> KnowledgeBas
 
 def _remote(schema: Schema, texts: Collection[int], values: Floats, known: Floats) -> Iterator[tuple[int, float]]:
     """Yield the customary values that lie beyond their column's others, known ones too, by more than their range."""
-    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
-    for j in np.flatnonzero((np.maximum(highest, -lowest) >= _CUSTOMARY.min()) | (lowest == -1)).tolist():
+    for j in np.flatnonzero(_is_customary(np.fmin.reduce(values)) | _is_customary(np.fmax.reduce(values))).tolist():
         if schema.columns[j].kind == "category" or schema.columns[j].verbatim or j in texts:
-            continue
-        if not len(candidates := np.unique(values[_is_customary(values[:, j]), j])):
             continue
         cells = np.append(values[:, j], known[:, j])
         others = cells[~_is_customary(cells) & ~np.isnan(cells)]
         if len(others) < _LEAST_OTHERS or not (span := np.ptp(others)):
             continue
-        for value in candidates.tolist():
+        for value in np.unique(values[_is_customary(values[:, j]), j]).tolist():
             is_repeated = np.sum(cells == value) > 1 and len(np.unique(others)) >= _LEAST_DISTINCT
             if max(others.min() - value, value - others.max()) > span * (1 if is_repeated else _VERY_FAR):
                 yield j, value

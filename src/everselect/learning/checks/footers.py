@@ -51,13 +51,17 @@ def _summaries(values: Floats, weights: Floats, labels: Integers) -> Mask:
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     is_rare, places = sizes[classes] <= max(_MOST_FOOTERS, _MOST_SHARE * len(labels)), np.arange(len(labels))
     rarest = np.argsort(sizes[classes], kind="stable")[: min(_MOST_TRIED, is_rare.sum())]
+    # A total lies beyond the ordinary rows, which rules out most others at a glance.
+    tried = np.union1d(rarest, np.r_[0, places[-_MOST_FOOTERS:]])
+    ordinary = np.delete(values, tried, axis=0)
+    low, high = (extreme.reduce(ordinary, initial=np.nan) for extreme in (np.fmin, np.fmax))
+    tried = tried[is_rare[tried] | ((values[tried] < low) | (values[tried] > high)).any(axis=1)]
     found = np.zeros(len(labels), bool)
-    for row in np.union1d(rarest, places[-_MOST_FOOTERS:]):
-        above = (places < row) & ~found
-        section = above & (places > places[found].max(initial=-1))
-        found[row] = any(_sums_up(values[row], values[part], weights[part], is_rare[row]) for part in (above, section))
-    below = (places > 0) & ~found
-    found[0] = _sums_up(values[0], values[below], weights[below], is_rare[0])
+    for row in np.roll(tried, -int(0 in tried)):  # The first row comes last, since it may sum up those below.
+        rest = ((places < row) if row else (places > 0)) & ~found
+        section = rest & (places > places[found].max(initial=-1))
+        parts = [rest, section] if row and found.any() else [rest]
+        found[row] = any(_sums_up(values[row], values[part], weights[part], is_rare[row]) for part in parts)
     return found | (is_rare & np.isin(labels, labels[found & (labels != NO_LABEL)]))
 
 

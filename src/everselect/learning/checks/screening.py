@@ -14,7 +14,7 @@ from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.records import PeriodRecord
-from everselect.knowledge.schema import ColumnKey
+from everselect.knowledge.schema import ColumnKey, Schema
 from everselect.learning.checks.categories import with_harmless_categories
 from everselect.learning.checks.changes import NEARLY_ALL
 from everselect.learning.checks.codes import learn_codes, new_codes
@@ -54,11 +54,20 @@ def check_batch(
 
     sound = sorted(set(kb.schema.read).difference(quality.unwatched, never_measured(kb)))
     schema = kb.schema.extended(sample.rows.values, sample.texts, sound)
-    if schema is not kb.schema or quality.accepted:  # Balls belong to their space, so they are made again in the new.
+    # Balls belong to their space, so they are made again if the stored rows move in it.
+    if quality.accepted or (schema is not kb.schema and not (period.is_adaptive and _only_wakes(kb.schema, schema))):
         kb = period.cover(replace(kb, schema=schema))
+    elif schema is not kb.schema:
+        kb = replace(kb, schema=schema)
     is_unchanged = kb is sample.known and not quality.broken  # Then the first pass's balls still serve.
     watched = sample.watched if is_unchanged else period.narrowed(kb, quality.absent, quality.broken)
     return Checked(kb, watched, sample, quality, replaced)
+
+
+def _only_wakes(old: Schema, new: Schema) -> bool:
+    """Tell whether all that changes is that constant columns vary upwards, as some rare gene does in every batch."""
+    changed = ((a, b) for a, b in zip(old.columns, new.columns, strict=True) if a is not b)
+    return all(a.span == 0 and replace(b, span=0.0) == a for a, b in changed)
 
 
 def _check_values(period: Period, sample: BatchSample, batch: Batch) -> BatchSample:
