@@ -21,7 +21,8 @@ RESULTS = {
     "everselect.learning.teaching.explanations": "Explanation RowDifference",
     "everselect.learning.teaching.scoring": "Evaluation ClassScore Confusion",
     "everselect.learning.curve": "CurvePoint",
-    "everselect.experiments.replay.periods": "ReplayPeriod Accuracy FoundClass",
+    "everselect.experiments.replay.periods": "ReplayPeriod Accuracy",
+    "everselect.experiments.replay.prequential": "FoundClass",
     "everselect.experiments.replay.measures": "Run Discovery",
     "everselect.experiments.replay.standings": "Standing",
 }

@@ -89,9 +89,13 @@ def test_a_table_in_runs_is_not_flattered_by_default():
     """Each run has a level of its own, which tells the class only of rows whose run was seen."""
     rng, runs = np.random.default_rng(0), np.arange(960) // 20
     X = rng.permutation(48)[runs, None] + rng.normal(0, 0.01, (960, 1))
-    in_runs, mixed = (replay_table(X[rows], runs[rows] % 3, GBNRS) for rows in (slice(None), rng.permutation(960)))
-    assert in_runs.periods[-1].accuracy.all_features < 0.6 < 0.95 < mixed.periods[-1].accuracy.all_features
-    assert in_runs.runs[0].measures["ahead"] < 0.6
+    orders = np.arange(960), np.argsort(runs % 3, kind="stable"), rng.permutation(960)
+    log, by_class, mixed = (replay_table(X[rows], runs[rows] % 3, GBNRS, periods=2) for rows in orders)
+    assert mixed.periods[-1].accuracy.all_features > 0.95
+    for result in (log, by_class):
+        assert max(result.periods[-1].accuracy.all_features, result.runs[0].measures["ahead"]) < 0.6
+    timed = replay_table(np.column_stack([X, np.arange(960)]), runs % 3, GBNRS, periods=2, time=1)
+    assert [period.n_rows for period in log.periods] == [period.n_rows for period in timed.periods]
 
 
 def test_it_says_when_random_columns_or_a_forest_s_do_as_well():

@@ -147,7 +147,7 @@ def test_each_measure_is_what_a_count_by_hand_gives():
     periods, truth = table[:, :2].astype(int).T
     stream = Stream(table[:, 2:], np.arange(10), periods, truth, np.array(list("abc"), object), range(3), [])
     trace = Game(Scripted(), stream, 0, 0).play()
-    trace.births = [birth._replace(confidence=sure) for birth, sure in zip(trace.births, (0.8, 0.4), strict=True)]
+    trace.found = [replace(item, confidence=sure) for item, sure in zip(trace.found, (0.8, 0.4), strict=True)]
     run = Run.of("scripted", 0, trace, stream, None)
     expected = {
         "ahead": (2 / 3 + 1 + 1 / 2) / 3,

@@ -46,7 +46,7 @@ def _numbers(kind: type) -> Callable[[str], list[Any]]:
     "--initial",
     metavar="SHARE",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="Of the classes, labelled at first. By default half, or with --time or --group those of the first period.",
+    help="Of the classes, labelled at first. By default half, or in a stream in order those of the first period.",
 )
 @click.option("--periods", metavar="N", type=click.IntRange(1), help="The most unlabelled ones; 5 by default.")
 @click.option("--labels", metavar="0,5,10", type=_numbers(int), help="Rows labelled on request after each period.")

@@ -35,7 +35,7 @@ def plot_unknown_share(selector: Learned, ax: Axes | None = None) -> Axes:
         By default, those of a new pyplot figure.
     """
     history = selector.knowledge_.history
-    shares = [record.n_unknown / record.n_rows for record in history]
+    shares = [record.n_unknown / max(record.n_rows, 1) for record in history]
     warned = [record.period for record in history if record.warnings]
     ax = period_axes(ax, "Unknown rows" + "  (▼ warning)" * bool(warned), len(history) - 1)
     _bars(ax, shares)

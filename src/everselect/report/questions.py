@@ -16,6 +16,7 @@ from everselect.knowledge.row_names import row_index
 from everselect.learning.teaching.listings import heading, sheet
 from everselect.learning.teaching.questions import Query, suggest
 from everselect.learning.teaching.space import Space
+from everselect.methods.adaptive.space.runs import persistence
 from everselect.wording import named, spelled
 
 _N_QUESTIONS = 10  # As many as `suggest` gives by default, so that the sheet holds the same rows.
@@ -138,10 +139,7 @@ class _Evidence:
             (rows.periods == rows.periods[place]) & (groups == groups[place]) & (rows.positions >= 0)
         )
         order = order[np.argsort(rows.positions[order])]
-        labels = self._kb.stored_classes[order]
-        n_changes = np.count_nonzero(np.diff(labels))
-        by_chance = len(order) * (1 - np.sum((np.bincount(labels + 1) / max(1, len(order))) ** 2))
-        if place not in order or not (self._in_runs or n_changes < by_chance / 2):
+        if place not in order or not (self._in_runs or persistence(self._kb.stored_classes[order] + 1) > 0.5):
             return order[:0]
         at = order.tolist().index(place)
         return order[max(0, at - _NEIGHBORS) : at + _NEIGHBORS + 1]

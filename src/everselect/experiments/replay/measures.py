@@ -59,7 +59,7 @@ class Run:
         answers = _credited(trace.predicted, stream, earlier)
         periods = (stream.periods[earlier] == period for period in range(stream.n_later + 1))
         by_period = [mean_by_class((answers == truth)[own], truth[own]) for own in periods]
-        discovered = [(birth.confidence, birth.truly_new) for birth in trace.births if birth.confidence is not None]
+        discovered = [(item.confidence, item.truly_new) for item in trace.found if item.confidence is not None]
         measures = {
             **_prediction(trace, stream, answers),
             **_calibration(trace, stream),
@@ -96,8 +96,8 @@ class Discovery:
     @classmethod
     def of(cls, trace: Trace, stream: Stream) -> Discovery:
         alarms, caught = _mean(trace.flagged[stream.earlier]), _mean(trace.flagged[stream.new])
-        n_found = sum(birth.truly_new for birth in trace.births)
-        return cls(alarms, caught, len(np.unique(stream.truth[stream.new])), n_found, len(trace.births) - n_found)
+        n_found = sum(item.truly_new for item in trace.found)
+        return cls(alarms, caught, len(np.unique(stream.truth[stream.new])), n_found, len(trace.found) - n_found)
 
 
 def confidence_measures(discovered: Sequence[tuple[float, bool]]) -> Measures:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from everselect.experiments.replay.judge import Judge
-from everselect.experiments.replay.prequential import Birth, Trace
+from everselect.experiments.replay.prequential import FoundClass, Trace
 from everselect.experiments.replay.table import Deal
 from everselect.geometry.arrays import Array
 from everselect.knowledge.classes import Name
@@ -35,17 +35,6 @@ class Accuracy:
     refit: float
     forest: float
     random: float
-
-
-@dataclass(frozen=True)
-class FoundClass:
-    """A discovered class. Of its `n_rows` in that period, the `share` truly belonged to the class `mostly`."""
-
-    name: Name
-    n_rows: int
-    mostly: Name | None
-    share: float | None
-    confidence: float | None = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +83,7 @@ class ReplayPeriod:
 def described(period: int, deal: Deal, selector: ContinualFeatureSelector, trace: Trace, judge: Judge) -> ReplayPeriod:
     """Describe the period that the selector has just learned from."""
     stream, record, columns = deal.streamed, selector.history_[-1], selector.knowledge_.schema.names
-    rows, births = stream.rows(period), [birth for birth in trace.births if birth.period == period]
+    rows, found = stream.rows(period), [item for item in trace.found if item.period == period]
     now, before = trace.subsets[period], trace.subsets[period - 1] if period else []
     accuracy, refit, n_scored = None, now[:0], len(judge.asked(period))
     if n_scored:
@@ -108,8 +97,8 @@ def described(period: int, deal: Deal, selector: ContinualFeatureSelector, trace
         n_new=int(stream.new[rows].sum()),
         n_unknown=int(trace.flagged[rows].sum()),
         n_caught=int((trace.flagged & stream.new)[rows].sum()),
-        found=[_found(birth, stream.names) for birth in births],
-        n_surplus=sum(not birth.truly_new for birth in births),
+        found=found,
+        n_surplus=sum(not item.truly_new for item in found),
         added_features=[columns[f.column] for f in selector.knowledge_.features if f.column not in before],
         dropped_features=[columns[j] for j in before if j not in now],
         selected=[columns[j] for j in now],
@@ -123,10 +112,3 @@ def described(period: int, deal: Deal, selector: ContinualFeatureSelector, trace
 def _refit(selector: ContinualFeatureSelector, deal: Deal, rows: Array) -> list[int]:
     fresh = clone(selector).fit(deal.whole.take(rows), deal.whole.names[deal.whole.truth[rows]])
     return np.flatnonzero(fresh.get_support()).tolist()
-
-
-def _found(birth: Birth, names: Array) -> FoundClass:
-    if not (n_rows := int(birth.truths.sum())):  # It is made of pending rows alone.
-        return FoundClass(birth.name, 0, None, None, birth.confidence)
-    mostly, share = names[birth.truths.argmax()], float(birth.truths.max() / n_rows)
-    return FoundClass(birth.name, n_rows, mostly, share, birth.confidence)

@@ -15,6 +15,7 @@ from everselect.geometry.arrays import Array, Integers, Mask
 from everselect.io.batches.frames import is_gap
 from everselect.knowledge.classes import as_text
 from everselect.knowledge.rows import rank_in_group
+from everselect.methods.adaptive.space.runs import persistence
 from everselect.wording import counted
 
 LEFT_OUT = -1
@@ -38,6 +39,12 @@ class Plan(NamedTuple):
     notes: list[str]
     starts: Sequence[str] = ()
     order: Integers | None = None
+
+
+def is_chronicle(classes: Integers) -> bool:
+    """Whether a table reads as a record in time: its classes come in runs, and most return, as no sorted one's do."""
+    n_runs = np.bincount(classes[np.diff(classes, prepend=-1) != 0])
+    return persistence(classes) > 0.5 and bool(np.mean(n_runs > 1) >= 0.5)
 
 
 def dealt_plan(classes: Integers, initial: float | None, n_periods: int, rng: np.random.Generator) -> Plan:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import get_ident
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba.core.event import Listener, install_listener
@@ -25,13 +25,19 @@ NO_CLASS = -1
 _UNKNOWN = "unknown"
 
 
-class Birth(NamedTuple):
-    """A discovered class, with its rows of that period counted by true class. It is surplus unless `truly_new`."""
+@dataclass(frozen=True)
+class FoundClass:
+    """A discovered class. Of its `n_rows` in that `period`, the `share` truly belonged to the class `mostly`.
 
-    period: int
+    It is `truly_new` if it is the first to stand for a hidden class, or of several at once the fullest; else surplus.
+    """
+
     name: Name
-    truths: Integers
+    n_rows: int
+    mostly: Name | None
+    share: float | None
     confidence: float | None
+    period: int
     truly_new: bool
 
 
@@ -53,7 +59,7 @@ class Trace:
     flagged: Mask
     recalled: list[Integers] = field(default_factory=list)
     subsets: list[list[int]] = field(default_factory=list)
-    births: list[Birth] = field(default_factory=list)
+    found: list[FoundClass] = field(default_factory=list)
     budget: int = 0
     n_labels: int = 0
     seconds: float = 0.0
@@ -152,18 +158,20 @@ class Game:
         )
         if not hasattr(model, "classes_"):
             born = [name for name, code in self._codes.items() if code >= n_before]
-        self._note_births(period, born, rows)
+        self._note_found(period, born, rows)
 
-    def _note_births(self, period: int, names: list[Name], rows: Integers) -> None:
-        """A hidden class is found by the first class in which it is the commonest; of several, by the fullest."""
+    def _note_found(self, period: int, names: list[Name], rows: Integers) -> None:
         findings = self.model.history_[-1].findings if self._is_selector else []
         confidences = {f.classes[0]: f.confidence for f in findings if f.kind == "new_class" and f.classes}
         given, truth = self.trace.given[rows], self._stream.truth[rows]
         counts = {name: np.bincount(truth[given == self._codes[as_text(name)]], minlength=1) for name in names}
-        finders = {int(counts[n].argmax()): n for n in sorted(names, key=lambda n: counts[n].max()) if counts[n].any()}
-        truly_new = [name for code, name in finders.items() if code in self._unfound]
-        self._unfound -= set(finders)
-        self.trace.births += [Birth(period, n, counts[n], confidences.get(n), n in truly_new) for n in names]
+        for name, own in sorted(counts.items(), key=lambda pair: -pair[1].max()):
+            n_rows, code = int(own.sum()), int(own.argmax())
+            # It has none of the period's rows if it is made of pending ones alone.
+            mostly, share = (self._stream.names[code], float(own.max() / n_rows)) if n_rows else (None, None)
+            if truly_new := n_rows > 0 and code in self._unfound:
+                self._unfound.remove(code)
+            self.trace.found.append(FoundClass(name, n_rows, mostly, share, confidences.get(name), period, truly_new))
 
     def _teach(self, rows: Integers) -> None:
         model, budget = self.model, self.trace.budget

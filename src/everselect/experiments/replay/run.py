@@ -56,13 +56,13 @@ def replay_table(
     selector : ContinualFeatureSelector, optional
         Its arguments are used; it is not changed.
     time : column name or position, optional
-        Stream the rows in the order of this column, which is then not read. By default, classes come in random order,
-        and the rows of each in the table's.
+        Stream the rows in the order of this column, which is then not read. By default, a table whose classes
+        come in runs and return keeps its order. In any other, the classes come at random, each with its rows in order.
     group : column name or position, optional
         Rows that share its value stay together, in one period or held out. Without `time`, they keep the table's
         order. By default the selector's `group`.
     initial : float, optional
-        The share of the classes that is labelled in period 0. By default half, or with `time` or `group` all that
+        The share of the classes that is labelled in period 0. By default half, or if the table keeps its order all that
         occur in period 0, if that leaves one to find.
     periods : int, optional
         The most unlabelled periods; 5 by default.

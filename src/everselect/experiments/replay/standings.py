@@ -116,7 +116,7 @@ class Standings:
             f"{to_forest:+z.1f} against as many of a forest's top columns, and {to_random:+z.1f} against random ones."
         )
         if round(to_random, 1) < _AS_WELL:
-            yield f"Random columns do {_as_well(to_random)} here, so there is little reason to prefer these."
+            yield f"Random columns do {_as_well(to_random)} here: there is little reason to prefer the selected ones."
         if round(to_forest, 1) < _AS_WELL:
             yield f"A forest's top columns do {_as_well(to_forest)}, though it takes every true label to rank them."
 

@@ -10,7 +10,15 @@ import numpy as np
 
 from everselect.arguments import as_list, column_choices
 from everselect.errors import InputError
-from everselect.experiments.replay.plan import LEFT_OUT, Plan, dealt_plan, given_plan, read_times, timed_plan
+from everselect.experiments.replay.plan import (
+    LEFT_OUT,
+    Plan,
+    dealt_plan,
+    given_plan,
+    is_chronicle,
+    read_times,
+    timed_plan,
+)
 from everselect.experiments.replay.stream import Stream
 from everselect.geometry.arrays import Integers
 from everselect.io.batches.frames import as_frame, factorize
@@ -71,7 +79,7 @@ class Table:
         classes, times, groups = self._undealt.truth, self._keys.get("time"), self._keys.get("group")
         if "period" in self._keys:
             plan = given_plan(self._keys["period"], self._period_names, times)
-        elif times is None and groups is None:
+        elif times is None and groups is None and not is_chronicle(classes):
             plan = dealt_plan(classes, initial, n_periods, np.random.default_rng(seed))
         else:
             plan = timed_plan(classes, times, groups, initial, n_periods)
