@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Something that the user gave cannot be used. The message names the cause and the remedy."""
 
 
+class NoRowsError(InputError):
+    """A table has no rows."""
+
+
 class EverselectWarning(UserWarning):
     """Something that the user should know about a result that was still delivered."""
 

@@ -47,6 +47,7 @@ from everselect.learning.edits.label import label
 from everselect.learning.edits.split import split
 from everselect.learning.reading import Request, absent_columns
 from everselect.learning.sharing import summarise
+from everselect.learning.teaching.answers import Sheet
 from everselect.learning.teaching.explanations import Explainer, Explanation
 from everselect.learning.teaching.questions import Query, suggest
 from everselect.learning.teaching.scoring import Evaluation, evaluate, score
@@ -376,7 +377,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         y : array-like of shape (n_rows,), optional
             The labels of whole rows. None, NaN and `unknown_label_` mean no label.
         """
-        return self._edit(label, open_labels(X, y))
+        return self._edit(label, X if isinstance(X, Sheet) else open_labels(X, y))
 
     def split(self, name: Name, n_parts: int | None = None) -> Self:
         """Part a class without labels. One part stays that class, and the others are discovered classes.

@@ -11,7 +11,7 @@ import pytest
 from cli import plant
 
 from everselect import ContinualFeatureSelector, EverselectWarning, InputError, load
-from everselect.learning.teaching.garbling import is_date, is_no_answer
+from everselect.learning.teaching.spelling import is_no_answer
 
 
 def started(names=("idle", "run"), ids=None):
@@ -38,7 +38,7 @@ def n_given():
 @pytest.mark.parametrize("marker", ["#N/A", "#REF!", "#NAME?", "#DIV/0!", "#NV", "Err:502", "n/a", "?"])
 def test_a_marker_for_nothing_makes_no_class(marker):
     selector, week = started()
-    with pytest.warns(EverselectWarning, match="no answer, so it labels nothing: 3 rows"):
+    with pytest.warns(EverselectWarning, match="no answer, so it labels nothing"):
         selector.label(week[:6], ["idle", marker] * 3)
     assert (list(selector.classes_), selector.log_[-1].text) == (["idle", "run"], "labelling 3 rows")
 
@@ -48,7 +48,7 @@ def test_a_class_that_is_named_like_a_marker_or_a_date_takes_its_labels():
     with warnings.catch_warnings(action="error"):
         assert selector.label(week[:6], ["#N/A", "02-Jan"] * 3).log_[-1].text == "labelling 6 rows"
     names = ["none", "#3", "Na", "12-bolt", "1-2", "may", "1.2.3", "type-12", "-1"]
-    assert [name for name in names if is_no_answer(name) or is_date(name)] == []
+    assert [name for name in names if is_no_answer(name)] == []
 
 
 @pytest.mark.parametrize(
@@ -71,26 +71,23 @@ def test_a_respelled_label_is_read_as_its_class_and_that_is_said(run, names, typ
     assert (given.height, said.count("was read as")) == (10, sheet["label"].n_unique())
 
 
-def test_a_date_that_fits_no_class_is_told_and_one_that_fits_two_is_refused():
+def test_a_date_that_fits_two_classes_is_refused():
     selector, _ = started(("1-2", "2-1"))
     leaks = plant.batch("leak", 3)[:5]
     with pytest.raises(InputError, match="made of one of '1-2', '2-1'"):
         selector.label(leaks, ["02-Jan"] * 5)
-    with pytest.warns(EverselectWarning, match=r"'14-Oct' looks like a date.*rename\('14-Oct', 'NAME'\)"):
-        selector.label(leaks, ["14-Oct"] * 5)
 
 
-def test_ids_get_their_zeros_back_only_if_all_are_equally_long(run, refused):
+def test_ids_get_their_zeros_back(run, refused):
     selector, week = started(ids="{:06}".format)
     answers = week[:8].with_columns(pl.col("key").cast(int), label=pl.Series(["idle", "run"] * 4))
     for table in (answers.select("key", "label"), answers):
+        Path("k.kb").unlink(missing_ok=True)
         selector.save("k.kb")
         assert not run("label k.kb", plant.save(table, "back.csv")).stderr
         assert load("k.kb").export().filter(source="given", period=1)["key"].to_list() == week["key"][:8].to_list()
     assert selector.label(answers.drop("label"), answers["label"]).export().height == load("k.kb").export().height
 
-    started(ids="0{}".format)[0].save("k.kb")
-    assert "leading zeros" in refused("label k.kb", plant.save(answers.select("key", "label"), "back.csv"))
     Path("back.csv").write_text("key,label\n1.23457E+11,idle\n")
     assert "rounded long ids" in refused("label k.kb back.csv")
 

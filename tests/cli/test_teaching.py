@@ -74,10 +74,9 @@ def test_text_stays_text_in_both_formats(run, ask):
 def test_a_row_that_is_not_stored_is_named_and_taken_by_its_values(asked, ask, refused):
     sheet = filled("ask.csv").with_columns(pl.col("row").shift(-1, fill_value="p9r9-zz").alias("other"))
     sheet = sheet.with_columns(row=pl.when(pl.col("other") == "p9r9-zz").then("other").otherwise("row")).drop("other")
-    for columns, change in [(["row", "label"], "9 rows"), (sheet.columns, "9 rows, then labelling 1 row")]:
-        done = ask("label plant.kb --dry-run", plant.save(sheet.select(columns), "back.csv"))
-        assert done["change"] == f"labelling {change}"
-        assert "p9r9-zz" in done["warnings"][0]
+    done = ask("label plant.kb --dry-run", plant.save(sheet.select("row", "label"), "back.csv"))
+    assert (done["change"], "p9r9-zz" in done["warnings"][0]) == ("labelling 9 rows", True)
+    assert ask("label plant.kb --dry-run", plant.save(sheet, "back.csv"))["change"] == "labelling 10 rows"
     assert "'row'" in refused("label plant.kb", plant.save(sheet.select("label", "temp"), "back.csv"))
 
 
@@ -122,13 +121,19 @@ def test_split_says_what_sets_the_parts_apart(kb, run, refused):
     assert "into 3 parts" in run("split plant.kb idle -n 3").stdout
 
 
-def test_pending_rows_are_listed_and_can_be_labelled(kb, run, ask):
+def test_pending_rows_are_listed_and_can_be_labelled(kb, run, ask, refused):
     run("init big.kb history.csv --label state --min-class-size 100")
     run("update big.kb leak.csv")
     listed = ask("pending big.kb -o wait.csv")
     assert {row["position"] for row in listed["rows"]} >= set(range(2, 180, 3))
     assert listed["rows"][-1]["row"] in run("pending big.kb").stdout
-    assert "leak" in names(ask("label big.kb", plant.save(filled("wait.csv").head(5), "wait.csv")))
+    plant.save(filled("wait.csv").head(5), "wait.csv")
+    assert "never taken in" in refused("pending big.kb -o wait.csv")
+    plant.save(filled("wait.csv").with_columns(row=pl.lit("p9r9-zz")), "gone.csv")
+    assert "never taken in" in refused("suggest big.kb -o gone.csv")
+    assert "leak" in names(ask("label big.kb wait.csv"))
+    run("pending big.kb -o wait.csv")
+    run("pending big.kb -o wait.csv")
     assert ask("pending big.kb")["n_rows"] < 5
 
 

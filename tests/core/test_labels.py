@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from planted import KNOWN, animals, known, planted
+from planted import CENTERS, KNOWN, animals, known, planted
 
 from everselect import ContinualFeatureSelector, EverselectWarning, InputError, load
 
 BATCH = animals("Dog", "Bird", "Swan")[0]
+TWINS = CENTERS | {"drip": {"n0": 10, "n2": 4}}
 
 
 def fit_animals(dog, bird, wrap=list):
@@ -143,10 +146,42 @@ def test_late_labels_merge_a_class_into_one_that_exists(leaking):
     assert leaking.classes_.tolist() == sorted(KNOWN)
 
 
-def test_conflicting_labels_leave_the_name(leaking):
-    with pytest.warns(EverselectWarning, match="'new-1' arrived with conflicting labels"):
-        label_leaks(leaking, *["leak", "drip"] * 3)
-    assert "new-1" in leaking.classes_
+@pytest.mark.parametrize("late", [False, True])
+def test_labels_on_rows_that_joined_later_name_the_first_rows_only_if_those_are_like_them(late):
+    """`drip` is taken for new-1, but lies apart from its first rows in a column."""
+
+    def taught(name):
+        selector = ContinualFeatureSelector(max_new_classes=1).fit(*planted(centers=TWINS))
+        selector.partial_fit(planted(known(leak=60), seed=1, centers=TWINS)[0]).set(max_new_classes=0)
+        X, y = planted(known(**{name: 60}), seed=2, centers=TWINS)
+        rows = np.flatnonzero(y == name)[:5]
+        if late:
+            return selector.partial_fit(X).label(X.iloc[rows], y[rows])
+        return selector.partial_fit(X, np.where(np.isin(np.arange(len(y)), rows), y, None))
+
+    X = planted({"leak": 100}, seed=3, centers=TWINS)[0]
+    assert np.mean(taught("leak").predict(X) == "leak") > 0.9
+    assert np.mean(taught("drip").predict(X) == "new-1") > 0.9
+
+
+def test_a_batch_s_labels_part_a_class_that_holds_two():
+    X, y = planted(known(leak=60, drip=60), seed=1, centers=TWINS)
+    selector = ContinualFeatureSelector().fit(*planted(centers=TWINS))
+    selector.partial_fit(X, np.where(np.isin(y, KNOWN), y, "wet"))
+    kb = selector._kb
+    unnamed = kb.classes.put(replace(kb.classes.require("wet"), named=False))
+    selector._state = replace(selector._state, kb=replace(kb, classes=unnamed))
+    selector.partial_fit(*planted(known(leak=30, drip=30), seed=2, centers=TWINS))
+    stored = selector.export().filter(period=1)
+    assert np.mean(stored["label"].to_numpy() == y[stored["position"]]) > 0.95
+    assert selector.classes_.tolist() == ["busy", "drip", "hot", "idle", "leak"]
+    assert sum(item.size for item in selector.knowledge_.classes.items) == 300 + 240 + 180
+
+
+def test_a_batch_s_label_is_read_as_the_class_that_it_respells(fitted):
+    X, y = planted(seed=1)
+    with pytest.warns(EverselectWarning, match="'Idle ' was read as 'idle'"):
+        assert fitted.partial_fit(X, np.where(y == "idle", "Idle ", y)).labels_.tolist() == y.tolist()
 
 
 def test_a_row_that_was_missed_in_correcting_labels_does_not_revive_the_old_name(leaking):

@@ -110,3 +110,9 @@ def test_a_doubt_says_what_sets_it_apart_and_stands_until_it_is_answered():
     assert (doubt.period, doubt.finding.classes, doubt.finding.columns) == (1, ["idle"], ["n0"])
     assert open_doubts(selector.label({selector.suggest(1)[0].row: "leak"}).knowledge_) == []
     assert settled(selector) == [True]
+
+
+def test_a_class_without_a_name_is_first_asked_about_by_its_first_rows(leaking):
+    for seed in (2, 3):
+        leaking.partial_fit(planted(known(leak=60), seed=seed)[0])
+    assert [query.period for query in leaking.suggest(10) if query.guess == "new-1"][:2] == [1, 3]

@@ -287,13 +287,13 @@ def test_rows_that_came_before_a_column_was_added_take_labels_without_it(leaking
     X = planted(known(leak=60), seed=1)[0]
     leaking.partial_fit(planted(known(leak=60), seed=2, noise=4)[0], add="n3")
     n_rows, n_stored = n_counted(leaking), leaking.knowledge_.stored.n_rows
-    with pytest.warns(EverselectWarning, match="lacking 'n3', so left out: 1 row"):
+    with pytest.warns(EverselectWarning, match=r"without a label: 1 row.*whole, with 'n3'"):
         leaking.label(pd.concat([X, X[:1] + 1]), [*truth[1], "idle"])
     assert leaking.classes_.tolist() == ["busy", "hot", "idle", "leak"]
     assert n_counted(leaking) == n_rows
     assert len(leaking.export().filter(period=1, source="given")) == len(X)
     assert leaking.knowledge_.stored.n_rows == n_stored
-    with pytest.raises(InputError, match="lacks 'n2', 'n3', and has none of the stored rows"):
+    with pytest.raises(InputError, match=r"Not stored.*whole, with 'n2', 'n3'"):
         leaking.label(X.drop(columns="n2"), truth[1])
 
 

@@ -139,7 +139,7 @@ def naming(table: Table) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(str(error) if str(error).startswith(table.name) else f"{table.name}: {error}") from None
+        raise type(error)(str(error) if str(error).startswith(table.name) else f"{table.name}: {error}") from None
 
 
 def tracked(chunks: Iterator[pl.DataFrame], table: Table, move: Move, doing: str) -> Iterator[pl.DataFrame]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,19 +15,21 @@ from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table, warn
 from everselect.cli.editing import edit_command, unshielded
 from everselect.cli.outputs import check_output, check_table_output, open_output
-from everselect.errors import InputError
-from everselect.wording import counted, listing, shell_word
+from everselect.errors import InputError, NoRowsError
+from everselect.wording import counted, shell_word
 
 if TYPE_CHECKING:
     import polars as pl
 
     from everselect.io.tables import ReadOptions, Table
     from everselect.knowledge.base import KnowledgeBase
+    from everselect.learning.teaching.answers import Sheet
     from everselect.selector import ContinualFeatureSelector
 
 _MOST_LISTED = 20
 _MOST_COLUMNS = 8
 _sheet_option = click.option("-o", "--output", metavar="OUT", help="Write a sheet to fill in: .csv, .tsv or .xlsx.")
+_force_option = click.option("--force", is_flag=True, help="Replace OUT even if its labels were never taken in.")
 
 
 def _knowledge(kb: Path, output: str | None, as_json: bool) -> KnowledgeBase:
@@ -43,7 +45,7 @@ def _knowledge(kb: Path, output: str | None, as_json: bool) -> KnowledgeBase:
 @options.knowledge_base_argument
 @click.option("-n", "n_rows", metavar="N", type=click.IntRange(1), default=10, help="How many rows; 10 by default.")
 @_sheet_option
-@click.option("--force", is_flag=True, help="Replace OUT even if it holds labels that were never taken in.")
+@_force_option
 @options.json_option
 def suggest(kb: Path, n_rows: int, output: str | None, force: bool, as_json: bool) -> None:
     """Name the rows whose labels would teach the most.
@@ -79,22 +81,17 @@ def suggest(kb: Path, n_rows: int, output: str | None, force: bool, as_json: boo
 def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
     """A weekly job writes the same file each time, and must not wipe what a person has typed into it."""
     from everselect.io.tables import read_form
-    from everselect.knowledge.row_names import find_row, row_index
-    from everselect.knowledge.rows import Source
-    from everselect.learning.teaching.listings import heading
+    from everselect.learning.teaching.listings import has_untaken_labels
 
+    if not Path(output).is_file() or not (old := Path(output).stat()).st_size:
+        return
     try:
-        names = [heading(knowledge.schema, name) for name in ("row", "label")]
-        old = read_form(output) if Path(output).is_file() else None
-    except InputError:
+        untaken = has_untaken_labels(knowledge, read_form(output), old.st_mtime)
+    except NoRowsError:
         return
-    if old is None or not set(names) <= set(old.columns):
-        return
-    index, sources = row_index(knowledge), knowledge.stored.sources
-    places = (
-        find_row(index, row) for row in old.drop_nulls(names)[names[0]] if all(row != d.row for d in knowledge.disputed)
-    )
-    if any(place is not None and sources[place] != Source.GIVEN for place in places):
+    except InputError as error:
+        raise InputError(f"{error} It may hold labels, so it is replaced only with --force.") from None
+    if untaken:
         raise InputError(
             f"{output} holds labels that were never taken in. Run 'everselect label {shell_word(str(kb))} "
             f"{shell_word(output)}' first, or replace them with --force."
@@ -124,82 +121,38 @@ def label(selector: ContinualFeatureSelector, table: str, column: str | None, re
     TABLE is the sheet of 'everselect suggest' filled in, or row ids with labels, or whole rows with labels. Rows whose
     label is empty are left out. It is an edit, and counts no row twice.
     """
+    from everselect.cli.inputs import as_batch, later_table, naming
     from everselect.learning.teaching.listings import heading
 
-    before = selector.knowledge_
-    column = column or heading(before.schema, "label")
-    try:
-        _label_from(selector, table, column, reading)
-    except InputError as error:
-        if not re.search(r"(has|and) no rows\.", str(error)):  # With nothing to ask, the sheet is only its header.
-            raise
-    if selector.knowledge_ is before:
+    kb = selector.knowledge_
+    column = column or heading(kb.schema, "label")
+    keys = [heading(kb.schema, "row"), *(key.name for key in kb.schema.columns if key.kind == "row_id")]
+    # With nothing to ask, a sheet is only its header.
+    with suppress(NoRowsError), later_table(table, reading, kb, "label", (), column) as opened, naming(opened):
+        keys = [name for name in keys if name in opened.columns]
+        is_whole = all(kb.schema.names[j] in opened.columns for j in kb.schema.read)
+        as_sheet = keys or not is_whole
+        selector.label(_read_sheet(opened, keys, kb) if as_sheet else as_batch(opened, lambda **_: None, kb))
+    if selector.knowledge_ is kb:
         warn(f"{shown(table)} holds no label in its column {column!r}, so nothing was learned.")
 
 
-def _label_from(selector: ContinualFeatureSelector, table: str, column: str, reading: ReadOptions) -> None:
-    from everselect.cli.inputs import as_chunks, later_table, naming
-    from everselect.learning.teaching.listings import heading
-
-    before = selector.knowledge_
-    schema = before.schema
-    with later_table(table, reading, before, "label", (), column) as opened, naming(opened):
-        keys = [heading(schema, "row"), *(column.name for column in schema.columns if column.kind == "row_id")]
-        present = [name for name in keys if name in opened.columns]
-        lacking = [j for j in schema.read if schema.names[j] not in opened.columns]
-        if lacking and not present and not (schema.named and before.stored.unmeasured[:, lacking].all(axis=1).any()):
-            values = listing(schema.names[j] for j in lacking)
-            raise InputError(f"To tell the rows, it needs a column {' or '.join(map(repr, keys))}, or else {values}.")
-        if present:
-            _label_by_keys(selector, opened, present, whole=not lacking)
-        else:
-            selector.label(as_chunks(opened, lambda **_: None, before))
-
-
-def _label_by_keys(selector: ContinualFeatureSelector, table: Table, keys: list[str], whole: bool) -> None:
-    """A row that has left the sample since it was asked about is taken by its values, if the table has them."""
+def _read_sheet(table: Table, keys: list[str], kb: KnowledgeBase) -> Sheet:
     import polars as pl
 
-    from everselect.cli.inputs import aligned, as_labels
+    from everselect.cli.inputs import as_labels
     from everselect.io.batches.frames import as_frame
     from everselect.io.tables.forms import unescaped
-    from everselect.knowledge.classes import as_text
-    from everselect.knowledge.row_names import find_row, row_index
-    from everselect.learning.teaching.answers import check_values
-    from everselect.learning.teaching.garbling import zero_padding
-    from everselect.learning.teaching.listings import heading, values_of
+    from everselect.learning.teaching.answers import Sheet
+    from everselect.learning.teaching.listings import heading
 
-    kb = selector.knowledge_
-    parts, blank, sheet_key = [], list[str](), heading(kb.schema, "row")
-    for chunk in table.chunks():
-        parts.append(chunk.drop_nulls(table.label))
-        if sheet_key in keys:  # Those rows were asked about, and skipped.
-            blank += map(as_text, chunk.filter(chunk[str(table.label)].is_null())[sheet_key].drop_nulls())
+    was_asked = heading(kb.schema, "row") in keys  # Then a row without a label was skipped.
+    parts = (chunk if was_asked else chunk.drop_nulls(table.label) for chunk in table.chunks())
     rows = pl.concat(parts, how="vertical_relaxed")
     if table.is_delimited and heading(kb.schema, "source") not in table.columns:  # `export` adds no apostrophes.
         rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
-    labels = as_labels(rows[str(table.label)], kb)
-    index, answers, absent = row_index(kb), dict[str, Any](), dict[int, str]()
-    ids, padded, found = kb.stored.ids, zero_padding(kb.stored), dict[int, tuple[str, int]]()
-    for row, (cells, name) in enumerate(zip(rows.select(keys).iter_rows(), labels, strict=True)):
-        texts = [padded(as_text(cell)) for cell in cells if cell is not None] or [""]
-        stored = [(text, place) for text in texts if (place := find_row(index, text)) is not None]
-        if stored and (id := ids[stored[0][1]]) and len(stored) > 1 and id != stored[1][0]:
-            raise InputError(f"The row {texts[0]!r} has the id {texts[1]!r} here, but {id!r} as it was stored.")
-        key = found.setdefault(row, stored[0])[0] if stored else None
-        if key is None and whole:
-            absent[row] = texts[-1]
-        elif answers.setdefault(key or texts[-1], name) != name:
-            raise InputError(f"The row {key or texts[-1]!r} has two labels. Keep one.")
-    names, places = [key for key, _ in found.values()], [place for _, place in found.values()]
-    check_values(kb, names, places, values_of(kb.schema, rows)[list(found)])
-    answers = dict.fromkeys(blank) | answers
-    with selector.transaction():
-        if not absent:
-            selector.label(answers)
-            return
-        warn(f"{table.name}: not stored, so taken by their values: {listing(absent.values(), 20)}.")
-        selector.label(answers).label(as_frame(aligned(rows[list(absent)], kb), typed=True), labels[list(absent)])
+    cells = pl.DataFrame([rows[key] for key in keys]).rows() if keys else [()] * rows.height
+    return Sheet(cells, as_labels(rows[str(table.label)], kb), as_frame(rows, typed=True) if rows.height else None)
 
 
 @edit_command
@@ -213,14 +166,17 @@ def split(selector: ContinualFeatureSelector, name: str, n_parts: int | None) ->
 @click.command()
 @options.knowledge_base_argument
 @_sheet_option
+@_force_option
 @options.json_option
-def pending(kb: Path, output: str | None, as_json: bool) -> None:
+def pending(kb: Path, output: str | None, force: bool, as_json: bool) -> None:
     """List the rows that wait for a class."""
     from everselect.learning.teaching import listings
 
     knowledge = _knowledge(kb, output, as_json)
     rows = listings.pending(knowledge)
     if output:
+        if not force:
+            _keep_answers(knowledge, kb, output)
         _write_sheet(knowledge, output, listings.with_empty_label(knowledge.schema, rows))
     if as_json:
         say_json({"output": output, "n_rows": rows.height, "rows": rows.to_dicts()})

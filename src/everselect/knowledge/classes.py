@@ -167,6 +167,14 @@ class Classes(Caching):
         """Add `counts[id]` rows to the size of each class."""
         return replace(self, items=tuple(replace(item, size=item.size + round(counts[item.id])) for item in self.items))
 
+    def transfer(self, old: Integers, new: Integers, counts: Array) -> Classes:
+        """Move `counts` rows from each of the `old` ids to the `new` one. No class has fewer than `new` gives it."""
+
+        def tally(ids: Integers, weights: Array | None) -> Array:
+            return np.bincount(ids + 1, weights, self.next_id + 1)[1:]
+
+        return self.grow(np.maximum(tally(new, counts) - tally(old, counts), tally(new, None) - self.sizes()))
+
     def born_in(self, period: int) -> list[int]:
         return [item.id for item in self.items if item.period == period]
 

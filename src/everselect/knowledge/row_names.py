@@ -40,10 +40,14 @@ def has_address(kb: KnowledgeBase, rows: Rows, names: Collection[str]) -> Mask:
 
 
 def row_index(kb: KnowledgeBase) -> dict[str, int]:
-    """Map each address and each of the user's ids to its place in `kb.stored`. An id means its latest row."""
+    """Map each address and each of the user's ids to its place in `kb.stored`.
+
+    An id means its latest row, also when a spreadsheet has dropped its leading zeros.
+    """
     rows = kb.stored
     index = {name: place for place, name in enumerate(addresses(kb, rows)) if rows.positions[place] > FIRST_SUMMARY}
-    return index | {rows.ids[place]: place for place in rows.periods.argsort(kind="stable").tolist() if rows.ids[place]}
+    ids = {rows.ids[place]: place for place in rows.periods.argsort(kind="stable").tolist() if rows.ids[place]}
+    return {id.lstrip("0") or "0": place for id, place in ids.items() if id.isdecimal()} | index | ids
 
 
 def find_row(index: dict[str, int], key: str) -> int | None:

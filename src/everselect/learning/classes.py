@@ -11,10 +11,8 @@ import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.nearest import nearest, neighbors
 from everselect.io.batches.identify import Identifier
 from everselect.io.batches.reading import NO_LABEL, Labels
-from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes
 from everselect.knowledge.doubts import next_number
@@ -24,6 +22,8 @@ from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample, Quality
+from everselect.learning.teaching.naming import contradictions, named_rows, settle_classes
+from everselect.learning.teaching.spelling import meanings
 from everselect.methods.protocol import Verdict
 from everselect.model.classifier import Classifier
 from everselect.model.impute import completed, reference_of, with_usual_categories
@@ -31,10 +31,6 @@ from everselect.model.smoothing import smoothed
 from everselect.wording import counted, listing, sureness
 
 _LEAST_ROWS = 3
-_LEAST_VOTES = 3
-_AGREEMENT = 0.9
-_JUST_OUTSIDE = 2
-_STRAY_SHARE = 0.1  # So many rows of a new label may fall into another class without naming it.
 
 
 class Identified(NamedTuple):
@@ -70,10 +66,14 @@ def identify(period: Period, kb: KnowledgeBase, sample: BatchSample, quality: Qu
     identifier, pool = period.identifier(kb if quality.intervened else sample.watched), completed(kb, kb.pool)
     own = identifier.identify(sample.rows.values) if quality.intervened else sample.verdict
     verdict = Verdict._make(map(np.concatenate, zip(own, identifier.identify(pool.values), strict=True)))
+    placed, (codes, names) = identifier.classes(verdict), sample.given
+    meant = meanings(period, kb.classes, {name: placed[: len(codes)][codes == code] for code, name in names.items()})
+    names = {code: meant[name] for code, name in names.items() if name in meant}
+    codes = np.where(np.isin(codes, list(names)), codes, NO_LABEL)
     return Identified(
-        sample.rows.join(pool)._replace(labels=identifier.classes(verdict)),
+        sample.rows.join(pool)._replace(labels=placed),
         np.append(sample.weights, np.ones(pool.n_rows)),
-        sample.given._replace(codes=np.append(sample.given.codes, np.full(pool.n_rows, NO_LABEL))),
+        Labels(np.append(codes, np.full(pool.n_rows, NO_LABEL)), names),
         verdict,
         identifier,
         sample.left_out,
@@ -114,7 +114,8 @@ def _returned(kb: KnowledgeBase, ball: Ball, identified: Identified, groups: Int
         own = groups == group
         if np.median(distances[own]) <= 1:
             back |= own & ((distances <= FRINGE) | (np.sum(own & (distances > FRINGE)) <= 0.1 * own.sum()))
-    if back.sum() >= _LEAST_ROWS:  # Its near side would otherwise join a known class, and draw the rest after it.
+    if back.sum() >= _LEAST_ROWS:
+        # The class is back, so its edge goes too. Rows from there would else join a known class and widen it.
         back |= (distances <= np.where(strange, FRINGE, 1)) & nearer
     return back
 
@@ -212,7 +213,10 @@ def _within_budget(
             labels[own], n_made = UNKNOWN - 1 - place, n_made + (not newly_named[own].any())
             confidence |= {} if chance is None else {UNKNOWN - 1 - place: chance}
             continue
-        labels[own], doubts[own] = likeliest[own], (number := next(numbers))
+        labels[own] = likeliest[own]
+        if np.mean(identified.given.codes[own] != NO_LABEL) > 0.5:  # Its labels leave nothing to ask.
+            continue
+        doubts[own] = number = next(numbers)
         host = kb.classes[int(np.bincount(likeliest[own], identified.weights[own]).argmax())]
         limit = f"`max_new_classes` is {settings.max_new_classes}" if is_sure else "that is below `min_confidence`"
         odds = "" if chance is None else f" ({sureness(chance)})"
@@ -248,35 +252,48 @@ def assign_classes(
     period: Period, kb: KnowledgeBase, identified: Identified, groups: Integers, confidence: dict[int, float]
 ) -> tuple[KnowledgeBase, Assigned]:
     """Settle the class of each row, from its group (as `discover` returns them) and its label."""
-    values, (codes, names), known = identified.rows.values, identified.given, kb.classes
-    for item in known.items:
-        voters = (groups == item.id) & (codes != NO_LABEL)
-        if not item.named and voters.any():
-            kb = _follow_labels(period, kb, item.id, identified, voters, groups == UNKNOWN)
-
-    classes, successors = kb.classes, kb.classes.successors
-    by_code = {code: int(successors[holder.id]) for code, name in names.items() if (holder := known.find(name))}
-    unmatched = {code: name for code, name in names.items() if code not in by_code}
-    classes = classes.with_labels(unmatched.values(), period.number)
-    by_code |= {code: classes.require(name).id for code, name in unmatched.items()}
+    (codes, names), known, n_stored = identified.given, kb.classes, kb.sample.n_rows
+    kb = replace(kb, classes=known.with_labels(names.values(), period.number))
+    by_code = {code: kb.classes.require(name).id for code, name in names.items()}
     told = np.array([by_code.get(code, UNKNOWN) for code in codes.tolist()], np.int64)
-    ids = np.where(told == UNKNOWN, successors[np.maximum(groups, UNKNOWN)], told)
-    sources = np.where(told == UNKNOWN, Source.INFERRED, Source.GIVEN).astype(np.int8)
+    period.report(*contradictions(kb, identified.rows.values, identified.rows.labels, told))
 
-    period.report(*_contradictions(kb, identified, told))
+    # The stored rows come first, since the labels may name a class that was discovered before.
+    homes, sources = np.append(kb.sample.labels, groups), np.append(kb.sample.sources, np.zeros(len(groups), np.int8))
+    labels = _follow_labels(kb, identified.rows, homes, np.append(np.full(n_stored, UNKNOWN), told))
+    sources[labels != homes] = Source.PROPAGATED
+    sources[n_stored:][(told != UNKNOWN) & (told == labels[n_stored:])] = Source.GIVEN
+    if (labels != homes)[:n_stored].any():
+        counts = kb.row_counts()[:n_stored]
+        kb, settled = settle_classes(period, kb, np.maximum(homes, UNKNOWN), labels, known.next_id)
+        heirs = dict(zip(labels.tolist(), settled.tolist(), strict=True))
+        by_code = {code: heirs.get(id, int(kb.classes.successors[id])) for code, id in by_code.items()}
+        labels, sample = settled, kb.sample._replace(labels=settled[:n_stored], sources=sources[:n_stored])
+        kb = replace(kb, classes=kb.classes.transfer(kb.sample.labels, sample.labels, counts), sample=sample)
 
-    for group in np.unique(groups[groups < UNKNOWN])[::-1]:
-        rest = (groups == group) & (told == UNKNOWN)
-        voters = (groups == group) & (told != UNKNOWN)
-        # A row or two of an old class may be strays in a new group; a new label is always meant.
-        voters &= (told >= known.next_id) | (np.bincount(told[voters], minlength=classes.next_id)[told] >= _LEAST_VOTES)
-        if rest.any() and voters.any():
-            ids[rest] = told[voters][nearest(*(kb.schema.encode(values[part]) for part in (rest, voters)))[0]]
-            sources[rest] = Source.PROPAGATED
-        elif rest.any():
-            ids[rest], classes = classes.next_id, classes.mint(period.number, confidence.get(int(group)))
+    ids, classes = labels[n_stored:], kb.classes
+    for group in np.unique(ids[ids < UNKNOWN])[::-1].tolist():
+        ids[ids == group], classes = classes.next_id, classes.mint(period.number, confidence.get(group))
     period.report(*lookalike_findings(classes, classes.born_in(period.number)))
-    return replace(kb, classes=classes), Assigned(ids, sources, by_code, len(kb.classes.items) < len(known.items))
+    is_stale = bool((labels != homes)[:n_stored].any())
+    return replace(kb, classes=classes), Assigned(ids, sources[n_stored:], by_code, is_stale)
+
+
+def _follow_labels(kb: KnowledgeBase, batch: Rows, homes: Integers, told: Integers) -> Integers:
+    """Give each stored row, and each of the batch, its label or else the one that speaks for it."""
+    labels = np.where(told == UNKNOWN, homes, told)
+    unnamed = (homes < UNKNOWN) | np.isin(homes, [item.id for item in kb.classes.items if not item.named])
+    if not len(asked := np.intersect1d(homes[unnamed & (labels != homes)], labels)):
+        return labels
+    rows = completed(kb, kb.sample).join(batch)._replace(labels=homes)
+    points = kb.schema.encode(rows.values)
+    for home in asked.tolist():
+        own = np.flatnonzero(homes == home)
+        born = kb.classes[home].period if home in kb.classes else len(kb.records)
+        named = named_rows(points, rows, told, homes == home, born)
+        taking = (labels[own] == home) & (named != UNKNOWN)
+        labels[own[taking]] = named[taking]
+    return labels
 
 
 def lookalike_findings(classes: Classes, involving: Collection[int]) -> Iterator[Finding]:
@@ -284,61 +301,3 @@ def lookalike_findings(classes: Classes, involving: Collection[int]) -> Iterator
         if any(classes.require(name).id in involving for name in names):
             message = f"The labels {listing(names)} look alike, but are different classes."
             yield Finding("labels", message, names, advice=[Advice("If they are one", "merge", tuple(names))])
-
-
-def _contradictions(kb: KnowledgeBase, identified: Identified, told: Integers) -> Iterator[Finding]:
-    """Find the labels whose rows mostly lie well inside another class, as when two names are swapped."""
-    placed, named = kb.classes.successors[identified.rows.labels], [c.id for c in kb.classes.items if c.named]
-    hosts: dict[int, tuple[int, int]] = {}
-    for id in np.intersect1d(told, named).tolist():
-        own = told == id
-        counts = np.bincount(placed[own & np.isin(placed, named)], minlength=1)
-        host, values = int(counts.argmax()), identified.rows.values[own]
-        if host != id and counts[host] >= max(_LEAST_VOTES, own.sum() / 2) and _lie_among(kb, values, host, id):
-            hosts[id] = host, round(identified.weights[own & (placed == host)].sum())
-    for id, (host, n_rows) in hosts.items():
-        names, swapped = [kb.classes[id].name, kb.classes[host].name], hosts.get(host, (UNKNOWN,))[0] == id
-        message = f"Most rows labelled {names[0]!r} ({n_rows:,}) look like {names[1]!r}"
-        message += ", and the other way round. The two names may be swapped." if swapped else "."
-        if not swapped or id < host:
-            yield Finding("labels", message, names, advice=[Advice("If the labels are wrong", "undo")])
-
-
-def _lie_among(kb: KnowledgeBase, values: Floats, id: int, other: int) -> bool:
-    """Whether, among equally many rows of both, nearly all neighbours are of `id`. In an overlap, half are."""
-    columns = [j for j in kb.selected if kb.schema.columns[j].is_read] or kb.schema.read
-    sample = completed(kb, kb.sample)
-    here, there = (np.flatnonzero(sample.labels == label) for label in (id, other))
-    n = min(len(here), len(there))
-    both = np.concatenate([rows[np.argsort(sample.priorities[rows])[:n]] for rows in (here, there)])
-    points, stored = (kb.schema.encode_in(part, columns) for part in (values, sample.values[both]))
-    found = neighbors(points, stored, min(n, 10))[0]
-    return bool(np.median(np.mean(found < n, axis=1)) >= _AGREEMENT)
-
-
-def _follow_labels(
-    period: Period, kb: KnowledgeBase, id: int, identified: Identified, voters: Mask, unknown: Mask
-) -> KnowledgeBase:
-    """Rename or merge a discovered class if the labels on its rows agree."""
-    own, values, (codes, names) = kb.classes[id], identified.rows.values, identified.given
-    balls, novelty = identified.verdict
-    # A young class's balls miss some of its rows. Those just outside may second a vote, but not cast one.
-    beside = unknown & (identified.identifier.cover.balls.labels[balls] == id) & (novelty <= _JUST_OUTSIDE)
-    votes = {}
-    for code in np.unique(codes[voters]).tolist():
-        rows, holder = voters & (codes == code), kb.classes.find(names[code])
-        if holder is None or holder.id == id or _lie_among(kb, values[rows], id, holder.id):
-            votes[code] = int(rows.sum() + min(np.sum(beside & (codes == code)), 4 * rows.sum()))
-    if not votes:
-        return kb
-    winner = max(votes, key=votes.__getitem__)
-    holder, n_labelled = kb.classes.find(names[winner]), int(np.sum(codes == winner))
-    if votes[winner] < _AGREEMENT * sum(votes.values()):
-        message = f"Rows of {own.name!r} arrived with conflicting labels, {listing(names[code] for code in votes)}"
-        period.report(Finding("labels", f"{message}, so it keeps its name.", [own.name]))
-        return kb
-    needed = _LEAST_VOTES if holder else min(n_labelled, max(_LEAST_VOTES, _STRAY_SHARE * n_labelled))
-    if holder != own and votes[winner] >= needed:
-        kb, finding = edits.follow_label(kb, id, names[winner])
-        period.report(finding)
-    return kb

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from everselect.errors import InputError
+from everselect.errors import InputError, NoRowsError
 from everselect.io.tables.cells import as_text, is_plain
 from everselect.io.tables.names import distinct_names
 from everselect.io.tables.source import Block, Layout, Lines, check_width, rows_per_chunk
@@ -48,7 +48,7 @@ class TypedParts:
         self.estimated_rows = sum(len(part.lines) for part in parts)
         check_width(name, len(self._names))
         if not self.estimated_rows or not self._names:
-            raise InputError(f"{name} has no rows. Check the export or the query that made it.")
+            raise NoRowsError(f"{name} has no rows. Check the export or the query that made it.")
         self.dtypes = [self._common_type(c, [own.get(c, pl.Null()) for own in types]) for c in self._names]
         index = frozenset(p for p, column in enumerate(self._names) if column.startswith("__index_level_"))
         self.layout = Layout([column.strip() for column in self._names], index=index)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from everselect.errors import InputError
+from everselect.errors import InputError, NoRowsError
 from everselect.io.column_types import MISSING_WORDS, NUMBER_LIKE
 from everselect.io.tables.names import fold
 from everselect.io.tables.source import CHUNK_BYTES, ExpectedNames, Layout, ReadOptions, check_width
@@ -56,7 +56,7 @@ def find_layout(
     header, units = head[start], _non_data_rows(head[start + 1 :])
     body = head[start + 1 + len(units) :]
     if not body:
-        raise InputError(f"{file} has a header and no rows. If line {header.line} is a row, pass --no-header.")
+        raise NoRowsError(f"{file} has a header and no rows. If line {header.line} is a row, pass --no-header.")
     names = [cell.strip() for cell in header.cells]
     unnamed = {position for position, name in enumerate(names) if not name}
     empty = unnamed.difference(*(record.filled for record in body)) if unnamed else set()

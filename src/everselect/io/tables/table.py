@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from everselect.addresses import shown
-from everselect.errors import InputError
+from everselect.errors import InputError, NoRowsError
 from everselect.io.column_types import NumberFormat
 from everselect.io.tables.cells import as_text, is_plain
 from everselect.io.tables.converting import Column, Kind, convert, plain_numbers, read_numbers
@@ -267,5 +267,5 @@ class Table:
             if self._number_format.mark == ".":  # Now that it is known, the source may parse the numbers itself.
                 parsed.update(floats)
         if not n_rows:
-            raise InputError(f"{self.name} has no rows. Check the export that made it.")
+            raise NoRowsError(f"{self.name} has no rows. Check the export that made it.")
         self.estimated_rows = n_rows

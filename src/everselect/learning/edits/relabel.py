@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats
+from everselect.geometry.arrays import Floats, Mask
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN, Classes
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.doubts import with_settled
 from everselect.knowledge.rows import Rows, Source, bound_sample
 from everselect.learning.context import Period
 from everselect.learning.updating import add_columns
@@ -22,11 +23,11 @@ def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> Kn
     rows = rows._replace(sources=np.where(rows.drawn, Source.SUMMARY, rows.sources).astype(np.int8))
     before = kb.stored_classes
     moved, n_ids = rows.labels != before, kb.classes.next_id
-    gained, lost = (np.bincount(ids[moved] + 1, counts[moved], n_ids + 1)[1:] for ids in (rows.labels, before))
+    settled = _settled_doubts(kb.stored, rows, moved)
     sample = rows.take(rows.labels != UNKNOWN)
     sample = sample.take(bound_sample(sample, period.settings.sample_size))
-    classes = _at_least(kb.classes.grow(gained - lost), sample)
-    kb = replace(kb, classes=classes, sample=sample, pool=rows.take(rows.labels == UNKNOWN))
+    classes = kb.classes.transfer(before, rows.labels, counts)
+    kb = with_settled(replace(kb, classes=classes, sample=sample, pool=rows.take(rows.labels == UNKNOWN)), settled)
     members = period.members(kb)
     n_now, n_new = (np.bincount(ids + 1, minlength=n_ids + 1)[1:] for ids in (rows.labels, rows.labels[moved]))
     if grown := np.flatnonzero(n_new > np.minimum(_MARKED_GROWTH * n_now, _MANY_ROWS)).tolist():
@@ -34,5 +35,11 @@ def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> Kn
     return period.cover(kb, members)
 
 
-def _at_least(classes: Classes, sample: Rows) -> Classes:
-    return classes.grow(np.maximum(np.bincount(sample.labels, minlength=classes.next_id) - classes.sizes(), 0))
+def _settled_doubts(before: Rows, after: Rows, moved: Mask) -> list[int]:
+    """A doubt is settled by a label on one of its rows, or once a label or a split has reached most of them."""
+    reached, settled = moved | (after.sources != before.sources), []
+    for number in np.unique(before.doubts[before.doubts > 0]).tolist():
+        own = before.doubts == number
+        if (reached & (after.sources == Source.GIVEN))[own].any() or reached[own].mean() > 0.5:
+            settled.append(number)
+    return settled

@@ -1,139 +1,177 @@
-"""From what a person wrote to stored rows and classes."""
+"""From what a person labelled to stored rows: by a row's name, by its id, or else by its values."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import nearest
-from everselect.io.batches.reading import NO_LABEL, read_labels
+from everselect.io.batches.frames import Frame
+from everselect.io.batches.reading import NO_LABEL, Labels, read_labels, read_values
 from everselect.io.batches.sources import Batch
 from everselect.io.batches.summary import Summariser
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import Classes, Name, as_text, lookalikes
-from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.classes import Name, as_text
+from everselect.knowledge.findings import Finding
 from everselect.knowledge.row_names import find_row, row_index
-from everselect.knowledge.rows import Rows
-from everselect.knowledge.schema import code
+from everselect.knowledge.rows import Rows, rank_in_group
+from everselect.knowledge.schema import LARGEST, code
 from everselect.learning.context import Period
-from everselect.learning.teaching import garbling
 from everselect.wording import counted, listing
 
 Answers = dict[int, Name]
 """A label for some places in `kb.stored`."""
 
-_SAME = 1e-6  # Of a column's range: what a trip through a spreadsheet may change.
-_AS_TEXT = "Format the label column as text, and type it again."
+_SAME = 1e-6  # Of a column's range, or of a value: what a trip through a spreadsheet may change.
+_NOT_FOUND = -1
 
 
-def by_key(period: Period, kb: KnowledgeBase, labels: Mapping[Any, Any]) -> tuple[Answers, list[int]]:
-    """Find rows by their address or by the user's id. Return also the places of all, with a label or without."""
-    pairs, index = list(labels.items()), row_index(kb)
-    codes, names = read_labels([name for _, name in pairs], len(pairs))
-    given = [(as_text(key), names[c]) for (key, _), c in zip(pairs, codes.tolist(), strict=True) if c != NO_LABEL]
-    padded = garbling.zero_padding(kb.stored)
-    places = [find_row(index, padded(key)) for key, _ in given]
-    if absent := [key for (key, _), place in zip(given, places, strict=True) if place is None]:
-        message = (
-            f"Not stored, so left without a label: {counted(len(absent), 'row')}, {listing(absent, 20)}."
-            f"{garbling.lost_digits(absent, kb.stored) or ' Check the spelling.'} "
-            "A row that the sample does not hold can be given whole, with its values."
-        )
-        if len(absent) == len(given):
+class Sheet(NamedTuple):
+    """Per row its `keys`, which are its name, its id or both, and its label. The `table` has any of its values."""
+
+    keys: Sequence[Sequence[object]]
+    labels: Any
+    table: Frame | None = None
+
+
+class Found(NamedTuple):
+    """The answers, and the places of all rows that were named. `kb.pool` ends with `n_added` that were not stored."""
+
+    kb: KnowledgeBase
+    answers: Answers
+    asked: Integers
+    n_added: int
+
+
+class _Given(NamedTuple):
+    keys: list[list[str]]
+    labels: Labels
+    rows: Rows
+    texts: dict[int, dict[float, str]]
+    lacking: list[int]
+
+
+def find_rows(period: Period, kb: KnowledgeBase, source: Mapping[Any, Any] | Sheet | Batch) -> Found:
+    """Whole rows that are not stored are added. Others would push whole ones out of the sample, and are left out."""
+    if isinstance(source, Mapping):
+        source = Sheet([[key] for key in source], list(source.values()))
+    given = _read_sheet(period, kb, source) if isinstance(source, Sheet) else _read_batch(period, kb, source)
+    (codes, names), keys = given.labels, given.keys
+    index, ids = row_index(kb), kb.stored.ids
+    places = np.array([_place(index, ids, own) for own in keys], np.int64)
+    named = np.flatnonzero((places != _NOT_FOUND) & (codes != NO_LABEL))
+    _check_values(kb, [keys[row][0] for row in named], places[named], given.rows.values[named])
+    answers: Answers = {}
+    for row in named.tolist():
+        name = names[codes[row]]
+        if as_text(first := answers.setdefault(int(places[row]), name)) != as_text(name):
+            raise InputError(f"The row {keys[row][0]!r} has two labels, {listing([first, name])}. Keep one.")
+
+    rest, asked = np.flatnonzero((places == _NOT_FOUND) & (codes != NO_LABEL)), places[places != _NOT_FOUND]
+    if len(rest) and len(given.lacking) < len(kb.schema.read):
+        if size := period.settings.sample_size:  # No more of one label could be stored.
+            rest = rest[rank_in_group(codes[rest], np.random.default_rng(kb.seed).random(len(rest))) < size]
+        read = sorted(set(kb.schema.read) - set(given.lacking))
+        extended = replace(kb, schema=kb.schema.extended(given.rows.values[rest], given.texts, read))
+        places, rows, is_stored = _equal_rows(extended, given.rows.take(rest), given.lacking)
+        answers = {int(place): names[codes[row]] for place, row in zip(places, rest[rows], strict=True)} | answers
+        rest = rest[~is_stored]
+        if not given.lacking:
+            rest = rest[np.unique(extended.schema.encode(given.rows.values[rest]), axis=0, return_index=True)[1]]
+            answers |= {len(ids) + i: names[codes[row]] for i, row in enumerate(rest)}
+            return Found(_with_added(extended, given.rows.take(rest)), answers, asked, len(rest))
+    if len(rest):
+        message = _not_stored(kb, [key for row in rest for key in keys[row][:1]], len(rest), given.lacking)
+        if not answers:
             raise InputError(message)
         period.report(Finding("labels", message))
-    answers: Answers = {}
-    for (key, name), place in zip(given, places, strict=True):
-        if place is not None and as_text(answers.setdefault(place, name)) != as_text(name):
-            raise InputError(f"The row {key!r} has two labels, {listing([answers[place], name])}. Keep one.")
-    named = (find_row(index, padded(as_text(key))) for key, _ in pairs)
-    return answers, [place for place in named if place is not None]
+    return Found(kb, answers, asked, 0)
 
 
-def by_values(period: Period, kb: KnowledgeBase, batch: Batch) -> tuple[KnowledgeBase, Answers, int]:
-    """Find whole rows by id or by their values. Those not stored are put at the pool's end; return their number too."""
-    head = batch.head()
-    lacking = [j for j in kb.schema.read if kb.schema.named and head.names and kb.schema.names[j] not in head.names]
+def _read_sheet(period: Period, kb: KnowledgeBase, sheet: Sheet) -> _Given:
+    keys = [[as_text(key) for key in own if key is not None] for own in sheet.keys]
+    present = set(sheet.table.names or ()) if sheet.table else set()
+    lacking = [j for j in kb.schema.read if kb.schema.names[j] not in present]
+    values, texts = np.broadcast_to(np.nan, (len(keys), len(kb.schema.columns))), dict[int, dict[float, str]]()
+    if sheet.table and len(lacking) < len(kb.schema.read):
+        values, texts = read_values(replace(kb.schema.without(lacking), named=True), sheet.table)
+    rows = Rows.of(values, np.full(len(keys), period.number), np.zeros(len(keys)))
+    if kb.schema.key("row_id"):
+        rows.ids[:] = [own[-1] if own else None for own in keys]
+    rows = rows._replace(unmeasured=np.broadcast_to(kb.schema.unread, values.shape))
+    return _Given(keys, read_labels(sheet.labels, len(keys)), rows, texts, lacking)
+
+
+def _read_batch(period: Period, kb: KnowledgeBase, batch: Batch) -> _Given:
+    present = set(batch.head().names or ()) if kb.schema.named else set()
+    lacking = [j for j in kb.schema.read if present and kb.schema.names[j] not in present]
     schema = kb.schema.without(lacking)
     summary = batch.summarise(Summariser(schema, None, kb.seed, period.number, period.settings.sample_size))
-    labelled = summary.label_codes != NO_LABEL
-    rows = summary.as_rows(schema, period.number).take(labelled)
-    names = [summary.names[c] for c in summary.label_codes[labelled].tolist()]
-    if not rows.n_rows:
-        return kb, {}, 0
-    padded = garbling.zero_padding(kb.stored)
-    rows = rows._replace(ids=np.array([id and padded(id) for id in rows.ids], object))
-    extended = replace(kb, schema=kb.schema.extended(rows.values, summary.texts, schema.read))
-    places, answering = _matches(extended, rows, lacking)
-    answers = {int(place): names[row] for place, row in zip(places, answering, strict=True)}
-    if lacking:  # Such rows would push whole ones out of the sample, so none joins it.
-        _report_unmatched(period, [kb.schema.names[j] for j in lacking], len(set(answering)), rows.n_rows)
-        return kb, answers, 0
-
-    kb = extended
-    points = kb.schema.encode(rows.values)
-    firsts = np.unique(points, axis=0, return_index=True)[1]
-    absent = np.setdiff1d(firsts, answering)
-    if len(absent) and len(answering):  # Of several equal rows, a later one may be the one that was matched.
-        absent = absent[nearest(points[absent], points[answering])[1] > _SAME]
-    priorities = np.array([code(rows.values[row].tobytes().hex()) / 2**48 for row in absent])
-    added = rows.take(absent)._replace(positions=np.full(len(absent), -1), priorities=priorities)
-    answers |= {kb.sample.n_rows + kb.pool.n_rows + i: names[row] for i, row in enumerate(absent)}
-    return replace(kb, pool=kb.pool.join(added)), answers, len(absent)
+    rows = summary.as_rows(schema, period.number)
+    keys = [[id] if id else [] for id in rows.ids]
+    return _Given(keys, Labels(summary.label_codes, summary.names), rows, summary.texts, lacking)
 
 
-def _report_unmatched(period: Period, lacking: list[str], n_matched: int, n_rows: int) -> None:
-    if not n_matched:
-        raise InputError(
-            f"The table lacks {listing(lacking)}, and has none of the stored rows that came without. "
-            "Give the rows whole, or name them by the sheet's column 'row' or by id."
-        )
-    if n_matched < n_rows:
-        message = f"Not stored, and lacking {listing(lacking)}, so left out: {counted(n_rows - n_matched, 'row')}."
-        period.report(Finding("labels", message))
+def _place(index: dict[str, int], ids: Sequence[str | None], keys: list[str]) -> int:
+    found = [place for key in keys if (place := find_row(index, key)) is not None]
+    if len(found) > 1 and ids[found[0]] and ids[found[0]] != ids[found[1]]:
+        raise InputError(f"The row {keys[0]!r} has the id {keys[1]!r} here, but {ids[found[0]]!r} as it was stored.")
+    return found[0] if found else _NOT_FOUND
 
 
-def _matches(kb: KnowledgeBase, rows: Rows, absent: list[int]) -> tuple[Integers, Integers]:
-    """Pair places in `kb.stored` with the rows that they are. Of equal stored rows, only the latest period's count.
+def _equal_rows(kb: KnowledgeBase, rows: Rows, lacking: list[int]) -> tuple[Integers, Integers, Mask]:
+    """Pair places in `kb.stored` with rows of the same values. Mark also which of the rows are equal to a paired one.
 
-    Rows without the `absent` columns are too little to tell a stored row that has those.
+    Of equal stored rows, only the latest period's count. Rows without the `lacking` columns are too little to tell a
+    stored row that has those, and rows with two different ids are two rows.
     """
-    stored, index = kb.stored, row_index(kb)
+    stored = kb.stored
     found, distances = np.zeros(stored.n_rows, np.int64), np.full(stored.n_rows, np.inf)
-    for lacking in {row.tobytes(): row for row in stored.unmeasured if row[absent].all()}.values():
-        which = (stored.unmeasured == lacking).all(axis=1)
-        points = (kb.schema.encode(np.where(lacking, np.nan, values)) for values in (stored.values[which], rows.values))
+    for blank in {row.tobytes(): row for row in stored.unmeasured if row[lacking].all()}.values():
+        which = (stored.unmeasured == blank).all(axis=1)
+        points = (kb.schema.encode(np.where(blank, np.nan, values)) for values in (stored.values[which], rows.values))
         found[which], distances[which] = nearest(*points)
-    same = (distances <= _SAME) & (np.equal(stored.ids, None) | np.equal(rows.ids[found], None))  # type: ignore[call-overload]
-    same &= ~stored.drawn
+    same = (distances <= _SAME) & ~(stored.ids.astype(bool) & rows.ids[found].astype(bool)) & ~stored.drawn
     latest = np.zeros(rows.n_rows, np.int64)
     np.maximum.at(latest, found[same], stored.periods[same])
     same &= stored.periods == latest[found]
-    named = [row for row, id in enumerate(rows.ids) if id in index]
-    places = [index[id] for id in rows.ids[named]]
-    check_values(kb, rows.ids[named].tolist(), places, rows.values[named])
-    same[places], found[places] = True, named
-    return np.flatnonzero(same), found[same]
+    points, is_stored = kb.schema.encode(rows.values), np.zeros(rows.n_rows, bool)
+    if same.any():
+        is_stored = nearest(points, points[found[same]])[1] <= _SAME
+    return np.flatnonzero(same), found[same], is_stored
 
 
-def check_values(kb: KnowledgeBase, keys: Sequence[str], places: Sequence[int], values: Floats) -> None:
+def _with_added(kb: KnowledgeBase, rows: Rows) -> KnowledgeBase:
+    """These rows have no place in a batch, so their values give them their priority."""
+    priorities = np.array([code(values.tobytes().hex()) / 2**48 for values in rows.values])
+    return replace(kb, pool=kb.pool.join(rows._replace(positions=np.full(rows.n_rows, -1), priorities=priorities)))
+
+
+def _not_stored(kb: KnowledgeBase, keys: list[str], n_rows: int, lacking: list[int]) -> str:
+    message = f"Not stored, so left without a label: {counted(n_rows, 'row')}{', ' * bool(keys)}{listing(keys, 20)}."
+    if any(re.fullmatch(r"\d[.,]?\d*[eE]\+\d+", key) for key in keys):
+        return f"{message} A spreadsheet has rounded long ids: format that column as text."
+    advice = "Check the spelling" if keys else "Name them by the sheet's column 'row' or by id"
+    return f"{message} {advice}, or give them whole, with {listing(kb.schema.names[j] for j in lacking)}."
+
+
+def _check_values(kb: KnowledgeBase, keys: Sequence[str], places: Integers, values: Floats) -> None:
     """Refuse rows whose names lead to stored rows with other values: either could be the row that was labelled."""
-    stored, wrong = kb.stored.take(np.array(places, np.int64)), np.zeros(values.shape, bool)
+    stored, wrong = kb.stored.take(places), np.zeros(values.shape, bool)
     # Accepting a change of unit converts the stored rows, so an earlier table no longer agrees with them.
     accepted = {name: record.period for record in kb.history for name in record.settled_columns}
-    for j in kb.schema.read:
+    for j in np.flatnonzero(~np.isnan(values).all(axis=0) & (values != stored.values).any(axis=0)):
         column, given, known = kb.schema.columns[j], values[:, j], stored.values[:, j]
         if column.kind == "category":  # One that is not stored may be a spreadsheet's spelling.
             wrong[:, j] = np.isin(given, kb.sample.values[:, j]) & ~np.isnan(known) & (given != known)
         else:
-            wrong[:, j] = garbling.beyond_rounding(given, known) & (stored.periods >= accepted.get(column.name, 0))
+            wrong[:, j] = _beyond_rounding(given, known) & (stored.periods >= accepted.get(column.name, 0))
     if len(rows := np.flatnonzero(wrong.any(axis=1))):
         row, j = rows[0], wrong[rows[0]].argmax()
         column = kb.schema.columns[j]
@@ -145,44 +183,11 @@ def check_values(kb: KnowledgeBase, keys: Sequence[str], places: Sequence[int], 
         )
 
 
-def spelled_as_known(period: Period, classes: Classes, answers: Answers) -> Answers:
-    """Read a label as the class from which only case, spaces or a spreadsheet's spelling sets it apart."""
-    known: list[Name] = [item.name for item in classes.items]
-    spellings: dict[Name, Name] = {}
-    given = list(answers.values())
-    for name in sorted(dict.fromkeys(given), key=lambda name: -given.count(name)):
-        alike = [other for other in known if lookalikes([other, name])] or garbling.originals(name, known)
-        formerly = [
-            c.name for c in classes.items for f in c.lineage if as_text(name) in map(as_text, (f.name, *f.former_names))
-        ]
-        if (item := classes.find(name)) is not None:
-            spellings[name] = item.name
-        elif classes.is_spent(name) and formerly:
-            spellings[name] = formerly[0]
-        elif classes.means_unknown(name) or classes.is_spent(name) or not as_text(name).strip():
-            continue
-        elif garbling.is_no_answer(name) and not alike:
-            message = f"{name!r} stands for no answer, so it labels nothing: {counted(given.count(name), 'row')}."
-            period.report(Finding("labels", message))
-        elif len(alike) > 1 and garbling.is_date(name):
-            raise InputError(
-                f"The label {name!r} is a date that a spreadsheet made of one of {listing(alike)}. {_AS_TEXT}"
-            )
-        elif len(alike) == 1:
-            spellings[name] = alike[0]
-            period.report(Finding("labels", f"The label {name!r} was read as {alike[0]!r}.", [alike[0]]))
-        else:
-            if garbling.is_date(name) and not any(garbling.is_date(item.name) for item in classes.items):
-                message = f"The new label {name!r} looks like a date that a spreadsheet made of what was typed."
-                advice = Advice("To call it by the name that you put in place of NAME", "rename", (name, "NAME"))
-                period.report(Finding("labels", message, [name], advice=[advice]))
-            known.append(spellings.setdefault(name, name.strip() if isinstance(name, str) else name))
-    return {place: spellings[name] for place, name in answers.items() if name in spellings}
-
-
-def near_misses(name: Name, others: list[Name]) -> Iterator[Name]:
-    """Yield the names that this one may be a slip for. Names that differ in a number are meant to differ."""
-    texts = {as_text(other).casefold(): other for other in others if other != name}
-    for text in get_close_matches(own := as_text(name).casefold(), texts, cutoff=0.75):
-        if re.findall(r"\d+", text) == re.findall(r"\d+", own) and abs(len(text) - len(own)) <= 1:
-            yield texts[text]
+def _beyond_rounding(given: Floats, stored: Floats) -> Mask:
+    """Mark the numbers of one column that differ by more than a spreadsheet's display can explain."""
+    given, stored = (np.clip(values, -LARGEST, LARGEST) for values in (given, stored))
+    fractions = given[np.abs(given) < 1e15]
+    decimals = next((n for n in range(16) if (np.round(fractions, n) == fractions).all()), 16)
+    in_powers = (np.abs(given) >= 1e11) | (np.abs(given) < 1e-4)  # Shown as 1.23E+11
+    slack = 0.5 * 10.0**-decimals + np.abs(stored) * np.where(in_powers, 0.005, _SAME)
+    return np.asarray(np.abs(given - stored) > slack)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 
-from everselect.geometry.arrays import Floats
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import as_text
-from everselect.knowledge.row_names import addresses, row_index
+from everselect.knowledge.classes import UNKNOWN, as_text
+from everselect.knowledge.row_names import addresses, find_row, row_index
 from everselect.knowledge.rows import Rows, Source
-from everselect.knowledge.schema import Schema, code
+from everselect.knowledge.schema import Schema
 from everselect.learning.teaching.questions import Query
+from everselect.learning.teaching.spelling import is_no_answer
 
 
 def heading(schema: Schema, name: str) -> str:
@@ -59,17 +60,26 @@ def with_empty_label(schema: Schema, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.clone().insert_column(1 + bool(schema.key("row_id")), empty)
 
 
-def values_of(schema: Schema, table: pl.DataFrame) -> Floats:
-    """Read the values of a sheet that has come back, with NaN in the columns that it lacks."""
-    values = np.full((table.height, len(schema.columns)), np.nan)
-    for j in schema.read:
-        if (cells := table.get_column(schema.names[j], default=None)) is None:
+def has_untaken_labels(kb: KnowledgeBase, table: pl.DataFrame, saved_at: float) -> bool:
+    """Tell whether a sheet that was saved at this time holds a label that `label` has not seen."""
+    names = {name.strip().casefold(): name for name in table.columns}
+    if (column := names.get(heading(kb.schema, "label"))) is None:
+        return False
+    keys = [names.get(heading(kb.schema, "row")), *(c.name for c in kb.schema.columns if c.kind == "row_id")]
+    cells = table.get_column(next((key for key in keys if key in table.columns), column))
+    times = (step.time for step in kb.log if step.time and step.text.startswith("labelling"))
+    is_newer = all(datetime.fromisoformat(time).timestamp() < int(saved_at) for time in times)
+    index, stored, ids = row_index(kb), kb.stored, kb.stored_classes
+    for key, label in zip(cells, table[column], strict=True):
+        if label is None or is_no_answer(label) or kb.classes.means_unknown(label):
             continue
-        if schema.columns[j].kind == "category":
-            values[:, j] = [np.nan if cell is None else code(as_text(cell)) for cell in cells]
-        elif cells.dtype.is_numeric():
-            values[:, j] = cells.to_numpy()
-    return schema.without_codes(values)
+        place = find_row(index, key or "")
+        if place is not None and stored.sources[place] != Source.GIVEN and all(key != d.row for d in kb.disputed):
+            return True
+        # A row may have left the sample, and a class have been renamed. Then only the time can tell.
+        if is_newer and (place is None or ids[place] == UNKNOWN or kb.classes.find(label) != kb.classes[ids[place]]):
+            return True
+    return False
 
 
 def _in_order(rows: Rows) -> Rows:

@@ -17,6 +17,7 @@ from everselect.knowledge.classes import UNKNOWN, Name
 from everselect.knowledge.reasons import Cell
 from everselect.knowledge.row_names import addresses, has_address
 from everselect.knowledge.rows import Source
+from everselect.learning.teaching.naming import first_rows
 from everselect.learning.teaching.space import Space
 from everselect.model.classifier import examples
 from everselect.model.impute import completed
@@ -100,13 +101,17 @@ class _Needs:
         self._points = points = space.weighted(space.weights)
         labels, rows = space.labels, space.rows
         self._times = rows.periods + rows.positions / np.array([record.n_rows for record in kb.records])[rows.periods]
+        self._is_first = np.zeros(len(labels), bool)
+        for item in (item for item in kb.classes.items if not item.named):
+            own = space.members[item.id]
+            self._is_first[own] = first_rows(rows.periods[own], item.period)
         self._remote = np.ones(len(labels))
         for id in np.unique(labels[space.given]):
             # The distance to the class's labelled rows, against that to its other rows.
-            own, vouching = (labels == id) & ~space.given, (labels == id) & space.given
-            to_peers = neighbors(points[own], points[labels == id], 6)[1][:, -1]
-            to_given = nearest(points[own], points[vouching])[1]
-            self._remote[own] = 1 - np.minimum(1, (to_peers + 1e-9) / (to_given + 1e-9))
+            others, vouching = (labels == id) & ~space.given, (labels == id) & space.given
+            to_peers = neighbors(points[others], points[labels == id], 6)[1][:, -1]
+            to_given = nearest(points[others], points[vouching])[1]
+            self._remote[others] = 1 - np.minimum(1, (to_peers + 1e-9) / (to_given + 1e-9))
         shares, ids = _held_out_shares(kb), np.unique(kb.sample.labels)
         own_cells = np.arange(len(labels)), np.where(labels < 0, shares.argmax(axis=1), np.searchsorted(ids, labels))
         self._guesses, self._contested = ids[own_cells[1]], 1 - shares[own_cells]
@@ -124,15 +129,16 @@ class _Needs:
         places = places[space.homes[places] == space.labels[places]]
         has_older = any(period < last for period, _ in groups)
         for id in np.unique(space.labels[places]).tolist():
-            is_first = has_older and id != UNKNOWN and not self._kb.classes[id].named
+            is_unnamed = has_older and id != UNKNOWN and not self._kb.classes[id].named
             for rank, (worth, place) in enumerate(self._offers(id, places[space.labels[places] == id], n)):
-                offers.append((2 * (is_first and rank == 0), worth, place))
+                offers.append((2 * (is_unnamed and rank == 0), worth, place))
         return [place for *_, place in sorted(offers, key=lambda offer: (-offer[0], -offer[1]))[:n]]
 
     def _offers(self, id: int, own: Integers, n: int) -> Iterator[tuple[float, int]]:
         """Yield a class's best rows with their worth, which falls from each to the next: greedy k-medoids.
 
-        The answers since the last period count as questions that were chosen already.
+        The answers since the last period count as questions that were chosen already. A class without a name is first
+        asked about by one of its first rows.
         """
         space, rows, last = self._space, self._space.rows, len(self._kb.records) - 1
         need = _ANY_ROW + np.maximum(self._remote[own], self._contested[own] / 2)
@@ -156,11 +162,10 @@ class _Needs:
             worth = np.maximum(left - apart, 0) @ need
             if worth.max() <= 0:  # Only copies of chosen rows remain.
                 return
-            left = np.minimum(left, apart[worth.argmax()])
-            yield (
-                float(worth.max()) * repetition ** (rank + min(len(answered), _MOST_REPEATS)),
-                int(own[worth.argmax()]),
-            )
+            is_allowed = self._is_first[own] if rank == 0 and self._is_first[own].any() else True
+            best = np.argmax(worth * is_allowed)
+            left = np.minimum(left, apart[best])
+            yield float(worth.max()) * repetition ** (rank + min(len(answered), _MOST_REPEATS)), int(own[best])
 
     def _apart(self, these: Integers, own: Integers) -> Floats:
         """Return how little each of `these`, which start with `own`, says about each of `own`: from 0 to 1."""

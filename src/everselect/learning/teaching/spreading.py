@@ -14,7 +14,8 @@ from scipy.special import chdtri
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import nearest, neighbors
-from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.classes import UNKNOWN, Classes
+from everselect.learning.teaching.naming import first_rows, named_rows
 from everselect.learning.teaching.space import Space
 
 _NEIGHBORS = 10
@@ -54,14 +55,14 @@ def _told(space: Space, places: Integers, answers: Integers) -> Integers:
     return told
 
 
-def contradicted(space: Space, points: Floats, places: Integers, answers: Integers, old: Mask) -> Integers:
+def contradicted(space: Space, places: Integers, answers: Integers, old: Mask) -> Integers:
     """Return per answer the class among whose labelled rows it lies, if that is another, and else `UNKNOWN`.
 
     An answer for a class that is not `old` can be contradicted by the other answers alone: the history could not
     have used its name.
     """
     told, against = _told(space, places, answers), np.full(len(places), UNKNOWN)
-    homes = space.homes[places]
+    homes, points = space.homes[places], weighted_points(space, places, answers)
     for home, answer in np.unique(np.column_stack([homes, answers])[homes != UNKNOWN], axis=0):
         asked = np.flatnonzero((homes == home) & (answers == answer))
         witnesses = np.flatnonzero((space.homes == home) & (told != UNKNOWN))
@@ -80,21 +81,28 @@ def contradicted(space: Space, points: Floats, places: Integers, answers: Intege
     return against
 
 
-def spread(space: Space, points: Floats, places: Integers, answers: Integers, named: Mask) -> tuple[Integers, Mask]:
-    """Return each row's label, and which rows have theirs from the answers. `named` rows are of a named class."""
-    told, labels = _told(space, places, answers), space.labels.copy()
-    labels[places] = answers
-    # For a row of an unnamed class or of a group in doubt, the nearest answer there is the best guess.
-    guessed, free = np.zeros(len(labels), bool), np.flatnonzero(told == UNKNOWN)
-    for home in np.unique(space.homes[places[~named[places]]]).tolist():
-        if home != UNKNOWN:
-            own, asked = (space.homes == home) & (told == UNKNOWN), places[space.homes[places] == home]
-            labels[own] = told[asked[nearest(points[own], points[asked])[0]]]
-            guessed |= own & (labels != home)
-    if not len(free):
-        return labels, np.zeros(len(labels), bool)
+def spread(space: Space, classes: Classes, places: Integers, answers: Integers) -> tuple[Integers, Mask]:
+    """Return each row's label, and which rows have theirs from the answers."""
+    labels, guessed = space.labels.copy(), np.zeros(len(space.labels), bool)
+    if not len(places):
+        return labels, guessed
+    points, told = weighted_points(space, places, answers), _told(space, places, answers)
+    fresh = np.full(len(labels), UNKNOWN)
+    labels[places] = fresh[places] = answers
+    unnamed = [home for home in np.unique(space.homes).tolist() if home not in classes or not classes[home].named]
+    for home in set(unnamed) - {UNKNOWN}:
+        born = classes[home].period if home in classes else space.rows.periods.max()
+        own = np.flatnonzero(space.homes == home)
+        named = named_rows(points, space.rows._replace(labels=space.labels), fresh, space.homes == home, born)
+        if home in classes:  # Its first rows stay what they are until a label speaks for them.
+            told[own] = np.where(first_rows(space.rows.periods[own], born) & (named == UNKNOWN), home, UNKNOWN)
+            told[places] = answers
+        taking = (told[own] == UNKNOWN) & (named != UNKNOWN)
+        labels[own[taking]], guessed[own[taking]] = named[taking], named[taking] != home
+    if not len(free := np.flatnonzero(told == UNKNOWN)):
+        return labels, guessed
 
-    is_answer = np.isin(np.arange(len(labels)), places)
+    is_answer = fresh != UNKNOWN
     links = (_links(space, points) @ diags_array(np.where(is_answer, _ANSWER_WEIGHT, 1.0))).tocsr()[free]
     inertia = np.select([guessed, labels == UNKNOWN], [_INERTIA_GUESSED, _INERTIA_PENDING], _INERTIA)[free]
     system = diags_array(links.sum(axis=1) + inertia) - links[:, free]
@@ -105,11 +113,11 @@ def spread(space: Space, points: Floats, places: Integers, answers: Integers, na
         return np.asarray(scales * cg(system, scales * ends, rtol=1e-3, maxiter=300)[0])
 
     heard = np.unique(answers)
-    fresh = np.array([reaching(links @ (is_answer & (told == id))) for id in heard])
+    today = np.array([reaching(links @ (is_answer & (told == id))) for id in heard])
     earlier = np.array([reaching(links @ (~is_answer & (told == id)) + inertia * (labels[free] == id)) for id in heard])
-    best, rows = (fresh + earlier).argmax(axis=0), np.arange(len(free))
-    rest = 1 - (fresh + earlier).sum(axis=0)
-    reached = ((fresh + earlier)[best, rows] > rest) & (fresh[best, rows] > _LEAST_SHARE)
+    best, rows = (today + earlier).argmax(axis=0), np.arange(len(free))
+    rest = 1 - (today + earlier).sum(axis=0)
+    reached = ((today + earlier)[best, rows] > rest) & (today[best, rows] > _LEAST_SHARE)
     labels[free[reached]] = heard[best[reached]]
     return labels, np.isin(np.arange(len(labels)), free[reached | guessed[free]])
 
