@@ -22,46 +22,28 @@ from everselect.cli import (
 )
 from everselect.cli.failures import GuardedGroup
 
-_COMMANDS = [
-    replay.demo,
-    learning.init,
-    learning.update,
-    teaching.suggest,
-    teaching.label,
-    trust.score,
-    show.show,
-    report.report,
-    applying.transform,
-    applying.predict,
-    trust.explain,
-    teaching.pending,
-    teaching.export,
-    sharing.share,
-    sharing.absorb,
-    sharing.freeze,
-    editing.rename,
-    editing.merge,
-    teaching.split,
-    editing.reject,
-    columns.retire,
-    columns.restore,
-    columns.rename_column,
-    columns.take_verbatim,
-    columns.curve,
-    columns.set_,
-    columns.prune,
-    show.log,
-    editing.undo,
-    editing.drop_undo,
-    replay.replay,
-    paper.paper,
-]
+_SECTIONS: dict[str, list[click.Command]] = {
+    "Learn from tables": [learning.init, learning.update],
+    "Choose columns": [columns.curve, columns.set_, columns.prune],
+    "Use the result": [applying.transform, applying.predict, trust.explain, teaching.export, sharing.freeze],
+    "See what is known": [show.show, report.report, trust.score, show.log],
+    "Teach with labels": [teaching.suggest, teaching.label, teaching.pending],
+    "Correct the classes": [editing.rename, editing.merge, teaching.split, editing.reject],
+    "Follow changes to the columns": [columns.retire, columns.restore, columns.rename_column, columns.take_verbatim],
+    "Go back": [editing.undo, editing.drop_undo],
+    "Work with other sites": [sharing.share, sharing.absorb],
+    "Try it out": [replay.demo, replay.replay, paper.paper],
+}
+_COMMANDS = [command for commands in _SECTIONS.values() for command in commands]
 
 
 class _Group(GuardedGroup):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        """List the commands in the order in which people meet them, not by the alphabet."""
-        return list(self.commands)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands by what the user is doing, not by the alphabet."""
+        width = max(map(len, self.commands))
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:{width}}", c.get_short_help_str(formatter.width)) for c in commands])
 
 
 @click.group("everselect", cls=_Group, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
