@@ -1,5 +1,6 @@
 """Giving the columns of a block the types of their kinds."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -59,15 +60,16 @@ def read_numbers(block: Block, columns: Mapping[int, Column], number_format: Num
         cells = block.cells[position]
         stored.setdefault(cells.dtype, {})[position] = cells
 
-    numbers = {}
+    numbers: dict[int, pl.Series] = {}
     for dtype, alike in stored.items():
-        cells, strays = pl.concat(alike.values(), rechunk=False), np.empty(0, np.int64)
+        cells = pl.concat(alike.values(), rechunk=False)
+        strays: Integers = np.empty(0, np.int64)
         if dtype.is_numeric() or dtype == pl.Duration:
             values = cells.cast(pl.Float64) if dtype.is_numeric() else seconds(cells)
         else:
             cells = cells if dtype == pl.String else as_text(cells)
             values, strays = _parse(cells, number_format)
-        if not np.isfinite(values.sum()):  # One quick look clears most blocks of both NaN and infinity.
+        if not math.isfinite(values.sum()):  # One quick look clears most blocks of both NaN and infinity.
             strays, values = np.union1d(strays, values.is_infinite().arg_true()), values.fill_nan(None)
         if len(strays):
             first = int(strays[(strays % height).argmin()])

@@ -26,8 +26,7 @@ def infer_kinds(source: Source, columns: Mapping[int, Column]) -> list[str]:
         sorts = _sort(pl.concat(block.cells.values(), rechunk=True)).reshape(len(columns), -1)
         counts += np.column_stack([(sorts == sort).sum(axis=1) for sort in Cell])
     kinds = dict(zip((column.name for column in columns.values()), map(kind_of, counts), strict=True))
-    has_words = counts[:, Cell.TIME :].any(axis=1)
-    mixed = [name for name, words in zip(kinds, has_words, strict=True) if words and kinds[name] == "number"]
+    mixed = [name for name, own in zip(kinds, counts, strict=True) if kinds[name] == "number" and own[Cell.TIME :].any()]
     others = f" Words stand among numbers in {listing(mixed)}." if mixed[1:] else ""
     for column in columns.values():
         kind = kinds[column.name]
