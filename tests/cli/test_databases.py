@@ -44,7 +44,8 @@ def server():
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
         call("initdb", "-U", "plant", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
-        encrypted = f"-l -c ssl_cert_file={folder}/certificate -c ssl_key_file={folder}/key"
+        Path(folder, "data/postgresql.auto.conf").write_text("ssl = on")
+        encrypted = f"-c ssl_cert_file={folder}/certificate -c ssl_key_file={folder}/key"
         call("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F {encrypted}")
         try:
             yield f"127.0.0.1:{port}/postgres", f"{folder}/certificate"
@@ -197,6 +198,27 @@ def test_what_psql_takes_is_taken(server, monkeypatch, url):
 def test_pgsslmode_is_followed(postgres, monkeypatch, mode, outcome):
     monkeypatch.setenv("PGSSLMODE", mode)
     assert _first_cell(f"postgresql://plant:{ESCAPED}@{postgres}", ENCRYPTED) == outcome
+
+
+def test_no_row_travels_in_the_clear_if_pgsslmode_forbids_it(postgres, monkeypatch):
+    from adbc_driver_postgresql import dbapi
+
+    url = f"postgresql://plant:{ESCAPED}@{postgres}"
+    with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+
+        def offer_encryption(state):
+            cursor.execute(f"alter system set ssl = {state}")
+            cursor.execute("select pg_reload_conf()")
+            cursor.fetchall()
+            assert any(_first_cell(f"{url}?sslmode=prefer", ENCRYPTED) == state for _ in range(200))
+
+        offer_encryption("false")
+        monkeypatch.setenv("PGSSLMODE", "require")
+        try:
+            with pytest.raises(InputError, match="server does not support SSL"):
+                _first_cell(url, "select 1")
+        finally:
+            offer_encryption("true")
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,8 @@ def infer_kinds(source: Source, columns: Mapping[int, Column]) -> list[str]:
         sorts = _sort(pl.concat(block.cells.values(), rechunk=True)).reshape(len(columns), -1)
         counts += np.column_stack([(sorts == sort).sum(axis=1) for sort in Cell])
     kinds = dict(zip((column.name for column in columns.values()), map(kind_of, counts), strict=True))
-    mixed = [name for name, own in zip(kinds, counts, strict=True) if kinds[name] == "number" and own[Cell.TIME :].any()]
+    n_words = dict(zip(kinds, counts[:, Cell.TIME] + counts[:, Cell.WORD], strict=True))
+    mixed = [name for name, kind in kinds.items() if kind == "number" and n_words[name]]
     others = f" Words stand among numbers in {listing(mixed)}." if mixed[1:] else ""
     for column in columns.values():
         kind = kinds[column.name]

@@ -16,14 +16,12 @@ from everselect.knowledge.limits import MAX_CELL_LENGTH, MAX_COLUMNS
 FORMATS = ("csv", "tsv", "parquet", "excel", "jsonl", "arrow", "arff")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
 
-_SUFFIXES = {".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "excel"}
-
 CHUNK_CELLS = 2_000_000
 CHUNK_ROWS = 200_000
 CHUNK_BYTES = 16 << 20  # of text
 _FEWEST_ROWS = 100  # Each column of a chunk has a fixed cost, which a very wide table pays too often otherwise.
 
-
+_SUFFIXES = {".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "excel"}
 _SUFFIXES |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff"}
 _SUFFIXES |= dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], "arrow")
 _SEPARATOR_NAMES = {**SEPARATORS, "\\t": "\t", "space": " "}
@@ -147,9 +145,8 @@ class Source(Protocol):
 
 
 def rows_per_chunk(width: int, text_per_row: float = 0) -> int:
-    return max(
-        1, min(CHUNK_ROWS, max(_FEWEST_ROWS, CHUNK_CELLS // max(1, width)), int(CHUNK_BYTES / max(1, text_per_row)))
-    )
+    by_cells = max(_FEWEST_ROWS, CHUNK_CELLS // max(1, width))
+    return max(1, min(CHUNK_ROWS, by_cells, int(CHUNK_BYTES / max(1, text_per_row))))
 
 
 def check_width(file: str, width: int) -> None:

@@ -161,7 +161,7 @@ class Table:
         cells = pl.concat(self.originals([column], typed=True)).to_series()
         if cells.dtype != pl.String:
             return cells
-        return read_times(as_text(cells), f"{self.name}, column {column!r}").alias(column)
+        return read_times(as_text(cells.alias("")), f"{self.name}, column {column!r}").alias(column)
 
     @property
     def is_delimited(self) -> bool:

@@ -115,7 +115,7 @@ def _flattening(write: Callable[[pl.DataFrame], object], keep_nested: bool = Fal
         return cells if is_plain(cells.dtype) or is_kept else as_text(cells)
 
     def write_flat(frame: pl.DataFrame) -> None:
-        write(pl.DataFrame({cells.name: flattened(cells) for cells in frame}))
+        write(pl.DataFrame({cells.name: flattened(cells.alias("")) for cells in frame}))
 
     return write_flat
 
