@@ -323,6 +323,8 @@ def test_a_doubt_links_to_its_card_until_a_label_settles_it(tmp_path):
     notice, anchor = re.search(r'<p>(A group of .*?)<a href="#(doubt-\d+)">', page).groups()
     card = words(page.partition(f'id="{anchor}"')[2].partition("</table>")[0])
     assert "differ from it in 'n0'" in words(notice) and " n0 " in card
+    value, usual_top = map(float, re.search(r" n0 (\S+) \S+ to (\S+)", card).groups())
+    assert value > usual_top + 4
     selector.label({re.search(r"p1r\d+-\w+", card)[0]: "leak"})
     assert "may be new" not in written(selector, tmp_path)
 

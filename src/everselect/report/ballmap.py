@@ -47,7 +47,7 @@ def draw_map(kb: KnowledgeBase, dots: Dots, ax: Axes | None) -> Axes:
     for tag in tags(kb, dots):
         if np.linalg.norm(tag.place - tag.point) > 1.6 * _LINE_HEIGHT:
             ax.add_collection(LineCollection([[tag.point, tag.place]], colors=colors[tag.id], linewidths=0.6))
-        plate = {"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
+        plate = {"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.92, "linewidth": 0}
         text = ax.text(tag.place[0], tag.place[1], tag.text, parse_math=False, usetex=False, in_layout=False)
         text.set(color=colors[tag.id], bbox=plate, ha="center", va="center", fontsize=9, fontweight="bold")
     return ax

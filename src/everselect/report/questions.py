@@ -83,7 +83,10 @@ def form(kb: KnowledgeBase, queries: list[Query]) -> dict[str, Any]:
 
 class _Evidence:
     def __init__(self, kb: KnowledgeBase) -> None:
-        self._kb, self._rows, self._contrasts = kb, kb.stored, Contrasts(kb.schema, kb.sample)
+        # A group in doubt must not pass for what is usual in the class that took it, unless it is all of that class.
+        sample, sure = kb.sample, kb.sample.doubts == 0
+        usual = sample.take(sure | ~np.isin(sample.labels, sample.labels[sure]))
+        self._kb, self._rows, self._contrasts = kb, kb.stored, Contrasts(kb.schema, usual)
         self._doubts = open_doubts(kb)
         self._in_runs = len(Space(kb).sequence) > 0  # Within the classes. Those may come in runs too.
 
