@@ -85,6 +85,15 @@ def test_zeros_do_not_hide_a_change_of_unit():
     assert selector.unknown_.mean() < 0.1
 
 
+def test_a_new_class_in_a_column_of_mostly_zeros_is_no_change_of_unit():
+    def sparse(X):
+        return X.assign(n0=(X.n0 > 2) * X.n0)
+
+    X, y = planted()
+    selector = ContinualFeatureSelector().fit(sparse(X), y)
+    assert learned(selector.partial_fit(sparse(planted(known(leak=60), seed=1)[0])))[0] == "new-1"
+
+
 def test_nearly_all_rows_suffice(fitted):
     X = planted(known(), seed=1)[0]
     X.loc[4:, "n0"] += 30

@@ -15,7 +15,6 @@ from everselect.knowledge.findings import Finding
 from everselect.knowledge.records import Drift, Move
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
-from everselect.learning.checks.clocks import calendar_columns
 from everselect.learning.checks.shifts import LEAST_ROWS, Run, Shift, wander
 from everselect.learning.classes import Identified
 from everselect.learning.context import Period
@@ -59,8 +58,10 @@ class _Runs:
 def measure_drift(period: Period, kb: KnowledgeBase, identified: Identified, ids: Integers) -> list[Drift]:
     """Report the classes that have moved, and return a measure for each. `kb` does not hold the period's rows yet."""
     rows, stored, reported = identified.rows, kb.sample, _reported(kb)
-    calendars = calendar_columns(kb.schema, stored)
-    schema = kb.schema.without([j for j in kb.schema.read if kb.schema.columns[j].kind != "number" or j in calendars])
+    # A column with one value in the whole batch, such as a month, says nothing about any one class.
+    batch = rows.values[rows.periods == period.number]
+    varies = (np.fmax.reduce(batch, initial=np.nan) > np.fmin.reduce(batch, initial=np.nan)).tolist()
+    schema = kb.schema.without([j for j in kb.schema.read if kb.schema.columns[j].kind != "number" or not varies[j]])
     if not schema.numeric.any():
         return []
     known, arrived, courses = _Runs(schema, stored), _Runs(schema, rows), []

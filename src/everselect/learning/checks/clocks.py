@@ -1,12 +1,11 @@
-"""Columns that follow time and not the classes: ids, serial numbers, clocks and calendars."""
+"""Columns that follow time and not the classes: ids, serial numbers and clocks."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Floats, Integers
 from everselect.io.batches.summary import Summary
-from everselect.knowledge.rows import Rows
 from everselect.knowledge.scales import sorted_columns
 from everselect.knowledge.schema import Schema
 
@@ -19,9 +18,6 @@ _LONGEST_TAILS = 2.5  # The middle 96% over the middle half: 1.92 if values are 
 _UNIX = 1.1e9, 2.2e9  # Seconds, from 2004 to 2039.
 _SHORTEST_SECONDS = 30
 _DIGITS = 19900101, 20400101  # Dates spelled as numbers, with or without a time.
-_MOST_LEVELS = 53  # The weeks of a year.
-_LEAST_CHANGING = 0.4  # The share of rows at which chance would change it. A column below that is mostly one value.
-_STAYING = 0.5  # The share of the changes that chance would bring from row to row, and that a calendar may have.
 
 
 def find_ids(schema: Schema, summary: Summary) -> list[int]:
@@ -95,29 +91,3 @@ def _has_no_tails(column: Floats, labels: Integers) -> bool:
     parts = [column[labels == id] for id in ids[sizes >= _LEAST_ROWS]] or [column]
     first, lower, upper, last = np.array([np.quantile(part, [0.02, 0.25, 0.75, 0.98]) for part in parts]).T
     return bool(np.mean(last - first < _LONGEST_TAILS * (upper - lower)) > 0.5)
-
-
-def calendar_columns(schema: Schema, rows: Rows) -> list[int]:
-    """Return the columns that, like a month or a weekday, hold one of a few values for a stretch, whatever the class.
-
-    One value in a whole batch is what such a column should have.
-    """
-    order = np.lexsort((rows.positions, rows.periods))
-    order = order[rows.positions[order] >= 0]
-    if len(order) < _LEAST_ROWS:
-        return []
-    # Shuffling each class shows how often chance would change a column, also one that follows the classes.
-    labels, shuffled = rows.labels[order], np.empty_like(order)
-    lots = np.random.default_rng(0).random(len(order))
-    shuffled[np.argsort(labels, kind="stable")] = order[np.lexsort((lots, labels))]
-    places = np.arange(1, len(order), 1 + len(order) // 200)
-    whole = np.flatnonzero(~(rows.values[order[places[::20]]] % 1 > 0).any(axis=0) & ~schema.unread)
-
-    def changing(sequence: Integers) -> Floats:
-        later, earlier = (rows.values[np.ix_(sequence[own], whole)] for own in (places, places - 1))
-        changes: Mask = (later < earlier) | (later > earlier)
-        return np.asarray(changes.mean(axis=0))
-
-    by_chance = changing(shuffled)
-    slow = whole[(by_chance >= _LEAST_CHANGING) & (changing(order) <= _STAYING * by_chance)]
-    return [j for j in slow.tolist() if len(np.unique(rows.values[:, j])) <= _MOST_LEVELS]

@@ -12,8 +12,9 @@ from scipy.optimize import linear_sum_assignment
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.nearest import nearest
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.schema import LARGEST, Column, code
-from everselect.learning.checks.changes import NEARLY_ALL, Comparison, densest, scaled_but_for_zeros
+from everselect.knowledge.scales import LARGEST
+from everselect.knowledge.schema import Column, code
+from everselect.learning.checks.changes import NEARLY_ALL, Comparison, sole_value
 from everselect.model.impute import completed
 from everselect.model.reference import Reference
 
@@ -42,7 +43,7 @@ def recalibrate(
     """
     reference = Reference(kb.schema.without(absent), completed(kb, kb.sample), per_class=1000, most=4000)
     values = values[:_MOST_ROWS]
-    comparison = Comparison(reference, values, reference.encode(values), accepted)
+    comparison = Comparison(reference, values, accepted)
     known = comparison.alike[comparison.classes]  # The rows of a new class do not show what became of the old ones.
     known |= known.mean() < 0.3
     values, donors = values[known], comparison.donors[known]
@@ -55,7 +56,7 @@ def recalibrate(
     for j in accepted:
         column, new, old = kb.schema.columns[j], values[:, j], reference.values[donors, j]
         by_class = [reference.values[reference.classes == c, j] for c in classes]
-        now, before = densest(new, ordered=False), densest(old, ordered=False)
+        now, before = sole_value(new) is not None, sole_value(old) is not None
         tells = not (np.isnan(new).mean() >= NEARLY_ALL or (now and not before))
         if tells and column.kind == "category" and not np.isnan(old).all():
             stored[:, j] = _recoded(column, stored[:, j], old, new)
@@ -98,8 +99,10 @@ def _fit_line(old: Floats, new: Floats, by_class: Sequence[Floats], costs: Float
     old, new = old[~np.isnan(old)], new[~np.isnan(new)]
     if not len(old):
         return None
-    if scaled_but_for_zeros(old, new) and np.mean(new == 0) > 1 - NEARLY_ALL:  # Zeros would suit the old unit best.
-        return _Line(float(np.abs(new[new != 0]).mean() / np.abs(old[old != 0]).mean()), 0)
+    before, now = (np.abs(part[part != 0]) for part in (old, new))
+    # A smaller unit leaves zeros as they are, and those would suit the old unit best.
+    if 0 < len(before) < len(old) and 0 < len(now) < NEARLY_ALL * len(new) and np.median(now) > 2 * before.max():
+        return _Line(float(now.mean() / before.mean()), 0)
     costs -= costs.min(axis=0)
     lows, centers, highs = np.transpose([np.quantile(part, [0.07, 0.5, 0.93]) for part in present])
     spreads = np.maximum((highs - lows) / 3, 0.01 * (highs.max() - lows.min()) or 1)
