@@ -31,7 +31,7 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
         raise InputError(f"The number of parts must be a whole number from 2 up, but is {n_parts!r}.")
     space = Space(kb)
     own = space.members[item.id]
-    parts = _parts(space.points[own], np.isnan(space.measured[own]), space.spread_without(item.id), n_parts)
+    parts = _parts(space.points[own], np.isnan(space.measured(own)), space.spread_without(item.id), n_parts)
     if n_parts is None and len(parts) == 1:
         raise InputError(f"The rows of {item.name!r} show no parts. To split it all the same, give their number.")
     if len(parts) < (n_parts or 0):

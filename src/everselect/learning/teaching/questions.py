@@ -200,7 +200,7 @@ class _Needs:
             return f"It waits in no class, and is most like {name!r}."
         if (cut := space.valleys.get(id)) is not None:
             axis = np.argmax(cut.gaps * cut.real)
-            value, column = space.measured[place, axis], kb.schema.names[space.source[axis]]
+            value, column = space.measured(np.array([place]))[0, axis], kb.schema.names[space.source[axis]]
             where = f", and this one is {'high' if value > cut.thresholds[axis] else 'low'}"
             where *= bool(kb.schema.numeric[axis] and not np.isnan(value))
             return f"{name!r} may be mixed: its rows fall in two by {column!r}{where}."

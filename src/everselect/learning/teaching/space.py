@@ -18,7 +18,7 @@ from everselect.model.impute import completed
 _LEAST_WEIGHT = 0.2  # An axis that parts no classes yet may part the next ones.
 _LEAST_SPREAD = 0.1  # Of an axis's spread over all classes.
 _WIDEST = 0.4  # The spread to which wider directions are shortened.
-_ENOUGH_ROWS = 400
+_ENOUGH_ROWS, _MOST_AXES = 400, 128
 _STRAY_GAPS = 0.1
 _FIRST_DOUBT = 1 << 30  # Above the id of any class.
 
@@ -26,8 +26,7 @@ _FIRST_DOUBT = 1 << 30  # Above the id of any class.
 class Space:
     """`points` are the rows of `kb.stored` on all axes, in units of the usual spread within a class.
 
-    `measured` are the same, with NaN for what was filled in. `homes` are the classes, but a group in doubt has an id of
-    its own, as if it had made a class without a name.
+    `homes` are the classes, but a group in doubt has an id of its own, as if it had made a class without a name.
     """
 
     def __init__(self, kb: KnowledgeBase) -> None:
@@ -47,8 +46,12 @@ class Space:
         self._sizes = np.array([len(own) for own in self.members.values()])
         self._floor = _LEAST_SPREAD**2 * points.var(axis=0) + 1e-12
         self._unit = self._usual_spread(variances, self._sizes)
-        self.points, self._variances = points / self._unit, variances
-        self.measured = np.where(filled.unmeasured[:, self.source], np.nan, self.points)
+        self.points, self._variances = np.divide(points, self._unit, out=points), variances
+        self._is_filled = filled.unmeasured
+
+    def measured(self, places: Integers) -> Floats:
+        """Return these points, with NaN for what was filled in."""
+        return np.where(self._is_filled[places][:, self.source], np.nan, self.points[places])
 
     def _usual_spread(self, variances: Floats, sizes: Integers) -> Floats:
         """The lower median, so that of two classes a mixed one does not set the unit."""
@@ -65,8 +68,8 @@ class Space:
     def _open_cuts(self, id: int) -> Cuts:
         """A valley is settled once a person has given this class to rows on both sides of it."""
         own = self.members[id]
-        cut = cuts(self.measured[own[:: 1 + len(own) // _ENOUGH_ROWS]], self.spread_without(id))
-        offsets = self.measured[own[self.given[own]]] - cut.thresholds
+        cut = cuts(self.measured(own[:: 1 + len(own) // _ENOUGH_ROWS]), self.spread_without(id))
+        offsets = self.measured(own[self.given[own]]) - cut.thresholds
         return cut._replace(real=cut.real & ~((offsets > 0).any(axis=0) & (offsets < 0).any(axis=0)))
 
     @cached_property
@@ -84,11 +87,13 @@ class Space:
         weights = np.sqrt(between / (between + 1))
         for cut in self.valleys.values():
             weights[cut.real] = 1
-        return np.asarray(np.maximum(weights, _LEAST_WEIGHT))
+        return np.asarray(weights)
 
     def weighted(self, weights: Floats) -> Floats:
-        """Return the points with these weights, shortened in the directions in which a labelled class varies anyway."""
-        points, rows = self.points * weights, np.flatnonzero(self.given & (self.labels != UNKNOWN))
+        """Return the points on the heaviest axes, shortened in directions in which a labelled class varies anyway."""
+        axes = np.sort(np.argsort(-weights, kind="stable")[:_MOST_AXES])
+        points = self.points[:, axes] * np.maximum(weights[axes], _LEAST_WEIGHT)
+        rows = np.flatnonzero(self.given & (self.labels != UNKNOWN))
         if not len(rows := rows[:: 1 + len(rows) // _ENOUGH_ROWS]):
             return points
         classes = np.unique(self.labels[rows], return_inverse=True)[1]
@@ -103,12 +108,15 @@ class Space:
         rows = self.rows
         order = np.lexsort((rows.positions, np.nan_to_num(rows.groups), rows.periods))
         order = order[rows.positions[order] >= 0]
-        return order if come_in_runs(self.points[order], self.labels[order] + 1, rows.periods[order]) else order[:0]
+        points = self.points[:, :: 1 + len(self.source) // (2 * _MOST_AXES)][order].astype(np.float64)
+        return order if come_in_runs(points, self.labels[order] + 1, rows.periods[order]) else order[:0]
 
 
 def _without_usual_gaps(kb: KnowledgeBase, rows: Rows, labels: Integers) -> Rows:
     """Return the stored rows, completed. A gap that is about as common in most classes says nothing, and is filled."""
     missing = np.isnan(rows.values) & ~rows.unmeasured & ~kb.schema.unread
+    if not missing.any():
+        return completed(kb, rows)
     ids, classes = np.unique(labels, return_inverse=True)
     shares = np.array([missing[labels == id].mean(axis=0) for id in ids])
     usual = np.quantile(shares[ids != UNKNOWN], 0.5, axis=0, method="lower")
@@ -121,4 +129,5 @@ def _without_long_tails(points: Floats, numeric: Mask) -> Floats:
     """Keep the middle of each number axis as it is, and make it logarithmic far outside."""
     low, middle, high = np.quantile(points[:: 1 + len(points) // 1000], [0.1, 0.5, 0.9], axis=0)
     widths = np.where(high > low, high - low, 0.01)
-    return np.where(numeric, np.arcsinh((points - middle) / (2 * widths)), points)
+    scaled = ((points - middle * numeric) / np.where(numeric, 2 * widths, 1)).astype(np.float32)
+    return np.arcsinh(scaled, out=scaled, where=numeric)
