@@ -66,8 +66,8 @@ def test_classes_that_move_together_have_a_finding_each(fitted):
 
 def test_slow_drift_is_told_each_time_that_it_has_added_up():
     selector = ContinualFeatureSelector(sample_size=600).fit(*planted())
-    told = [p for p in range(1, 50) if drifts(selector.partial_fit(*moved(p, ["hot"], n0=0.1 * p)))]
-    assert len(told) == 2 and 15 <= told[0] <= 26 and 15 <= told[1] - told[0] <= 27
+    told = [p for p in range(1, 25) if drifts(selector.partial_fit(*moved(p, ["hot"], n0=0.2 * p)))]
+    assert len(told) == 2 and 8 <= told[0] <= 13 and 8 <= told[1] - told[0] <= 14
 
 
 @pytest.mark.parametrize(("memory", "offset", "most"), [(0, 0, 0), (0.8, 0, 0), (0.95, 0, 1), (0, 0.6, 1)])

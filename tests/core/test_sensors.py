@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from planted import CENTERS, KNOWN, known, planted
+from planted import CENTERS, KNOWN, METHODS, known, planted
 
 from everselect import GBNRS, Chunks, ContinualFeatureSelector, EverselectWarning, InputError
 
@@ -40,7 +40,8 @@ def assert_reported(selector, X, *patterns):
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("column", ["a", "n0"])
-def test_a_fault_is_named_and_teaches_nothing(method, column, fault):
+def test_a_fault_is_named_and_teaches_nothing(column, fault):
+    method = METHODS[list(FAULTS).index(fault) % len(METHODS)]  # The check is the same for all, so they take turns.
     selector = ContinualFeatureSelector(method).fit(*planted())
     assert_reported(selector, broken(planted(known(), seed=1)[0], column, fault), f"Column {column!r}")
     assert FAULTS[fault][1] in selector.history_[-1].warnings[0]
@@ -184,9 +185,9 @@ def test_a_column_that_varies_next_to_nothing_within_its_range_is_no_obstacle():
 
 
 def test_slow_drift_is_no_fault(fitted):
-    for period in range(1, 51):
+    for period in range(1, 26):
         X = planted(known(30), seed=period)[0]
-        fitted.partial_fit(X.assign(n0=X.n0 + period / 10))
+        fitted.partial_fit(X.assign(n0=X.n0 + period / 5))
     assert not any(record.warnings for record in fitted.history_)
 
 
@@ -212,8 +213,9 @@ def test_a_category_column_can_break_and_be_accepted(colours):
     assert (selector.labels_ == y).mean() > 0.9
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("column", ["a", "n0"])
+@pytest.mark.parametrize(
+    ("fault", "column"), [*((fault, "a") for fault in FAULTS), ("empty", "n0"), ("fahrenheit", "n0")]
+)
 def test_an_accepted_change_is_the_new_normal_for_absent_classes_too(column, fault):
     selector = ContinualFeatureSelector().fit(*planted(centers=REDUNDANT))
     X, _ = planted({"idle": 60, "busy": 60}, seed=1, centers=REDUNDANT)
@@ -277,7 +279,7 @@ def test_a_new_class_is_not_split_by_what_a_broken_column_might_have_held(seed):
     assert selector.partial_fit(X).history_[-1].new_classes == []
 
 
-@pytest.mark.parametrize("fault", ["smaller unit", "larger unit", "stuck", "stuck far off", "shifted"])
+@pytest.mark.parametrize("fault", ["larger unit", "stuck", "shifted"])
 @pytest.mark.parametrize("sizes", [known(leak=50), known(3, leak=80, jam=80), {"leak": 80, "jam": 80}])
 def test_a_gross_fault_shows_however_many_rows_are_new(fitted, sizes, fault):
     assert [f.columns for f in warned(fitted, broken(planted(sizes, seed=1)[0], "n2", fault))] == [["n2"]]

@@ -255,6 +255,16 @@ def test_a_column_without_which_classes_are_alike_is_honest_unless_it_spells_the
     assert not ContinualFeatureSelector().fit(X.drop(columns=blind).assign(repair="was " + y), y).get_support()[-1]
 
 
+def test_the_best_of_several_telling_flags_is_honest():
+    X, y = planted({"idle": 100, "busy": 100})
+    slips = np.random.default_rng(0).random((2, 200)) < [[0.05], [0.1]]
+    X = X.assign(milk=y == "idle", hair=(y == "idle") ^ slips[0], eggs=(y == "busy") ^ slips[1])
+    assert ContinualFeatureSelector().fit(X, y).knowledge_.schema.columns[-3].is_read
+    assert (
+        ContinualFeatureSelector().fit(X.drop(columns=["hair", "eggs"]), y).knowledge_.schema.columns[-1].kind == "copy"
+    )
+
+
 @pytest.mark.parametrize("n_values", [0, 1, 4])
 @pytest.mark.parametrize("values", [lambda X: X["n1"] + 50, lambda X: np.where(X["n1"] > 0, "on", "off")])
 def test_a_column_that_was_empty_and_fills_is_no_news(values, n_values):

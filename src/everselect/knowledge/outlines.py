@@ -10,7 +10,8 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.classes import Name
 from everselect.knowledge.rows import Rows
-from everselect.knowledge.schema import LARGEST, Schema
+from everselect.knowledge.scales import LARGEST
+from everselect.knowledge.schema import Schema
 
 MISSING, _PRESENT = -1.0, 0.0
 _MOST_SPLITS = 2

@@ -43,28 +43,29 @@ class _Course(NamedTuple):
 
 
 class _Runs:
-    """Describes subsets of some rows, in their number columns and by a bounded sample."""
+    """Describes subsets of some rows by a bounded sample, on the given `axes` of a schema."""
 
-    def __init__(self, schema: Schema, rows: Rows) -> None:
-        self.rows, self._points = rows, schema.encode(rows.values, keep_missing=True)[:, : schema.numeric.sum()]
-        self._most = int(np.clip(_MOST_CELLS // max(1, self._points.shape[1]), _FEWEST_ROWS, _MOST_ROWS))
+    def __init__(self, schema: Schema, axes: Integers, rows: Rows) -> None:
+        self.schema, self.axes, self.rows = schema, axes, rows
+        self._most = int(np.clip(_MOST_CELLS // len(axes), _FEWEST_ROWS, _MOST_ROWS))
 
     def among(self, mask: Mask) -> Run:
         rows, which = self.rows, np.flatnonzero(mask)
         which = which[np.argsort(rows.priorities[which], kind="stable")[: self._most]]
-        return Run.of(self._points[which[np.lexsort((which, rows.positions[which], rows.periods[which]))]])
+        which = which[np.lexsort((which, rows.positions[which], rows.periods[which]))]
+        return Run.of(self.schema.encode(rows.values[which], keep_missing=True)[:, self.axes])
 
 
 def measure_drift(period: Period, kb: KnowledgeBase, identified: Identified, ids: Integers) -> list[Drift]:
     """Report the classes that have moved, and return a measure for each. `kb` does not hold the period's rows yet."""
     rows, stored, reported = identified.rows, kb.sample, _reported(kb)
+    schema = kb.schema.without([j for j in kb.schema.read if kb.schema.columns[j].kind == "category"])
     # A column with one value in the whole batch, such as a month, says nothing about any one class.
-    batch = rows.values[rows.periods == period.number]
-    varies = (np.fmax.reduce(batch, initial=np.nan) > np.fmin.reduce(batch, initial=np.nan)).tolist()
-    schema = kb.schema.without([j for j in kb.schema.read if kb.schema.columns[j].kind != "number" or not varies[j]])
-    if not schema.numeric.any():
+    in_batch = (rows.periods == period.number)[:, None]
+    low, high = (extreme.reduce(rows.values, initial=np.nan, where=in_batch) for extreme in (np.fmin, np.fmax))
+    if not len(axes := np.flatnonzero(schema.numeric & (high > low)[schema.source])):
         return []
-    known, arrived, courses = _Runs(schema, stored), _Runs(schema, rows), []
+    known, arrived, courses = _Runs(schema, axes, stored), _Runs(schema, axes, rows), []
     for id in np.unique(stored.labels).tolist():
         own = (ids == id) & (rows.periods == period.number)
         own &= rows.priorities * identified.weights.max(where=own, initial=0) <= 1  # An even sample
@@ -76,13 +77,13 @@ def measure_drift(period: Period, kb: KnowledgeBase, identified: Identified, ids
                 first = known.among(_earliest(stored, stored.labels == id)) if since else old
                 courses.append(_Course(id, since, first, old, new, shift))
 
-    n_tests = len(courses) * int(schema.numeric.sum())
+    n_tests = len(courses) * len(axes)
     usual: Floats | float = 0
     # Most periods end here, before the cost of learning how batches vary.
     if any(len(_shifted(course, usual, n_tests)) for course in courses):
         largest = sorted(courses, key=lambda course: -course.new.sizes.max())[:_MOST_WITNESSES]
         usual = wander([_last_steps(known, course) for course in largest])
-    measures = [_measure(schema, course, _shifted(course, usual, n_tests), reported[course.id]) for course in courses]
+    measures = [_measure(known, course, _shifted(course, usual, n_tests), reported[course.id]) for course in courses]
     for drift in sorted((drift for drift in measures if drift.moves), key=lambda drift: -drift.size):
         name, columns = kb.classes[drift.class_id].name, [schema.names[move.column_id] for move in drift.moves]
         period.report(Finding("drift", "", [name], columns))  # `history` words it from its measure.
@@ -122,9 +123,9 @@ def _shifted(course: _Course, usual: Floats | float, n_tests: int) -> Integers:
     return axes[np.argsort(-sizes[axes], kind="stable")] if np.linalg.norm(sizes[axes]) >= _LEAST_MOVE else axes[:0]
 
 
-def _measure(schema: Schema, course: _Course, axes: Integers, reported: dict[int, tuple[Move, ...]]) -> Drift:
+def _measure(known: _Runs, course: _Course, axes: Integers, reported: dict[int, tuple[Move, ...]]) -> Drift:
     def move(axis: int, start: Run, shift: Shift) -> Move:
-        column = schema.columns[j := int(schema.source[axis])]
+        column = known.schema.columns[j := int(known.schema.source[known.axes[axis]])]
         # A column that has been constant has no scale yet.
         before, after = (float(column.low + run.means[axis] * (column.span or 1)) for run in (start, course.new))
         return Move(j, before, after, round(float(abs(shift.sizes[axis])), 2))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats.contingency import crosstab, expected_freq
@@ -22,9 +23,8 @@ from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import COMPACT_AXES, Column, ColumnKey, KeyKind, Schema, check_category_count
 from everselect.learning.checks.clocks import find_ids
 from everselect.learning.checks.codes import with_codes_of_history
-from everselect.learning.checks.filling import all_but_empty
+from everselect.learning.checks.filling import without_strays
 from everselect.learning.checks.footers import find_footers
-from everselect.learning.checks.interpolation import interpolated
 from everselect.learning.checks.leaks import find_label_copies
 from everselect.learning.classes import lookalike_findings
 from everselect.learning.context import Period
@@ -143,23 +143,22 @@ def with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> C
     return replace(column, kind="number", low=low, span=high - low, fill=fill) if high > low else column
 
 
-def read_history(
-    period: Period, batch: Batch, choices: ColumnChoices
-) -> tuple[KnowledgeBase, Rows, Floats, dict[int, int], Digest]:
-    """Return a knowledge base without rows or balls, the sampled rows, their weights, each label code's id, and
-    the table's digest.
-    """
+class History(NamedTuple):
+    """A knowledge base without rows or balls, the sampled rows, how many each stands for, and each label code's id."""
+
+    kb: KnowledgeBase
+    rows: Rows
+    weights: Floats
+    by_code: dict[int, int]
+    digest: Digest
+
+
+def read_history(period: Period, batch: Batch, choices: ColumnChoices) -> History:
     settings = period.settings
     draft = draft_schema(batch.head(), choices)
     summary = batch.summarise(Summariser(draft, None, period.seed, 0, settings.sample_size))
     digest = summary.hashes.digest(summary.n_rows, draft)
-    footers = find_footers(period, summary.as_rows(draft, 0), summary.weights, summary.label_codes, summary.texts)
-    summary = summary.without(footers)
-    draft = with_codes_of_history(period, draft, summary.rows.values, summary.label_codes, summary.texts)
-    values = draft.without_codes(summary.rows.values)
-    if stray := [j for j in all_but_empty(values, summary.label_codes) if not np.isnan(values[:, j]).all()]:
-        values = np.where(np.isin(np.arange(values.shape[1]), stray), np.nan, values)
-    summary = replace(summary, rows=summary.rows._replace(values=values))
+    draft, summary = _screened(period, draft, summary)
     if not summary.names:
         raise InputError("The first fit requires y to be passed, but the target y is None or has only gaps.")
     schema, classes = settle_schema(draft, summary, choices), Classes.first(list(summary.names.values()))
@@ -177,7 +176,16 @@ def read_history(
 
     kb = KnowledgeBase.empty(schema, classes, tuple(Feature(j, 0, kept=True) for j in kept), period.seed)
     period.report(*crippling_settings(period, replace(kb, sample=rows), ["sample_size", "alarm_rate"]))
-    return kb, rows, summary.weights, by_code, digest
+    return History(kb, rows, summary.weights, by_code, digest)
+
+
+def _screened(period: Period, draft: Schema, summary: Summary) -> tuple[Schema, Summary]:
+    """Return the schema with its codes, and the summary without those, footers, or strays in empty columns."""
+    rows = summary.as_rows(draft, 0)
+    summary = summary.without(find_footers(period, rows, summary.weights, summary.label_codes, summary.texts))
+    draft = with_codes_of_history(period, draft, summary.rows.values, summary.label_codes, summary.texts)
+    values = without_strays(draft.without_codes(summary.rows.values), summary.label_codes, draft.read)
+    return draft, replace(summary, rows=summary.rows._replace(values=values))
 
 
 def _without_label_copies(
@@ -185,14 +193,12 @@ def _without_label_copies(
 ) -> Schema:
     copies, doubtful = ([j for j in found if j not in kept] for found in find_label_copies(schema, rows, classes))
     if names := [schema.names[j] for j in copies]:
-        message = (
-            f"Left out as a copy of the label: {listing(names)}. Name a column in `keep` if it is known before the"
-        )
-        period.report(Finding("schema", f"{message} label is, or in `ignore` to silence this.", columns=names))
+        remedy = "Name a column in `keep` if it is known before the label is, or in `ignore` to silence this."
+        period.report(Finding("schema", f"Left out as a copy of the label: {listing(names)}. {remedy}", columns=names))
     if names := [schema.names[j] for j in doubtful]:
         message = (
-            f"The label is all but restated by {listing(names)}, but the other columns do not tell the classes apart. "
-            "Name such a column in `ignore` if it is known only once the label is, and else in `keep`."
+            f"The label is all but restated by {listing(names)}, which may be honest. Name such a column in `ignore` "
+            "if it is known only once the label is, and else in `keep`."
         )
         period.report(Finding("schema", message, columns=names))
     return schema.without(copies, "copy")
@@ -232,18 +238,6 @@ def _report_labels(period: Period, classes: Classes, n_rows: int, n_unlabelled: 
     elif len(classes.items) > max(20, (n_rows - n_unlabelled) / 2):
         message = f"There are {len(classes.items):,} classes with under two rows each on average."
         period.report(Finding("labels", f"{message} Check that the labels are classes, and not ids or measurements."))
-
-
-def real_rows(period: Period, kb: KnowledgeBase, rows: Rows) -> Rows:
-    """Take the labels off the rows that were made by interpolation, so that they are not stored."""
-    numbers = [j for j in kb.schema.read if kb.schema.columns[j].kind == "number"]
-    if not period.is_adaptive:
-        return rows
-    made = interpolated(rows.values[:, numbers], rows.labels)
-    if names := [kb.classes[id].name for id in np.unique(rows.labels[made]).tolist()]:
-        message = f"Many rows of {listing(names)} lie exactly between two others, as oversampled rows do."
-        period.report(Finding("schema", f"{message} They are counted, but not stored.", names, news=True))
-    return rows._replace(labels=np.where(made, UNKNOWN, rows.labels))
 
 
 def first_subset(period: Period, kb: KnowledgeBase, members: Members) -> KnowledgeBase:

@@ -6,6 +6,7 @@ from functools import partial
 
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.records import PeriodRecord
+from everselect.learning.checks.interpolation import real_rows
 from everselect.learning.checks.replacing import drop_replaced
 from everselect.learning.checks.screening import check_batch
 from everselect.learning.checks.waiting import leave_undecided
@@ -13,7 +14,7 @@ from everselect.learning.classes import assign_classes, discover, identify
 from everselect.learning.closing import Outcome, commit, label_first_rows, label_rows
 from everselect.learning.context import Period
 from everselect.learning.drift import measure_drift
-from everselect.learning.first_fit import ColumnChoices, first_subset, read_history, real_rows
+from everselect.learning.first_fit import ColumnChoices, first_subset, read_history
 from everselect.learning.reading import BatchSample, Request
 from everselect.learning.updating import admit, enhance_subset, update_balls
 

@@ -11,7 +11,7 @@ from everselect.geometry.nearest import neighbors
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows, rank_in_group
-from everselect.knowledge.schema import LARGEST
+from everselect.knowledge.scales import LARGEST
 from everselect.model.reference import Reference
 
 _LEAST_SEEN = 10

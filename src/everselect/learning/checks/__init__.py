@@ -1,1 +1,1 @@
-"""The sensor check: find the `faults`, `impute` a broken column, or `recalibrate` to a change that was accepted."""
+"""What real tables need before their rows are judged. `screening` runs the checks on a later batch, in order."""

@@ -16,26 +16,26 @@ from everselect.learning.checks.changes import NEARLY_ALL
 from everselect.learning.checks.scatter import Scatter
 from everselect.learning.reading import BatchSample
 
-_LEAST_VALUES, _LEAST_SHARE = 10, 0.05
+_FEW, _FEW_SHARE = 10, 0.05
 
 
-def all_but_empty(values: Floats, labels: Integers) -> list[int]:
-    """Return the columns with too few values to show what is usual, unless those are a small class's own."""
+def without_strays(values: Floats, labels: Integers, columns: list[int]) -> Floats:
+    """Blank those of the columns that have too few values to show what is usual, unless they are a small class's."""
     present = ~np.isnan(values)
-    few = np.flatnonzero(present.sum(axis=0) < min(_LEAST_VALUES, max(1, _LEAST_SHARE * len(values))))
+    n_values = present.sum(axis=0)
+    few = np.intersect1d(np.flatnonzero((n_values > 0) & (n_values < min(_FEW, _FEW_SHARE * len(values)))), columns)
+    if not len(few):
+        return values
     shares = [present[np.ix_(labels == label, few)].mean(axis=0) for label in np.unique(labels)]
-    return [int(j) for j in few[np.max(shares, axis=0) < 0.5]]
+    return np.where(np.isin(np.arange(values.shape[1]), few[np.max(shares, axis=0) < 0.5]), np.nan, values)
 
 
 def take_first_values(kb: KnowledgeBase, sample: BatchSample) -> tuple[KnowledgeBase, BatchSample, list[int]]:
-    """Start the connected columns again, as added ones, and blank stray values. Return all columns that have filled."""
-    values = sample.rows.values
-    blank = [j for j in sample.watched.schema.read if kb.schema.columns[j].is_empty]
-    if not (blank := [j for j in blank if not np.isnan(values[:, j]).all()]):
+    """Start the connected columns again, as added ones. Return all columns that have filled."""
+    if not (empty := [j for j in sample.watched.schema.read if kb.schema.columns[j].is_empty]):
         return kb, sample, []
-    stray = [blank[i] for i in all_but_empty(values[:, blank], sample.given.codes)]
-    values = np.where(np.isin(np.arange(values.shape[1]), stray), np.nan, values)
-    filled = {j: ~np.isnan(values[:, j]) for j in blank if j not in stray}
+    values = without_strays(sample.rows.values, sample.given.codes, empty)
+    filled = {j: rows for j in empty if (rows := ~np.isnan(values[:, j])).any()}
     connected = [
         j
         for j, rows in filled.items()

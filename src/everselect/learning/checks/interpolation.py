@@ -9,7 +9,12 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors
+from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.findings import Finding
+from everselect.knowledge.rows import Rows
+from everselect.learning.context import Period
+from everselect.wording import listing
 
 _NEIGHBORS = 48
 _STRAIGHT = 0.005  # In radians. It allows for values that were rounded afterwards.
@@ -19,7 +24,19 @@ _PROBES = 40
 _MOST_COLUMNS = 32  # A line shows in any few of them.
 
 
-def interpolated(points: Floats, labels: Integers) -> Mask:
+def real_rows(period: Period, kb: KnowledgeBase, rows: Rows) -> Rows:
+    """Take the labels off the rows that were made by interpolation, so that they are not stored."""
+    if not period.is_adaptive:
+        return rows
+    numbers = kb.schema.source[kb.schema.numeric]
+    made = _interpolated(rows.values[:, numbers[:: 1 + len(numbers) // (4 * _MOST_COLUMNS)]], rows.labels)
+    if names := [kb.classes[id].name for id in np.unique(rows.labels[made]).tolist()]:
+        message = f"Many rows of {listing(names)} lie exactly between two others, as oversampled rows do."
+        period.report(Finding("schema", f"{message} They are counted, but not stored.", names, news=True))
+    return rows._replace(labels=np.where(made, UNKNOWN, rows.labels))
+
+
+def _interpolated(points: Floats, labels: Integers) -> Mask:
     """Find the rows that lie on a straight line between two other rows of their class. `points` are numbers only."""
     found = np.zeros(len(points), bool)
     for label in np.unique(labels[labels != UNKNOWN]):

@@ -14,10 +14,10 @@ from everselect.knowledge.schema import Column, Schema
 
 _LEAST_ROWS_PER_VALUE = 5
 _MOST_NUMBERS_PER_CLASS = 3
-_AGREEMENT = 0.95
-_AGREEMENT_OF_TWO = 0.99  # An honest yes-or-no column may well come near with two classes.
+_RESTATES, _NEAR = 0.95, 0.4
+_FEW_CLASSES = 3
 _MOST_COPIES = 3  # More such columns are how the classes differ.
-_PAIRS = 200
+_GLANCED_ROWS = 300
 _MOST_CLASSES = 20
 _LEAST_APART = 0.75
 
@@ -25,50 +25,48 @@ _LEAST_APART = 0.75
 def find_label_copies(schema: Schema, rows: Rows, classes: Classes) -> tuple[list[int], list[int]]:
     """Return the columns whose few values each name one class: those to leave out, and those that may be honest.
 
-    One may be honest if it does not spell the label, and the other columns cannot tell the classes apart at all.
+    One that does not spell the label may be honest if the other columns cannot tell the classes apart at all, or if
+    there are few classes and other columns of few values come near, so that one of them may well be perfect.
     """
     values, labels = (part[rows.labels != UNKNOWN] if UNKNOWN in rows.labels else part for part in rows[:2])
-    if len(classes.items) < 2:
+    if (n_classes := len(classes.items)) < 2:
         return [], []
-    found = [j for j in _suspects(schema, values, labels) if _restates(schema.columns[j], values[:, j], labels)]
+    agreements = {j: _agreement(schema.columns[j], values[:, j], labels) for j in _suspects(schema, values, labels)}
+    found = [j for j, agreement in agreements.items() if agreement >= _RESTATES]
     rest = schema.without(found)
     if not 1 <= len(found) <= _MOST_COPIES or not len(rest.source):
         return [], []
     points = rest.encode(values)
-    if len(distinct(points).counts) <= 2 * len(classes.items):  # Each class is one row, which any column restates.
+    if len(distinct(points).counts) <= 2 * n_classes:  # Each class is one row, which any column restates.
         return [], []
-    if _are_apart(points, labels):
+    may_be_luck = n_classes <= _FEW_CLASSES and any(_NEAR <= other < _RESTATES for other in agreements.values())
+    if _are_apart(points, labels) and not may_be_luck:
         return found, []
     spelled = [j for j in found if _spells(schema.columns[j], values[:, j], labels, classes)]
     return spelled, [j for j in found if j not in spelled]
 
 
 def _suspects(schema: Schema, values: Floats, labels: Integers) -> list[int]:
-    """A glance at some pairs of rows: in a copy, those of two classes seldom share a value, and those of one often."""
-    rng, order = np.random.default_rng(0), np.argsort(labels, kind="stable")
-    first, second = rng.integers(len(labels), size=(2, _PAIRS))
-    near = np.minimum(first + 1, len(labels) - 1)
-    shares = []
-    for a, b, is_same in ((first, second, False), (order[first], order[near], True)):
-        pairs = (labels[a] == labels[b]) == is_same
-        equal = ~((values[a[pairs]] < values[b[pairs]]) | (values[a[pairs]] > values[b[pairs]]))
-        shares.append((equal & (np.isnan(values[a[pairs]]) == np.isnan(values[b[pairs]]))).sum(0) / max(1, pairs.sum()))
+    """Return the categories, and the number columns in which rows of one class share a value more often than others."""
+    mixed = np.random.default_rng(0).permutation(len(labels))[:_GLANCED_ROWS]
+    by_class = mixed[np.argsort(labels[mixed], kind="stable")]
+    cells = (np.where(np.isnan(values[rows]), np.inf, values[rows]) for rows in (mixed, by_class))
+    by_chance, in_class = (np.mean(own[1:] == own[:-1], axis=0) for own in cells)
     is_text = np.array([column.kind == "category" for column in schema.columns])
-    return [int(j) for j in np.flatnonzero((shares[0] < 0.3) & (is_text | (shares[1] > 0.15)) & ~schema.unread)]
+    return [int(j) for j in np.flatnonzero((is_text | (1 - in_class < 0.85 * (1 - by_chance))) & ~schema.unread)]
 
 
-def _restates(column: Column, cells: Floats, labels: Integers) -> bool:
+def _agreement(column: Column, cells: Floats, labels: Integers) -> float:
+    """Return how much of the way from chance to a perfect mean recall the column's values go, if they are few."""
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     levels, cells = np.unique(cells, return_inverse=True)
-    most, is_two = len(labels) // _LEAST_ROWS_PER_VALUE, len(sizes) == 2
-    if column.kind != "category":
-        most = min(most, len(sizes) * (1 if is_two else _MOST_NUMBERS_PER_CLASS))
-    if not len(sizes) <= len(levels) <= most:
-        return False
+    most = len(labels) // _LEAST_ROWS_PER_VALUE
+    if len(levels) > (most if column.kind == "category" else min(most, _MOST_NUMBERS_PER_CLASS * len(sizes))):
+        return 0.0
     table = np.zeros((len(levels), len(sizes)))
     np.add.at(table, (cells, classes), 1)
-    named = (table.argmax(axis=1)[cells] == classes) & (table.sum(axis=1)[cells] > 1)
-    return bool(np.mean(np.bincount(classes, named) / sizes) >= (_AGREEMENT_OF_TWO if is_two else _AGREEMENT))
+    named = ((table / sizes).argmax(axis=1)[cells] == classes) & (table.sum(axis=1)[cells] > 1)
+    return float((np.sum(np.bincount(classes, named) / sizes) - 1) / (len(sizes) - 1))
 
 
 def _are_apart(points: Floats, labels: Integers) -> bool:
@@ -88,4 +86,4 @@ def _spells(column: Column, cells: Floats, labels: Integers, classes: Classes) -
         text, name = (as_text(part).casefold() for part in (column.shown(cell) or 0, classes[id].name))
         return text == name or (len(name) > 2 and name in text)
 
-    return bool(np.mean([*map(spells, cells.tolist(), labels.tolist())]) >= _AGREEMENT)
+    return bool(np.mean([*map(spells, cells.tolist(), labels.tolist())]) >= _RESTATES)

@@ -18,7 +18,6 @@ from everselect.learning.checks.changes import NEARLY_ALL, Comparison, sole_valu
 from everselect.model.impute import completed
 from everselect.model.reference import Reference
 
-_MOST_ROWS = 1000
 _STRAY = 4  # In standard deviations of a class, as is the next.
 _NEGLIGIBLE = 0.25
 
@@ -42,7 +41,6 @@ def recalibrate(
     Return the knowledge base, to be covered again, and the columns that no longer say what they said.
     """
     reference = Reference(kb.schema.without(absent), completed(kb, kb.sample), per_class=1000, most=4000)
-    values = values[:_MOST_ROWS]
     comparison = Comparison(reference, values, accepted)
     known = comparison.alike[comparison.classes]  # The rows of a new class do not show what became of the old ones.
     known |= known.mean() < 0.3

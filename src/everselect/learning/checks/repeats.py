@@ -141,10 +141,13 @@ def _of_older_formats(sample: BatchSample, batch: Batch, now: Digest) -> list[Pe
 
     The rows that are stored of it then stand in, at the cost of another pass.
     """
+    records = [record for record in sample.known.records[::-1] if record.n_rows == now.n_rows and not record.digests]
+    if not records:
+        return []
     kb, schema, stored = sample.known, sample.watched.schema, sample.known.stored
     changed = {j for j, column in enumerate(kb.schema.columns) if column.missing_codes or column.kind == "retired"}
     changed |= {kb.schema.position(name) for record in kb.history for name in record.settled_columns}
-    for record in (record for record in kb.records[::-1] if record.n_rows == now.n_rows and not record.digests):
+    for record in records:
         same_source = _same_source(record, batch)
         own = stored.take((stored.periods == record.period) & ~stored.drawn)
         if record.digest == now.whole and _is_no_chance(sample, now, now, same_source):

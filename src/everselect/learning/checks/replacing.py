@@ -37,15 +37,14 @@ def find_replaced(
 
     A labelled row that the batch's sample lacks stays.
     """
+    if not (repeated or sample.resent):
+        return kb, sample, Replaced(np.zeros(kb.sample.n_rows, bool))
     if repeated:
         places, rows = _of_period(kb, sample, repeated.period)
     else:
         sample = _with_stored_ids(kb, sample)
         places, rows = _by_id(period, kb, sample)
     stored, gone = kb.stored, np.isin(np.arange(kb.sample.n_rows + kb.pool.n_rows), places)
-    if not gone.any():
-        return kb, sample, Replaced(gone[: kb.sample.n_rows], repeated)
-
     values, priorities = stored.values.copy(), sample.rows.priorities.copy()
     codes, names = sample.given.codes.copy(), dict(sample.given.names)
     is_number = [column.kind == "number" for column in sample.watched.schema.columns]
@@ -76,8 +75,6 @@ def _of_period(kb: KnowledgeBase, sample: BatchSample, number: int) -> tuple[Int
 
 def _with_stored_ids(kb: KnowledgeBase, sample: BatchSample) -> BatchSample:
     """Spell ids as they are stored, where a trip through a spreadsheet or a number type has changed their zeros."""
-    if not sample.resent:
-        return sample
     stored = set(filter(None, kb.stored.ids))
     padded = {unpadded(id): id for id in sorted(stored)}
     spelled = {id: id if id in stored else padded[unpadded(id)] for id in sample.resent}
@@ -88,8 +85,6 @@ def _with_stored_ids(kb: KnowledgeBase, sample: BatchSample) -> BatchSample:
 
 def _by_id(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[Integers, Integers]:
     """Like `_of_period`, for the stored rows whose ids the batch has."""
-    if not sample.resent:
-        return np.empty(0, np.int64), np.empty(0, np.int64)
     stored = kb.stored
     places = np.flatnonzero([id in sample.resent for id in stored.ids])
     if _are_the_same(stored, places, np.array([sample.resent[id] for id in stored.ids[places]])):

@@ -29,6 +29,8 @@ from everselect.learning.reading import BatchSample, Quality, Request, summarise
 from everselect.model.impute import StandIn, completed, never_measured
 from everselect.wording import listing
 
+_LEAST_WITNESSES, _MOST_WITNESSES, _MOST_CELLS = 100, 1000, 1 << 20
+
 
 class Checked(NamedTuple):
     """`kb` is what the period builds on, and `watched` the same in the sound columns alone, to judge the rows by."""
@@ -114,4 +116,5 @@ def _witnesses(kb: KnowledgeBase, sample: BatchSample) -> Floats:
     evidence = ~sample.given.new_to(kb.classes) & (rows.priorities * sample.weights.max() <= 1)
     for outline in kb.rejected:  # A batch that is all of a rejected class has been looked into before.
         evidence &= np.mean(outline.holds(sample.watched.schema, rows.values)) < NEARLY_ALL
-    return rows.values[np.flatnonzero(evidence)[np.argsort(rows.priorities[evidence])]]
+    most = int(np.clip(_MOST_CELLS // rows.values.shape[1], _LEAST_WITNESSES, _MOST_WITNESSES))
+    return rows.values[np.flatnonzero(evidence)[np.argsort(rows.priorities[evidence])[:most]]]

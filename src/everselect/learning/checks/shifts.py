@@ -19,7 +19,7 @@ LEAST_ROWS = 5
 _CLIPPED = 0.05  # At either end, so that stray values move nothing.
 _CLIPPED_VARIANCE = 0.83  # What that leaves of a normal variance.
 _MEDIAN_SQUARE = 0.455  # Of a standard normal.
-_LEAST_SPREAD = 1e-12  # Of the column's range.
+_NO_SPREAD, _LEAST_SPREAD = 1e-13, 1e-6  # Of the column's range. A class that is constant counts as having the second.
 _LEAST_STEPS, _LEAST_STEPS_ALONE = 3, 5
 _FIRST_WANDER = 0.7
 _LASTING = 0.6
@@ -74,7 +74,9 @@ class Shift(NamedTuple):
         )
         spread = np.sqrt((shares[0] * old.variances + shares[1] * new.variances) / shown * (1 - own) / (1 - memory))
         freedom = np.maximum((old.sizes + new.sizes) * (1 - memory**2) / (1 + memory**2) - 2, LEAST_ROWS)
-        return cls((new.means - old.means) / np.maximum(spread, _LEAST_SPREAD), of_old + of_new, freedom)
+        return cls(
+            (new.means - old.means) / np.where(spread > _NO_SPREAD, spread, _LEAST_SPREAD), of_old + of_new, freedom
+        )
 
     def beyond_chance(self, wander: Floats | float, n_tests: int) -> Mask:
         """`wander` is the variance that batches add. Student's t, with Bonferroni's correction."""

@@ -21,7 +21,8 @@ from everselect.knowledge.classes import Name, as_text
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.row_names import find_row, row_index
 from everselect.knowledge.rows import Rows, rank_in_group
-from everselect.knowledge.schema import LARGEST, code
+from everselect.knowledge.scales import LARGEST
+from everselect.knowledge.schema import code
 from everselect.learning.context import Period
 from everselect.wording import counted, listing
 
