@@ -286,3 +286,12 @@ def test_two_sites_come_within_three_points_of_all_their_rows(shared_data, monke
     with warnings.catch_warnings(action="ignore"):
         found = sites(*read_labelled(shared_data.parent / "streams" / "tep.csv.gz"), Path())
     assert min(found.values()) > found["both rows"] - 3
+
+
+def test_a_partner_knows_the_rows_of_a_sparse_table_whose_rare_values_the_balls_hide():
+    rng, y = np.random.default_rng(0), np.arange(900) % 3
+    X = np.hstack([rng.normal(4 * np.eye(3)[y]), (rng.random((900, 200)) < 0.02) * rng.uniform(1, 2, (900, 200))])
+    with warnings.catch_warnings(action="ignore"):
+        ContinualFeatureSelector().fit(X[:600], y[:600]).share("a.csv")
+    assert pd.read_csv("a.csv")["tails"][0] > 0.3
+    assert ContinualFeatureSelector().absorb("a.csv").score(X[600:], y[600:]) > 0.85

@@ -14,7 +14,7 @@ from everselect.knowledge.classes import Name
 from everselect.knowledge.records import Absorbed, Step
 from everselect.knowledge.schema import code
 
-_TAILS = 0.3  # Real rows lie at more varied distances from their centre than normal ones do.
+TAILS = 0.3, 0.6, 0.9  # The usual value of `Summary.tails`, and those for tables whose balls leave much out.
 
 
 class Ball(NamedTuple):
@@ -38,6 +38,7 @@ class Summary:
 
     `state` is a digest of all steps so far, and `history` has a short one of each step, so that it grows at its end.
     `missing_codes` are by column. `n_positional` is the width of a table without names.
+    Real rows lie at more varied distances from their centre than normal ones do: `tails` is the spread of their log.
     """
 
     site: str
@@ -49,6 +50,7 @@ class Summary:
     classes: dict[int, tuple[Name, bool]]
     balls: list[Ball]
     n_positional: int = 0
+    tails: float = TAILS[0]
     source: str = ""  # The name of the file that it was read from.
 
     @property
@@ -96,7 +98,7 @@ def _digest(kb: KnowledgeBase, period: int, edits: list[str]) -> str:
     return f"{int(code(repr((past, edits)))):012x}"
 
 
-def draw(balls: list[Ball], n_each: int, rng: np.random.Generator) -> tuple[Floats, Mask, Integers]:
+def draw(balls: list[Ball], n_each: int, tails: float, rng: np.random.Generator) -> tuple[Floats, Mask, Integers]:
     """Make up as many rows as each ball has, but about `n_each` of a class at most.
 
     Return their values, which of those are unmeasured, and their balls.
@@ -106,7 +108,7 @@ def draw(balls: list[Ball], n_each: int, rng: np.random.Generator) -> tuple[Floa
     homes = rng.permutation(np.repeat(np.arange(len(balls)), sizes))
     homes = homes[np.argsort(np.array([ball.order for ball in balls])[homes], kind="stable")]
     centres, spreads, gaps = np.array([[ball.centres, ball.spreads, ball.gaps] for ball in balls])[homes].swapaxes(0, 1)
-    values = centres + spreads * rng.normal(size=centres.shape) * rng.lognormal(0, _TAILS, (len(homes), 1))
+    values = centres + spreads * rng.normal(size=centres.shape) * rng.lognormal(0, tails, (len(homes), 1))
     for place, ball in enumerate(balls):
         for j, shares in ball.shares.items():
             if shares:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from everselect.errors import InputError
-from everselect.geometry.arrays import Mask
+from everselect.geometry.arrays import Floats, Integers
 from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import FIRST_SUMMARY, Rows, rank_in_group
-from everselect.knowledge.summaries import Summary, history_of, site_of, state_at
+from everselect.knowledge.summaries import TAILS, Summary, history_of, site_of, state_at
 from everselect.learning.context import Period
 from everselect.learning.edits.absorb import drawn_rows, with_summary
 from everselect.model.impute import completed
@@ -19,8 +21,9 @@ from everselect.model.safe_balls import different_rows, safe_balls
 from everselect.model.trial import cause_and_remedy, shortfall
 from everselect.wording import listing
 
-_TOLERANCE = 0.1  # Of mean recall.
+_TOLERANCE = 0.12  # Of mean recall.
 _TRIED_ROWS = 500
+_SPARE_ALARMS = 0.02
 
 
 def summarise(period: Period, kb: KnowledgeBase, min_rows: int, site: str | None) -> Summary:
@@ -42,34 +45,45 @@ def summarise(period: Period, kb: KnowledgeBase, min_rows: int, site: str | None
         balls,
         0 if schema.named else len(schema.columns),
     )
-    _try(period, kb, summary, rows.take(np.isin(rows.labels, list(shared))), min_rows)
+    return _tried(period, kb, summary, rows.take(np.isin(rows.labels, list(shared))), min_rows)
+
+
+def _tried(period: Period, kb: KnowledgeBase, summary: Summary, rows: Rows, min_rows: int) -> Summary:
+    """Loosen the summary until a partner knows the real rows. Refuse it if it still teaches much less."""
+    ranks, n_each = rank_in_group(rows.labels, rows.priorities), max(_TRIED_ROWS // len(summary.classes), 20)
+    is_tried = (ranks % 3 == 0) & (ranks < 3 * n_each)
+    tried, columns = completed(kb, rows.take(is_tried)), dict(enumerate(kb.schema.read))
+    partner = KnowledgeBase.empty(kb.schema.without(kb.schema.read, "blank"), kb.classes, kb.features, kb.seed)
+
+    def answers(taught: KnowledgeBase) -> Integers:
+        return period.answering(period.cover(replace(taught, rejected=()))).answer(tried.values)[0]
+
+    theirs, alarm_rate = None, period.settings.alarm_rate
+    for looser in _ever_looser(summary, rows.values[:, kb.schema.read]):
+        drawn = drawn_rows(period, kb, looser, columns, FIRST_SUMMARY, 2 * n_each)
+        ids = answers(replace(partner, schema=with_summary(partner, looser, columns, drawn), sample=drawn))
+        if theirs is None or np.sum(ids == tried.labels) > theirs.sum():
+            summary, theirs = looser, ids == tried.labels
+        if np.mean(ids == UNKNOWN) <= alarm_rate + _SPARE_ALARMS:
+            break
+    assert theirs is not None
+    if not shortfall(kb, tried, np.ones_like(theirs), theirs, _TOLERANCE + alarm_rate):  # It could not lose much.
+        return summary
+    ours = answers(replace(kb, sample=rows.take(~is_tried & (ranks < 3 * n_each)))) == tried.labels
+    if loss := shortfall(kb, tried, ours, theirs, _TOLERANCE + alarm_rate):
+        named = {columns[i]: [text for b in summary.balls for text in b.shares[i]] for i in summary.balls[0].shares}
+        cause = cause_and_remedy(kb, tried.take(ours & ~theirs), named, min_rows)
+        raise InputError(f"The summary was not written: against the stored rows themselves, {loss}. {cause}")
     return summary
 
 
-def _try(period: Period, kb: KnowledgeBase, summary: Summary, rows: Rows, min_rows: int) -> None:
-    """Refuse a summary whose drawn rows teach much less than as many real ones. Both are judged on other real rows."""
-    ranks, n_each = rank_in_group(rows.labels, rows.priorities), max(_TRIED_ROWS // len(summary.classes), 20)
-    is_tried = (ranks % 3 == 0) & (ranks < 3 * n_each)
-    tried = completed(kb, rows.take(is_tried))
-
-    def answers_rightly(taught: KnowledgeBase) -> Mask:
-        predictor = period.answering(period.cover(replace(taught, rejected=())))
-        right: Mask = predictor.answer(tried.values)[0] == tried.labels
-        return right
-
-    columns = dict(enumerate(kb.schema.read))
-    drawn = drawn_rows(period, kb, summary.balls, columns, FIRST_SUMMARY, 2 * n_each)
-    partner = KnowledgeBase.empty(kb.schema.without(kb.schema.read, "blank"), kb.classes, kb.features, kb.seed)
-    theirs = answers_rightly(replace(partner, schema=with_summary(partner, summary, columns, drawn), sample=drawn))
-    tolerance = _TOLERANCE + period.settings.alarm_rate
-    if not shortfall(kb, tried, theirs | True, theirs, tolerance):  # Not even against a source that never errs.
-        return
-    ours = answers_rightly(replace(kb, sample=rows.take(~is_tried & (ranks < 3 * n_each))))
-    if loss := shortfall(kb, tried, ours, theirs, tolerance):
-        named = {
-            j: [text for ball in summary.balls for text in ball.shares[i]]
-            for i, j in columns.items()
-            if i in summary.balls[0].shares
-        }
-        cause = cause_and_remedy(kb, tried.take(ours & ~theirs), named, min_rows)
-        raise InputError(f"The summary was not written: against the stored rows themselves, {loss}. {cause}")
+def _ever_looser(summary: Summary, values: Floats) -> Iterator[Summary]:
+    """Balls hide rare values, which a partner then takes for news. Blank the columns that seem constant, then widen."""
+    yield summary
+    centres, spreads = np.array([[ball.centres, ball.spreads] for ball in summary.balls]).swapaxes(0, 1)
+    seems_constant = (np.fmax.reduce(spreads) == 0) & (np.fmax.reduce(centres) == np.fmin.reduce(centres))
+    if (blank := seems_constant & (np.fmax.reduce(values) > np.fmin.reduce(values))).any():
+        centres[:, blank] = spreads[:, blank] = np.nan
+        balls = [b._replace(centres=c, spreads=s) for b, c, s in zip(summary.balls, centres, spreads, strict=True)]
+        yield (summary := replace(summary, balls=balls))
+    yield from (replace(summary, tails=tails) for tails in TAILS[1:])

@@ -19,7 +19,7 @@ from everselect.io.tables.source import ExpectedNames, ReadOptions
 from everselect.io.tables.writing import open_writer
 from everselect.knowledge.classes import Name, as_text
 from everselect.knowledge.schema import LARGEST
-from everselect.knowledge.summaries import Ball, Summary
+from everselect.knowledge.summaries import TAILS, Ball, Summary
 
 _REQUIRED = ["site", "state", "class", "class_type", "named", "count", "class_id", "step", "order"]
 _MOST_ROWS = 1_000_000
@@ -44,6 +44,7 @@ def write_summary(summary: Summary, path: str | os.PathLike[str]) -> list[str]:
         if j in summary.missing_codes:
             figures[f"missing({column})"] = [json.dumps(summary.missing_codes[j])] * n
     figures |= {"order": [ball.order for ball in balls], "class_id": ids, "class_type": types}
+    figures["tails"] = [summary.tails] * n
     figures["named"] = ["yes" if summary.classes[id][1] else "no" for id in ids]
     figures |= {"site": [summary.site] * n, "step": [summary.step] * n, "state": [summary.state] * n}
     # It may be long, so only each class's first ball has it.
@@ -111,7 +112,9 @@ def _parse(figures: dict[str, Array], source: str) -> Summary:
     shares = [{j: _shares(own[i]) for j, own in texts.items()} for i in range(len(ids))]
     balls = list(map(Ball, ids, sizes, centres, spreads, gaps, shares, orders))
     origin = figures["site"][0], steps[0], figures["state"][0], next(filter(None, figures.get("history", ())), "")
-    return Summary(*origin, columns, {j: _codes(own[0]) for j, own in codes.items()}, classes, balls, widths[0], source)
+    tails = float(np.nan_to_num(_numbers(figures, ["tails"], 0, 2)[0, 0], nan=TAILS[0]))
+    missing_codes = {j: _codes(own[0]) for j, own in codes.items()}
+    return Summary(*origin, columns, missing_codes, classes, balls, widths[0], tails, source)
 
 
 def _numbers(figures: dict[str, Array], names: list[str], low: float, high: float) -> Floats:

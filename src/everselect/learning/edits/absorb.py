@@ -18,7 +18,7 @@ from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Absorbed, Feature, PeriodRecord, TakenClass
 from everselect.knowledge.rows import FIRST_SUMMARY, Rows, Source, bound_sample
 from everselect.knowledge.schema import Column, ColumnKey, Kind, Schema, code
-from everselect.knowledge.summaries import Ball, Summary, draw, history_of, state_at
+from everselect.knowledge.summaries import Summary, draw, history_of, state_at
 from everselect.learning.classes import lookalike_findings
 from everselect.learning.context import Period
 from everselect.learning.first_fit import ColumnChoices, compacted, with_range
@@ -91,7 +91,7 @@ def _join(period: Period, kb: KnowledgeBase, summary: Summary, older: Absorbed |
     if not balls:
         raise InputError(f"Every class of {summary.source} has been rejected here, so there is nothing to absorb.")
     n_each = max(_DRAWN_CELLS // len(summary.columns) // len(taken), _LEAST_DRAWN)
-    rows = drawn_rows(period, kb, balls, columns, position, n_each)
+    rows = drawn_rows(period, kb, replace(summary, balls=balls), columns, position, n_each)
     ours = replace(kb, classes=classes, sample=kb.sample.take(kb.sample.positions != position))
     if ours.sample.n_rows:
         period.report(*_compare(ours, rows, summary.source))
@@ -182,12 +182,12 @@ def _match_classes(
 
 
 def drawn_rows(
-    period: Period, kb: KnowledgeBase, balls: list[Ball], columns: dict[int, int], position: int, n_each: int
+    period: Period, kb: KnowledgeBase, summary: Summary, columns: dict[int, int], position: int, n_each: int
 ) -> Rows:
     """Draw up to `n_each` rows of each class. `columns` has our id for each of the balls' columns that we read."""
     rng = np.random.default_rng([kb.seed, -position])
-    theirs, blank, homes = draw(balls, n_each, rng)
-    n, labels = len(homes), np.array([ball.label for ball in balls])[homes]
+    theirs, blank, homes = draw(summary.balls, n_each, summary.tails, rng)
+    n, labels = len(homes), np.array([ball.label for ball in summary.balls])[homes]
     values, unmeasured = np.full((n, len(kb.schema.columns)), np.nan), np.ones((n, len(kb.schema.columns)), bool)
     values[:, [*columns.values()]], unmeasured[:, [*columns.values()]] = theirs[:, [*columns]], blank[:, [*columns]]
     rows = Rows.of(values, np.full(n, period.number), _PRIORITY * rng.random(n))

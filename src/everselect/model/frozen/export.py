@@ -55,7 +55,7 @@ def freeze(
 
     known = completed(kb, kb.sample.take(np.isin(kb.sample.labels, covered)))
     reach = Reach(balls, columns, categories)
-    reach.calibrate(known.values[:, columns], answer, alarm_rate, kb.seed)
+    reach.calibrate(known, answer, alarm_rate, kb.seed)
     graph = Graph(classifier.schema, inputs, [j for j in columns if j not in categories], categories)
     ids = classifier.ids[list(order)]
     labels = kb.classes.names(np.append(ids, UNKNOWN))

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from onnx import TensorProto
 
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge import outlines
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows
@@ -33,7 +33,7 @@ class Reach:
     def __init__(self, balls: list[Ball], columns: list[int], categories: dict[int, list[str]]) -> None:
         self._columns, self._categories, self._limit = columns, categories, 1.0
         self._numbers = places = [i for i, j in enumerate(columns) if j not in categories]
-        labels = np.array([ball.label for ball in balls])
+        self._labels, self._widths = np.array([ball.label for ball in balls]), np.ones(len(balls))
         centres, spreads = np.array([[ball.centres[places], ball.spreads[places]] for ball in balls]).swapaxes(0, 1)
         known, centres = np.ma.masked_invalid(centres), np.nan_to_num(centres)
         # Sums of squares are taken about the middle and in units of the whole, so that no offset costs digits.
@@ -41,7 +41,7 @@ class Reach:
         unit = np.fmax.reduce(np.abs(known - self._middle).filled(0) + spreads, initial=0)
         self._unit = np.where(unit > 0, unit, 1e-3 * np.maximum(np.abs(self._middle), 1e-3))
         known, variances = (known - self._middle) / self._unit, np.nan_to_num(spreads / self._unit) ** 2
-        classes = labels == np.unique(labels)[:, None]
+        classes = self._labels == np.unique(self._labels)[:, None]
         within = [known[own].var(axis=0).filled(0) + variances[own].mean(axis=0) for own in classes]
         floor = _BLUR * np.mean(within, axis=0) + _LEAST_SPREAD**2 * known.var(axis=0).filled(0)
         self._centres, self._weights = known.filled(0), ~known.mask / (variances + np.where(floor > 0, floor, 1))
@@ -52,21 +52,24 @@ class Reach:
             costs = np.square(1 - shares.T) * shares.any(axis=1) / (impurity + impurity.mean() + _CATEGORY_SPREAD**2)
             self._costs[j] = np.insert(costs, 1, 0, axis=0)  # As with numbers, a gap is no news.
 
-    def calibrate(self, stored: Floats, answer: Callable[[Floats], Integers], alarm_rate: float, seed: int) -> None:
+    def calibrate(self, stored: Rows, answer: Callable[[Floats], Integers], alarm_rate: float, seed: int) -> None:
         """Call as many rows unknown as the selector does, of stored rows that were pushed away by varying amounts."""
-        rng = np.random.default_rng(seed)
-        probes, first, second = stored[rng.integers(len(stored), size=(3, _PROBES))]
-        usual, numbers = self._squares(probes), self._numbers
-        steps = np.nan_to_num(first - second)[:, numbers] * np.exp(rng.uniform(-2, 2.5, (_PROBES, 1)))
-        probes[:, numbers] += steps
+        rng, values, numbers = np.random.default_rng(seed), stored.values[:, self._columns], self._numbers
+        probes, first, second = values[rng.integers(len(values), size=(3, _PROBES))]
+        usual = np.quantile(self._squares(probes).min(axis=1), 1 - alarm_rate)
+        probes[:, numbers] += np.nan_to_num(first - second)[:, numbers] * np.exp(rng.uniform(-2, 2.5, (_PROBES, 1)))
         known = min(float(np.mean(answer(probes) != UNKNOWN)), _MOST_KNOWN)
-        limits = np.quantile(self._squares(probes), known), np.quantile(usual, 1 - alarm_rate)
-        self._limit = float(f"{max(*limits, 1):.2g}")
+        self._limit = float(f"{max(np.quantile(self._squares(probes).min(axis=1), known), usual, 1):.2g}")
+        # A small class hardly counts in that, and the balls leave its stray values out, so they may need widening.
+        for id in np.unique(self._labels):
+            own = self._labels == id
+            squares = self._squares(values[stored.labels == id][:_PROBES], own).min(axis=1)
+            self._widths[own] = np.ceil(max(np.quantile(squares, max(0.9 - alarm_rate, 0)) / self._limit, 1))
 
     def limits(self) -> Floats:
         """Return, for each number column, the values beyond which any row is unknown."""
         with np.errstate(divide="ignore"):
-            radii = np.where(self._weights > 0, np.sqrt(self._limit / self._weights), -np.inf)
+            radii = np.where(self._weights > 0, np.sqrt(self._limit * self._widths[:, None] / self._weights), -np.inf)
         low, high = (self._centres - radii).min(axis=0, initial=0), (self._centres + radii).max(axis=0, initial=0)
         return np.asarray(self._middle + self._unit * [low, high])
 
@@ -74,25 +77,26 @@ class Reach:
         """The factors of a row's squares, values and presences in its squared distance to each ball."""
         return np.hstack([self._weights, -2 * self._weights * self._centres, self._weights * self._centres**2]).T
 
-    def _squares(self, values: Floats) -> Floats:
-        """What `add_to` computes, before the limit."""
+    def _squares(self, values: Floats, balls: Mask | slice = slice(None)) -> Floats:
+        """The squared distances of each row to these balls, as `add_to` computes them before the limit."""
         offsets = np.clip((values[:, self._numbers] - self._middle) / self._unit, -_FARTHEST, _FARTHEST)
         present, offsets = ~np.isnan(offsets), np.nan_to_num(offsets)
-        squares = np.hstack([offsets**2, offsets, present]) @ self._terms()
+        squares = np.hstack([offsets**2, offsets, present]) @ self._terms()[:, balls]
         for j, texts in self._categories.items():
             slots = {value: slot for slot, value in enumerate(slot_values(texts))}
             cells = values[:, self._columns.index(j)]
-            squares += self._costs[j][np.where(np.isnan(cells), 1, [slots.get(cell, 0) for cell in cells])]
-        return np.asarray(squares.min(axis=1))
+            squares += self._costs[j][:, balls][np.where(np.isnan(cells), 1, [slots.get(cell, 0) for cell in cells])]
+        return np.asarray(squares)
 
     def add_to(self, graph: Graph) -> str:
-        parts = [graph.Gather(costs / self._limit, graph.slots[j]) for j, costs in self._costs.items()]
+        limits = self._limit * self._widths
+        parts = [graph.Gather(costs / limits, graph.slots[j]) for j, costs in self._costs.items()]
         if self._numbers:
             offsets = graph.Div(graph.Sub(graph.numbers, self._middle), self._unit)
             offsets = graph.Clip(graph.Where(graph.gaps, np.float64(0), offsets), *np.array([-_FARTHEST, _FARTHEST]))
             present = graph.Cast(graph.Not(graph.gaps), to=TensorProto.DOUBLE)
             terms = graph.Concat(graph.Mul(offsets, offsets), offsets, present, axis=1)
-            parts.append(graph.MatMul(terms, self._terms() / self._limit))
+            parts.append(graph.MatMul(terms, self._terms() / limits))
         least = graph.Max(graph.ReduceMin(graph.Sum(*parts), _ACROSS, keepdims=0), np.float64(0))
         return graph.Sqrt(least)
 
