@@ -53,7 +53,7 @@ def feed(session, X):
 
 
 def frozen(X, y, period, scratch):
-    """The model of period 0 on the later periods, beside `predict(partial=True)`, and one row's CPU time."""
+    """The model of period 0 on the later periods, beside `predict`, and one row's CPU time."""
     import onnxruntime
 
     selector = ContinualFeatureSelector().fit(X[period == 0], y[period == 0])
@@ -63,7 +63,7 @@ def frozen(X, y, period, scratch):
     session = onnxruntime.InferenceSession(scratch / "model.onnx", options)
     X, is_new = selector.transform(X), ~np.isin(y, y[period == 0])[period > 0]
     ours, theirs = (
-        selector.predict(X[period > 0], partial=True),
+        selector.predict(X[period > 0]),
         session.run(["label"], feed(session, X[period > 0]))[0],
     )
     flags = {"live": ours == "unknown", "frozen": theirs == "unknown"}
