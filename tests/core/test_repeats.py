@@ -89,6 +89,22 @@ def test_a_batch_that_now_brings_labels_takes_its_own_place(leaking, late):
         assert_skipped(leaking, len(leaking.history_) - 1, X, labels)
 
 
+def test_labels_for_other_rows_add_up(fitted):
+    X, y = planted(seed=1)
+    for rows in (range(5), range(5, 10)):
+        fitted.partial_fit(X, np.where(np.isin(np.arange(300), rows), y, None))
+    given = fitted.export().filter(source="given").filter(period=len(fitted.history_) - 1)
+    assert sum(counts(fitted)) == 600 and given["position"].to_list() == list(range(10))
+
+
+def test_rows_that_waited_get_their_classes_once_another_batch_has_the_change_accepted(fitted):
+    (first, y), second = planted(seed=1), planted(seed=2)[0]
+    first, second = (X.assign(a=X["a"] * 1000 + 50_000) for X in (first, second))
+    fitted.partial_fit(first).partial_fit(second, accept="a").partial_fit(first)
+    assert counts(fitted) == [300, 0, 300, 300] and np.mean(fitted.labels_ == y) > 0.95
+    assert_skipped(fitted, 3, first)
+
+
 def test_accepts_add_up(fitted):
     X = planted(seed=1)[0]
     X[["n0", "n1"]] = X[["n0", "n1"]] * 1000 + 50_000

@@ -13,7 +13,7 @@ from everselect.geometry.statistics import distinct
 from everselect.io.batches.digest import shares_of
 from everselect.io.batches.frames import Frame
 from everselect.io.batches.labelling import Labeller
-from everselect.io.batches.reading import Chunk, read_values
+from everselect.io.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
@@ -33,7 +33,8 @@ _SELDOM = 0.01
 class Repeat(NamedTuple):
     """The latest period that had the batch's rows.
 
-    The batch `brings_more` with other labels, mended or added columns, or the answer to a warning of that period.
+    The batch `brings_more` with other labels, with columns that were mended, added or accepted since, or with the
+    answer to a warning of that period.
     """
 
     record: PeriodRecord
@@ -43,9 +44,11 @@ class Repeat(NamedTuple):
         """Tell whether undoing the period would lose nothing that the batch does not bring again."""
         kb, period = sample.known, self.record.period
         is_last_step = (kb.log[-1].kind, kb.log[-1].period) == ("period", period)
-        had_labels = ((kb.sample.periods == period) & (kb.sample.sources == Source.GIVEN)).any()
-        is_reachable = any(state.kb.step == kb.step - 1 for state in kb.earlier)
-        return is_last_step and is_reachable and bool(sample.given.names or not had_labels)
+        if not is_last_step or not any(state.kb.step == kb.step - 1 for state in kb.earlier):
+            return False
+        places, rows = stored_rows_of(kb, sample, period)
+        labelled = rows[kb.stored.sources[places] == Source.GIVEN]
+        return bool((labelled >= 0).all() and (sample.given.codes[labelled] != NO_LABEL).all())
 
     def carried_on(self, request: Request) -> Request:
         """Return the request for running the period anew, with all that it was told before."""
@@ -70,13 +73,15 @@ def find_repeat(sample: BatchSample, batch: Batch, request: Request) -> Repeat |
     asked = {kb.schema.names[kb.schema.position(key)] for key in [*request.accept, *request.add]}
     answers = any(asked.intersection(f.columns) for f in record.findings if not (f.news or f.settled))
     is_covered = not alike or any(_covers(then, now) for _, then in alike)
-    return Repeat(record, answers or not is_covered or request.redone is not None)
+    was_broken = bool(alike) and alike[-1][1].n_columns < now.n_columns
+    is_accepted = was_broken and any(f.kind == "sensor" and f.settled for f in record.findings)
+    return Repeat(record, answers or is_accepted or not is_covered or request.redone is not None)
 
 
 def results_of_skipped(period: Period, sample: BatchSample, batch: Batch, record: PeriodRecord) -> RowResults:
     """Give each row the class under which it is stored, or else its label, or else the predicted one."""
     kb, classes = sample.known, sample.known.classes
-    places = find_equal(sample.rows.values, kb.stored.values)
+    places = _find_equal(sample.rows.values, kb.stored.values)
     by_code = {code: item.id for code, name in sample.given.names.items() if (item := classes.find(name))}
     stored = sample.rows.positions[places >= 0], kb.stored_classes[places[places >= 0]]
     labelled = batch.label(Labeller(*stored, by_code, classes.next_id, _Predicted(period.predictor(kb, sample.absent))))
@@ -170,11 +175,19 @@ class _Sought:
     values: Floats
 
     def __call__(self, chunk: Chunk) -> Counter[int]:
-        found = find_equal(self.values, read_values(self.schema, chunk.frame)[0][:, self.columns])
+        found = _find_equal(self.values, read_values(self.schema, chunk.frame)[0][:, self.columns])
         return Counter(np.flatnonzero(found >= 0).tolist())
 
 
-def find_equal(sought: Floats, among: Floats) -> Integers:
+def stored_rows_of(kb: KnowledgeBase, sample: BatchSample, period: int) -> tuple[Integers, Integers]:
+    """Return the places of a period's stored rows, and the row of the batch's sample that each is, or -1."""
+    stored = kb.stored
+    places = np.flatnonzero((stored.periods == period) & ~stored.drawn)
+    measured = ~stored.unmeasured[places].any(axis=0) & ~sample.watched.schema.unread
+    return places, _find_equal(stored.values[places][:, measured], sample.rows.values[:, measured])
+
+
+def _find_equal(sought: Floats, among: Floats) -> Integers:
     """Return for each sought row the first equal one, or -1."""
     equal = distinct(_comparable(np.concatenate([among, sought])))
     firsts = equal.firsts[equal.copy_of[len(among) :]]

@@ -16,7 +16,7 @@ from everselect.knowledge.findings import Finding
 from everselect.knowledge.records import PeriodRecord
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import code
-from everselect.learning.checks.repeats import find_equal
+from everselect.learning.checks.repeats import stored_rows_of
 from everselect.learning.classes import Assigned, Identified
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
@@ -40,7 +40,7 @@ def find_replaced(
     if not (repeated or sample.resent):
         return kb, sample, Replaced(np.zeros(kb.sample.n_rows, bool))
     if repeated:
-        places, rows = _of_period(kb, sample, repeated.period)
+        places, rows = stored_rows_of(kb, sample, repeated.period)
     else:
         sample = _with_stored_ids(kb, sample)
         places, rows = _by_id(period, kb, sample)
@@ -65,14 +65,6 @@ def find_replaced(
     return replace(kb, pool=kb.pool.take(~in_pool)), sample, Replaced(in_sample, repeated)
 
 
-def _of_period(kb: KnowledgeBase, sample: BatchSample, number: int) -> tuple[Integers, Integers]:
-    """Return the places of a period's stored rows, and the row of the batch's sample that each is, or -1."""
-    stored = kb.stored
-    places = np.flatnonzero((stored.periods == number) & ~stored.drawn)
-    measured = ~stored.unmeasured[places].any(axis=0) & ~sample.watched.schema.unread
-    return places, find_equal(stored.values[places][:, measured], sample.rows.values[:, measured])
-
-
 def _with_stored_ids(kb: KnowledgeBase, sample: BatchSample) -> BatchSample:
     """Spell ids as they are stored, where a trip through a spreadsheet or a number type has changed their zeros."""
     stored = set(filter(None, kb.stored.ids))
@@ -84,7 +76,7 @@ def _with_stored_ids(kb: KnowledgeBase, sample: BatchSample) -> BatchSample:
 
 
 def _by_id(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[Integers, Integers]:
-    """Like `_of_period`, for the stored rows whose ids the batch has."""
+    """Like `stored_rows_of`, for the stored rows whose ids the batch has."""
     stored = kb.stored
     places = np.flatnonzero([id in sample.resent for id in stored.ids])
     if _are_the_same(stored, places, np.array([sample.resent[id] for id in stored.ids[places]])):
