@@ -39,6 +39,8 @@ def settings(given: Mapping[str, Any], method: Method) -> Settings:
         raise InputError(f"min_confidence must be a number from 0 to 1, but is {value!r}.")
     if (value := given["max_new_classes"]) is not None and not (isinstance(value, Integral) and int(value) >= 0):
         raise InputError(f"max_new_classes must be None or a whole number from 0 up, but is {value!r}.")
+    if (value := given["max_cost"]) is not None and not (isinstance(value, Real) and 0 <= float(value) < np.inf):
+        raise InputError(f"max_cost must be None or a finite number from 0 up, but is {value!r}.")
     _check_costs(given["costs"])
     given = {**given, "categorical": as_list(given["categorical"])}
     return Settings(method, *(given[field.name] for field in fields(Settings)[1:]))

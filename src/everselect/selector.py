@@ -39,7 +39,8 @@ from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reaso
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.schema import ColumnKey
 from everselect.learning.closing import labels_now
-from everselect.learning.curve import CurvePoint, curve
+from everselect.learning.columns.curve import CurvePoint, curve
+from everselect.learning.columns.order import column_ranks
 from everselect.learning.edits import classes as class_edits
 from everselect.learning.edits import columns as column_edits
 from everselect.learning.edits.absorb import absorb
@@ -69,7 +70,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     method : {"adaptive", "gbnrs", "hnrs"} or Method, default="adaptive"
         How rows are covered with balls, found unknown and grouped, and how columns are chosen.
     max_features : int, optional
-        The most columns to select. A warning names any needed column that this holds back.
+        The most columns to select, at all times. When they are all taken, a period or a label may swap some.
+    max_cost : float, optional
+        The same limit in the units of `costs`. On its own, it selects whole bundles.
     keep : list of column names or positions, optional
         Columns that are always selected.
     ignore : list of column names or positions, optional
@@ -96,7 +99,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         What columns cost to record, which `adaptive` weighs against their gain. A tuple is paid for once, and a column
         that is not named costs 1.
     tolerance : float, default=0.009
-        The share of the positive region that `adaptive` gives up to save a tenth of the columns.
+        About how much mean recall `adaptive` gives up to save a fifth of the columns. 0 fills a budget.
     sample_size : int or None, default=4000
         How many of the balls' members the knowledge base keeps. None keeps all, as the paper does.
     n_jobs : int, optional
@@ -123,6 +126,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Each fit, period and edit, oldest first.
     knowledge_ : KnowledgeBase
         A read-only view of all that is known.
+    ranking_ : ndarray of shape (n_features_in_,)
+        Each column's place in the order of `curve`, with 1 for the best.
     feature_reasons_ : list of FeatureReason
     class_reasons_ : list of ClassReason
     n_features_in_ : int
@@ -149,6 +154,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         method: str | Method = "adaptive",
         *,
         max_features: int | None = None,
+        max_cost: float | None = None,
         keep: Columns = None,
         ignore: Columns = None,
         categorical: Columns = None,
@@ -168,6 +174,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     ) -> None:
         self.method = method
         self.max_features = max_features
+        self.max_cost = max_cost
         self.keep = keep
         self.ignore = ignore
         self.categorical = categorical
@@ -273,58 +280,51 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             return np.compress(self.get_support(), np.asarray(input_features, object))  # scikit-learn made these up.
         return np.asarray(super().get_feature_names_out(input_features))
 
-    def predict(self, X: Any, *, partial: bool = False) -> Array:
+    def predict(self, X: Any) -> Array:
         """Return each row's class, or `unknown_label_`. Nothing is learned, and each row is answered on its own.
 
         Parameters
         ----------
         X : table
-            Or one row as a dict, or a list of dicts or of named tuples.
-        partial : bool, default=False
-            X may lack columns that are not selected. It is judged by those that it has.
+            Or one row as a dict, or a list of dicts or of named tuples. It needs only the selected columns, which
+            alone give the class. Whether a row is unknown is judged by all that it has.
         """
         classes = self._kb.classes
-        return look_up(classes.names(classes.successors), self._answer(X, Predictor.predict, partial))
+        return look_up(classes.names(classes.successors), self._answer(X, Predictor.predict))
 
-    def novelty_score(self, X: Any, *, partial: bool = False) -> Array:
+    def novelty_score(self, X: Any) -> Array:
         """Return how new each row is, on its own. Above 1, `predict` calls it unknown.
 
         Parameters
         ----------
         X : table
-        partial : bool, default=False
-            As for `predict`.
         """
-        return self._answer(X, Predictor.novelty, partial)
+        return self._answer(X, Predictor.novelty)
 
-    def predict_proba(self, X: Any, *, partial: bool = False) -> Array:
+    def predict_proba(self, X: Any) -> Array:
         """Return each row's probabilities over `classes_`, if it is of one of them. `predict` gives the likeliest.
 
         Parameters
         ----------
         X : table
-        partial : bool, default=False
-            As for `predict`.
         """
         order = np.array(self._kb.classes.sorted_places)
-        return self._answer(X, functools.partial(Predictor.probabilities, order=order), partial)["p"]
+        return self._answer(X, functools.partial(Predictor.probabilities, order=order))["p"]
 
-    def explain(self, X: Any, *, partial: bool = False) -> list[Explanation]:
+    def explain(self, X: Any) -> list[Explanation]:
         """Return each row's class, its novelty, the nearest other class and the columns that set the row apart.
 
         Parameters
         ----------
         X : table
             For a Dask collection, the result is a lazy array.
-        partial : bool, default=False
-            As for `predict`.
         """
         with threads(self.n_jobs):
             batch = open_batch(X)
-            explanations: Any = batch.map_rows(Explainer(self._kb, self._predictor(batch, partial)))
+            explanations: Any = batch.map_rows(Explainer(self._kb, self._predictor(batch)))
         return list(explanations) if isinstance(explanations, np.ndarray) else explanations
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None, *, partial: bool = False) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the accuracy of `predict`.
 
         Parameters
@@ -333,15 +333,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         y : array-like of shape (n_rows,)
             Rows without a label are left out. `Chunks` bring their own labels.
         sample_weight : array-like of shape (n_rows,), optional
-        partial : bool, default=False
-            As for `predict`.
         """
         with threads(self.n_jobs):
             batch = open_batch(X, y, sample_weight)
-            return score(self._kb, self._predictor(batch, partial), batch)
+            return score(self._kb, self._predictor(batch), batch)
 
-    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None, *, partial: bool = False) -> Evaluation:
-        """Return the accuracy by class, the confusions, and the accuracy of the selected columns beside that of all.
+    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Evaluation:
+        """Return the accuracy by class, the confusions, and what the selection costs each class against all columns.
 
         Parameters
         ----------
@@ -349,12 +347,10 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         y : array-like of shape (n_rows,)
             As for `score`.
         sample_weight : array-like of shape (n_rows,), optional
-        partial : bool, default=False
-            As for `predict`.
         """
         with threads(self.n_jobs):
             batch = open_batch(X, y, sample_weight)
-            return evaluate(self._kb, self._predictor(batch, partial), batch)
+            return evaluate(self._kb, self._predictor(batch), batch)
 
     def suggest(self, n: int = 10) -> list[Query]:
         """Return the stored rows whose labels would teach the most, the best first. Nothing changes.
@@ -480,7 +476,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self._edit(column_edits.take_verbatim, as_list(columns))
 
     def prune(self) -> Self:
-        """Drop the selected columns that no class needs any more, and then those beyond `max_features`."""
+        """Drop the last columns of the curve, as far as they are not worth their price."""
         return self._edit(column_edits.prune)
 
     def set(self, **changed: Any) -> Self:
@@ -489,8 +485,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         Parameters
         ----------
         **changed
-            Any of max_features, keep, costs, tolerance, alarm_rate, min_class_size, min_confidence, max_new_classes,
-            sample_size and n_jobs.
+            Any of max_features, max_cost, keep, costs, tolerance, alarm_rate, min_class_size, min_confidence,
+            max_new_classes, sample_size and n_jobs. A lower budget cuts the last columns of the curve at once.
         """
         self._keep(self._current().set(changed)).set_params(**changed)
         return self
@@ -506,7 +502,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         if n is not None and not (isinstance(n, Integral) and n >= 1):
             raise InputError(f"n must be None or a whole number from 1 up, but is {n!r}.")
         with threads(self.n_jobs):
-            return curve(self._kb, self._fitted.period(0).context(self._kb).costs, n)
+            return curve(self._fitted.period(), self._kb, n)
 
     def undo(self, to: int | None = None) -> Self:
         """Take back the last period, edit or transaction. Repeat it to go back up to ten steps.
@@ -647,6 +643,11 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self._kb.read_only
 
     @property
+    def ranking_(self) -> Array:
+        with threads(self.n_jobs):
+            return column_ranks(self._fitted.period(), self._kb)
+
+    @property
     def feature_reasons_(self) -> list[FeatureReason]:
         return feature_reasons(self._kb)
 
@@ -692,12 +693,12 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self._state = state
         return self
 
-    def _answer(self, X: Any, answer: Callable[[Predictor, Frame], Array], partial: bool) -> Array:
+    def _answer(self, X: Any, answer: Callable[[Predictor, Frame], Array]) -> Array:
         with threads(self.n_jobs):
             batch = open_batch(X)
-            return batch.map_rows(functools.partial(answer, self._predictor(batch, partial)))
+            return batch.map_rows(functools.partial(answer, self._predictor(batch)))
 
-    def _predictor(self, batch: Batch, partial: bool) -> Predictor:
+    def _predictor(self, batch: Batch) -> Predictor:
         return self._fitted.period().answering(self._kb, absent_columns(self._kb, batch.head(), partial=True))
 
     @property

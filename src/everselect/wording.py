@@ -9,9 +9,9 @@ from decimal import Decimal
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _MOST_QUOTED_LETTERS = 100
 _FLAGGED = "keep ignore categorical verbatim accept sample_size max_features min_class_size group row_id add partial"
-_FLAGGED += " min_rows site"
+_FLAGGED += " min_rows site max_cost"
 _FLAGGED += " alarm_rate min_confidence max_new_classes"
-_ARGUMENT = re.compile(rf"`({_FLAGGED.replace(' ', '|')})`|\b(max_features)=(?=\d)")
+_ARGUMENT = re.compile(rf"`({_FLAGGED.replace(' ', '|')})`|\b(max_features|max_cost)=(?=\d)")
 
 
 def counted(n: int, noun: str) -> str:
@@ -52,8 +52,8 @@ def spelled(cells: Sequence[float | str | None]) -> list[str]:
 
 
 def gain(share: float) -> str:
-    """Spell what a column added, as a share of the rows."""
-    return f"{share:+.1%}" if abs(share) >= 0.0005 else "<0.1%"
+    """Spell what a column added, in points."""
+    return f"{100 * share:+.1f}" if abs(share) >= 0.0005 else "0.0"
 
 
 def named(names: Iterable[object], most: int | None = 20) -> str:

@@ -59,17 +59,15 @@ def test_the_advice_to_add_works_as_printed(kb, run, ask):
 
 def test_a_renamed_header_is_refused_with_the_command_that_mends_it(kb, run, refused):
     plant.save(plant.batch("idle run", 4).rename({"hum": "humidity [%]"}), "new.csv")
-    for command in ("update", "predict"):
-        assert "everselect rename-column plant.kb hum 'humidity [%]'" in refused(command, "plant.kb", "new.csv")
+    assert "everselect rename-column plant.kb hum 'humidity [%]'" in refused("update", "plant.kb", "new.csv")
     run("rename-column plant.kb HUM", "humidity [%]")
     run("update plant.kb new.csv")
     assert "retiring 'humidity [%]'" in run("retire plant.kb", "* [%]").stdout
 
 
-def test_predict_takes_the_selected_columns_alone_only_if_told(kb, run, ask, refused):
+def test_predict_takes_the_selected_columns_alone(kb, run, ask):
     run("transform plant.kb quiet.csv -o small.csv")
-    assert "pass --partial" in refused("predict plant.kb small.csv")
-    counts = ask("predict plant.kb small.csv --partial -o out.csv")["counts"]
+    counts = ask("predict plant.kb small.csv -o out.csv")["counts"]
     assert min(counts["idle"], counts["run"]) > 54
 
 
@@ -94,14 +92,13 @@ def test_patterns_stand_for_columns(kb, run, ask, refused):
     assert "no column 'z*'" in refused("init new.kb history.csv --label state --cost z* 2")
 
 
-def test_set_warns_of_a_lowered_cap_and_prune_says_what_the_cut_costs(kb, run, ask, refused):
+def test_a_lowered_cap_cuts_at_once_and_says_what_that_costs(kb, run, ask, refused):
     run("update plant.kb leak.csv")
-    assert "everselect prune plant.kb" in ask("set plant.kb --max-features 1 --dry-run")["warnings"][0]
+    assert "--max-features 1 cuts" in run("set plant.kb --max-features 1 --dry-run").stdout
     assert load(kb).max_features is None
-    run("set plant.kb --max-features 1")
-    pruned = ask("prune plant.kb")
-    assert len(pruned["selected"]) == 1
-    assert "estimated accuracy from 100.0% to" in pruned["warnings"][0]
+    cut = ask("set plant.kb --max-features 1")
+    assert len(cut["selected"]) == len(cut["dropped_features"]) == 1
+    assert "mean recall from 100% to" in cut["findings"][0]["text"]
     assert len(ask("set plant.kb --unset max-features")["selected"]) == 2
     run("undo plant.kb")
     assert load(kb).max_features == 1
@@ -115,7 +112,14 @@ def test_costs_add_up_over_several_settings_and_show_in_the_curve(kb, run, ask):
     first, *_, last = ask("curve plant.kb")["curve"]
     assert (first["cost"], first["accuracy"], first["selected"], last["cost"]) == (5, pytest.approx(1), True, 7.5)
     assert first["stand_in"] in {"temp", "speed", "load"} - {first["column"]}
-    assert run("curve plant.kb -n 1").stdout.splitlines()[1].split()[:5] == ["*", "1", first["column"], "100.0%", "5"]
+    assert run("curve plant.kb -n 1").stdout.splitlines()[1].split()[:6] == [
+        "*",
+        "1",
+        first["column"],
+        "100.0%",
+        "100.0%",
+        "5",
+    ]
 
 
 # Each state's means where they are not 0. `spare` is a noisier `load`, and `shake` comes only in the first autumn.
@@ -186,3 +190,21 @@ def test_a_kept_column_that_was_retired_does_not_stop_another_being_kept(run, kb
     for line in ["set plant.kb --keep hum", "retire plant.kb hum", "set plant.kb --keep flow"]:
         run(line)
     assert load(kb).keep == ["flow"]
+
+
+def test_one_flag_prices_many_bundles_and_a_swap_sets_off_the_alert(kb, run, ask, refused):
+    def sensors(seed, states):
+        rng, y = np.random.default_rng(seed), np.resize(states, 100 * len(states))
+        names = [f"s{i}_{part}" for i in range(3) for part in ("max", "daily_sd")]
+        shifts = np.column_stack([8 * (y == "b"), 1.2 * (y == "c"), 8 * (y == "d")])
+        X = pl.DataFrame(rng.normal(size=(len(y), 6)) + np.kron(shifts, [1, 0]), names)
+        return plant.save(X.with_columns(state=y), f"{seed}.csv")
+
+    run("init s.kb --label state --bundles *_* 5 --max-cost 10", sensors(0, list("abc")))
+    assert load("s.kb").costs == {(f"s{i}_max", f"s{i}_daily_sd"): 5 for i in range(3)}
+    said = run("update s.kb --label state --alert", sensors(1, list("abcd")), status=3).stdout
+    assert "Swapped in 's2_max', 's2_daily_sd' for 's1_max', 's1_daily_sd'" in said.replace(" and ", ", ")
+    assert "sacrifices" not in run("score s.kb --label state", sensors(2, list("bd"))).stdout
+    run("set s.kb --max-cost 5")
+    assert "sacrifices" in run("score s.kb --label state", sensors(3, list("abcd"))).stdout
+    assert "first *" in refused("set s.kb --bundles s0_max 5")

@@ -21,12 +21,13 @@ def test_init_gives_what_python_gives(kb, ask):
 def test_every_argument_has_a_flag(kb, run):
     run(
         "init all.kb history.csv --label STATE --method hnrs --max-features 3 --keep HUM --ignore load "
-        "--tolerance 0.01 --categorical flow --range temp -5 100 --sample-size all --seed 0 --jobs 1 "
+        "--max-cost 20 --tolerance 0.01 --categorical flow --range temp -5 100 --sample-size all --seed 0 --jobs 1 "
         "--alarm-rate 0.05 --min-class-size 20 --cost temp,h?m 5 --min-confidence 0.8 --max-new-classes 2"
     )
     assert load("all.kb").get_params() == {
         "method": "hnrs",
         "max_features": 3,
+        "max_cost": 20,
         "keep": ["hum"],
         "ignore": ["load"],
         "categorical": ["flow"],

@@ -207,11 +207,11 @@ def test_a_partial_batch_needs_the_flag_and_the_selected_columns(fitted):
     X, y = planted(known(), seed=1)
     with pytest.raises(InputError, match=r"lacks the columns 'n0', 'n1', 'n2'.*`partial`"):
         fitted.partial_fit(X[["a", "b"]])
-    for call in (fitted.partial_fit, fitted.predict, fitted.novelty_score):
+    for call in (lambda X: fitted.partial_fit(X, partial=True), fitted.predict, fitted.novelty_score):
         with pytest.raises(InputError, match=r"lacks the column 'b'\."):
-            call(X[["a", "n0"]], partial=True)
-    assert (fitted.predict(X[["b", "a"]], partial=True) == y).mean() > 0.9
-    assert (fitted.novelty_score(X[["a", "b"]] + 30, partial=True) > 1).all()
+            call(X[["a", "n0"]])
+    assert (fitted.predict(X[["b", "a"]]) == y).mean() > 0.9
+    assert (fitted.novelty_score(X[["a", "b"]] + 30) > 1).all()
 
 
 def test_a_large_partial_batch_with_a_new_column_is_the_same_in_chunks_and_on_dask(content):

@@ -1,4 +1,6 @@
-"""Costs, the curve, and changing the cap."""
+"""Costs, the curve, and changing the budget."""
+
+import re
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,7 @@ import pytest
 from planted import known, planted
 from sklearn.ensemble import ExtraTreesClassifier
 
-from everselect import ContinualFeatureSelector, EverselectWarning, InputError, load
+from everselect import ContinualFeatureSelector, InputError, load
 from everselect.knowledge.costs import Costs
 
 # `scan` parts all three classes, and so do `a` and `b` together.
@@ -112,19 +114,16 @@ def test_the_curve_takes_classes_of_a_row_or_two():
     assert all(0 <= point.accuracy <= 0.8 for point in ContinualFeatureSelector().fit(X, y).curve())
 
 
-def test_a_lowered_cap_warns_until_prune_cuts_to_it(method):
-    selector = ContinualFeatureSelector(method).fit(*planted({"idle": 100, "busy": 200, "hot": 50}))
-    with pytest.warns(EverselectWarning, match=r"more than max_features=1 allows.*selector.prune\(\)"):
-        selector.set_params(max_features=1).partial_fit(planted(known(5), seed=1)[0])
-    assert len(selected(selector)) >= 2
-    with pytest.warns(EverselectWarning, match=r"cuts 'b'.*accuracy from (100.0|99.\d)% to [78]\d.\d%"):
-        assert selected(selector.prune()) == ["a"]
-    assert not any("allows" in finding.text for finding in selector.standing_findings_)
+def test_a_lowered_cap_holds_at_once_and_says_what_it_costs(method):
+    selector = ContinualFeatureSelector(method).fit(*planted())
+    promised = selector.curve(1)[0].column
+    assert selected(selector.set(max_features=1)) == [promised]
+    assert re.search(r"mean recall from (100|99)% to [67]\d%", selector.log_[-1].findings[0].text)
+    assert len(selected(selector.undo().set_params(max_features=1).partial_fit(planted(seed=1)[0]))) == 1
 
 
 def test_set_applies_at_once_and_is_undone():
-    with pytest.warns(EverselectWarning, match="holds back"):
-        selector = ContinualFeatureSelector(max_features=1).fit(*planted())
+    selector = ContinualFeatureSelector(max_features=1).fit(*planted())
     selector.set(max_features=3, keep=["n2"], sample_size=150, costs={("a", "b"): 2})
     assert (selected(selector), selector.knowledge_.sample.n_rows) == (["a", "b", "n2"], 150)
     assert selector.standing_findings_ == []

@@ -186,6 +186,7 @@ def test_without_a_sample_size_every_member_is_kept():
     assert kb.sample.n_rows + kb.pool.n_rows == 9050
 
 
+@pytest.mark.parametrize("method", ["gbnrs", "hnrs"])
 def test_max_features_names_the_column_that_it_holds_back(method):
     selector = ContinualFeatureSelector(method, max_features=1).fit(*animals("Dog", "Bird"))
     with pytest.warns(EverselectWarning, match="max_features=1 holds back 'swims'"):

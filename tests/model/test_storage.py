@@ -18,7 +18,7 @@ def test_a_loaded_selector_answers_the_same(selector, tmp_path):
     loaded, (X, y) = load(tmp_path / "plant.kb"), planted(known(leak=40), seed=2)
     assert (loaded.predict_proba(X) == selector.predict_proba(X)).all()
     small = selector.transform(X)
-    assert (loaded.predict_proba(small, partial=True) == selector.predict_proba(small, partial=True)).all()
+    assert (loaded.predict_proba(small) == selector.predict_proba(small)).all()
     assert loaded.evaluate(X, y) == selector.evaluate(X, y)
     assert loaded.explain(X) == selector.explain(X)
     assert "leak" in loaded.rename("new-1", "leak").predict(X)
@@ -36,4 +36,4 @@ def test_undo_gives_the_same_trees_back(selector, tmp_path):
 def test_old_files_answer(path):
     selector = load(path)
     rows = selector.export().drop_nulls(selector.get_feature_names_out())
-    assert selector.score(rows.select(selector.get_feature_names_out()), rows["label"], partial=True) > 0.95
+    assert selector.score(rows.select(selector.get_feature_names_out()), rows["label"]) > 0.95

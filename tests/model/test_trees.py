@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from everselect.knowledge.rows import Rows, Source
+from everselect.knowledge.folds import N_FOLDS, folds
 from everselect.model import trees as kernels
-from everselect.model.classifier import folds
-from everselect.model.training import N_FOLDS, Examples, Training
+from everselect.model.training import Examples, Training
 
 
 def training_on(points, labels, own_folds=None, seed=0, n_trees=16):
@@ -114,10 +113,9 @@ def test_held_out_votes_come_from_trees_that_never_saw_the_row():
 
 
 def test_folds_are_stretches_of_each_class_and_keep_groups_whole():
-    labels, periods = np.repeat([0, 1, 2], [80, 80, 3]), np.append(np.tile(np.arange(4), 40), [0, 0, 0])
-    groups = np.where(labels == 1, np.arange(163) % 8, np.nan)
-    rows = Rows.of(np.zeros((163, 1)), periods, np.zeros(163))
-    own = folds(rows._replace(labels=labels, positions=np.arange(163), groups=groups, sources=Source.GIVEN))
+    labels, periods = np.repeat([0, 1, 2], [80, 80, 1]), np.append(np.tile(np.arange(4), 40), [0])
+    groups = np.where(labels == 1, np.arange(161) % 8, -1)
+    own = folds(labels, periods, np.arange(161), groups)
     assert (own[labels == 0] == periods[labels == 0]).all()
     assert [len(set(own[groups == group])) for group in range(8)] == [1] * 8
     assert np.bincount(own[labels == 1]).tolist() == [20] * N_FOLDS

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from everselect import load
 from everselect.cli import main
 from everselect.experiments import replay_table
-from everselect.learning.curve import CurvePoint
+from everselect.learning.columns.curve import CurvePoint
 from everselect.report import write_report
 from everselect.report.canvas import as_image
 from everselect.report.page import render_page

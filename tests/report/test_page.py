@@ -26,7 +26,7 @@ from everselect.cli.summaries import period_lines
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.kinds import FindingKind
 from everselect.knowledge.reasons import ClassReason
-from everselect.learning.curve import CurvePoint
+from everselect.learning.columns.curve import CurvePoint
 from everselect.report import plot_drift, write_report
 from everselect.report.questions import questions
 from everselect.report.reader import Reader
@@ -79,14 +79,14 @@ def test_it_answers_its_questions_in_order(plant, tmp_path):
 def test_it_gives_the_figures_that_the_terminal_gives(eventful, tmp_path):
     page = sections(load(eventful), tmp_path)
     shown, curve = (CliRunner().invoke(main, [name, str(eventful)]).stdout for name in ("show", "curve"))
-    gains, accuracies = re.findall(r"\+[\d.]+%", shown), re.findall(r"\S+%(?= +\d)", curve)
+    gains, accuracies = re.findall(r"\+\d+\.\d\b", shown), re.findall(r"\S+%(?= +\S+%)", curve)
     assert len(gains) >= 3
-    assert sorted(re.findall(r"\+[\d.]+%", page["columns"])) == sorted(gains)
+    assert sorted(re.findall(r"\+\d+\.\d\b", page["columns"])) == sorted(gains)
     assert len(accuracies) == 6
     assert re.findall(r"\S+%(?= \d)", page["columns"].partition("With each further column")[2]) == accuracies
     assert re.search(r"is \S+, against [\d.]+", shown)[0] in page["decide"]
     assert [percent(share) for share in (0, 1e-5, 0.1909, 0.99999, 1)] == ["0.0%", "<0.1%", "19.1%", ">99.9%", "100.0%"]
-    assert [gain(share) for share in (0.0002, 0.123)] == ["<0.1%", "+12.3%"]
+    assert [gain(share) for share in (0.0002, 0.123)] == ["0.0", "+12.3"]
 
 
 def test_the_columns_add_up(eventful, tmp_path):
@@ -192,10 +192,15 @@ def test_the_surest_classes_and_doubts_come_first_in_the_page_and_the_terminal(t
 
 
 def test_the_budget_is_the_fewest_columns_within_a_point_of_the_best(plant):
-    curve = [CurvePoint("a", share, n, n < 5) for n, share in enumerate([0.6, 0.93, 0.955, 0.96, 0.94, 0.99])]
+    curve = [
+        CurvePoint("a", 1, n, n < 5, recall=share, columns=["a"])
+        for n, share in enumerate([0.6, 0.93, 0.955, 0.96, 0.94, 0.99])
+    ]
     assert Reader(plant.knowledge_, kb_path="p.kb").budget_commands(curve) == [
-        ("To allow at most 3 columns (95.5% in the table, against 94.0% now)", "everselect set p.kb --max-features 3"),
-        ("Then, to cut the selection down", "everselect prune p.kb"),
+        (
+            "To allow at most 3 columns (a mean recall of 95.5%, against 94.0% now)",
+            "everselect set p.kb --max-features 3",
+        ),
     ]
 
 
@@ -245,7 +250,7 @@ def test_a_column_whose_class_was_rejected_says_so_until_it_is_pruned(make_plant
 
 
 def test_the_curve_has_a_cost_only_if_columns_have_prices(plant, eventful, tmp_path):
-    assert "Accuracy Cost" in sections(load(eventful), tmp_path)["columns"]
+    assert "Recall Cost" in sections(load(eventful), tmp_path)["columns"]
     assert "Cost" not in sections(plant, tmp_path)["columns"]
 
 

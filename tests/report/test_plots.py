@@ -40,7 +40,7 @@ def test_the_drift_and_the_curve_show_the_selector_s_figures(eventful):
     ]
     assert list(reported.get_xdata()) == [2]
     points = selector.curve()
-    assert list(report.plot_curve(selector, by_count).lines[0].get_ydata()) == [point.accuracy for point in points]
+    assert list(report.plot_curve(selector, by_count).lines[0].get_ydata()) == [point.recall for point in points]
     costs = list(report.plot_curve(selector, by_cost, by_cost=True).lines[0].get_xdata())
     assert (costs, costs[-1]) == ([point.cost for point in points], 10)
 

@@ -49,11 +49,11 @@ def test_it_answers_as_the_selector_does(case):
     assert (selector.knowledge_.schema.columns[0].missing_codes == (-999,)) == (case == "codes")
     later = selector.transform(CASES[case](later))
     labels, probabilities, novelty = frozen(selector, later)
-    ours = selector.predict(later, partial=True)
+    ours = selector.predict(later)
     both = (ours != "unknown") & (labels != "unknown")
     assert both.mean() > 0.93
     assert np.mean(labels[both] == ours[both]) >= 0.998
-    assert np.mean(np.abs(probabilities - selector.predict_proba(later, partial=True))[both].max(axis=1) < 1e-4) > 0.98
+    assert np.mean(np.abs(probabilities - selector.predict_proba(later))[both].max(axis=1) < 1e-4) > 0.98
     assert ((labels == "unknown") == (novelty > 1)).all()
 
 
@@ -62,7 +62,7 @@ def test_with_every_column_selected_all_trees_vote_in_the_order_of_the_classes()
     X, y = X[["a", "b"]], np.array([10, 20, 30])[np.unique(y, return_inverse=True)[1]]
     selector = ContinualFeatureSelector(keep=["a", "b"]).fit(X, y).rename(30, 5)
     labels, probabilities, _ = frozen(selector, pd.concat([X, X[:1] + 100]))
-    assert np.abs(probabilities[:-1] - selector.predict_proba(X, partial=True)).mean() < 1e-4
+    assert np.abs(probabilities[:-1] - selector.predict_proba(X)).mean() < 1e-4
     assert (set(labels.tolist()), labels[-1]) == ({5, 10, 20, -1}, -1)
     facts = {entry.key: json.loads(entry.value) for entry in onnx.load("m.onnx").metadata_props}
     assert (facts["classes"], facts["unknown_label"], facts["step"]) == ([5, 10, 20], -1, 1)
@@ -74,7 +74,7 @@ def test_it_flags_about_as_many_rows_of_a_new_class(site, distance):
     X = selector.transform(X)
     turns = np.linspace(0, 2 * np.pi, len(X))
     X[y == "idle"] += distance * np.column_stack([np.cos(turns), np.sin(turns)])[y == "idle"]
-    theirs, ours = frozen(selector, X)[2] > 1, selector.novelty_score(X, partial=True) > 1
+    theirs, ours = frozen(selector, X)[2] > 1, selector.novelty_score(X) > 1
     assert theirs[y == "idle"].mean() == pytest.approx(ours[y == "idle"].mean(), abs=0.15)
     assert theirs[y != "idle"].mean() < 0.03
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -69,7 +68,6 @@ def transform(
 @options.output_option
 @options.id_option
 @options.reason_option
-@options.partial_option
 @options.json_option
 @options.jobs_option
 @options.scheduler_option
@@ -80,7 +78,6 @@ def predict(
     output: str,
     ids: tuple[str, ...],
     reason: bool,
-    partial: bool,
     as_json: bool,
     n_jobs: int | None,
     on_cluster: bool,
@@ -88,7 +85,7 @@ def predict(
 ) -> None:
     """Write each row's class, and learn nothing.
 
-    Each row is answered on its own. One that is in no class is called unknown.
+    Each row is answered on its own, and TABLE needs only the selected columns. A row in no class is called unknown.
     """
     from everselect.cli.inputs import later_table, tracked
     from everselect.selector import load
@@ -100,7 +97,7 @@ def predict(
         store.using_threads(selector, n_jobs),
         progress(f"Opening {table}", output) as move,
         open_output(output) as writer,
-        later_table(table, reading, selector.knowledge_, "predict", ids, partial=partial, kb_path=str(kb)) as rows,
+        later_table(table, reading, selector.knowledge_, "predict", ids, partial=True, kb_path=str(kb)) as rows,
     ):
         for chunk in tracked(
             _predictions(selector, rows, rows.expand(ids), writer.typed, reason, on_cluster), rows, move, "Reading"
@@ -126,8 +123,7 @@ def _predictions(
     classes = selector.knowledge_.classes
     spelling = {name: as_text(name) for name in [classes.unknown_name, *(item.name for item in classes.items)]}
     carried = table.originals(ids, typed=typed) if ids else repeat(None)
-    # Whether the table may be partial was settled when it was opened.
-    questions = [partial(ask, partial=True) for ask in (selector.predict, selector.explain)[: 1 + reason]]
+    questions = [selector.predict, selector.explain][: 1 + reason]
     with naming(table):
         for own, (names, *explained) in answers(questions, table, selector.knowledge_, carried, on_cluster):
             results = {"class": pl.Series([spelling[name] for name in names.tolist()], dtype=pl.String)}
@@ -139,7 +135,7 @@ def explanations(selector: ContinualFeatureSelector, table: Table) -> Iterator[l
     from everselect.cli.inputs import frames, naming
 
     with naming(table):
-        yield from (selector.explain(frame, partial=True) for frame in frames(table, selector.knowledge_))
+        yield from (selector.explain(frame) for frame in frames(table, selector.knowledge_))
 
 
 def reason_column(rows: Sequence[Explanation]) -> pl.Series:

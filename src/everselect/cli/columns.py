@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import asdict
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,15 @@ import click
 from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table
 from everselect.cli.editing import edit_command, unshielded
-from everselect.wording import percent
+from everselect.cli.summaries import say_recalls
+from everselect.wording import named, percent
 
 if TYPE_CHECKING:
     from everselect.selector import ContinualFeatureSelector
 
-_UNSET = {name: name.replace("-", "_") for name in ("max-features", "keep", "min-class-size", "max-new-classes")}
+_UNSET = {
+    name: name.replace("-", "_") for name in ("max-features", "max-cost", "keep", "min-class-size", "max-new-classes")
+}
 _UNSET["cost"] = "costs"
 _columns_argument = click.argument("columns", metavar="COLUMN...", nargs=-1, required=True, type=unshielded)
 
@@ -76,7 +80,7 @@ def rename_column(selector: ContinualFeatureSelector, old: str, new: str) -> Non
 def prune(selector: ContinualFeatureSelector) -> str | None:
     """Drop the selected columns that no class needs any more.
 
-    If more than --max-features are left, those of least worth go too.
+    They are the last of the curve, as far as they are not worth their price.
     """
     if copy(selector).prune().knowledge_.selected == selector.knowledge_.selected:
         return "No column can be dropped."  # So no step is spent on nothing.
@@ -90,10 +94,11 @@ def prune(selector: ContinualFeatureSelector) -> str | None:
 def set_(selector: ContinualFeatureSelector, settings: dict[str, Any], unset: tuple[str, ...]) -> None:
     """Change settings that init took.
 
-    --keep and --cost add to what was given before. To start them afresh, give --unset too.
+    A lower budget cuts the last columns of the curve at once. --keep, --cost and --bundles add to what was given
+    before. To start them afresh, give --unset too.
     """
     from everselect.arguments import as_list
-    from everselect.cli.inputs import bundled
+    from everselect.cli.prices import with_costs
 
     if not settings and not unset:
         raise click.UsageError("Give a setting to change, such as --max-features 5.")
@@ -103,9 +108,8 @@ def set_(selector: ContinualFeatureSelector, settings: dict[str, Any], unset: tu
         schema = selector.knowledge_.schema
         kept = [key for key in as_list(earlier["keep"]) if schema.columns[schema.position(key)].kind != "retired"]
         settings["keep"] = list(dict.fromkeys([*kept, *_known(selector, settings["keep"])]))
-    if "costs" in settings:
-        names = selector.knowledge_.schema.names
-        costs = bundled(settings["costs"], names, lambda patterns: _known(selector, tuple(patterns)))
+    settings = with_costs(settings, selector.knowledge_.schema.names, lambda texts: _known(selector, tuple(texts)))
+    if costs := settings.get("costs"):
         repriced = [set(as_list(key)) for key in costs]
         settings["costs"] = {
             k: v for k, v in (earlier["costs"] or {}).items() if set(as_list(k)) not in repriced
@@ -121,23 +125,31 @@ set_.name = "set"
 @click.option("-n", metavar="N", type=click.IntRange(1), help="Columns; ten, or five more than are selected.")
 @options.json_option
 def curve(kb: Path, n: int | None, as_json: bool) -> None:
-    """List the columns by worth, with the accuracy and the cost so far."""
+    """List the columns by worth, with the mean recall and the cost so far."""
     from everselect.selector import load
 
-    points = load(store.require(kb)).curve(n)
+    selector = load(store.require(kb))
+    points = selector.curve(n)
     if as_json:
         say_json({"curve": [asdict(point) for point in points]})
         return
     rows = [
         (
-            f"{'*' * point.selected} {i}",
-            point.column,
+            f"{'*' * point.selected} {n_columns}",
+            named(point.columns),
+            percent(point.recall),
             percent(point.accuracy),
             f"{point.cost:,.10g}",
-            "" if point.stand_in is None else f"{point.stand_in} ({percent(point.stand_in_accuracy or 0)})",
+            "" if point.firmness is None else f"{4 * point.firmness:g} of 4",
+            "" if point.stand_in is None else f"{point.stand_in} ({percent(point.stand_in_recall or 0)})",
         )
-        for i, point in enumerate(points, 1)
+        for n_columns, point in zip(accumulate(len(point.columns) for point in points), points, strict=True)
     ]
-    say_table(["columns", "adding", "accuracy", "cost", "stand-in"], rows, right=["columns", "accuracy", "cost"])
-    say("* selected. The accuracy is that on one half of each class's stored rows, after learning from the other.")
+    headers = ["columns", "adding", "recall", "accuracy", "cost", "firm", "stand-in"]
+    say_table(headers, rows, right=["columns", "recall", "accuracy", "cost"])
+    say("* selected. The recall is the mean over the classes, estimated on stored rows that were left out.")
     say("It takes discovered classes for true. After a stand-in, it is the whole selection's with that swap.")
+    say("Firm: how many of four searches, each without a quarter of the rows, chose the column too.")
+    selected = [point for point in points if point.selected]
+    if selected and sum(len(point.columns) for point in selected) == len(selector.knowledge_.selected):
+        say_recalls(selected[-1].classes)

@@ -12,7 +12,7 @@ import click
 
 from everselect.cli import options, store
 from everselect.cli.summaries import conclude, finding_documents, warn_of
-from everselect.wording import counted, named
+from everselect.wording import counted, in_flags, named
 
 if TYPE_CHECKING:
     from everselect.selector import ContinualFeatureSelector
@@ -50,7 +50,7 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
         added = [after.schema.names[j] for j in after.selected if j not in before.selected]
         dropped = [before.schema.names[j] for j in before.selected if j not in after.selected]
         lines = [f"{'Would be done' if dry_run else 'Done'}: {change}." if change else said or "Nothing has changed."]
-        lines += [f"  {finding.message}" for finding in findings if finding.news]
+        lines += [f"  {in_flags(finding.message)}" for finding in findings if finding.news]
         lines += [f"  Dropped from the selection: {named(dropped)}"] * bool(dropped)
         lines += [f"  Added to the selection: {named(added)}"] * bool(added)
         result: dict[str, Any] = {"change": change, "added_features": added, "dropped_features": dropped}

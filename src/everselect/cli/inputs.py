@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from everselect.cli.console import warn
+from everselect.cli.prices import with_costs
 from everselect.errors import InputError
 from everselect.io.tables import ReadOptions, Table, open_table
-from everselect.io.tables.names import matching
 from everselect.knowledge.findings import lack_of
 from everselect.wording import listing
 
@@ -60,20 +60,7 @@ def first_table(
         spelled |= {flag: resolve(name) for flag, name in keys.items()}
         if "ranges" in settings:
             spelled["ranges"] = {name: limits for text, limits in settings["ranges"].items() for name in expand([text])}
-        if "costs" in settings:
-            spelled["costs"] = bundled(settings["costs"], table.header, expand)
-        yield table, {**settings, **spelled}
-
-
-def bundled(
-    prices: Iterable[tuple[str, float]], names: Collection[str], expand: Callable[[list[str]], list[str]]
-) -> dict[str | tuple[str, ...], float]:
-    """Turn --cost into the selector's `costs`. Commas part a bundle's columns, unless a column is named so."""
-    costs: dict[str | tuple[str, ...], float] = {}
-    for text, price in prices:
-        columns = expand([text] if matching(text, names) else text.split(","))
-        costs[columns[0] if len(columns) == 1 else tuple(columns)] = price
-    return costs
+        yield table, with_costs({**settings, **spelled}, table.header, expand)
 
 
 @contextmanager

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 _ROWS_PER_WRITE = 200_000
 
+_ALERTING = ("new_classes", "added_features", "dropped_features")
+
 
 @click.command()
 @options.knowledge_base_argument
@@ -102,7 +104,7 @@ def init(
 @click.option("--add", metavar="COLUMN", multiple=True, help="Read this column from now on. Repeatable.")
 @options.partial_option
 @click.option("--force", is_flag=True, help="Apply a table even if it was applied before.")
-@click.option("--alert", is_flag=True, help=f"Exit with status {ALERT} if a class or a column was added.")
+@click.option("--alert", is_flag=True, help=f"Exit with status {ALERT} on a new class or a changed selection.")
 @click.option(
     "--alert-on",
     type=click.Choice(get_args(FindingKind)),
@@ -183,6 +185,7 @@ def update(
     result = {
         "new_classes": [name for record in records for name in record.new_classes],
         "added_features": [name for record in records for name in record.added_features],
+        "dropped_features": [name for record in records for name in record.dropped_features],
         "periods": period_documents(records, kb),
         "skipped": skipped,
         "output": output if writer else None,
@@ -192,7 +195,7 @@ def update(
     with redirect_stdout(sys.stderr if output == "-" else sys.stdout):
         conclude(selector.knowledge_, lines, result, dry_run=dry_run, as_json=as_json)
     kinds = {finding.kind for record in records for finding in record.findings}
-    if kinds.intersection(alert_on) or (alert and (result["new_classes"] or result["added_features"])):
+    if kinds.intersection(alert_on) or (alert and any(result[key] for key in _ALERTING)):
         click.get_current_context().exit(ALERT)
 
 

@@ -64,6 +64,9 @@ _SELECTOR = {
     "max_features": click.option(
         "--max-features", metavar="N", type=click.IntRange(1), help="Select no more columns than this."
     ),
+    "max_cost": click.option(
+        "--max-cost", metavar="PRICE", type=click.FloatRange(0), help="Spend no more than this, on whole bundles."
+    ),
     "keep": click.option("--keep", metavar="COLUMN", multiple=True, help="Always select it. Repeatable."),
     "ignore": click.option("--ignore", metavar="COLUMN", multiple=True, help="Never read it. Repeatable."),
     "categorical": click.option(
@@ -108,8 +111,18 @@ _SELECTOR = {
         multiple=True,
         help="What a column costs, or a bundle such as 's1_*' or a,b together. Others cost 1. Repeatable.",
     ),
+    "bundles": click.option(
+        "--bundles",
+        metavar="PATTERN PRICE",
+        type=(str, float),
+        multiple=True,
+        help="Price many bundles: with '*_*', columns that agree in the first * are one, as s1_min and s1_max are.",
+    ),
     "tolerance": click.option(
-        "--tolerance", metavar="SHARE", type=click.FloatRange(0, 1), help="Higher gives a shorter subset."
+        "--tolerance",
+        metavar="SHARE",
+        type=click.FloatRange(0, 1),
+        help="Higher gives a shorter subset; 0 fills a budget.",
     ),
     "sample_size": click.option(
         "--sample-size", metavar="N|all", callback=_sample_size, help="Rows that the knowledge base keeps."

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from everselect.cli.console import say, say_json, warn
-from everselect.wording import counted, in_flags, named, percent, sureness
+from everselect.cli.console import say, say_json, say_table, warn
+from everselect.wording import counted, in_flags, listing, named, percent, sureness
 
 if TYPE_CHECKING:
     from everselect.knowledge.base import KnowledgeBase
     from everselect.knowledge.findings import Finding
     from everselect.knowledge.reasons import ClassReason
     from everselect.knowledge.records import PeriodRecord
+    from everselect.learning.columns.estimate import ClassRecall
 
 
 def overview(kb: KnowledgeBase) -> dict[str, Any]:
@@ -27,6 +28,15 @@ def overview(kb: KnowledgeBase) -> dict[str, Any]:
 def selection(kb: KnowledgeBase) -> str:
     listed = f": {named(kb.selected_names)}" if kb.selected else "."
     return f"Selected {len(kb.selected):,} of {counted(len(kb.schema.read), 'column')}{listed}"
+
+
+def say_recalls(classes: Sequence[ClassRecall]) -> None:
+    """Show each class's recall with the selected columns and with all, and name those that the selection gives up."""
+    headers = ["class", "recall, selected", *["all columns"] * any(item.all for item in classes)]
+    say_table(headers, ([item.name, *map(str, filter(None, (item.selected, item.all)))] for item in classes))
+    say("In brackets: 95% intervals.")
+    if sacrificed := [item.name for item in classes if item.sacrificed]:
+        say(f"The selection sacrifices {listing(sacrificed)}: all columns do much better there.", bold=True)
 
 
 def class_lines(reason: ClassReason) -> Iterator[str]:
@@ -59,7 +69,11 @@ def period_lines(kb: KnowledgeBase) -> Iterator[str]:
         yield from (f"  {line}" for line in differences[:3])
     yield from (f"  {doubt_line(finding)}" for finding in record.findings if finding.kind == "doubt")
     told = ("new_class", "doubt", "new_feature")
-    yield from (f"  {finding.message}" for finding in record.findings if finding.news and finding.kind not in told)
+    yield from (
+        f"  {in_flags(finding.message)}" for finding in record.findings if finding.news and finding.kind not in told
+    )
+    if record.dropped_features:
+        yield f"  Dropped from the selection: {named(record.dropped_features)}"
     if record.added_features:
         yield f"  Added to the selection: {named(record.added_features)}"
     if not (record.new_classes or record.added_features):

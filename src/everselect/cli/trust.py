@@ -13,6 +13,7 @@ from everselect.cli import options, store
 from everselect.cli.applying import explanations
 from everselect.cli.console import progress, say, say_json, say_table, warn
 from everselect.cli.outputs import beside, check_output, check_table_output, open_output
+from everselect.cli.summaries import say_recalls
 from everselect.wording import counted, listing
 
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ _MOST_CONFUSIONS = 10
 @click.option("-o", "--output", metavar="OUT", help="Write a table, with a row for each row of TABLE.")
 @click.option("--unknown", is_flag=True, help="Only the rows that are in no class.")
 @options.id_option
-@options.partial_option
 @options.json_option
 @options.reading_options
 def explain(
@@ -41,7 +41,6 @@ def explain(
     output: str | None,
     unknown: bool,
     ids: tuple[str, ...],
-    partial: bool,
     as_json: bool,
     reading: ReadOptions,
 ) -> None:
@@ -57,7 +56,7 @@ def explain(
     selector, documents, start, n_rows = load(store.require(kb)), [], 0, 0
     with (
         open_output(output) if output else nullcontext() as writer,
-        later_table(table, reading, selector.knowledge_, "predict", ids, partial=partial, kb_path=str(kb)) as rows,
+        later_table(table, reading, selector.knowledge_, "predict", ids, partial=True, kb_path=str(kb)) as rows,
     ):
         carried = rows.originals(rows.expand(ids), typed=bool(writer and writer.typed)) if ids else None
         for part in explanations(selector, rows):
@@ -114,7 +113,6 @@ def _columns(positions: Sequence[int], rows: Sequence[Explanation]) -> dict[str,
 @click.argument("table")
 @click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's true class.")
 @options.weight_option
-@options.partial_option
 @options.json_option
 @options.jobs_option
 @options.scheduler_option
@@ -124,7 +122,6 @@ def score(
     table: str,
     label: str,
     weight: str | None,
-    partial: bool,
     as_json: bool,
     n_jobs: int | None,
     on_cluster: bool,
@@ -132,8 +129,8 @@ def score(
 ) -> None:
     """Measure the accuracy on a labelled table.
 
-    It is given by class, with the confusions, and for the selected columns beside all columns. Use rows that were
-    never learned from.
+    It is given by class, with the confusions. If TABLE has all columns, it also says what the selection costs each
+    class. Use rows that were never learned from.
     """
     from everselect.cli.inputs import as_batch, later_table, naming
     from everselect.selector import load
@@ -143,14 +140,10 @@ def score(
     with (
         store.using_threads(selector, n_jobs),
         progress(f"Opening {table}") as move,
-        later_table(
-            table, reading, knowledge, "update", (), label, partial=partial, added=added, kb_path=str(kb)
-        ) as rows,
+        later_table(table, reading, knowledge, "update", (), label, partial=True, added=added, kb_path=str(kb)) as rows,
         naming(rows),
     ):
-        result = selector.evaluate(
-            as_batch(rows, move, knowledge, weight=weight, on_cluster=on_cluster), partial=partial
-        )
+        result = selector.evaluate(as_batch(rows, move, knowledge, weight=weight, on_cluster=on_cluster))
     known = {*selector.classes_.tolist(), selector.unknown_label_}
     if strangers := [item.name for item in result.classes if item.name not in known]:
         warn(f"{rows.name}: these labels are the name of no class, so their rows count as wrong: {listing(strangers)}.")
@@ -165,7 +158,7 @@ def score(
         say(f"  {confusion.label} called {confusion.predicted}: {counted(confusion.n_rows, 'row')}")
     if (n_more := len(result.confusions) - _MOST_CONFUSIONS) > 0:
         say(f"  and {n_more:,} more, which --json lists")
-    say(
-        f"A forest on the stored rows is right on {result.selected_accuracy:.1%} with the "
-        f"{counted(len(knowledge.selected), 'selected column')}, and on {result.all_accuracy:.1%} with all."
-    )
+    n_selected = counted(len(knowledge.selected), "selected column")
+    with_all = "" if result.all_accuracy is None else f", and {result.all_accuracy:.1%} with all"
+    say(f"If no row is called unknown, the accuracy is {result.selected_accuracy:.1%} with the {n_selected}{with_all}.")
+    say_recalls(result.recalls)

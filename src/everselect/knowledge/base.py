@@ -15,6 +15,7 @@ from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.hindsight import Hindsight
 from everselect.knowledge.outlines import Outline
+from everselect.knowledge.ranking import Ranking
 from everselect.knowledge.records import Absorbed, Disputed, Feature, PeriodRecord, Step
 from everselect.knowledge.rows import RowChanges, Rows
 from everselect.knowledge.schema import Schema
@@ -47,6 +48,8 @@ class KnowledgeBase(Caching):
         The addresses of stored rows that came back without a label.
     rejected : tuple of Outline
     absorbed : tuple of Absorbed
+    ranking : Ranking or None
+        What the search found, until it is out of date.
     """
 
     schema: Schema
@@ -63,6 +66,7 @@ class KnowledgeBase(Caching):
     rejected: tuple[Outline, ...] = ()
     skipped: tuple[str, ...] = ()
     absorbed: tuple[Absorbed, ...] = ()
+    ranking: Ranking | None = None
 
     @classmethod
     def empty(cls, schema: Schema, classes: Classes, features: tuple[Feature, ...], seed: int) -> KnowledgeBase:

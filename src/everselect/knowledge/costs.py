@@ -1,8 +1,8 @@
-"""What it costs to record columns."""
+"""What it costs to record columns, and how much may be spent."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -33,7 +33,8 @@ class Costs:
     def total(self, columns: Iterable[int]) -> float:
         """Return what it costs to record these columns."""
         own = set(columns)
-        return len(own - self._bundled) + sum((price for bundle, price in self.bundles if bundle & own), 0.0)
+        paid = {place for j in own for place in self.bundles_of.get(j, ())}
+        return sum(j not in self.bundles_of for j in own) + sum((self.bundles[place][1] for place in sorted(paid)), 0.0)
 
     def extra(self, columns: Iterable[int], paid: Iterable[int]) -> float:
         """Return what these columns cost on top of those that are `paid` for."""
@@ -41,5 +42,40 @@ class Costs:
         return self.total(paid.union(columns)) - self.total(paid)
 
     @cached_property
-    def _bundled(self) -> frozenset[int]:
-        return frozenset[int]().union(*(bundle for bundle, _ in self.bundles))
+    def bundles_of(self) -> dict[int, tuple[int, ...]]:
+        """For each column that is in a bundle, the places of all that it is in."""
+        places: dict[int, tuple[int, ...]] = {}
+        for place, (bundle, _) in enumerate(self.bundles):
+            places |= {j: (*places.get(j, ()), place) for j in bundle}
+        return places
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The limits on the selection, of which None is no limit."""
+
+    costs: Costs = Costs()
+    max_features: int | None = None
+    max_cost: float | None = None
+
+    @property
+    def is_limited(self) -> bool:
+        return self.max_features is not None or self.max_cost is not None
+
+    def allows(self, columns: Collection[int]) -> bool:
+        if self.max_features is not None and len(columns) > self.max_features:
+            return False
+        return self.max_cost is None or self.costs.total(columns) <= self.max_cost * (1 + 1e-12)
+
+    def units(self, columns: Iterable[int]) -> list[tuple[int, ...]]:
+        """Part columns into what is selected together: whole bundles if only money is limited, and else each alone."""
+        if self.max_cost is None or self.max_features is not None:
+            return [(j,) for j in columns]
+        units: dict[object, list[int]] = {}
+        for j in columns:
+            units.setdefault(self.costs.bundles_of.get(j, j), []).append(j)
+        return [tuple(sorted(unit)) for unit in units.values()]
+
+    def __str__(self) -> str:
+        limits = {"max_features": self.max_features, "max_cost": self.max_cost}
+        return " and ".join(f"{name}={limit:g}" for name, limit in limits.items() if limit is not None)

@@ -8,7 +8,7 @@ from everselect.knowledge.classes import Classes, Name, as_text
 from everselect.knowledge.kinds import FindingKind
 from everselect.wording import in_flags, listing, shell_word
 
-NEWS_KINDS = ("new_class", "doubt", "new_feature", "drift")
+NEWS_KINDS = ("new_class", "doubt", "new_feature", "swap", "drift")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Finding:
 
     Attributes
     ----------
-    kind : {"new_class", "doubt", "new_feature", "drift", "sensor", "schema", "labels", "selection"}
+    kind : {"new_class", "doubt", "new_feature", "swap", "drift", "sensor", "schema", "labels", "selection"}
     message : str
         What happened, in the names of that time. An argument of the selector stands in backticks.
     classes : list
@@ -62,7 +62,7 @@ class Finding:
         The columns concerned, the heaviest first.
     advice : list of Advice
     news : bool
-        It is no warning. That is so for every new class, doubt, new feature and drift.
+        It is no warning. That is so for every new class, doubt, new feature, swap and drift.
     class_ids : list of int
         The ids behind `classes`, which are filled in when it is stored.
     settled : bool

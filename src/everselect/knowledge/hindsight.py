@@ -42,6 +42,7 @@ class Hindsight:
             new_classes=[self.classes[id].name for id in self.classes.born_in(period)],
             class_rows=sorted(rows.items()),
             added_features=self._names(record.added_features, period),
+            dropped_features=self._names(record.dropped_features, period),
             settled_columns=self._names(record.settled_columns, period),
             findings=[self.finding(finding, period, step) for finding in self._with_moves(record, drift)],
             drift=list(drift.values()),
@@ -78,7 +79,9 @@ class Hindsight:
         if "merge" in actions:
             return sum(self.classes.find(name) is not None for name in finding.classes) < 2
         if finding.kind == "selection":
-            cap_changed = any("max_features" in later.earlier_arguments for later in self.log[step + 1 :])
+            cap_changed = any(
+                {"max_features", "max_cost"} & later.earlier_arguments.keys() for later in self.log[step + 1 :]
+            )
             return cap_changed or ("prune" in actions and not columns <= set(self.selected))
         dealt_with = {column.name for column in self.schema.columns if column.kind == "retired"}
         for later in self.records[period + 1 :]:

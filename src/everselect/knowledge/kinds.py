@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-FindingKind = Literal["new_class", "doubt", "new_feature", "drift", "sensor", "schema", "labels", "selection"]
+FindingKind = Literal["new_class", "doubt", "new_feature", "swap", "drift", "sensor", "schema", "labels", "selection"]

@@ -39,7 +39,8 @@ class FeatureReason:
     separates : list of pairs of class names
         The pairs that it helped most, best first, and ten at most. Their stored rows differ in it.
     gain : float or None
-        How much it raised the positive region, as a share of the rows. None if the method does not measure that.
+        How much it raised the mean recall when it was selected, where 0.01 is a point. The paper's methods give the
+        share of the rows that it added to the positive region, and a method of your own may give None.
     kept : bool
         It is selected because the user asked for it with `keep`.
     """

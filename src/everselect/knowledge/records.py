@@ -90,7 +90,8 @@ class PeriodRecord:
         The numbers of classes and of selected columns afterwards.
     new_classes : list
         The classes that were given or discovered in the period.
-    added_features : list of str
+    added_features, dropped_features : list of str
+        A period drops a column only in a swap, under a full budget.
     class_rows : list of (int, int)
         For each class id that gained rows, how many.
     source : str or None
@@ -124,6 +125,7 @@ class PeriodRecord:
     digest: str | None = None
     drift: list[Drift] = field(default_factory=list)
     digests: list[Digest] = field(default_factory=list)
+    dropped_features: list[str] = field(default_factory=list)
 
     @property
     def warnings(self) -> list[str]:
@@ -162,7 +164,7 @@ class Step:
     earlier_arguments : dict
         The selector's arguments that the step changed, as they were before, in the form that a file holds.
     added_features, dropped_features : tuple of str
-        What an edit did to the selection. A period's additions are in its record.
+        What an edit did to the selection. A period's changes are in its record.
     withdrawn : tuple of (int, int)
         The periods and class ids whose drift an edit refuted.
     """

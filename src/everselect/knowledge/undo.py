@@ -69,13 +69,14 @@ def _with_effects(step: Step, before: KnowledgeBase, after: KnowledgeBase) -> St
 def effects(kb: KnowledgeBase, step: Step) -> list[Finding]:
     """Say what a step did to the classes and to the selection, in the names of its time."""
     if step.kind == "edit":
-        findings, added = [finding for finding in step.findings if finding.news], step.added_features
+        findings = [finding for finding in step.findings if finding.news]
+        added, dropped = step.added_features, step.dropped_features
     else:
         record = kb.records[step.period]
-        findings, added = [], tuple(record.added_features)
+        findings, added, dropped = [], tuple(record.added_features), tuple(record.dropped_features)
         if record.period and (new := record.new_classes):
             findings.append(Finding("new_class", f"New class{'es' * (len(new) > 1)}: {listing(new)}.", new))
-    for verb, names in (("Dropped from", step.dropped_features), ("Added to", added)):
+    for verb, names in (("Dropped from", dropped), ("Added to", added)):
         if names:
             findings.append(Finding("new_feature", f"{verb} the selection: {listing(names, 20)}.", [], list(names)))
     return findings

@@ -133,6 +133,7 @@ def commit(
     digests: list[Digest],
     left_pool: Integers | None = None,
     drift: Sequence[Drift] = (),
+    selected_before: Sequence[int] = (),
 ) -> Outcome:
     gained = labelled.tally[:-1] + (0 if left_pool is None else np.bincount(left_pool, minlength=kb.classes.next_id))
     kb = replace(kb, classes=kb.classes.grow(gained))
@@ -160,6 +161,7 @@ def commit(
         digests[-1].whole,
         list(drift),
         digests,
+        [kb.schema.names[j] for j in sorted(set(selected_before).difference(kb.selected))],
     )
     unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
     return Outcome(replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty))

@@ -14,7 +14,7 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import meanwhile
 from everselect.io.batches.identify import Identifier, encode_for
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.costs import Costs
+from everselect.knowledge.costs import Budget, Costs
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.outlines import Border
@@ -35,6 +35,7 @@ class Settings:
 
     method: Method
     max_features: int | None
+    max_cost: float | None
     tolerance: float
     sample_size: int | None
     alarm_rate: float
@@ -99,6 +100,9 @@ class Period:
             settings.min_class_size,
             Costs.of(schema, settings.costs),
         )
+
+    def budget(self, kb: KnowledgeBase) -> Budget:
+        return Budget(Costs.of(kb.schema, self.settings.costs), self.settings.max_features, self.settings.max_cost)
 
     def contrasts(self, kb: KnowledgeBase) -> Contrasts:
         """The new columns and the new classes are explained from the same rows, whose moments take a while."""

@@ -27,8 +27,8 @@ from everselect.learning.checks.filling import without_strays
 from everselect.learning.checks.footers import find_footers
 from everselect.learning.checks.leaks import find_label_copies
 from everselect.learning.classes import lookalike_findings
+from everselect.learning.columns.choosing import check_kept, reselect
 from everselect.learning.context import Period
-from everselect.learning.updating import add_columns
 from everselect.methods.protocol import Members
 from everselect.wording import counted, listing
 
@@ -163,8 +163,6 @@ def read_history(period: Period, batch: Batch, choices: ColumnChoices) -> Histor
         raise InputError("The first fit requires y to be passed, but the target y is None or has only gaps.")
     schema, classes = settle_schema(draft, summary, choices), Classes.first(list(summary.names.values()))
     kept = dict.fromkeys(map(schema.position, choices.keep))
-    if settings.max_features is not None and len(kept) > settings.max_features:
-        raise InputError(f"`keep` names {len(kept)} columns, more than max_features={settings.max_features}.")
 
     by_code = {code: classes.require(name).id for code, name in summary.names.items()}
     ids = np.array([by_code.get(code, UNKNOWN) for code in summary.label_codes.tolist()], np.int64)
@@ -241,8 +239,14 @@ def _report_labels(period: Period, classes: Classes, n_rows: int, n_unlabelled: 
 
 
 def first_subset(period: Period, kb: KnowledgeBase, members: Members) -> KnowledgeBase:
-    kb = add_columns(period, kb, members, kb.schema.read)
-    if not kb.features and len(kb.classes.items) > 1:
-        message = "No column was selected, since none tells the classes apart. Check that the labels match the rows."
+    check_kept(period, kb)
+    kb = reselect(period, kb, members, kb.schema.read)
+    ranks = kb.ranking.ranks if kb.ranking and kb.sample.n_rows >= _LEAST_PER_CLASS else ()
+    if len(kb.classes.items) > 1 and (not kb.features or (ranks and all(rank.worth <= 0 for rank in ranks))):
+        outcome = "The selected columns are a guess" if kb.features else "No column was selected"
+        cause = (
+            "none tells the classes apart" if period.budget(kb).max_cost is None else "none that is affordable helps"
+        )
+        message = f"{outcome}, since {cause}. Check that the labels match the rows."
         period.report(Finding("selection", message))
     return kb

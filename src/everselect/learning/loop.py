@@ -50,9 +50,10 @@ def open_learning(
     kb, update = update_balls(period, kb, identified, assigned, sample.texts, quality)  # Eq. (12) and (13)
 
     # Feature subset enhancement
+    selected_before = kb.selected
     kb = enhance_subset(period, kb, update, quality)  # Eq. (14)
 
     # The second pass gives every row its class.
     labelled = label_rows(period, kb, batch, identified, update.ids, assigned.by_code, quality)
     digests = [*(request.redone.digests if request.redone else []), sample.digest(quality.broken)]
-    return commit(period, kb, batch, labelled, digests, update.left_pool, drift())
+    return commit(period, kb, batch, labelled, digests, update.left_pool, drift(), selected_before)

@@ -10,10 +10,11 @@ import numpy as np
 from everselect.geometry.arrays import Array, Floats, Integers
 from everselect.geometry.compute import map_blocks
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.rows import Rows, Source, rank_in_group
+from everselect.knowledge.folds import folds
+from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema
 from everselect.model.impute import completed
-from everselect.model.training import N_FOLDS, Examples, Model, Training
+from everselect.model.training import Examples, Model, Training
 
 _TRUST = {Source.GIVEN: 1.0, Source.PROPAGATED: 0.5, Source.INFERRED: 0.2, Source.SUMMARY: 1.0}
 
@@ -62,20 +63,5 @@ def examples(rows: Rows) -> Examples:
     """A person's label counts for more than a guessed one."""
     labels = np.unique(rows.labels, return_inverse=True)[1].astype(np.int32)
     trust = np.select([rows.sources == source for source in _TRUST], list(_TRUST.values()))
-    return Examples(labels, folds(rows), trust * rows.weights / rows.weights.mean())
-
-
-def folds(rows: Rows) -> Integers:
-    """Cut each class, in the order of its recording, into `N_FOLDS` stretches. A group stays whole, unless it is alone.
-
-    The rows of a class that is too small to spare any get the fold `N_FOLDS`, which every tree sees.
-    """
-    sizes = np.bincount(rows.labels)[rows.labels]
-    places = (rank_in_group(rows.labels, rows.periods, rows.positions) + 0.5) / sizes
-    for id in np.unique(rows.labels[~np.isnan(rows.groups)]):
-        own = np.flatnonzero((rows.labels == id) & ~np.isnan(rows.groups))
-        groups = np.unique(rows.groups[own], return_inverse=True)[1]
-        if groups.any():
-            middles = np.bincount(groups, places[own]) / np.bincount(groups)
-            places[own] = ((np.argsort(np.argsort(middles)) + 0.5) / len(middles))[groups]
-    return np.where(sizes < N_FOLDS, N_FOLDS, places * N_FOLDS).astype(np.int64)
+    own_folds = folds(labels, rows.periods, rows.positions, np.nan_to_num(rows.groups, nan=-1).astype(np.int64))
+    return Examples(labels, own_folds, trust * rows.weights / rows.weights.mean())

@@ -10,11 +10,11 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, totals
 from everselect.geometry.compute import map_blocks
 from everselect.geometry.scores import Scale, marker_order
+from everselect.knowledge.folds import N_FOLDS
 from everselect.knowledge.rows import rank_in_group
 from everselect.model.linear import fit_discriminant, linear_factors
 from everselect.model.trees import Trees, grow, vote
 
-N_FOLDS = 4
 _ROWS_PER_TREE = 1500
 _MOST_TREE_AXES, _MOST_LINEAR_AXES = 1000, 300
 _CLASS_SIZE_EXPONENT = 0.6
@@ -57,6 +57,10 @@ class Examples(NamedTuple):
     labels: Integers
     folds: Integers
     weights: Floats
+    n_folds: int = N_FOLDS
+
+    def in_halves(self) -> Examples:
+        return self._replace(folds=np.where(self.folds < N_FOLDS, 2 * self.folds // N_FOLDS, N_FOLDS), n_folds=2)
 
     def tested(self, most: int) -> Integers:
         """Return about so many rows that have a fold, from each class alike and the weightiest first."""
@@ -65,11 +69,12 @@ class Examples(NamedTuple):
 
 
 class Training:
-    """Each fold is left out by a quarter of the trees and by one discriminant, so every row can be tested."""
+    """Each fold is left out by its share of the trees and by one discriminant, so every row can be tested."""
 
     def __init__(self, points: Floats, examples: Examples, seed: int, trees_per_fold: int = 16) -> None:
         self._points, self._examples, self._rng = points, examples, np.random.default_rng(seed)
-        labels, folds, weights = examples
+        labels, folds, weights, n_folds = examples
+        self._n_folds = n_folds
         sizes, heaviest = totals(labels, weights), np.zeros(labels.max() + 1)
         np.maximum.at(heaviest, labels, weights)
         # A tree gets an even share of rows from each class, and prefers those that count most.
@@ -78,9 +83,9 @@ class Training:
             marker_order(points, labels, weights * (folds != fold))
             if points.shape[1] > _MOST_LINEAR_AXES
             else np.arange(points.shape[1])
-            for fold in range(N_FOLDS)
+            for fold in range(n_folds)
         ]
-        self._trees = self._grow([order[:_MOST_TREE_AXES] for order in orders], N_FOLDS * trees_per_fold)
+        self._trees = self._grow([order[:_MOST_TREE_AXES] for order in orders], n_folds * trees_per_fold)
         self._fit_discriminants([order[:_MOST_LINEAR_AXES] for order in orders])
 
     def model(self) -> Model:
@@ -99,9 +104,9 @@ class Training:
     def held_out_odds(self, rows: Integers) -> Floats:
         """Judge rows that have a fold, each by the trees and the discriminant that did not see it."""
         trees, odds = self._trees, np.empty((len(rows), len(self._trees.class_weights)))
-        for fold in range(N_FOLDS):
+        for fold in range(n_folds := self._n_folds):
             blind = trees._replace(
-                roots=trees.roots[fold::N_FOLDS].copy(), weights=N_FOLDS * trees.weights[fold::N_FOLDS]
+                roots=trees.roots[fold::n_folds].copy(), weights=n_folds * trees.weights[fold::n_folds]
             )
             model = Model(blind, self._linear_axes, self._scale, self._slopes[fold], self._offsets[fold])
             own = self._examples.folds[rows] == fold
@@ -109,15 +114,15 @@ class Training:
         return odds
 
     def _grow(self, axes_by_fold: list[Integers], n_trees: int) -> Trees:
-        (labels, folds, _), rng = self._examples, self._rng
+        (labels, folds, _, n_folds), rng = self._examples, self._rng
         order, seeds = rng.permutation(len(labels)), rng.integers(2**62, size=n_trees)
         drawn = rng.random((n_trees, len(order)), np.float32) < self._chances[order]
-        drawn &= folds[order] != np.arange(n_trees)[:, None] % N_FOLDS
+        drawn &= folds[order] != np.arange(n_trees)[:, None] % n_folds
         used = np.unique(np.concatenate(axes_by_fold))
         lines, places = np.ascontiguousarray(self._points.T[used]), [np.searchsorted(used, a) for a in axes_by_fold]
 
         def grow_some(first: int, last: int) -> list[tuple[Integers, Floats, Integers]]:
-            return [grow(lines, labels, order[drawn[t]], places[t % N_FOLDS], seeds[t]) for t in range(first, last)]
+            return [grow(lines, labels, order[drawn[t]], places[t % n_folds], seeds[t]) for t in range(first, last)]
 
         axes, thresholds, children = zip(*chain(*map_blocks(grow_some, n_trees, 16)), strict=True)
         sizes, split_axes = list(map(len, children)), np.concatenate(axes)
@@ -134,12 +139,12 @@ class Training:
         )
 
     def _fit_discriminants(self, axes_by_fold: list[Integers]) -> None:
-        (labels, folds, weights), n_classes = self._examples, len(self._trees.class_weights)
+        (labels, folds, weights, n_folds), n_classes = self._examples, len(self._trees.class_weights)
         self._linear_axes = np.unique(np.concatenate(axes_by_fold))
         self._scale = Scale.of(points := self._points[:, self._linear_axes])
         scores = self._scale(points)
-        self._slopes = np.zeros((N_FOLDS, n_classes, len(self._linear_axes)), np.float32)
-        self._offsets = np.zeros((N_FOLDS, n_classes))
+        self._slopes = np.zeros((n_folds, n_classes, len(self._linear_axes)), np.float32)
+        self._offsets = np.zeros((n_folds, n_classes))
         for fold, axes in enumerate(axes_by_fold):
             rows, places = np.flatnonzero(folds != fold), np.searchsorted(self._linear_axes, axes)
             slopes, offsets = fit_discriminant(scores[rows][:, places], labels[rows], weights[rows], n_classes)

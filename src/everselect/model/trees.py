@@ -153,7 +153,7 @@ def vote(trees: Trees, points: Floats, floor: float, factors: Floats, until_deci
     votes, room = np.full(factors.shape, floor), np.empty((3, _BLOCK), np.uint32)
     # The weight of the trees that are yet to vote, after each.
     uncounted = trees.weights.sum() - np.cumsum(trees.weights) + (1e-9 if until_decided else np.inf)
-    _add_votes(np.require(points, np.float64, "CW"), *trees, uncounted, factors, votes, room)
+    _add_votes(np.require(points, np.float64, ["C", "W"]), *trees, uncounted, factors, votes, room)
     return np.asarray(votes * factors)
 
 

@@ -17,7 +17,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.moves import ends
 from everselect.knowledge.reasons import feature_reasons
 from everselect.knowledge.undo import effects
-from everselect.learning.curve import CurvePoint
+from everselect.learning.columns.curve import CurvePoint
 from everselect.report import changes, plots
 from everselect.report.ballmap import draw_map, tags
 from everselect.report.canvas import as_image

@@ -129,7 +129,7 @@ def plot_drift(selector: Learned, ax: Axes | None = None) -> Axes:
 
 
 def plot_curve(selector: Fitted, ax: Axes | None = None, *, by_cost: bool = False) -> Axes:
-    """Plot the accuracy that `curve` estimates for the first column, the first two, and so on.
+    """Plot the mean recall that `curve` estimates for the first column, the first two, and so on.
 
     Parameters
     ----------

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from itertools import accumulate
+from typing import Any, Protocol
 
 from markupsafe import Markup
 
@@ -12,7 +13,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import ClassReason
 from everselect.knowledge.records import Step
-from everselect.learning.curve import CurvePoint
+from everselect.learning.columns.curve import CurvePoint
 from everselect.report.text import prose
 from everselect.wording import counted, listing, percent, sureness
 
@@ -121,15 +122,15 @@ class Reader:
         selected = [point for point in curve if point.selected]
         if not selected:
             return []
-        best, n_kept = max(point.accuracy for point in selected), sum(feature.kept for feature in self.kb.features)
-        near = (n for n, point in enumerate(selected, 1) if point.accuracy >= best - _POINT)
-        n = max(next(near), n_kept)
-        limit = f"To allow at most {counted(n, 'column')}"
-        if n >= len(selected):
-            return self.commands([Advice(f"{limit}, as many as now", "set", options={"max_features": n})])
-        shares = f"{percent(selected[n - 1].accuracy)} in the table, against {percent(selected[-1].accuracy)} now"
-        budget = Advice(f"{limit} ({shares})", "set", options={"max_features": n})
-        return self.commands([budget, Advice("Then, to cut the selection down", "prune")])
+        best, n_kept = max(point.recall for point in selected), sum(feature.kept for feature in self.kb.features)
+        sizes = accumulate(len(point.columns) for point in selected)
+        near = ((n, p) for n, p in zip(sizes, selected, strict=True) if p.recall >= best - _POINT and n >= n_kept)
+        n, point = next(near, (len(self.kb.features), selected[-1]))
+        by_bundle = any(len(point.columns) > 1 for point in curve)
+        limit = f"To spend at most {point.cost:g}" if by_bundle else f"To allow at most {counted(n, 'column')}"
+        recalls = f" (a mean recall of {percent(point.recall)}, against {percent(selected[-1].recall)} now)"
+        options: dict[str, Any] = {"max_cost": point.cost} if by_bundle else {"max_features": n}
+        return self.commands([Advice(limit + (", as now" if point is selected[-1] else recalls), "set", (), options)])
 
     def undo_commands(self, step: Step) -> Commands:
         if all(state.kb.step != step.step - 1 for state in self.kb.earlier):

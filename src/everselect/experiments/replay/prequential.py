@@ -133,7 +133,7 @@ class Game:
         model, trace = self.model, self.trace
         trace.predicted[rows] = self._coded(model.predict(X), len(rows))
         if self._is_selector and trace.subsets[-1]:
-            trace.from_selected[rows] = self._coded(model.predict(model.transform(X), partial=True), len(rows))
+            trace.from_selected[rows] = self._coded(model.predict(model.transform(X)), len(rows))
         elif self._is_selector:  # Without a column, the best answer is the largest class.
             trace.from_selected[rows] = np.bincount(self._stream.truth[self._stream.rows(0)]).argmax()
         if hasattr(model, "predict_proba") and hasattr(model, "classes_"):

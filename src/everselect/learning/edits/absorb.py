@@ -20,9 +20,9 @@ from everselect.knowledge.rows import FIRST_SUMMARY, Rows, Source, bound_sample
 from everselect.knowledge.schema import Column, ColumnKey, Kind, Schema, code
 from everselect.knowledge.summaries import Summary, draw, history_of, state_at
 from everselect.learning.classes import lookalike_findings
+from everselect.learning.columns.choosing import reselect
 from everselect.learning.context import Period
 from everselect.learning.first_fit import ColumnChoices, compacted, with_range
-from everselect.learning.updating import add_columns
 from everselect.wording import listing
 
 # Gaps between two sites' rows, in spreads.
@@ -108,7 +108,7 @@ def _join(period: Period, kb: KnowledgeBase, summary: Summary, older: Absorbed |
         period.report(Finding("labels", f"No row of {gone.name!r} is left, so it is no class any more.", news=True))
         kb = edits.reject(kb, gone.id)
     members = period.members(kb)
-    return period.cover(add_columns(period, kb, members, schema.read, np.unique(rows.labels).tolist()), members)
+    return period.cover(reselect(period, kb, members, schema.read, np.unique(rows.labels).tolist()), members)
 
 
 def with_summary(kb: KnowledgeBase, summary: Summary, columns: dict[int, int], drawn: Rows) -> Schema:

@@ -11,9 +11,8 @@ from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Rows, shared_rows
 from everselect.knowledge.schema import ColumnKey
 from everselect.knowledge.undo import earlier_states
+from everselect.learning.columns.choosing import check_kept, cut_to_budget, needed_only, reselect
 from everselect.learning.context import Period
-from everselect.learning.curve import Judge
-from everselect.learning.updating import add_columns
 from everselect.wording import listing
 
 _KEY_FIELDS = {"group": "groups", "row_id": "ids"}  # Where `Rows` holds the cells of these kinds of column.
@@ -35,7 +34,7 @@ def retire(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tupl
     kb = replace(kb, schema=schema, features=features).with_stored(stored)
     members = period.members(kb)
     kb = period.cover(kb, members)
-    return add_columns(period, kb, members, kb.schema.read) if was_selected else kb, f"retiring {names}"
+    return reselect(period, kb, members, kb.schema.read) if was_selected else kb, f"retiring {names}"
 
 
 def restore(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
@@ -45,7 +44,8 @@ def restore(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tup
     for j in columns:
         kb = _restored(period, kb, j)
     members = period.members(kb)
-    kb = add_columns(period, period.cover(kb, members), members, columns)
+    check_kept(period, kb)
+    kb = reselect(period, period.cover(cut_to_budget(period, kb), members), members, columns)
     return kb, f"restoring {listing(kb.schema.names[j] for j in columns)}"
 
 
@@ -88,23 +88,7 @@ def rename_column(period: Period, kb: KnowledgeBase, old: ColumnKey, new: str) -
 
 
 def prune(period: Period, kb: KnowledgeBase) -> tuple[KnowledgeBase, str]:
-    """Select again among the selected columns, and cut to the cap. Those that stay keep their reasons."""
-    kept = replace(kb, features=tuple(feature for feature in kb.features if feature.kept))
-    needed = add_columns(period, kept, period.members(kb), kb.selected, capped=False).selected
-    limit = period.settings.max_features
-    if limit is not None and len(needed) > max(limit, len(kept.features)):
-        costs = period.context(kb).costs
-        judge = Judge(kb, costs)
-        order = judge.order_of(needed)
-        needed = order[: max(limit, len(kept.features))]
-        names = [kb.schema.names[j] for j in order[len(needed) :]]
-        message = (
-            f"max_features={limit} cuts {listing(names)}, which takes the estimated accuracy from "
-            f"{judge.accuracy(kb.selected):.1%} to {judge.accuracy(needed):.1%}, and the cost from "
-            f"{costs.total(kb.selected):g} to {costs.total(needed):g}."
-        )
-        period.report(Finding("selection", message, columns=names))
-    return replace(kb, features=tuple(f for f in kb.features if f.column in needed)), "pruning"
+    return cut_to_budget(period, needed_only(period, kb)), "pruning"
 
 
 def _positions(kb: KnowledgeBase, keys: Sequence[ColumnKey], verb: str) -> list[int]:

@@ -11,8 +11,8 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.doubts import with_settled
 from everselect.knowledge.rows import Rows, Source, bound_sample
+from everselect.learning.columns.choosing import reselect
 from everselect.learning.context import Period
-from everselect.learning.updating import add_columns
 
 # The subset never shrinks on its own, so it is not put to the test for a few rows at a border.
 _MARKED_GROWTH, _MANY_ROWS = 0.25, 20
@@ -31,7 +31,7 @@ def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> Kn
     members = period.members(kb)
     n_now, n_new = (np.bincount(ids + 1, minlength=n_ids + 1)[1:] for ids in (rows.labels, rows.labels[moved]))
     if grown := np.flatnonzero(n_new > np.minimum(_MARKED_GROWTH * n_now, _MANY_ROWS)).tolist():
-        kb = add_columns(period, kb, members, kb.schema.read, grown)
+        kb = reselect(period, kb, members, kb.schema.read, grown)
     return period.cover(kb, members)
 
 

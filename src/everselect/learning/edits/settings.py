@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,35 +11,50 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.records import Feature
 from everselect.knowledge.rows import bound_sample
 from everselect.knowledge.schema import ColumnKey
+from everselect.learning.columns.choosing import check_kept, cut_to_budget, reselect, searches
 from everselect.learning.context import Period
 from everselect.learning.first_fit import crippling_settings
-from everselect.learning.updating import add_columns, over_the_cap
 from everselect.wording import abridged, listing
 
 CHANGEABLE = (
-    *("max_features", "keep", "costs", "tolerance", "alarm_rate", "min_class_size", "min_confidence"),
+    *("max_features", "max_cost", "keep", "costs", "tolerance", "alarm_rate", "min_class_size", "min_confidence"),
     *("max_new_classes", "sample_size", "n_jobs"),
 )
+_SHAPE_THE_SELECTION = {"max_features", "max_cost", "tolerance", "costs", "keep"}
 
 
 def follow(
     period: Period, kb: KnowledgeBase, changed: Mapping[str, Any], keep: Sequence[ColumnKey]
 ) -> tuple[KnowledgeBase, str]:
-    """No column is dropped here: that is for `prune`."""
+    """Only a budget drops columns here. Those that a higher `tolerance` would do without stay until `prune`."""
     settings = period.settings
     period.context(kb)  # Refuses costs for columns that are not known.
     if "keep" in changed:
         kb = _keeping(kb, keep)
-    if settings.max_features is not None and (n_kept := sum(f.kept for f in kb.features)) > settings.max_features:
-        raise InputError(f"`keep` names {n_kept} columns, more than max_features={settings.max_features}.")
+    check_kept(period, kb)
     if changed.keys() & {"sample_size", "alarm_rate"}:
         period.report(*crippling_settings(period, kb, changed))
         kb = period.cover(replace(kb, sample=kb.sample.take(bound_sample(kb.sample, settings.sample_size))))
-    has_room = settings.max_features is None or len(kb.features) < settings.max_features
-    if has_room and changed.keys() & {"max_features", "tolerance"}:
-        kb = add_columns(period, kb, period.members(kb), kb.schema.read)
-    period.report(*over_the_cap(kb, settings.max_features))
+    if changed.keys() & _SHAPE_THE_SELECTION:
+        kb = _within_new_budget(period, kb, changed)
     return kb, "setting " + ", ".join(f"{name} to {abridged(repr(value), 100)}" for name, value in changed.items())
+
+
+def _within_new_budget(period: Period, kb: KnowledgeBase, changed: Collection[str]) -> KnowledgeBase:
+    budget = period.budget(kb)
+    if "costs" in changed:
+        kb = replace(kb, ranking=None)
+    bought = set(budget.units(feature.column for feature in kb.features if not feature.kept))
+    kept = tuple(feature for feature in kb.features if feature.kept)
+    if searches(period) and not bought <= set(budget.units(sorted(set(kb.schema.read) - {f.column for f in kept}))):
+        # The selection was made column by column, and must now be of whole bundles.
+        anew = reselect(period, replace(kb, features=kept), period.members(kb), kb.schema.read)
+        earlier = {feature.column: feature for feature in kb.features}
+        return replace(anew, features=tuple(earlier.get(feature.column, feature) for feature in anew.features))
+    kb = cut_to_budget(period, kb)
+    if len(kb.features) == budget.max_features or not (budget.is_limited or set(changed) - {"costs", "keep"}):
+        return kb
+    return reselect(period, kb, period.members(kb), kb.schema.read, swap=False)
 
 
 def _keeping(kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> KnowledgeBase:

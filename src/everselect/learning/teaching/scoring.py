@@ -13,6 +13,7 @@ from everselect.io.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name, as_text, name_order
+from everselect.learning.columns.estimate import ClassRecall, Recall
 from everselect.model.classifier import Classifier
 from everselect.model.predictor import Predictor
 
@@ -49,7 +50,10 @@ class Evaluation:
     confusions : list of Confusion
         The commonest first.
     selected_accuracy, all_accuracy : float
-        Of the classifier with the selected columns and with all, when it may call no row unknown.
+        Of the classifier with the selected columns and with all, when it may call no row unknown. The second is None
+        if the table lacks some columns.
+    recalls : list of ClassRecall
+        The same for each class that the selector knows.
     """
 
     n_rows: int
@@ -57,29 +61,35 @@ class Evaluation:
     classes: list[ClassScore]
     confusions: list[Confusion]
     selected_accuracy: float
-    all_accuracy: float
+    all_accuracy: float | None
+    recalls: list[ClassRecall]
 
 
 def evaluate(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> Evaluation:
-    absent = [j for j in kb.schema.read if j not in predictor.identifier.schema.read]
-    classifiers = [Classifier.of_selection(kb), Classifier.of(kb, absent)]
+    is_whole = predictor.identifier.schema.read == kb.schema.read
+    classifiers = [Classifier.of_selection(kb), *([Classifier.of(kb)] if is_whole else [])]
     counts, by_predict, *by_columns = _confusions(predictor, kb, batch, classifiers)
     totals, weights = Counter[Name](), Counter[Name]()
     for (label, predicted), n in counts.items():
         totals[label] += n
         weights[label] += by_predict[label, predicted]
+    names = sorted(totals, key=name_order)
+
+    def recall(name: Name) -> ClassRecall:
+        selected, *whole = (Recall.of(min(pairs[name, name] / weights[name], 1), totals[name]) for pairs in by_columns)
+        return ClassRecall.of(name, selected, whole[0] if whole else None)
+
     return Evaluation(
         totals.total(),
         _accuracy(by_predict),
-        [
-            ClassScore(name, totals[name], by_predict[name, name] / weights[name])
-            for name in sorted(totals, key=name_order)
-        ],
+        [ClassScore(name, totals[name], by_predict[name, name] / weights[name]) for name in names],
         sorted(
             (Confusion(*pair, n) for pair, n in counts.items() if pair[0] != pair[1]),
             key=lambda c: (-c.n_rows, as_text(c.label), as_text(c.predicted)),
         ),
-        *map(_accuracy, by_columns),
+        _accuracy(by_columns[0]),
+        _accuracy(by_columns[1]) if is_whole else None,
+        [recall(name) for name in names if kb.classes.find(name)],
     )
 
 

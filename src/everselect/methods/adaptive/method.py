@@ -7,16 +7,18 @@ from collections.abc import Sequence
 from sklearn.base import BaseEstimator
 
 from everselect.geometry.arrays import Floats, Integers
+from everselect.knowledge.costs import Budget
 from everselect.methods.adaptive.discovery.decision import fitted_weights, judge
 from everselect.methods.adaptive.discovery.labels import row_labels
 from everselect.methods.adaptive.discovery.neighborhood import neighborhood
-from everselect.methods.adaptive.selection import search
+from everselect.methods.adaptive.selection.sample import Sample
+from everselect.methods.adaptive.selection.search import Search, as_choices
 from everselect.methods.adaptive.space import covering
 from everselect.methods.protocol import Choice, Context, Cover, Members, Verdict
 
 
 class Adaptive(BaseEstimator):  # type: ignore[misc]
-    """Small balls of calibrated reach, a test of whether a group is a class that moved, and a soft positive region.
+    """Small balls of calibrated reach, a test of whether a group is a class that moved, and a forward search.
 
     It has no parameters: every threshold is set from the rows. The selector's `tolerance` trades size for accuracy.
     """
@@ -63,7 +65,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
     def select(
         self, members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context
     ) -> Sequence[Choice]:
-        """Add the columns that enlarge the soft positive region by more than they cost.
+        """Add the columns that raise the mean recall on left-out rows by more than they cost.
 
         Parameters
         ----------
@@ -71,4 +73,6 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         selected, candidates : sequence of int
         context : Context
         """
-        return search.select(members, selected, candidates, context)
+        held, offered = ([(j,) for j in columns] for columns in (selected, candidates))
+        search = Search(Sample(members, context.source, held, offered), Budget(context.costs), context.tolerance)
+        return as_choices(search.additions(held, offered))

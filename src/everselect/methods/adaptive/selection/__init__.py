@@ -1,1 +1,1 @@
-"""Which columns? `search.py` adds those that enlarge the positive region of `region.py` by more than they cost."""
+"""Which columns? `search.py` ranks and exchanges them, by the held-out recall that `judge.py` estimates."""

@@ -1,225 +1,255 @@
-"""Eq. (14) with a price per column: add columns while they pay for themselves, then drop any that no longer do."""
+"""Eq. (14) as forward selection: rank the columns, keep those that pay for themselves, and exchange under a budget."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from everselect.geometry.arrays import Floats
-from everselect.geometry.statistics import class_evidence, class_residuals, standardized
-from everselect.methods.adaptive.selection.region import Region
-from everselect.methods.protocol import Choice, Context, Members
+from everselect.knowledge.costs import Budget
+from everselect.knowledge.ranking import Rank
+from everselect.knowledge.reasons import MOST_PAIRS
+from everselect.methods.adaptive.selection.judge import Judge
+from everselect.methods.adaptive.selection.sample import Sample, Unit
+from everselect.methods.adaptive.selection.teams import best_team
+from everselect.methods.protocol import Choice
 
-_SHORTLIST = 16
-_STEPS_PER_SHORTLIST = 4
-_LOOK_AHEAD = 2
-_RELEVANT = 2.5  # A normal score. A column below it must gain `_BEYOND_LUCK` standard errors.
-_BEYOND_LUCK = 3
+_FINALISTS = 16  # The quick model tries all candidates, and both models try its best.
+_CONTENDERS = 64
+_HEATS = (0, 1, 2, 4, 6, 9, 14, 21, 32, 48, 72, 100)  # The steps that try all units. Others try their best.
+_DEEPEST = 130  # Units. Later ones come in the order of the screening.
+_LOOK_AHEAD = 3
+_NEAR_COPY, _ALIKE = 0.98, 0.5  # Correlations.
+_LOOKALIKES = 4
+_STALLED, _CONFUSED = 0.1, 0.2  # Teams are tried if no unit gains this share of what is missing, and a class is so bad.
+_LEAST_SWAP, _SWAP_ERRORS = 0.01, 2
+_TRIED_IN_SWAP = 2
 _FULL_PRICE_ROWS = 4000
-_MOST_PADDED = 16
-_FLAT_SHARE = 0.5  # Of the usual price, what a free column pays: it must be of use too.
-_MOST_COUNTED_IN_RUNS = 25  # A wide margin gains from every near copy of a column, so none may come cheap.
+
+Weigh = Callable[[Sequence[Unit], Iterable[Unit]], float]
+"""Says what a gain of some units is divided by, when the others are paid for."""
 
 
-def select(members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context) -> list[Choice]:
-    counts = np.unique(members.labels, return_counts=True)[1]
-    if len(counts) < 2:
-        return []
-    search = _Search(Region(members, selected, candidates, context), selected, candidates, context)
-    search.grow()
-    while search.add_interacting_pair():
-        search.grow()
-    search.drop_redundant()
-    search.switch_to_bundles()
-    n_rows = counts.sum()
-    if (n_rows < 200 and counts.min() < 10) or (n_rows < 150 and search.region.size < 0.9):
-        search.pad_small_subset()
-    return search.choices
+class Offer(NamedTuple):
+    """Units that could be added, and their worth in all."""
+
+    units: list[Unit]
+    worth: float
 
 
-class _Search:
-    """The columns chosen so far in this period, and those still in the running."""
+class Search:
+    """The order of the units depends on the sample and the costs, but on no limit until a unit exceeds it."""
 
-    def __init__(self, region: Region, selected: Sequence[int], candidates: Sequence[int], context: Context) -> None:
-        self.region = region
-        self.choices: list[Choice] = []
-        self._selected, self._candidates, self._source = list(selected), list(candidates), context.source
-        # `tolerance` is the price of a tenth of the columns. Few rows understate a gain, so they pay less.
-        discount = min(1, len(region.labels) / _FULL_PRICE_ROWS) ** 0.35
-        n_columns = float(np.clip(len(region.axes), 10, 250))
-        counted = min(n_columns, _MOST_COUNTED_IN_RUNS) if region.in_runs else n_columns
-        self._price: float = discount * 10 * context.tolerance / counted
-        self._costs = context.costs
-        read = np.unique(context.source).tolist()
-        # The higher price in runs raises the minimum gain, not the costs.
-        self._mean_cost = context.costs.total(read) / len(read) * (n_columns / counted)
-        self._unit_points = standardized(region.points)
-        self._varies = self._unit_points.any(axis=0)
-        self._twins: dict[int, set[int]] = {}
-        points, labels = region.points, region.labels
-        within = class_residuals(points, labels).var(axis=0)
-        evidence = class_evidence(points.var(axis=0), within, len(points), len(np.unique(labels)))
-        self._relevant = set(context.source[evidence > _RELEVANT].tolist())
+    def __init__(self, sample: Sample, budget: Budget, tolerance: float) -> None:
+        self._sample, self._budget, self._none = sample, budget, Judge.of(sample)
+        units = {*sample.axes, *sample.screened}
+        self._mean_cost = budget.costs.total(_columns(units)) / max(len(units), 1)
+        # `tolerance` is the price of a fifth of the columns. Few rows cannot show all that is needed, so they pay less.
+        discount = min(1, len(sample.labels) / _FULL_PRICE_ROWS) ** 0.35
+        self._price = discount * 5 * tolerance / float(np.clip(len(units), 10, 100))
+        self._fills = tolerance == 0 and budget.is_limited
+        self._team, self._likeness = cache(partial(best_team, sample)), cache(sample.likeness)
 
-    @property
-    def _subset(self) -> list[int]:
-        return [*self._selected, *(choice.column for choice in self.choices)]
+    def ranks(self, before: Sequence[Unit], offered: Iterable[Unit]) -> Iterator[Rank]:
+        """Yield the offered units, each the best after those `before` it, whatever the budget."""
+        return self._ranks(before, list(offered), limited=False, weigh=self._dearness)
 
-    def grow(self) -> None:
-        """Add the best column again and again, look a little past the best subset, and go back to it."""
-        best_length, best_value = len(self.choices), self._value() if self._subset else -np.inf
-        shortlist: list[int] = []
-        while len(self.choices) < best_length + _LOOK_AHEAD and best_value + self._spent() + self._price < 1:
-            remaining = self._remaining()
-            shortlist = [j for j in shortlist if j in remaining]
-            if len(remaining) <= 2 * _SHORTLIST:
-                shortlist = remaining
-            elif len(shortlist) <= _SHORTLIST - _STEPS_PER_SHORTLIST or len(self._subset) < _STEPS_PER_SHORTLIST:
-                estimates = self.region.gains(remaining, max(120, 20_000 // len(remaining)))
-                shortlist = [column for column, _ in self._ranked(remaining, estimates)[:_SHORTLIST]]
-            column = self._best_of(shortlist)
-            if column is None:
+    def additions(self, before: Sequence[Unit], offered: Sequence[Unit]) -> list[Rank]:
+        """Return the units that are worth their price and within the budget."""
+        # A greedy search may shy from a bundle that would pay off, or spend on cheap units what a dear one deserved.
+        ways = [self._dearness, self._share_of_price, _count] if self._budget.costs.bundles else [_count]
+        plans = [self.worthwhile(before, self._ranks(before, offered, limited=True, weigh=way)) for way in ways]
+
+        def surplus(plan: list[Rank]) -> float:
+            price = self._price * self._dearness([rank.columns for rank in plan], before)
+            return sum(rank.worth for rank in plan) - price
+
+        return max(plans, key=surplus)
+
+    def worthwhile(self, before: Sequence[Unit], ranks: Iterable[Rank]) -> list[Rank]:
+        """Keep the first ranks, as many as gain most beyond their price. A few losses in a row end the search."""
+        if self._fills:
+            return list(ranks)
+        taken, units, surplus, best, n_best = list[Rank](), list(before), 0.0, 0.0, 0
+        for rank in ranks:
+            surplus += rank.worth - self._price * self._dearness([rank.columns], units)
+            taken.append(rank)
+            units.append(rank.columns)
+            if surplus > best:
+                best, n_best = surplus, len(taken)
+            elif len(taken) >= n_best + _LOOK_AHEAD:
                 break
-            self._add([column])
-            if self._value() > best_value:
-                best_length, best_value = len(self.choices), self._value()
-        if len(self.choices) > best_length:
-            self.region.remove([choice.column for choice in self.choices[best_length:]])
-            del self.choices[best_length:]
+        if before or n_best or len(self._sample.ids) == 1:
+            return taken[:n_best]
+        # No column at all would serve nobody: take the best if it is only too dear, and else the few best guesses.
+        return taken[: 1 if taken and taken[0].worth > 0 else None]
 
-    def add_interacting_pair(self) -> bool:
-        """Look for two columns that tell nothing alone, by how differently they correlate in two confused classes."""
-        axes = np.flatnonzero(np.isin(self._source, self._remaining()))[:2000]
-        first, second, share = self.region.worst_pair()
-        if share > 0.8 or len(axes) < 2:
-            return False
-        sides = [standardized(self.region.points[self.region.labels == id][:1000, axes]) for id in (first, second)]
-        contrast = np.abs(sides[0].T @ sides[0] - sides[1].T @ sides[1])
-        contrast[self._source[axes, None] == self._source[axes]] = 0
-        pair = self._source[axes[list(np.unravel_index(contrast.argmax(), contrast.shape))]].tolist()
-        if contrast.max() < 4 * np.sqrt(1 / len(sides[0]) + 1 / len(sides[1])):
-            return False
-        gain, error = self.region.gain(pair)
-        if gain <= max(self._price * self._weight(pair), _BEYOND_LUCK * error):
-            return False
-        self._add(pair)
-        return True
+    def exchanges(
+        self, selected: Sequence[Unit], fixed: Collection[Unit], offered: Sequence[Unit]
+    ) -> Iterator[tuple[list[Unit], list[Rank]]]:
+        """Yield the units that go and those that come, for as long as an exchange gains clearly more than chance."""
+        judge, fixed = self._none.plus(selected), set(fixed)
+        offered = [unit for unit in offered if self._is_searched(unit)]
+        contenders = self._contenders(judge, offered, _count)
+        while contenders := [u for u in contenders if self._budget.allows(_columns([*fixed, u]))]:
+            trials = []
+            for offer in self._offers(judge, contenders, _count)[:_TRIED_IN_SWAP]:
+                if offer.worth > 0 and self._budget.allows(_columns([*fixed, *offer.units])):
+                    after = self._within_budget(judge.plus(offer.units), fixed.union(offer.units))
+                    gain, error = judge.gain(after.credits)
+                    trials.append((gain - max(_LEAST_SWAP, _SWAP_ERRORS * error), offer.units, after))
+            if not trials or (best := max(trials, key=lambda trial: trial[0]))[0] <= 0:
+                return
+            _, coming, after = best
+            yield [u for u in judge.units if u not in after.units], self._as_ranks(judge, after, Offer(coming, best[0]))
+            judge, contenders = after, [unit for unit in contenders if unit not in coming]
+            fixed.update(coming)
 
-    def drop_redundant(self) -> None:
-        """Eq. (8): remove added columns whose loss would cost less than their price."""
-        n_before = len(self.choices) + 1
-        while 1 < len(self.choices) < n_before:
-            n_before = len(self.choices)
-            self._drop_bundles()
-            columns = [choice.column for choice in self.choices]
-            losses = -self.region.gains(columns, 4 * len(self.region.shares) if len(columns) < 4 else 1000, -1)
-            for i in np.argsort(losses, kind="stable"):
-                if losses[i] < 2 * self._price * self._weight([columns[i]]):
-                    self._drop_unless_worth([columns[i]])
+    def stand_ins(self, selected: Sequence[Unit], asked: Iterable[Unit]) -> dict[Unit, Unit]:
+        """Of the spare units most like each asked one, find the best in its place, if that is alike or of real use."""
+        spare = [unit for unit in self._sample.axes if unit not in selected and self._is_searched(unit)]
+        judge, found = self._none.plus(selected), {}
+        for unit in filter(self._is_searched, asked if spare else ()):
+            others, likeness = [own for own in selected if own != unit], self._likeness(unit)
+            affordable = (other for other in spare if self._budget.allows(_columns([*others, other])))
+            lookalikes = sorted(affordable, key=lambda other: -likeness[other])[:_LOOKALIKES]
+            changes = {other: judge.gain(judge.plus([other]).credits_without([unit])[0])[0] for other in lookalikes}
+            if changes:
+                best, loss = max(changes, key=changes.__getitem__), judge.gain(judge.credits_without([unit])[0])[0]
+                if likeness[best] > _ALIKE or changes[best] > max(loss / 2, loss + _LEAST_SWAP):
+                    found[unit] = best
+        return found
 
-    def _drop_bundles(self) -> None:
-        """Only the last column of a bundle saves its cost, so its columns are also judged together."""
-        for bundle, _ in sorted(self._costs.bundles, key=lambda item: -item[1]):
-            if len(columns := [choice.column for choice in self.choices if choice.column in bundle]) > 1:
-                self._drop_unless_worth(columns)
+    def _within_budget(self, judge: Judge, fixed: Collection[Unit]) -> Judge:
+        """Eq. (8): drop the unit that is missed least for what it frees, until the budget holds."""
+        while not self._budget.allows(_columns(judge.units)):
+            loose = [unit for unit in judge.units if unit not in fixed]
+            if useless := [unit for unit in loose if not len(self._sample.axes[unit])]:
+                going = useless[0]
+            else:
+                losses = (judge.credits - judge.credits_without(loose)) @ judge.weights
+                prices = [self._dearness([unit], set(judge.units) - {unit}) for unit in loose]
+                going = loose[int(np.argmin(losses / prices))]
+            judge = self._none.plus(unit for unit in judge.units if unit != going)
+        return judge
 
-    def _drop_unless_worth(self, columns: list[int]) -> None:
-        if len(self._subset) > len(columns) and -self.region.gain(columns, -1)[0] < self._price * self._weight(columns):
-            self.region.remove(columns)
-            self.choices = [choice for choice in self.choices if choice.column not in columns]
+    def _ranks(self, before: Sequence[Unit], offered: Sequence[Unit], limited: bool, weigh: Weigh) -> Iterator[Rank]:
+        # With the contenders of the last heat, a search that is taken up again goes on as it would have.
+        n_early = _last_heat(len(before))
+        at_heat = self._none.plus(before[:n_early])
+        judge, heat = at_heat.plus(before[n_early:]), None
+        left = [unit for unit in offered if self._is_searched(unit)] if len(self._sample.ids) > 1 else []
+        while len(judge.units) < _DEEPEST and (left := self._affordable(left, judge.units, limited)):
+            if heat is None:
+                heat = set(self._contenders(at_heat, [*judge.units[len(at_heat.units) :], *left], weigh))
+            contenders = [unit for unit in left if unit in heat] or left
+            offer = self._offers(judge, contenders, weigh, left)[0]
+            if limited and not self._budget.allows(_columns([*judge.units, *offer.units])):
+                offer = Offer(offer.units[:1], 0)
+            judge, earlier = judge.plus(offer.units), judge
+            yield from self._as_ranks(earlier, judge, offer)
+            if _last_heat(len(judge.units)) > len(at_heat.units):
+                at_heat, heat = judge, None
+        taken, wanted = list(judge.units), set(offered).difference(judge.units)
+        for unit in dict.fromkeys(chain(self._sample.screened, offered)):
+            if unit in wanted and (not limited or self._budget.allows(_columns([*taken, unit]))):
+                taken.append(unit)
+                yield Rank(unit)
+                if limited and len(taken) == self._budget.max_features:
+                    return
 
-    def switch_to_bundles(self) -> None:
-        """Let a bundle's columns stand in for chosen ones, if that is cheaper in all.
+    def _affordable(self, units: list[Unit], taken: Sequence[Unit], limited: bool) -> list[Unit]:
+        columns = _columns(taken)
+        return [u for u in units if u not in taken and (not limited or self._budget.allows([*columns, *u]))]
 
-        The greedy search cannot see this, since it prices a column before it knows which bundles it will pay for.
-        """
-        for bundle in (bundle for bundle, _ in self._costs.bundles if len(bundle) > 1):
-            choices, value, cost = list(self.choices), self._value(), self._costs.total(self._subset)
-            for old in (choice for choice in choices if choice.column not in bundle):
-                self._try_stand_in(old, [j for j in self._candidates if j in bundle and j not in self._subset])
-            if self.choices != choices and (self._value() <= value or self._costs.total(self._subset) >= cost):
-                self.region.remove([choice.column for choice in self.choices if choice not in choices])
-                self.region.add([choice.column for choice in choices if choice not in self.choices])
-                self.choices = choices
+    def _is_searched(self, unit: Unit) -> bool:
+        return len(self._sample.axes.get(unit, ())) > 0
 
-    def _try_stand_in(self, old: Choice, offered: list[int]) -> None:
-        """Swap in the best of the offered columns, if it loses less than the old one's price."""
-        if not offered:
-            return
-        least = self.region.size - self._price * self._weight([old.column])
-        self.region.remove([old.column])
-        best = offered[int(self.region.gains(offered, 800).argmax())]
-        column = best if self.region.size + self.region.gain([best])[0] > least else old.column
-        self.region.add([column])
-        self.choices[self.choices.index(old)] = old._replace(column=column)
+    def _contenders(self, judge: Judge, units: list[Unit], weigh: Weigh) -> list[Unit]:
+        if len(units := [unit for unit in units if self._is_searched(unit)]) <= 2 * _CONTENDERS:
+            return units
+        order = self._by_merit(judge, units, judge.normal_credits_with(units), weigh)
+        return [units[place] for place in order[:_CONTENDERS]]
 
-    def pad_small_subset(self) -> None:
-        """So few rows cannot show what is needed. Top the subset up with the columns that carry most structure."""
-        partners = slice(None, None, 1 + len(self._source) // 1000)
-        across = self._source[:, None] != self._source[partners]
-        links = (self._unit_points.T @ self._unit_points[:, partners]) ** 2 * across
-        spare = np.isin(self._source, self._remaining()) & self._varies
-        if _are_noise(links[across & spare[:, None] & spare[partners]], len(self._unit_points)):
-            return
-        shared = np.sqrt(np.sort(links, axis=1)[:, -3:].mean(axis=1))
-        structure = np.bincount(self._source, self.region.points.var(axis=0) * shared)
-        wanted = min(_MOST_PADDED, np.ceil(0.9 * len(self.region.axes)))
-        while len(self._subset) < wanted and (remaining := [j for j in self._remaining() if self._weight([j]) < 1.01]):
-            self._add([max(remaining, key=structure.__getitem__)])
+    def _by_merit(self, judge: Judge, units: Sequence[Unit], credits: Floats, weigh: Weigh) -> list[int]:
+        """Order units by what they add to the quick model, beyond the poorest of them."""
+        merits = credits @ judge.weights
+        merits -= min(merits.min(), judge.credits @ judge.weights / 2)
+        if self._budget.costs.bundles:
+            merits /= [weigh([unit], judge.units) for unit in units]
+        return list(np.argsort(-merits, kind="stable"))
 
-    def _value(self) -> float:
-        return self.region.size - self._spent()
+    def _offers(self, judge: Judge, units: list[Unit], weigh: Weigh, partners: Sequence[Unit] = ()) -> list[Offer]:
+        """Return what could be added, the best first. That is a team if no single unit helps a confused class."""
+        credits = judge.normal_credits_with(units)
+        finalists = self._by_merit(judge, units, credits, weigh)[:_FINALISTS]
+        credits, units = credits[finalists], [units[place] for place in finalists]
+        credits += judge.vote_credits_with(units)
+        offers = [self._offer(judge, [unit], line) for unit, line in zip(units, credits, strict=True)]
+        gains = ((credits - judge.credits) @ judge.weights).tolist()
 
-    def _spent(self) -> float:
-        return self._price * self._weight([choice.column for choice in self.choices])
+        if max(offer.worth for offer in offers) < _STALLED * (1 - judge.recall):
+            errors = judge.confusions / np.maximum(judge.confusions.sum(axis=1, keepdims=True), 1e-12)
+            np.fill_diagonal(errors, 0)
+            team = self._team(*sorted(divmod(int(errors.argmax()), len(errors)))) if errors.max() > _CONFUSED else []
+            if (team := [unit for unit in team if unit not in judge.units]) and set(team) <= set(partners or units):
+                offers.append(self._offer(judge, team, judge.plus(team).credits))
+                gains.append(-np.inf)
 
-    def _weight(self, columns: list[int]) -> float:
-        """Return as how many average columns these count, beside the rest of the subset."""
-        if not self._costs.bundles or not self._mean_cost:
-            return len(columns)
-        dearness = self._costs.extra(columns, set(self._subset).difference(columns)) / self._mean_cost
-        return max(dearness, _FLAT_SHARE * len(columns) + (1 - _FLAT_SHARE) * dearness)
+        def merit(place: int) -> tuple[float, float]:
+            units, worth = offers[place]
+            return max(worth, 0) / weigh(units, judge.units), gains[place]
 
-    def _ranked(self, columns: list[int], gains: Floats) -> list[tuple[int, float]]:
-        """Put first the columns that pay for themselves, by gain for their price, and then those that lose least."""
-        weights = np.array([self._weight([j]) for j in columns])
-        surplus = gains - self._price * weights
-        order = np.argsort(-np.where(surplus > 0, gains / weights, surplus), kind="stable")
-        return [(columns[i], float(gains[i])) for i in order]
+        return [offers[place] for place in sorted(range(len(offers)), key=merit, reverse=True)]
 
-    def _best_of(self, columns: list[int]) -> int | None:
-        gains: Floats = self.region.gains(columns, 800) if columns else np.empty(0)
-        for column, estimate in self._ranked(columns, gains):
-            if column in self._relevant or not self._subset:
-                return column
-            if estimate > self._price * self._weight([column]):
-                gain, error = self.region.gain([column])
-                if gain > _BEYOND_LUCK * error:
-                    return column
-        return None
+    def _offer(self, judge: Judge, units: list[Unit], credits: Floats) -> Offer:
+        """A gain counts if the unit tells on its own and is no near copy, or else if it is beyond the best of luck."""
+        gain, error = judge.gain(credits)
+        is_plain = len(units) == 1 and units[0] in self._sample.telling
+        if is_plain and not any(self._likeness(unit).get(units[0], 0) > _NEAR_COPY for unit in judge.units):
+            return Offer(units, gain)
+        luck = (1 + np.sqrt(2 * np.log(1 + self._sample.n_units))) * error
+        return Offer(units, gain if gain > luck else min(gain, 0))
 
-    def _add(self, columns: list[int]) -> None:
-        size, is_first = self.region.size, not self._subset
-        pairs = self.region.add(columns)
-        # Before the first column every class is as near as any other, so there are no rivals to speak of.
-        gain = (self.region.size - size) / len(columns)
-        self.choices += [Choice(j, gain, () if is_first else pairs) for j in columns]
+    def _dearness(self, units: Sequence[Unit], paid: Iterable[Unit]) -> float:
+        """Return as how many units of average price these count. A free one counts a little, to be of use too."""
+        if not self._budget.costs.bundles or not self._mean_cost:
+            return len(units)
+        dearness = self._budget.costs.extra(_columns(units), _columns(paid)) / self._mean_cost
+        return max(dearness, 0.1 * len(units) + 0.9 * dearness)
 
-    def _remaining(self) -> list[int]:
-        """Return the candidates that are neither in the subset nor a copy, in any unit, of a column that is."""
-        subset = self._subset
-        if unchecked := sorted(set(subset) - self._twins.keys()):
-            axes = [self.region.axes[j] for j in unchecked]
-            likeness = np.abs(self._unit_points[:, np.concatenate(axes)].T @ self._unit_points)
-            for j, own in zip(unchecked, np.split(likeness, np.cumsum([*map(len, axes)])[:-1]), strict=True):
-                differs = (own.max(axis=0) < 0.9999) & self._varies
-                self._twins[j] = {j, *np.flatnonzero(np.bincount(self._source, differs) == 0).tolist()}
-        excluded = set().union(*(self._twins[j] for j in subset))
-        return [j for j in self._candidates if j not in excluded]
+    def _share_of_price(self, units: Sequence[Unit], paid: Iterable[Unit]) -> float:
+        """The same, if all columns of each unit's bundle were going to share its price."""
+        costs = self._budget.costs
+        sizes = [len(costs.bundles[place][0]) for j in _columns(units) for place in costs.bundles_of.get(j, ())]
+        return max(self._dearness(units, paid) * len(_columns(units)) / max([len(_columns(units)), *sizes]), 0.1)
+
+    def _as_ranks(self, before: Judge, after: Judge, offer: Offer) -> list[Rank]:
+        """The members of a team share its gain."""
+        resolved = np.triu((change := before.confusions - after.confusions) + change.T, 1)
+        best = np.argsort(-resolved, axis=None, kind="stable")[:MOST_PAIRS]
+        best = best[resolved.flat[best] > 0.1 * resolved.max()] if before.units else best[:0]
+        ids, n = self._sample.ids.tolist(), len(offer.units)
+        pairs = tuple((ids[place // len(ids)], ids[place % len(ids)]) for place in best.tolist())
+        return [Rank(unit, (after.recall - before.recall) / n, offer.worth / n, pairs) for unit in offer.units]
 
 
-def _are_noise(squared_correlations: Floats, n_rows: int) -> bool:
-    """Whether columns are as unrelated as independent ones would be. Each pair is given twice."""
-    excess = ((n_rows - 1) * squared_correlations - 1).sum()
-    return bool(n_rows >= 50 and excess <= _BEYOND_LUCK * 2 * np.sqrt(len(squared_correlations)))
+def _count(units: Sequence[Unit], paid: Iterable[Unit]) -> float:
+    return len(units)
+
+
+def as_choices(ranks: Iterable[Rank]) -> list[Choice]:
+    """The columns of a bundle share its gain."""
+    return [Choice(j, rank.gain / len(rank.columns), rank.pairs) for rank in ranks for j in rank.columns]
+
+
+def _last_heat(step: int) -> int:
+    return max(heat for heat in _HEATS if heat <= step)
+
+
+def _columns(units: Iterable[Unit]) -> list[int]:
+    return [j for unit in units for j in unit]

@@ -1,163 +1,127 @@
-"""A soft positive region, in place of the all-or-nothing one of Eq. (5)-(7).
+"""The judge's second model, a soft form of the positive region of Eq. (5)-(7): nearby rows of other folds vote.
 
-A ball of weight w at squared distance D from a row casts the vote w / (D + softness)^8. A row's *share* is the part
-of all votes that goes to its own class. The row's own ball has no vote: it was drawn around the row in all columns, so
-any column would seem to help.
+A voter at the squared distance D casts a vote of 1 / (D + softness)^8, and each class has the same say in all.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers
-from everselect.geometry.balls import Balls
+from everselect.geometry.arrays import Floats, Integers, totals
 from everselect.geometry.compute import lean_kernel, map_blocks
+from everselect.knowledge.folds import N_FOLDS
+from everselect.methods.adaptive.selection.sample import Sample
 
-_BLOCK_VOTES = 1 << 21
-_PRODUCT_AXES = 24  # From here on a matrix product is faster than a pass per axis.
+_SOFTNESS, _SOFTNESS_PER_UNIT = 1.0, 0.3
 
 
-class _Ballot(NamedTuple):
-    """What the kernels read. `rows` and `centers` have one line per axis, and the balls are in order of class."""
+@dataclass(frozen=True)
+class Vote:
+    """`rows` and `voters` have a line per axis. The voters are in order of class, and each class has its `bounds`."""
 
     rows: Floats
-    centers: Floats
-    weights: Floats
-    squares: Floats  # From each row to each ball, in the chosen axes, plus the softness.
-    homes: Integers
-    own_balls: Integers  # The first ball of the row's class, and the one after its last.
-    softness: np.float32
+    labels: Integers
+    voters: Floats
+    bounds: Integers
+    weights: Floats  # Of each voter, by the fold of the row that it votes on.
+    squares: Floats  # From each row to each voter, in the chosen axes.
+
+    @classmethod
+    def of(cls, sample: Sample, judged: Integers, voters: Integers) -> Vote:
+        """Start with no axis. `judged` has a line of rows for each fold."""
+        voters = voters[np.argsort(sample.labels[voters], kind="stable")]
+        labels = sample.labels[voters]
+        weights = sample.weights[voters] * (sample.folds[voters] != np.arange(N_FOLDS)[:, None])
+        weights = np.array([line / np.maximum(totals(labels, line), 1e-9)[labels] for line in weights], np.float32)
+        rows, lines = (np.ascontiguousarray(sample.scores[part].T) for part in (judged.ravel(), voters))
+        bounds = np.searchsorted(labels, np.arange(len(sample.ids) + 1)).astype(np.uint64)
+        squares = np.zeros((judged.size, len(voters)), np.float32)
+        return cls(rows, sample.labels[judged.ravel()], lines, bounds, weights, squares)
+
+    def plus(self, axes: Integers) -> Vote:
+        rows, voters, ones = self.rows[axes], self.voters[axes], np.ones(max(self.squares.shape), np.float32)
+        left = np.vstack([-2 * rows, np.square(rows).sum(axis=0), ones[: rows.shape[1]]])
+        squares = left.T @ np.vstack([voters, ones[: voters.shape[1]], np.square(voters).sum(axis=0)])
+        squares += self.squares
+        return replace(self, squares=squares)
+
+    def probabilities(self, n_units: int) -> Floats:
+        """Return a line per judged row, with each class's share of the votes."""
+        votes = np.empty((len(self.labels), len(self.bounds) - 1), np.float32)
+        _count_all(self.squares, self.weights, self.bounds, _softness(n_units), votes)
+        return np.asarray(votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-37))
+
+    def chances(self, trials: list[Integers], sign: int, n_units: int) -> Floats:
+        """Return a line per trial, with the share of each row's own class if those axes were added, or removed."""
+        shares = np.empty((len(trials), len(self.labels)), np.float32)
+
+        def some(start: int, stop: int) -> None:
+            axes, ends = np.concatenate(trials[start:stop]), np.cumsum([0, *map(len, trials[start:stop])])
+            ballot = self.rows[axes], self.labels, self.voters[axes], self.bounds, self.weights, self.squares
+            _try(
+                *ballot, ends, np.float32(sign), _softness(n_units), shares[start:stop], np.empty_like(self.squares[0])
+            )
+
+        map_blocks(some, len(trials), 8)
+        return shares
 
 
-class Vote:
-    """The shares of rows while axes are chosen. Squared distances add by axis, so a trial costs one pass."""
-
-    def __init__(self, points: Floats, balls: Balls, homes: Integers, softness: float) -> None:
-        labels = balls.labels[homes]
-        weights = (balls.sizes / balls.sizes.mean()).astype(np.float32)
-        self._labels = balls.labels
-        self._ballot = _Ballot(
-            np.array(points.T, np.float32, order="C"),
-            np.array(balls.centers.T, np.float32, order="C"),
-            weights,
-            np.full((len(points), len(weights)), softness, np.float32),
-            homes,
-            np.column_stack([np.searchsorted(balls.labels, labels, side) for side in ("left", "right")]),
-            np.float32(softness),
-        )
-
-    def shares(self, rows: Integers, trials: list[Integers], sign: int = 1) -> Floats:
-        """Return the rows' shares, one line per trial, if its axes were added (or, with a sign of -1, removed)."""
-        axes = np.concatenate(trials).astype(np.int64)
-        bounds = np.cumsum([0, *map(len, trials)])
-        shares = np.empty((len(rows), len(trials)), np.float32)
-
-        def block(start: int, stop: int) -> None:
-            self._count(rows[start:stop], axes, bounds, sign, False, shares[start:stop])
-
-        map_blocks(block, len(rows), 1 + _BLOCK_VOTES // (len(self._labels) * max(len(axes), 1)))
-        return shares.T
-
-    def change(self, axes: Integers, sign: int = 1) -> Floats:
-        """Add the axes, or remove them, and return every row's share."""
-        ballot, axes = self._ballot, axes.astype(np.int64)
-        shares = np.empty((len(ballot.homes), 1), np.float32)
-        together, singly = (axes, axes[:0]) if sign > 0 and len(axes) >= _PRODUCT_AXES else (axes[:0], axes)
-        centers = ballot.centers[together]
-        center_norms = np.einsum("ij,ij->j", centers, centers)
-
-        def block(start: int, stop: int) -> None:
-            if len(together):
-                rows = ballot.rows[together, start:stop]
-                squares = (-2 * rows.T) @ centers
-                squares += center_norms
-                squares += np.einsum("ij,ij->j", rows, rows)[:, None]
-                ballot.squares[start:stop] += np.maximum(squares, 0, out=squares)
-            self._count(np.arange(start, stop), singly, np.array([0, len(singly)]), sign, True, shares[start:stop])
-
-        map_blocks(block, len(shares), 1 + _BLOCK_VOTES // (len(self._labels) * (len(singly) + 4)))
-        return shares[:, 0]
-
-    def rivals(self, rows: Integers) -> Integers:
-        """Return, per row, the class of the nearest ball that is not of the row's class."""
-        squares = self._ballot.squares[rows]
-        for line, (first, last) in enumerate(self._ballot.own_balls[rows].tolist()):
-            squares[line, first:last] = np.inf
-        return np.asarray(self._labels[squares.argmin(axis=1)])
-
-    def _count(self, rows: Integers, axes: Integers, bounds: Integers, sign: int, keep: bool, shares: Floats) -> None:
-        own_weights, rival_weights, trial = np.tile(self._ballot.weights, (3, 1))
-        _try(*self._ballot, rows, axes, bounds, np.float32(sign), keep, shares, own_weights, rival_weights, trial)
-
-
-@lean_kernel
-def _moved(square: np.float32, gap: np.float32, sign: np.float32, softness: np.float32) -> np.float32:
-    total = square + sign * gap * gap
-    return total if total > softness else softness
+def _softness(n_units: int) -> np.float32:
+    return np.float32(_SOFTNESS + _SOFTNESS_PER_UNIT * n_units)
 
 
 @lean_kernel
 def _vote(square: np.float32, softness: np.float32) -> np.float32:
-    closeness = np.float32(300) * softness / square  # The factor centres the votes in float32's range.
-    closeness = closeness if closeness > np.float32(1e-4) else np.float32(1e-4)  # Subnormal numbers are slow.
+    closeness = np.float32(300) * softness / (square + softness)  # The factor centres the votes in float32's range.
+    closeness = closeness if closeness > np.float32(1e-3) else np.float32(1e-3)  # Subnormal numbers are slow.
     closeness *= closeness
     closeness *= closeness
     return closeness * closeness
 
 
 @lean_kernel
+def _count_all(squares: Floats, weights: Floats, bounds: Integers, softness: np.float32, votes: Floats) -> None:
+    for row in range(len(squares)):
+        fold = row * len(weights) // len(squares)
+        for label in range(len(bounds) - 1):
+            total = np.float32(0)
+            for voter in range(bounds[label], bounds[label + 1]):
+                total += weights[fold, voter] * _vote(squares[row, voter], softness)
+            votes[row, label] = total
+
+
+@lean_kernel
 def _try(
-    values: Floats,
-    centers: Floats,
+    rows: Floats,
+    labels: Integers,
+    voters: Floats,
+    bounds: Integers,
     weights: Floats,
     squares: Floats,
-    homes: Integers,
-    own_balls: Integers,
-    softness: np.float32,
-    rows: Integers,
-    axes: Integers,
-    bounds: Integers,
+    ends: Integers,
     sign: np.float32,
-    keep: bool,
+    softness: np.float32,
     shares: Floats,
-    own_weights: Floats,
-    rival_weights: Floats,
-    trial: Floats,
+    room: Floats,
 ) -> None:
-    """Fill in the shares, and `keep` the change if asked. The last three arguments start as copies of `weights`."""
-    n_balls = len(weights)
-    for i in range(len(rows)):
-        row = rows[i]
-        first, last = np.uint64(own_balls[row, 0]), np.uint64(own_balls[row, 1])
-        for ball in range(first, last):
-            own_weights[ball], rival_weights[ball] = weights[ball], 0
-        own_weights[homes[row]] = 0
-        stale = True
-        for t in range(len(bounds) - 1):
-            start, stop = bounds[t], bounds[t + 1]
-            if stale:
-                for ball in range(n_balls):
-                    trial[ball] = squares[row, ball]
-            stale = stop - start > 1
-            for place in range(start, stop - 1 + keep):
-                axis = axes[place]
-                value = values[axis, row]
-                for ball in range(n_balls):
-                    trial[ball] = _moved(trial[ball], value - centers[axis, ball], sign, softness)
-            if keep:
-                for ball in range(n_balls):
-                    squares[row, ball] = trial[ball]
+    """Fill in the shares. Trial t has the axes from `ends[t]` to `ends[t + 1]`."""
+    for row in range(len(squares)):
+        own_weights = weights[row * len(weights) // len(squares)]
+        for trial in range(len(shares)):
+            before, last = squares[row], ends[trial + 1] - 1
+            for axis in range(ends[trial], last):
+                value = rows[axis, row]
+                for voter in range(len(room)):
+                    room[voter] = before[voter] + sign * (value - voters[axis, voter]) ** 2
+                before = room
             # The last axis is added on the fly, which spares most trials the copy.
-            axis, step = (axes[stop - 1], sign) if stop > start and not keep else (0, np.float32(0))
-            value, own, rivals = values[axis, row], np.float32(0), np.float32(1e-37)
-            for ball in range(n_balls):
-                square = _moved(trial[ball], value - centers[axis, ball], step, softness)
-                rivals += rival_weights[ball] * _vote(square, softness)
-            for ball in range(first, last):
-                square = _moved(trial[ball], value - centers[axis, ball], step, softness)
-                own += own_weights[ball] * _vote(square, softness)
-            shares[i, t] = own / (own + rivals)
-        for ball in range(first, last):
-            rival_weights[ball] = weights[ball]
+            value, line, total, own = rows[last, row], voters[last], np.float32(1e-37), np.float32(0)
+            for voter in range(len(room)):
+                gap = value - line[voter]
+                total += own_weights[voter] * _vote(before[voter] + sign * gap * gap, softness)
+            for voter in range(bounds[labels[row]], bounds[labels[row] + 1]):
+                gap = value - line[voter]
+                own += own_weights[voter] * _vote(before[voter] + sign * gap * gap, softness)
+            shares[trial, row] = own / total

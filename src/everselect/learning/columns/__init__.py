@@ -1,0 +1,1 @@
+"""Choosing columns: `choosing.py` changes the selection, `order.py` ranks, and `curve.py` says what to expect."""
