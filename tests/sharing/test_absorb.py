@@ -295,3 +295,11 @@ def test_a_partner_knows_the_rows_of_a_sparse_table_whose_rare_values_the_balls_
         ContinualFeatureSelector().fit(X[:600], y[:600]).share("a.csv")
     assert pd.read_csv("a.csv")["tails"][0] > 0.3
     assert ContinualFeatureSelector().absorb("a.csv").score(X[600:], y[600:]) > 0.85
+
+
+def test_the_rare_categories_of_a_column_that_tells_nothing_are_no_news_to_a_partner():
+    X, y = planted()
+    X["town"] = [f"town {i}" for i in np.random.default_rng(0).zipf(1.5, len(X))]
+    with warnings.catch_warnings(action="ignore"):
+        ContinualFeatureSelector().fit(X, y).share("a.csv")
+    assert ContinualFeatureSelector().absorb("a.csv").score(X, y) > 0.95

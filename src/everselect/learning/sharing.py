@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Integers
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding
@@ -18,7 +18,7 @@ from everselect.learning.context import Period
 from everselect.learning.edits.absorb import drawn_rows, with_summary
 from everselect.model.impute import completed
 from everselect.model.safe_balls import different_rows, safe_balls
-from everselect.model.trial import cause_and_remedy, shortfall
+from everselect.model.trial import cause_and_remedy, shortfall, unnamed_share
 from everselect.wording import listing
 
 _TOLERANCE = 0.12  # Of mean recall.
@@ -59,7 +59,7 @@ def _tried(period: Period, kb: KnowledgeBase, summary: Summary, rows: Rows, min_
         return period.answering(period.cover(replace(taught, rejected=()))).answer(tried.values)[0]
 
     theirs, alarm_rate = None, period.settings.alarm_rate
-    for looser in _ever_looser(summary, rows.values[:, kb.schema.read]):
+    for looser in _ever_looser(kb, summary, rows, min_rows):
         drawn = drawn_rows(period, kb, looser, columns, FIRST_SUMMARY, 2 * n_each)
         ids = answers(replace(partner, schema=with_summary(partner, looser, columns, drawn), sample=drawn))
         if theirs is None or np.sum(ids == tried.labels) > theirs.sum():
@@ -71,19 +71,31 @@ def _tried(period: Period, kb: KnowledgeBase, summary: Summary, rows: Rows, min_
         return summary
     ours = answers(replace(kb, sample=rows.take(~is_tried & (ranks < 3 * n_each)))) == tried.labels
     if loss := shortfall(kb, tried, ours, theirs, _TOLERANCE + alarm_rate):
-        named = {columns[i]: [text for b in summary.balls for text in b.shares[i]] for i in summary.balls[0].shares}
-        cause = cause_and_remedy(kb, tried.take(ours & ~theirs), named, min_rows)
+        cause = cause_and_remedy(kb, tried.take(ours & ~theirs), _named_categories(kb, summary), min_rows)
         raise InputError(f"The summary was not written: against the stored rows themselves, {loss}. {cause}")
     return summary
 
 
-def _ever_looser(summary: Summary, values: Floats) -> Iterator[Summary]:
-    """Balls hide rare values, which a partner then takes for news. Blank the columns that seem constant, then widen."""
+def _ever_looser(kb: KnowledgeBase, summary: Summary, rows: Rows, min_rows: int) -> Iterator[Summary]:
+    """Balls hide rare values, which a partner then takes for news. So blank the columns that mislead, then widen."""
     yield summary
-    centres, spreads = np.array([[ball.centres, ball.spreads] for ball in summary.balls]).swapaxes(0, 1)
+    values, balls = rows.values[:, kb.schema.read], summary.balls
+    centres, spreads = np.array([[ball.centres, ball.spreads] for ball in balls]).swapaxes(0, 1)
     seems_constant = (np.fmax.reduce(spreads) == 0) & (np.fmax.reduce(centres) == np.fmin.reduce(centres))
-    if (blank := seems_constant & (np.fmax.reduce(values) > np.fmin.reduce(values))).any():
+    is_odd = seems_constant & (np.abs(values - np.fmax.reduce(centres)) > 0)
+    blank = is_odd.any(axis=0) & (np.sum(is_odd.any(axis=1)) >= min_rows)  # Fewer rows must leave no trace.
+    for j, texts in _named_categories(kb, summary).items():
+        blank[kb.schema.read.index(j)] = (
+            j not in kb.selected and unnamed_share(rows.values[:, j], texts) > _SPARE_ALARMS
+        )
+    if blank.any():
         centres[:, blank] = spreads[:, blank] = np.nan
-        balls = [b._replace(centres=c, spreads=s) for b, c, s in zip(summary.balls, centres, spreads, strict=True)]
-        yield (summary := replace(summary, balls=balls))
+        shares = [{i: {} if blank[i] else own for i, own in ball.shares.items()} for ball in balls]
+        figures = zip(balls, centres, spreads, shares, strict=True)
+        summary = replace(summary, balls=[b._replace(centres=c, spreads=s, shares=t) for b, c, s, t in figures])
+        yield summary
     yield from (replace(summary, tails=tails) for tails in TAILS[1:])
+
+
+def _named_categories(kb: KnowledgeBase, summary: Summary) -> dict[int, list[str]]:
+    return {kb.schema.read[i]: [text for b in summary.balls for text in b.shares[i]] for i in summary.balls[0].shares}

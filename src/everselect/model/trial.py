@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Mask
+from everselect.geometry.arrays import Floats, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import code
@@ -31,10 +31,8 @@ def shortfall(kb: KnowledgeBase, rows: Rows, ours: Mask, theirs: Mask, tolerance
 
 def cause_and_remedy(kb: KnowledgeBase, lost: Rows, named: dict[int, list[str]], min_rows: int) -> str:
     """Explain why these rows were lost. `named` has the categories that the output names, by column."""
-    rare = {
-        j: ~np.isin(lost.values[:, j], [*map(code, texts)]) & ~np.isnan(lost.values[:, j]) for j, texts in named.items()
-    }
-    if columns := [kb.schema.names[j] for j in rare if rare[j].mean() > _TELLING_SHARE]:
+    shares = {kb.schema.names[j]: unnamed_share(lost.values[:, j], texts) for j, texts in named.items()}
+    if columns := [name for name, share in shares.items() if share > _TELLING_SHARE]:
         return (
             f"Many categories of {listing(columns)} are left out, since too few stored rows have them to hide one. "
             "Lower `min_rows`, learn with a larger `sample_size`, join rare categories, or `retire` the column."
@@ -43,3 +41,8 @@ def cause_and_remedy(kb: KnowledgeBase, lost: Rows, named: dict[int, list[str]],
         f"Balls of {min_rows} rows or more are too coarse for these classes. "
         "Lower `min_rows`, or learn from more rows with a larger `sample_size`."
     )
+
+
+def unnamed_share(cells: Floats, named: list[str]) -> float:
+    """Return the share of these cells that hold some other category."""
+    return float(np.mean(~np.isin(cells, [*map(code, named)]) & ~np.isnan(cells)))
