@@ -16,7 +16,7 @@ BENCHMARKS = {
     for benchmarks in (
         (streams.streams, streams.wide, streams.cores, streams.refit, product.product, product.row),
         (growth.steady, growth.tenfold, growth.text, growth.teaching),
-        (command.startup, command.demo, command.memory),
+        (command.startup, command.demo, command.memory, command.genes),
     )
     for benchmark in benchmarks
 }

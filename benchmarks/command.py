@@ -9,13 +9,16 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from scipy.sparse import csr_matrix
 
 from benchmarks.measuring import N_KNOWN, N_NEW, Figure, blobs, fitted, period_seconds, seconds, take_turns
 from everselect import ContinualFeatureSelector
 from everselect.io.tables import open_writer
 
 N_ROWS, ROWS_PER_PART = 10_000_000, 250_000
+N_GENES = 35_000
 
 # A child's peak counts its parent's memory at the fork, so a small process in between starts the command.
 _WATCH = """
@@ -55,15 +58,36 @@ def memory(_):
             with open_writer(table := Path(folder) / f"week.{suffix}") as writer:
                 for part in parts:
                     writer.write(part)
-            started = time.perf_counter()
-            update = [sys.executable, "-m", "everselect", "update", kb, table, "--json"]
-            document, _, peak = _python(["-c", _WATCH, *update], POLARS_MAX_THREADS="16").rstrip().rpartition("\n")
-            took, size = time.perf_counter() - started, f"{N_ROWS:,} x 48, {suffix}"
-            detail = f"found {len(json.loads(document)['new_classes'])} of {N_NEW} classes"
-            yield Figure(f"peak of `update`, {size}", int(peak) / 1e9, detail, 1, unit="GB")
+            (took, peak, document), size = _watched("update", kb, table), f"{N_ROWS:,} x 48, {suffix}"
+            detail = f"found {len(document['new_classes'])} of {N_NEW} classes"
+            yield Figure(f"peak of `update`, {size}", peak / 1e9, detail, 1, unit="GB")
             yield Figure(
                 f"`update` over `partial_fit`, {size}", took / in_memory, f"{took:.0f} s, {in_memory:.0f} s", target
             )
+
+
+def genes(_):
+    """Two batches of 2,000 cells. Each of eight types has 60 markers among 35,000 genes, and two types come late."""
+    import anndata
+
+    rng = np.random.default_rng(0)
+    rates = np.tile(rng.lognormal(-3.5, 1.5, N_GENES), (8, 1))
+    np.add.at(rates, (np.arange(8)[:, None], rng.integers(N_GENES, size=(8, 60))), 3)
+    with tempfile.TemporaryDirectory() as folder, anndata.settings.override(allow_write_nullable_strings=True):
+        for work, n_types in ((["init", "--label", "type"], 6), (["update"], 8)):
+            types = rng.integers(n_types, size=2000)
+            cells = anndata.AnnData(csr_matrix(np.log1p(rng.poisson(rates[types]), dtype=np.float32)), {"type": types})
+            cells.write_h5ad(table := Path(folder) / "cells.h5ad")
+            took, peak, document = _watched(*work, Path(folder) / "cells.kb", table)
+            detail = f"{took:.0f} s; it ends with {len(document['classes'])} of {n_types} classes"
+            yield Figure(f"peak of `{work[0]}`, 2,000 x {N_GENES:,}, h5ad", peak / 1e9, detail, 2, unit="GB")
+
+
+def _watched(*arguments):
+    """Run the command. Return its seconds, its peak memory in bytes and its document."""
+    started, command = time.perf_counter(), [sys.executable, "-m", "everselect", *arguments, "--json"]
+    document, _, peak = _python(["-c", _WATCH, *command], POLARS_MAX_THREADS="16").rstrip().rpartition("\n")
+    return time.perf_counter() - started, int(peak), json.loads(document)
 
 
 def _python(arguments, **variables):

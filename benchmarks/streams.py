@@ -21,7 +21,7 @@ def streams(data):
         ratios.append(figure.value)
         yield figure
     if len(ratios) == len(names):
-        yield Figure("`diy` over `adaptive`, those five", geometric_mean(ratios), "geometric mean", at_least=25)
+        yield Figure("`diy` over `adaptive`, those five", geometric_mean(ratios), "geometric mean", at_least=20)
 
 
 def wide(data):

@@ -13,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -139,6 +140,13 @@ def test_the_examples_of_scale_run_on_a_local_cluster():
     for target, source in files.items():
         Path(target).parent.mkdir(exist_ok=True)
         pl.read_csv(f"{source}.csv").drop("day").write_parquet(f"{target}.parquet")
+    anndata, types = pytest.importorskip("anndata"), [0, 1] * 30
+    cells = anndata.AnnData(
+        np.random.default_rng(0).poisson(9 * np.eye(2, 9)[types] + 1), {"cell_type": types, "donor": 1}
+    )
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        cells.write_h5ad("atlas.h5ad")
+        cells.write_h5ad("sample.h5ad")
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as cluster:
 
@@ -147,7 +155,8 @@ def test_the_examples_of_scale_run_on_a_local_cluster():
 
         names, _ = run_page("docs/scale.md", adapt)
         names["client"].close()
-    assert pl.read_parquet("selected.parquet").columns == ["load", "heat", "flow"]
+    assert pl.read_parquet("classes.parquet").height == pl.read_parquet("week").height
+    assert 0 < anndata.read_h5ad("panel.h5ad").n_vars < 9
 
 
 def modules_with_examples():

@@ -462,7 +462,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         new : str
             The name that later batches use.
         """
-        name = self._kb.schema.names[self._kb.schema.position(old)]
+        name = self._kb.schema.inputs[self._kb.schema.place(old)].name
         changed = arguments.with_column_renamed(self._arguments(), name, new) if isinstance(new, str) else {}
         return self._edit(column_edits.rename_column, old, new, changed=changed)
 
@@ -657,13 +657,13 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._kb.schema.columns)
+        return self._kb.schema.n_inputs
 
     @property
     def feature_names_in_(self) -> Array:
         if not self._kb.schema.named:
             raise AttributeError("The first table had no column names.")
-        return np.array(self._kb.schema.names, object)
+        return np.array([column.name for column in self._kb.schema.inputs], object)
 
     @property
     def _fitted(self) -> State:
@@ -675,7 +675,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self._fitted.kb
 
     def _get_support_mask(self) -> Mask:
-        return np.isin(np.arange(self.n_features_in_), self._kb.selected)
+        return np.isin(np.arange(self.n_features_in_), self._kb.schema.places[self._kb.selected])
 
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in signature(ContinualFeatureSelector).parameters}

@@ -122,13 +122,14 @@ def test_an_ignored_column_may_hold_anything(run, ask):
     assert ask("update a.kb", plant.save(plant.batch("idle run", 1), "later.csv"))["warnings"] == []
 
 
-def test_limits_are_refused_clearly(run, refused):
+def test_limits_are_refused_clearly(run, refused, monkeypatch):
     many = pl.DataFrame({"x": [0.5, 1.5] * 1100, "state": [f"c{i // 2}" for i in range(2200)]})
     assert "1,000 classes" in refused("init a.kb --label state", plant.save(many, "classes.csv"))
     many = pl.DataFrame({"word": [f"w{i // 2}" for i in range(24_000)], "state": ["a", "b"] * 12_000})
     assert "10,000 categories" in refused("init a.kb --label state", plant.save(many, "words.csv"))
-    Path("wide.csv").write_text(",".join(f"c{j}" for j in range(20_002)) + "\n" + ",".join("1" * 20_002) + "\n")
-    assert "20,000" in refused("init a.kb wide.csv --label c0")
+    Path("wide.csv").write_text(",".join(f"c{j}" for j in range(102)) + "\n" + ",".join("1" * 102) + "\n")
+    monkeypatch.setattr("everselect.io.batches.frames.MAX_COLUMNS", 100)
+    assert "101 columns; the limit is 100" in refused("init a.kb wide.csv --label c0")
 
 
 def test_swapped_arguments_get_no_advice_to_replace_the_table(kb, refused):

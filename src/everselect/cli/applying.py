@@ -46,16 +46,18 @@ def transform(
     knowledge = archive.read(store.require(kb)).kb
     if not knowledge.selected:
         raise InputError(f"{kb} has no selected column, since nothing tells its classes apart yet. Update it first.")
-    n_rows = 0
     with (
         progress(f"Opening {table}", output) as move,
-        open_output(output) as writer,
         later_table(table, reading, knowledge, "transform", ids, kb_path=str(kb)) as rows,
     ):
         columns = list(dict.fromkeys([*rows.expand(ids), *knowledge.selected_names]))
-        for chunk in tracked(rows.originals(columns, typed=writer.typed), rows, move, "Reading"):
-            writer.write(chunk)
-            n_rows += chunk.height
+        if rows.annotated and output.lower().endswith(".h5ad"):
+            rows.annotated.write([rows.header.index(name) for name in knowledge.selected_names], output)
+        else:
+            with open_output(output) as writer:
+                for chunk in tracked(rows.originals(columns, typed=writer.typed), rows, move, "Reading"):
+                    writer.write(chunk)
+    n_rows = rows.estimated_rows  # It is exact after a pass.
     if as_json:
         say_json({"output": output, "n_rows": n_rows, "columns": columns})
     elif output != "-":

@@ -30,7 +30,7 @@ def _known(selector: ContinualFeatureSelector, patterns: tuple[str, ...], retire
     """Spell the columns as the knowledge base does. A pattern takes only those that are `retired`, or not."""
     from everselect.io.tables.names import matching
 
-    columns = selector.knowledge_.schema.columns
+    columns = selector.knowledge_.schema.inputs
     names, open_to = [c.name for c in columns], [c.name for c in columns if (c.kind == "retired") == retired]
     return list(dict.fromkeys(name for text in patterns for name in matching(text, names, open_to) or [text]))
 
@@ -72,7 +72,7 @@ def rename_column(selector: ContinualFeatureSelector, old: str, new: str) -> Non
     """Know a column by another name."""
     from everselect.io.tables.names import matching
 
-    alike = matching(old, selector.knowledge_.schema.names, [])
+    alike = matching(old, [column.name for column in selector.knowledge_.schema.inputs], [])
     selector.rename_column(alike[0] if alike else old, new)
 
 
@@ -108,7 +108,11 @@ def set_(selector: ContinualFeatureSelector, settings: dict[str, Any], unset: tu
         schema = selector.knowledge_.schema
         kept = [key for key in as_list(earlier["keep"]) if schema.columns[schema.position(key)].kind != "retired"]
         settings["keep"] = list(dict.fromkeys([*kept, *_known(selector, settings["keep"])]))
-    settings = with_costs(settings, selector.knowledge_.schema.names, lambda texts: _known(selector, tuple(texts)))
+    settings = with_costs(
+        settings,
+        [column.name for column in selector.knowledge_.schema.inputs],
+        lambda texts: _known(selector, tuple(texts)),
+    )
     if costs := settings.get("costs"):
         repriced = [set(as_list(key)) for key in costs]
         settings["costs"] = {

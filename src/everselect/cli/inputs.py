@@ -79,11 +79,11 @@ def later_table(
     """Open a table with the first one's column types, and refuse it if it lacks a column that the purpose needs."""
     schema = kb.schema
     names = kb.selected_names if purpose == "transform" else [schema.names[j] for j in schema.read]
-    remaining = [column.name for column in schema.columns if column.kind != "retired"]
+    remaining = [column.name for column in schema.inputs if column.kind != "retired"]
     opened = open_table(
         path,
         reading,
-        kinds={column.name: _KINDS.get(column.kind) for column in schema.columns},
+        kinds={column.name: _KINDS.get(column.kind) for column in schema.inputs},
         label=label,
         text=() if schema.named else ids,
         only=names if purpose in ("predict", "transform") else None,  # The others have a use for extra columns.
@@ -105,7 +105,8 @@ def later_table(
             remedy = "Check that it is the right file, or pass --separator, --header-line or --no-header."
             raise InputError(f"{table.name} lacks the columns {listing(missing)}. {remedy}")
         if missing := needed if partial else missing:
-            extra = [name for name in table.header if name not in {*schema.names, table.label, *table.expand(ids)}]
+            known = {*schema.names, *schema.resting, table.label, *table.expand(ids)}
+            extra = [name for name in table.header if name not in known]
             raise InputError(f"{table.name} {lack_of(missing, extra, bool(needed), kb_path)}")
         yield table
 
@@ -149,7 +150,7 @@ def as_batch(
     on_cluster: bool = False,
 ) -> Chunks | Opened:
     """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
-    from everselect.io.batches.frames import as_frame
+    from everselect.io.batches.frames import Annotated, as_frame
     from everselect.io.batches.sources import Chunks
 
     weight = weight and table.resolve(weight)
@@ -161,6 +162,12 @@ def as_batch(
 
         move(description=f"Reading {table.name} on the cluster")
         return as_dask(table, parted)
+
+    if table.annotated and (kb is None or kb.schema.named):
+        move(description=f"Learning from {table.name}")
+        notes = parted(pl.concat(table.chunks([table.label, weight])))[1:] if table.label or weight else (None, None)
+        part = as_frame(Annotated(table.annotated.cells, table.header)), *notes
+        return Chunks(lambda: [part], table.name)
 
     def read() -> Iterator[tuple[Frame, pl.Series | None, pl.Series | None]]:
         labelled = False
@@ -212,11 +219,12 @@ def aligned(rows: pl.DataFrame, kb: KnowledgeBase) -> pl.DataFrame:
     """Put every column in its place for a selector that was fitted without names, and so goes by position."""
     if (schema := kb.schema).named:
         return rows
-    if any(c.is_read and c.name not in rows.columns for c in schema.columns):  # A partial table.
+    present = set(rows.columns)
+    if any(c.is_read and c.name not in present for c in schema.columns):  # A partial table.
         return rows.select(pl.selectors.by_name(kb.selected_names))
     gaps = pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)
-    wanted = {c.name for c in schema.columns if c.is_read or (c.kind in ("group", "row_id") and c.name in rows.columns)}
-    return pl.DataFrame({name: rows[name] if name in wanted else gaps for name in schema.names})
+    wanted = present.intersection(c.name for c in schema.inputs if c.is_read or c.kind in ("group", "row_id"))
+    return pl.DataFrame({c.name: rows[c.name] if c.name in wanted else gaps for c in schema.inputs})
 
 
 def as_labels(labels: pl.Series, kb: KnowledgeBase | None) -> pl.Series:
@@ -229,7 +237,7 @@ def as_labels(labels: pl.Series, kb: KnowledgeBase | None) -> pl.Series:
 
 def unclaimed_labels(table: Table, kb: KnowledgeBase, ids: Collection[str]) -> str | None:
     """Return an extra column whose first cells are mostly names of classes."""
-    known = {*kb.schema.names, *ids}
+    known = {*kb.schema.names, *kb.schema.resting, *ids}
     extra = [name for name in table.columns if name not in known]
     if table.label is not None or not extra:
         return None

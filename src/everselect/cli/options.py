@@ -49,7 +49,7 @@ _READING = {
     "header_line": click.option("--header-line", metavar="N", type=click.IntRange(1), help="Where the table starts."),
     "sheet": click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
     "format": click.option(
-        "--format", metavar="NAME", help="Of the input: csv, tsv, parquet, excel, jsonl, arrow or arff."
+        "--format", metavar="NAME", help="Of the input: csv, tsv, parquet, excel, jsonl, arrow, arff or h5ad."
     ),
     "query": click.option("--query", metavar="SQL", help="The rows to read, if TABLE is a database's URL."),
 }

@@ -77,7 +77,7 @@ def _latest(title: str, items: Sequence[Item], most: int, everything: bool) -> S
 def _columns(kb: KnowledgeBase, everything: bool) -> None:
     from everselect.knowledge.reasons import feature_reasons
 
-    title = f"Selected columns: {len(kb.selected):,} of {len(kb.schema.read):,}"
+    title = f"Selected columns: {len(kb.selected):,} of {kb.schema.n_candidates:,}"
     rows = [
         (
             reason.name,

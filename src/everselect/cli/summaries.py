@@ -27,7 +27,7 @@ def overview(kb: KnowledgeBase) -> dict[str, Any]:
 
 def selection(kb: KnowledgeBase) -> str:
     listed = f": {named(kb.selected_names)}" if kb.selected else "."
-    return f"Selected {len(kb.selected):,} of {counted(len(kb.schema.read), 'column')}{listed}"
+    return f"Selected {len(kb.selected):,} of {counted(kb.schema.n_candidates, 'column')}{listed}"
 
 
 def say_recalls(classes: Sequence[ClassRecall]) -> None:

@@ -14,7 +14,7 @@ from everselect.knowledge.base import KnowledgeBase
 
 def selected_part(kb: KnowledgeBase, X: Any, output: str) -> Any:
     """`output` is the kind of table that scikit-learn will convert the result to."""
-    selected = select_columns(X, kb.schema, kb.selected)
+    selected = select_columns(X, kb.schema, kb.schema.in_table_order(kb.selected))
     if output == "pandas" and hasattr(selected, "to_pandas"):  # scikit-learn cannot convert an Arrow table.
         selected = selected.to_pandas()
     if not kb.schema.named and any(isinstance(name, str) for name in getattr(selected, "columns", ())):

@@ -82,7 +82,7 @@ class KnowledgeBase(Caching):
 
     @property
     def selected_names(self) -> list[str]:
-        return [self.schema.names[j] for j in self.selected]
+        return [self.schema.names[j] for j in self.schema.in_table_order(self.selected)]
 
     @property
     def stored(self) -> Rows:

@@ -23,7 +23,7 @@ class Costs:
         try:
             return cls(
                 tuple(
-                    (frozenset(map(schema.position, key if isinstance(key, tuple) else [key])), float(price))
+                    (frozenset(_awake(schema, key if isinstance(key, tuple) else [key])), float(price))
                     for key, price in (given or {}).items()
                 )
             )
@@ -48,6 +48,10 @@ class Costs:
         for place, (bundle, _) in enumerate(self.bundles):
             places |= {j: (*places.get(j, ()), place) for j in bundle}
         return places
+
+
+def _awake(schema: Schema, keys: Iterable[Any]) -> list[int]:
+    return [schema.position(key) for key in keys if schema.resting_place(key) is None]
 
 
 @dataclass(frozen=True)

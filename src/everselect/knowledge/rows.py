@@ -51,6 +51,8 @@ class Rows(NamedTuple):
         For the rows of a group that may be a new class but made none, the number of that doubt; else 0.
     weights : ndarray of shape (n_rows,)
         The user's `sample_weight`, above 0, and 1 where none was given. Only their ratios matter.
+    resting : ndarray of shape (n_rows,), object
+        The cells of the columns that rested when the row came, as `resting.pack` gives them, or None.
     """
 
     values: Floats
@@ -64,6 +66,7 @@ class Rows(NamedTuple):
     unmeasured: Mask
     doubts: Integers
     weights: Floats
+    resting: Array
 
     @classmethod
     def of(cls, values: Floats, periods: Integers, priorities: Floats) -> Rows:
@@ -81,6 +84,7 @@ class Rows(NamedTuple):
             np.zeros(values.shape, bool),
             np.zeros(n, np.int64),
             np.ones(n),
+            np.full(n, None),
         )
 
     @classmethod

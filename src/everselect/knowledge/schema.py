@@ -7,10 +7,10 @@ the `code` of its text, and NaN for a missing value or for a column that is not 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import zip_longest
+from itertools import count, zip_longest
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -150,7 +150,7 @@ class _Layout(NamedTuple):
     empty: Mask  # Per flag. The first values of an empty column count only once a period has judged them.
     blocks: list[tuple[int, Floats, Integers, int]]  # column, its sorted codes, their axes in the block, its width
     source: Integers
-    levels: Sequence[tuple[Integers, Floats]]  # The axes that have a first level, with those levels; then the second...
+    levels: Floats  # A line with each number column's first level or NaN, then one with the second, and so on.
 
 
 @dataclass(frozen=True)
@@ -158,10 +158,59 @@ class Schema(Caching):
     """All columns, in the first table's order. `named` is false if that had no column names.
 
     A column's id is its index here. No column is ever removed or moved, so the id outlasts its name and its kind.
+
+    Of a very wide table only some columns are here, and the others *rest* until `learning.waking` adds them. `table`
+    then names all, of which `n_first` were here from the start. A column's *place* is its index among the `inputs`.
     """
 
     columns: tuple[Column, ...]
     named: bool
+    table: tuple[str, ...] = ()
+    n_first: int | None = None
+
+    @cached_property
+    def places(self) -> Integers:
+        if not self.table:
+            return np.arange(len(self.columns))
+        first, added = {name: place for place, name in enumerate(self.table)}, count(len(self.table))
+        names = (column.former_names[0][0] if column.former_names else column.name for column in self.columns)
+        return np.array([first.pop(name) if name in first else next(added) for name in names], np.int64)
+
+    @cached_property
+    def resting(self) -> dict[str, int]:
+        """The names and places of the columns that rest."""
+        return {
+            self.table[place]: place for place in np.setdiff1d(range(len(self.table)), self.places).astype(int).tolist()
+        }
+
+    @cached_property
+    def inputs(self) -> tuple[Column, ...]:
+        """All columns in the order of the user's table, also the resting ones."""
+        resting = {place: Column(name, "number") for name, place in self.resting.items()}
+        by_place = resting | dict(zip(self.places.tolist(), self.columns, strict=True))
+        return tuple(by_place[place] for place in range(len(by_place)))
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.columns) + len(self.resting)
+
+    @property
+    def n_candidates(self) -> int:
+        """How many columns there are to select from."""
+        return len(self.read) + len(self.resting)
+
+    def in_table_order(self, columns: Iterable[int]) -> list[int]:
+        return sorted(columns, key=self.places.__getitem__)
+
+    def place(self, column: ColumnKey) -> int:
+        resting = self.resting_place(column)
+        return int(self.places[self.position(column)]) if resting is None else resting
+
+    def resting_place(self, column: ColumnKey) -> int | None:
+        """Return the place of a column given as for `position`, if it rests."""
+        if str(column) not in self._ids and str(column) not in self.resting and _is_index(column, len(self.table)):
+            column = self.table[int(column)]
+        return self.resting.get(str(column))
 
     @cached_property
     def names(self) -> list[str]:
@@ -198,8 +247,8 @@ class Schema(Caching):
         """Return the id of a column given by name or by position. A number that is some column's name means that."""
         if str(column) in self._ids:
             return self._ids[str(column)]
-        if isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(self.columns):
-            return int(column)
+        if _is_index(column, self.n_inputs) and self.inputs[int(column)].name in self._ids:
+            return self._ids[self.inputs[int(column)].name]
         raise InputError(f"There is no column {column!r}. The columns are {listing(self.names)}.")
 
     def put(self, changed: Mapping[int, Column]) -> Schema:
@@ -266,10 +315,8 @@ class Schema(Caching):
         with np.errstate(over="ignore"):
             np.subtract(values if at == values.shape[1] else values[:, layout.numbers], layout.low, out=numbers)
             numbers /= np.where(constant, 1, layout.span)
-        for axes, levels in layout.levels:
-            if (dust := is_dust(values[:, layout.numbers[axes]], levels)).any():
-                exact = (levels - layout.low[axes]) / np.where(constant, 1, layout.span)[axes]
-                numbers[:, axes] = np.where(dust, exact, numbers[:, axes])
+        rows, axes, levels = _dust(values, layout)
+        numbers[rows, axes] = (levels - layout.low[axes]) / np.where(constant, 1, layout.span)[axes]
         np.clip(numbers, -_FARTHEST, _FARTHEST, out=numbers)
         if constant.any():
             # Without a scale, any other value is a whole range away, in whatever unit.
@@ -311,10 +358,29 @@ class Schema(Caching):
                 blocks.append((j, np.sort(codes), np.argsort(codes), len(codes) + spare))
         source = np.array(numbers + flags + [j for j, _, _, width in blocks for _ in range(width)], np.int64)
         fill = (fill - low) / np.where(span == 0, 1, span)
-        ranked = np.array(list(zip_longest(*(self.columns[j].dustless for j in numbers), fillvalue=np.nan)))
-        levels = [(np.flatnonzero(~np.isnan(row)), row[~np.isnan(row)]) for row in ranked]
+        levels = np.array(list(zip_longest(*(self.columns[j].dustless for j in numbers), fillvalue=np.nan)))
         empty = np.array([self.columns[j].is_empty for j in flags], bool)
         return _Layout(np.array(numbers, int), low, span, fill, np.array(flags, int), empty, blocks, source, levels)
+
+
+def _dust(values: Floats, layout: _Layout) -> tuple[Integers, Integers, Floats]:
+    """Return the rows and axes of the cells that are a level but for rounding, and those levels."""
+    if not len(layout.levels):
+        return np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
+    axes = np.flatnonzero(~np.isnan(layout.levels[0]))
+    cells, all_levels = values.take(layout.numbers[axes], axis=1), layout.levels[:, axes]
+    is_off = cells == cells  # Nearly all cells are exactly a level, which is much quicker to tell.
+    for levels in all_levels:
+        is_off &= cells != levels
+    (rows, own), off = np.nonzero(is_off), cells[is_off]
+    found = np.full(len(off), np.nan)
+    for levels in (line[own] for line in all_levels):
+        found = np.where(is_dust(off, levels), levels, found)
+    return rows[found == found], axes[own[found == found]], found[found == found]
+
+
+def _is_index(key: object, n_columns: int) -> bool:
+    return isinstance(key, int | np.integer) and not isinstance(key, bool) and bool(0 <= key < n_columns)
 
 
 def _encode_categories(values: Floats, codes: Floats, axes: Integers, block: Floats) -> None:

@@ -29,6 +29,7 @@ from everselect.learning.checks.leaks import find_label_copies
 from everselect.learning.classes import lookalike_findings
 from everselect.learning.columns.choosing import check_kept, reselect
 from everselect.learning.context import Period
+from everselect.learning.waking import first_awake
 from everselect.methods.protocol import Members
 from everselect.wording import counted, listing
 
@@ -53,7 +54,9 @@ class ColumnChoices:
 
 def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
     """Say how to read each column, from its type. Scales and categories come later, from the rows."""
-    schema = Schema(tuple(Column(head.name(j), "blank") for j in range(head.n_columns)), head.names is not None)
+    names = [head.name(j) for j in range(head.n_columns)]
+    names += [str(key) for key in (choices.group, choices.row_id) if head.positions.get(str(key), 0) >= head.n_columns]
+    schema = Schema(tuple(Column(name, "blank") for name in dict.fromkeys(names)), head.names is not None)
     keep, ignore, categorical = (
         {schema.position(key) for key in keys} for keys in (choices.keep, choices.ignore, choices.categorical)
     )
@@ -155,7 +158,7 @@ class History(NamedTuple):
 
 def read_history(period: Period, batch: Batch, choices: ColumnChoices) -> History:
     settings = period.settings
-    draft = draft_schema(batch.head(), choices)
+    draft = first_awake(period, draft_schema(batch.head(), choices), batch, [*choices.keep, *choices.ranges])
     summary = batch.summarise(Summariser(draft, None, period.seed, 0, settings.sample_size))
     digest = summary.hashes.digest(summary.n_rows, draft)
     draft, summary = _screened(period, draft, summary)

@@ -22,6 +22,7 @@ from everselect.knowledge.records import Digest, PeriodRecord
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Column, ColumnKey, Schema, check_category_count
 from everselect.learning.context import Period
+from everselect.learning.waking import woken, woken_by_batch
 from everselect.methods.protocol import Verdict
 from everselect.wording import counted, listing
 
@@ -44,11 +45,14 @@ def first_pass(period: Period, kb: KnowledgeBase, batch: Batch, request: Request
     if (row_id := kb.schema.key("row_id")) and key_place(kb.schema.without(absent, "retired"), head, "row_id") is None:
         message = f"The column of row ids, {row_id.name!r}, is absent, so these rows are known by position alone."
         period.report(Finding("schema", message, columns=[row_id.name]))
-    return summarise(period, kb, batch, absent)
+    sample = summarise(period, kb, batch, absent)
+    awake = woken_by_batch(period, kb, sample.rows.resting, sample.given)
+    return sample if awake is kb else summarise(period, awake, batch, absent)
 
 
 def _open_columns(period: Period, kb: KnowledgeBase, head: Frame, request: Request) -> tuple[KnowledgeBase, list[int]]:
     """Return the knowledge base with the added columns, still without values, and the columns that the batch lacks."""
+    kb = woken(period, kb, [*request.accept, *request.add])
     for key in request.add:
         kb = _with_column(period, kb, head, key)
     absent, extra = absent_columns(kb, head, request.partial), extra_columns(kb.schema, head)
@@ -85,15 +89,14 @@ def _with_column(period: Period, kb: KnowledgeBase, head: Frame, key: ColumnKey)
     if key in schema.names and not schema.unread[schema.position(key)]:
         return kb
     place = Schema(tuple(Column(head.name(j), "blank") for j in range(head.n_columns)), True).position(key)
-    by_name = schema.named and head.names is not None
-    if by_name:
+    if schema.named and head.names:
         name = head.name(place)
-        j = schema.names.index(name) if name in schema.names else len(schema.columns)
-    elif place <= len(schema.columns) <= head.n_columns:
-        j, name = place, schema.names[place] if place < len(schema.columns) else f"x{place}"
+    elif place <= schema.n_inputs <= head.n_columns:
+        name = schema.inputs[place].name if place < schema.n_inputs else f"x{place}"
     else:
         raise InputError("Without names, a table must hold every earlier column in its place, and then the added ones.")
 
+    j = schema.names.index(name) if name in schema.names else len(schema.columns)
     kind = schema.columns[j].kind if j < len(schema.columns) else None
     if j in schema.read:
         return kb

@@ -70,7 +70,7 @@ def plot_subset_size(selector: Learned, ax: Axes | None = None) -> Axes:
         By default, those of a new pyplot figure.
     """
     kb = selector.knowledge_
-    return _staircase(ax, f"Selected columns, of {len(kb.schema.read):,}", [r.n_selected for r in kb.history])
+    return _staircase(ax, f"Selected columns, of {kb.schema.n_candidates:,}", [r.n_selected for r in kb.history])
 
 
 def plot_class_size(selector: Learned, name: Name, ax: Axes | None = None) -> Axes:

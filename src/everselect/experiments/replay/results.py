@@ -77,7 +77,7 @@ class Replay:
     def to_dict(self) -> dict[str, Any]:
         """Return the result as JSON values."""
         return {
-            "n_features": len(self.selector.knowledge_.schema.read),
+            "n_features": self.selector.knowledge_.schema.n_candidates,
             "periods": list(map(asdict, self.periods)),
             "notes": list(self.notes),
             "discovery": asdict(self.discovery),
@@ -176,7 +176,7 @@ def parts(replay: Replay, *, times: bool = True) -> list[Part]:
 
 
 def _columns(replay: Replay) -> Part:
-    periods, n_columns = replay.periods, len(replay.selector.knowledge_.schema.read)
+    periods, n_columns = replay.periods, replay.selector.knowledge_.schema.n_candidates
     swaps = [period for period in periods if period.dropped_features]
     verdict = f"It ends with {len(periods[-1].selected):,} of {counted(n_columns, 'column')}."
     if swaps:

@@ -42,13 +42,18 @@ class Hashes(NamedTuple):
             for key, columns in shares_of(schema).items()
             if (share := columns[0] % N_SHARES) not in spoilt
         }
-        return Digest(n_rows, f"{n_rows}:{self.rows:016x}", len(schema.read) - len(broken), shares)
+        return Digest(n_rows, f"{n_rows}:{self.rows:016x}", len(set(_hashed(schema)).difference(broken)), shares)
+
+
+def _hashed(schema: Schema) -> list[int]:
+    """Columns that woke later are left out, or a batch would not be known again after that."""
+    return [j for j in schema.read if schema.n_first is None or j < schema.n_first]
 
 
 def shares_of(schema: Schema) -> dict[str, list[int]]:
     """Return each share's columns, under a key that changes when they are no longer read as they were."""
     shares: dict[int, list[int]] = {}
-    for j in schema.read:
+    for j in _hashed(schema):
         shares.setdefault(j % N_SHARES, []).append(j)
     readings = ((own, [schema.columns[j].missing_codes for j in own]) for own in shares.values())
     return {f"{int(code.__wrapped__(repr(reading))) >> 16:x}": reading[0] for reading in readings}

@@ -1,4 +1,4 @@
-"""One view of the tables that users hold in memory: arrays, sparse matrices, and data frames through narwhals."""
+"""One view of the tables that users hold in memory: arrays, sparse matrices, AnnData and data frames."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
 from datetime import timedelta
+from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
 
@@ -95,6 +96,10 @@ class Frame(ABC):
         self.n_rows: int = table.shape[0]
         self.n_columns: int = table.shape[1]
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.names or ())}
+
     def name(self, j: int) -> str:
         return self.names[j] if self.names else f"x{j}"
 
@@ -103,7 +108,7 @@ class Frame(ABC):
             return self
         part = copy(self)
         part._keep_rows(start, stop)
-        part.n_rows = part.table.shape[0]
+        part.n_rows = len(range(self.n_rows)[start:stop])
         return part
 
     def _keep_rows(self, start: int, stop: int) -> None:
@@ -213,6 +218,45 @@ class _Sparse(_Array):
         return np.asarray(self.select(positions).toarray(), np.float64)
 
 
+class Annotated(Frame):
+    """An AnnData, also one on disk. Its columns are those of `X`. Its `annotations` follow them in `positions` alone,
+    so that they can serve as the group or the row id. `names` may spell all of these otherwise.
+    """
+
+    def __init__(self, cells: Any, names: Sequence[str] | None = None) -> None:
+        if cells.X is None:
+            raise InputError("The AnnData has no matrix X. Copy the layer to select from into X.")
+        notes = annotations_of(cells)
+        names = names or [*map(str, cells.var_names), *notes]
+        super().__init__(cells, list(names[: cells.n_vars]), [_stored_in_array(cells.X.dtype)] * cells.n_vars)
+        self.positions, self._notes = {name: j for j, name in enumerate(names)}, list(notes.values())
+        self._matrix, self._rows = cells.X.tocsr() if issparse(cells.X) else cells.X, range(cells.n_obs)
+
+    def _keep_rows(self, start: int, stop: int) -> None:
+        self._rows = self._rows[start:stop]
+
+    def _loaded(self) -> Frame:
+        part = self._matrix[self._rows.start : self._rows.stop]
+        return _Sparse(part.tocsr()) if issparse(part) else _Array(np.asarray(part))
+
+    def select(self, positions: Sequence[int]) -> Any:
+        return self.table[self._rows.start : self._rows.stop, list(positions)].to_memory(copy=True)
+
+    def column(self, j: int) -> Any:
+        if j < self.n_columns:
+            return self._loaded().column(j)
+        return self._notes[j - self.n_columns].iloc[self._rows.start : self._rows.stop]
+
+    def _floats(self, positions: Sequence[int]) -> Floats:
+        return self._loaded()._floats(positions)
+
+
+def annotations_of(cells: Any) -> dict[str, Any]:
+    """Return the columns of an AnnData's `obs`, and its `obs_names`. One with a name from `var_names` gets `obs.`."""
+    notes = {"obs_names": cells.obs_names.to_series(), **{str(name): column for name, column in cells.obs.items()}}
+    return {f"obs.{name}" if name in cells.var_names else name: column for name, column in notes.items()}
+
+
 class _DataFrame(Frame):
     def __init__(self, frame: nw.DataFrame[Any], text: _Stored) -> None:
         self._frame, self._types = frame, frame.schema.dtypes()
@@ -302,6 +346,8 @@ def _is_record(row: Any) -> bool:
 
 
 def _wrap(table: Any, typed: bool) -> Frame:
+    if hasattr(type(table), "var_names"):
+        return Annotated(table)
     if (isinstance(table, Mapping) and not issparse(table)) or (
         isinstance(table, list | tuple) and table and _is_record(table[0])
     ):

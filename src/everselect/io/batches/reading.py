@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -15,6 +16,7 @@ from everselect.io.batches.frames import Frame, factorize
 from everselect.knowledge.classes import Classes, Name, as_text, check_class_count
 from everselect.knowledge.findings import lack_of
 from everselect.knowledge.limits import MAX_WEIGHT
+from everselect.knowledge.resting import LACKING, pack
 from everselect.knowledge.schema import KeyKind, Schema, code
 from everselect.wording import listing
 
@@ -98,28 +100,58 @@ def read_labels(y: Any, n_rows: int) -> Labels:
 def locate(schema: Schema, frame: Frame, needed: Sequence[int]) -> list[int]:
     """Return where the needed columns of the schema are in the frame: by name if both have names, else by position."""
     if schema.named and frame.names:
-        places = {name: j for j, name in enumerate(frame.names)}
+        places = frame.positions
         if missing := [schema.names[j] for j in needed if schema.names[j] not in places]:
             raise InputError(f"The table {lack_of(missing, extra_columns(schema, frame))}")
         return [places[schema.names[j]] for j in needed]
     if schema.named:
         message = "X does not have valid feature names, but the selector was fitted with names. It goes by position."
         warnings.warn(message, UserWarning, stacklevel=2)  # as scikit-learn does, so that the same filters apply
-    if frame.n_columns == len(schema.columns):
-        return list(needed)
-    for absent in (["retired"], ["retired", "group"]):
-        remaining = [j for j, column in enumerate(schema.columns) if column.kind not in absent]
-        if frame.n_columns == len(remaining):
-            return [int(j) for j in np.searchsorted(remaining, needed)]
+    found: list[int] = _by_position(schema, frame)[schema.places[list(needed)]].tolist()
+    return found
+
+
+def _by_position(schema: Schema, frame: Frame) -> Integers:
+    """Return where each of the schema's inputs is in a frame without names, or -1. Its width tells what it lacks."""
+    if frame.n_columns == schema.n_inputs:
+        return np.arange(frame.n_columns)
+    for resting, absent in product([[], list(schema.resting.values())], [["retired"], ["retired", "group"]]):
+        present = np.ones(schema.n_inputs, bool)
+        present[resting] = present[schema.places[[column.kind in absent for column in schema.columns]]] = False
+        if frame.n_columns == present.sum():
+            return np.where(present, np.cumsum(present) - 1, -1)
     raise InputError(
-        f"X has {frame.n_columns} features, but ContinualFeatureSelector is expecting {len(schema.columns)} features "
+        f"X has {frame.n_columns} features, but ContinualFeatureSelector is expecting {schema.n_inputs} features "
         "as input. If a column is gone for good, `retire` it."
     )
 
 
 def extra_columns(schema: Schema, frame: Frame) -> list[str]:
-    known = set(schema.names)
+    known = {*schema.names, *schema.resting}
     return [name for name in frame.names if name not in known] if schema.named and frame.names else []
+
+
+def read_resting(schema: Schema, frame: Frame, rows: Integers) -> Array:
+    """Return these rows' cells in the resting columns, packed."""
+    places = np.fromiter(schema.resting.values(), np.int64)
+    if len(places) and schema.named and frame.names:
+        found = np.array([frame.positions.get(name, -1) for name in schema.resting])
+    else:
+        found = _by_position(schema, frame)[places] if len(places) else places
+    if not (found >= 0).any():
+        return np.full(len(rows), None)
+    cells = np.zeros((len(rows), len(schema.table)))
+    cells[:, places[found >= 0]] = _finite_numbers(frame, found[found >= 0].tolist())[rows]
+    cells[:, places[found < 0]] = LACKING
+    return pack(cells)
+
+
+def _finite_numbers(frame: Frame, positions: list[int]) -> Floats:
+    numbers = frame.numbers(positions) if positions else np.empty((frame.n_rows, 0))
+    if np.isinf(numbers).any():
+        names = (frame.name(positions[j]) for j in np.flatnonzero(np.isinf(numbers).any(axis=0)))
+        raise InputError(f"Column {listing(names)} holds an infinite value. Replace it with a number or a gap.")
+    return numbers
 
 
 def read_values(schema: Schema, frame: Frame) -> tuple[Floats, dict[int, dict[float, str]]]:
@@ -129,10 +161,7 @@ def read_values(schema: Schema, frame: Frame) -> tuple[Floats, dict[int, dict[fl
     if blank := [j for j in schema.read if kinds[j] == "blank"]:
         kinds.update(zip(blank, frame.kinds([places[j] for j in blank]), strict=True))
     numeric = [j for j in schema.read if kinds[j] in ("number", "mixed")]
-    numbers = frame.numbers([places[j] for j in numeric]) if numeric else np.empty((frame.n_rows, 0))
-    if np.isinf(numbers).any():
-        names = (schema.names[numeric[j]] for j in np.flatnonzero(np.isinf(numbers).any(axis=0)))
-        raise InputError(f"Column {listing(names)} holds an infinite value. Replace it with a number or a gap.")
+    numbers = _finite_numbers(frame, [places[j] for j in numeric])
     if len(numeric) == len(schema.columns):
         return schema.without_codes(numbers), {}
 
@@ -157,8 +186,10 @@ def key_place(schema: Schema, frame: Frame, kind: KeyKind) -> int | None:
     if (column := schema.key(kind)) is None:
         return None
     if schema.named and frame.names:
-        return frame.names.index(column.name) if column.name in frame.names else None
-    if kind == "group" and frame.n_columns < sum(other.kind != "retired" for other in schema.columns):
+        return frame.positions.get(column.name)
+    if kind == "group" and frame.n_columns < len(schema.resting) + sum(
+        other.kind != "retired" for other in schema.columns
+    ):
         return None
     return locate(schema, frame, [schema.position(column.name)])[0]
 

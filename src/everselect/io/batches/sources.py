@@ -139,6 +139,7 @@ class LocalBatch:
         self._source = X if isinstance(X, Chunks) else Chunks(lambda: [(frame(), y, weights)])
         self._in_memory = not isinstance(X, Chunks)
         self._verdicts: dict[int, Verdict] = {}
+        self._labels: dict[int, Chunk] = {}
         self.n_rows = 0
         self._reader: Iterator[Any] | None = None
         self._opening: list[tuple[str, ...]] = []
@@ -192,9 +193,11 @@ class LocalBatch:
     def summarise(self, summariser: Summariser) -> Summary:
         def summarise_chunk(chunk: Chunk) -> Summary:
             summary, self._verdicts[chunk.start] = summariser(chunk)
+            if summariser.identifier is None:  # The first fit classifies no row, so it need not read the table again.
+                self._labels[chunk.start] = chunk._replace(frame=as_frame(np.broadcast_to(0, (chunk.frame.n_rows, 1))))
             return summary
 
-        self._verdicts = {}
+        self._verdicts, self._labels = {}, {}
         summary = summariser.fold(self._in_runs(lambda run: summariser.fold(map(summarise_chunk, run))))
         if not summary.n_rows:
             raise InputError(NO_WEIGHT)
@@ -213,7 +216,10 @@ class LocalBatch:
         if len(labeller.positions) == self.n_rows:
             return Labelled(labeller.decided, novelty, labeller.tally(labeller.decided))
         ids = np.empty(self.n_rows, np.int32)
-        tallies = self._in_runs(lambda run: sum(map(label_chunk, run)))
+        if self._labels:
+            tallies = list(map(label_chunk, self._labels.values()))
+        else:
+            tallies = [tally for run in self._in_runs(lambda run: list(map(label_chunk, run))) for tally in run]
         if self._verdicts:  # Some chunks did not come again.
             raise InputError(CHANGED)
         return Labelled(ids, novelty, np.sum(tallies, axis=0))

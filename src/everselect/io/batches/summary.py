@@ -13,7 +13,7 @@ import numpy as np
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
 from everselect.io.batches.digest import Hashes
 from everselect.io.batches.identify import Identifier
-from everselect.io.batches.reading import NO_LABEL, Chunk, read_keys, read_values, rows_with_ids
+from everselect.io.batches.reading import NO_LABEL, Chunk, read_keys, read_resting, read_values, rows_with_ids
 from everselect.knowledge.classes import Name, check_class_count
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.rows import Rows, rank_in_group
@@ -39,6 +39,7 @@ class Sampled(NamedTuple):
     groups: Floats
     ids: Array
     weights: Floats
+    resting: Array
 
     def take(self, which: Array | slice) -> Sampled:
         return Sampled._make(part[which] for part in self)
@@ -87,7 +88,7 @@ class Summary:
         own = self.rows
         rows = Rows.of(own.values, np.full(len(own.values), period), own.priorities)
         rows = rows._replace(positions=own.positions, groups=own.groups, ids=own.ids, weights=own.weights)
-        return rows._replace(unmeasured=rows.unmeasured | schema.unread)
+        return rows._replace(resting=own.resting, unmeasured=rows.unmeasured | schema.unread)
 
 
 def priorities(seed: int, period: int, positions: Integers) -> Floats:
@@ -118,20 +119,21 @@ class Summariser:
         codes, names = chunk.labels or (np.full(n, NO_LABEL), {})
         strata = codes * _STRATA_PER_LABEL + np.searchsorted(_BANDS, verdict.novelty)
         positions = np.arange(chunk.start, chunk.start + n)
-        unread = np.broadcast_to(np.nan, n)  # Keys are spelled only for the rows that stay.
+        unread = np.broadcast_to(np.nan, n)  # Keys and resting cells are read only for the rows that stay.
         weights = np.broadcast_to(1.0, n) if chunk.weights is None else chunk.weights
         drawn = priorities(self.seed, self.period, positions)
-        rows = Sampled(positions, drawn, strata, values, *verdict, unread, unread, weights).take(chunk.counted)
+        rows = Sampled(positions, drawn, strata, values, *verdict, unread, unread, weights, unread).take(chunk.counted)
         if len(rows.positions) < n:  # What only rows of weight zero have is not seen.
             names = {code: names[code] for code in dict.fromkeys(codes[chunk.counted].tolist()) if code in names}
             texts = _texts_of(rows.values, texts, texts)
         counts = Counter(dict(zip(*(p.tolist() for p in np.unique(rows.strata, return_counts=True)), strict=True)))
         places = rows_with_ids(self.schema, chunk.frame, rows.positions - chunk.start, self.stored_ids)
         resent = {id: values[row].copy() for id, row in places.items()}
-        hashes = Hashes.of(rows.values, rows.strata // _STRATA_PER_LABEL)
+        hashes = Hashes.of(rows.values[:, : self.schema.n_first], rows.strata // _STRATA_PER_LABEL)
         summary = self._thinned(Summary(rows, counts, texts, frozenset(), names, hashes, resent))
-        groups, ids = read_keys(self.schema, chunk.frame, summary.rows.positions - chunk.start)
-        return replace(summary, rows=summary.rows._replace(groups=groups, ids=ids)), verdict
+        staying = self.schema, chunk.frame, summary.rows.positions - chunk.start
+        (groups, ids), resting = read_keys(*staying), read_resting(*staying)
+        return replace(summary, rows=summary.rows._replace(groups=groups, ids=ids, resting=resting)), verdict
 
     def fold(self, summaries: Iterable[Summary]) -> Summary:
         """Merge summaries as they come. Small ones wait for each other, since each merge copies all held rows."""

@@ -22,6 +22,7 @@ _SIGNATURES = {
     rb"PAR1\x15": "parquet",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "excel",
     rb"ARROW1\0|\xff\xff\xff\xff": "arrow",
+    rb"\x89HDF\r\n": "h5ad",
     rb"SQLite format 3\0": "sqlite",
     rb'\{\s*"[^"\n]*"\s*:': "jsonl",
     rb"(?i)(?:%[^\n]*\n|\s)*@relation\s": "arff",
@@ -59,6 +60,10 @@ def open_source(path: str, name: str, options: ReadOptions, expected: ExpectedNa
             from everselect.io.tables.workbook import read_workbook
 
             yield read_workbook(stored, name, options, expected)
+        elif format == "h5ad":
+            from everselect.io.tables.annotated import open_annotated
+
+            yield stack.enter_context(open_annotated(stored, name))
         elif format in ("parquet", "arrow"):
             yield (ParquetFiles if format == "parquet" else read_arrow)(stored, name, decimal)
         elif format in ("jsonl", "arff"):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from everselect.errors import InputError
 from everselect.knowledge.limits import MAX_CELL_LENGTH, MAX_COLUMNS
 
-FORMATS = ("csv", "tsv", "parquet", "excel", "jsonl", "arrow", "arff")
+FORMATS = ("csv", "tsv", "parquet", "excel", "jsonl", "arrow", "arff", "h5ad")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
 
 CHUNK_CELLS = 2_000_000
@@ -22,7 +22,7 @@ CHUNK_BYTES = 16 << 20  # of text
 _FEWEST_ROWS = 100  # Each column of a chunk has a fixed cost, which a very wide table pays too often otherwise.
 
 _SUFFIXES = {".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "excel"}
-_SUFFIXES |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff"}
+_SUFFIXES |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff", ".h5ad": "h5ad"}
 _SUFFIXES |= dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], "arrow")
 _SEPARATOR_NAMES = {**SEPARATORS, "\\t": "\t", "space": " "}
 
@@ -47,7 +47,7 @@ class ReadOptions:
         The line on which the table starts, counted from 1. Lines above it are skipped.
     sheet : str, optional
         The name of a workbook's sheet, or its number counted from 1.
-    format : {"csv", "tsv", "parquet", "excel", "jsonl", "arrow", "arff"}, optional
+    format : {"csv", "tsv", "parquet", "excel", "jsonl", "arrow", "arff", "h5ad"}, optional
         The kind of file.
     query : str, optional
         The SQL that gives the table, if it is in a database.
@@ -119,6 +119,7 @@ class Layout:
     index: frozenset[int] = frozenset()  # the row labels of a data frame
     warnings: list[str] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)  # why a column is refused, if it is ever read
+    annotations: frozenset[int] = frozenset()  # about the rows, and read only if the user names them
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
@@ -28,6 +29,9 @@ from everselect.io.tables.names import (
 from everselect.io.tables.parquet import ParquetFiles
 from everselect.io.tables.source import Block, ExpectedNames, ReadOptions, Source
 from everselect.wording import listing
+
+if TYPE_CHECKING:
+    from everselect.io.tables.annotated import AnnotatedFile
 
 Kinds = Mapping[str, Kind | None]
 
@@ -149,10 +153,16 @@ class Table:
         """All columns, read or not."""
         return list(self._positions)
 
-    def chunks(self) -> Iterator[pl.DataFrame]:
+    def chunks(self, among: Collection[str | None] | None = None) -> Iterator[pl.DataFrame]:
         """Yield the rows from the start: numbers as Float64, categories as String, and gaps and times as null."""
-        floats = [position for position, column in self._read.items() if column.kind == "number"]
-        return (convert(block, self._read, self._number_format) for block in self._blocks(self._read, floats))
+        read = {p: column for p, column in self._read.items() if among is None or column.name in among}
+        floats = [position for position, column in read.items() if column.kind == "number"]
+        return (convert(block, read, self._number_format) for block in self._blocks(read, floats))
+
+    @property
+    def annotated(self) -> "AnnotatedFile | None":
+        """The .h5ad file, if it is one. Its matrix is read far faster whole than as thousands of columns."""
+        return cast("AnnotatedFile", self._source) if self._source.layout.annotations else None
 
     def whole_column(self, column: str) -> pl.Series:
         """Return all of a column of numbers or times exactly, for ordering the rows by it."""
@@ -220,6 +230,8 @@ class Table:
             if name == self.label or (name in categories and column.kind in (None, "infer")):
                 column.kind = "category"
             is_unclaimed = column.kind is None and name not in unread and name not in (kinds or ())
+            if is_unclaimed and position in self._source.layout.annotations:
+                continue
             if is_unclaimed and position in self._source.layout.index:
                 if kinds is None:
                     self.warnings.append(f"{self.name}: {name!r} is taken for a data frame's index, so it is left out.")

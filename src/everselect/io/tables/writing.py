@@ -51,10 +51,12 @@ def output_format(path: str | os.PathLike[str], format: str | None = None) -> st
     check_format(format)
     target = Path(path)
     format = format or (format_by_suffix(target) if target.suffix else "csv")
-    if format in (None, "arff") or (target.suffix.lower() == ".gz" and format not in ("csv", "tsv", "jsonl")):
+    if format in (None, "arff", "h5ad") or (target.suffix.lower() == ".gz" and format not in ("csv", "tsv", "jsonl")):
         raise InputError(
             f"{os.fspath(path)}: end the name in .csv, .tsv or .jsonl, each perhaps with .gz, "
             "or in .parquet, .arrow or .xlsx, to choose a format."
+            + " Only `transform` of an .h5ad file writes one."
+            * (format == "h5ad")
         )
     return str(format)
 

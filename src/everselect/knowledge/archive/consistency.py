@@ -11,6 +11,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS
 from everselect.knowledge.records import PeriodRecord
+from everselect.knowledge.resting import are_whole
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema, code
 
@@ -28,6 +29,7 @@ def _conditions(kb: KnowledgeBase) -> Iterator[tuple[str, object]]:
     """Each test relies on those before it, so they are made one at a time."""
     schema, classes, balls = kb.schema, kb.classes, kb.cover.balls
     yield "columns", schema.read and len(set(schema.names)) == len(schema.columns) <= MAX_COLUMNS
+    yield "columns", len(set(schema.table)) == len(schema.table) <= MAX_COLUMNS
     for column in schema.columns:
         yield "scales", column.span >= 0
         yield "categories", len(set(column.categories)) == len(column.categories) <= MAX_CATEGORIES
@@ -80,6 +82,8 @@ def _are_rows(rows: Rows, schema: Schema) -> bool:
         and _is(rows.positions, "i", n)
         and _is(rows.groups, "f", n)
         and _is(rows.doubts, "i", n)
+        and rows.resting.shape == (n,)
+        and are_whole(rows.resting, len(schema.table))
         and _is(rows.weights, "f", n)
         and (np.isfinite(rows.weights) & (rows.weights > 0)).all()
         and (rows.ids.shape, rows.ids.dtype.kind) == ((n,), "O")

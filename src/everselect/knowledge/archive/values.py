@@ -74,14 +74,20 @@ class Members(NamedTuple):
     def _put(self, name: str, array: Array) -> None:
         if array.dtype != object:
             self.arrays[name] = np.ascontiguousarray(array)
+        elif any(isinstance(cell, bytes) for cell in array.flat):
+            self.arrays[f"{name}/bytes"] = np.frombuffer(b"".join(filter(None, array.flat)), np.uint8)
+            self.arrays[f"{name}/sizes"] = np.reshape([len(cell or b"") for cell in array.flat], array.shape)
         else:
             self.texts[name] = {"shape": array.shape, "cells": array.ravel().tolist()}
 
     def _has(self, name: str) -> bool:
-        return name in self.arrays or name in self.texts
+        return name in self.arrays or name in self.texts or f"{name}/bytes" in self.arrays
 
     def _get(self, name: str) -> Array:
         if name in self.arrays:
             return self.arrays[name]
+        if (sizes := self.arrays.get(f"{name}/sizes")) is not None:
+            cells = np.split(self.arrays[f"{name}/bytes"], np.cumsum(sizes))[:-1]
+            return np.array([cell.tobytes() or None for cell in cells], object).reshape(sizes.shape)
         stored: Mapping[str, Any] = self.texts[name]
         return np.array(from_json(list[str | None], stored["cells"]), object).reshape(stored["shape"])

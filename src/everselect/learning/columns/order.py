@@ -86,7 +86,8 @@ def column_ranks(period: Period, kb: KnowledgeBase) -> Integers:
     """Return each column's place in the order, from 1. Columns that cannot be selected come last."""
     if ("ranks",) not in kb.views:
         ranked = (j for rank in Order(period, kb) for j in rank.columns)
-        kb.views["ranks",] = np.argsort(list(dict.fromkeys(chain(ranked, range(len(kb.schema.columns)))))) + 1
+        places = chain(kb.schema.places[[*ranked, *range(len(kb.schema.columns))]].tolist(), kb.schema.resting.values())
+        kb.views["ranks",] = np.argsort(list(dict.fromkeys(places))) + 1
     return np.array(kb.views["ranks",])
 
 

@@ -23,6 +23,7 @@ from everselect.learning.classes import lookalike_findings
 from everselect.learning.columns.choosing import reselect
 from everselect.learning.context import Period
 from everselect.learning.first_fit import ColumnChoices, compacted, with_range
+from everselect.learning.waking import woken
 from everselect.wording import listing
 
 # Gaps between two sites' rows, in spreads.
@@ -78,7 +79,7 @@ def absorb(period: Period, kb: KnowledgeBase, summary: Summary) -> tuple[Knowled
         message = f"{source} replaces the summary of step {older.step} of {older.site!r}."
         is_newer = older.step < summary.step
         period.report(Finding("schema", message if is_newer else f"{message} {apart}", news=is_newer))
-    return _join(period, kb, summary, older), f"absorbing {source}"
+    return _join(period, woken(period, kb, summary.columns), summary, older), f"absorbing {source}"
 
 
 def _join(period: Period, kb: KnowledgeBase, summary: Summary, older: Absorbed | None) -> KnowledgeBase:
@@ -151,7 +152,7 @@ def _match_columns(period: Period, schema: Schema, summary: Summary) -> dict[int
     if extra := [name for name in summary.columns if name not in ours]:
         message = f"Left out of {source}, since this knowledge base has no such column: {listing(extra, 50)}."
         period.report(Finding("schema", message, columns=extra))
-    if lacking := [name for name in read if name not in theirs]:
+    if lacking := [name for name in read if name not in theirs and not schema.table]:
         message = f"{source} lacks {listing(lacking, 50)}, so its classes are known by the other columns alone."
         period.report(Finding("schema", message, columns=lacking))
     return columns

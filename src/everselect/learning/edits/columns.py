@@ -8,17 +8,20 @@ from dataclasses import replace
 from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
+from everselect.knowledge.resting import forget
 from everselect.knowledge.rows import Rows, shared_rows
 from everselect.knowledge.schema import ColumnKey
 from everselect.knowledge.undo import earlier_states
 from everselect.learning.columns.choosing import check_kept, cut_to_budget, needed_only, reselect
 from everselect.learning.context import Period
+from everselect.learning.waking import woken
 from everselect.wording import listing
 
 _KEY_FIELDS = {"group": "groups", "row_id": "ids"}  # Where `Rows` holds the cells of these kinds of column.
 
 
 def retire(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
+    kb = woken(period, kb, keys)
     columns = _positions(kb, keys, "retire")
     names, was_selected = listing(kb.schema.names[j] for j in columns), set(columns) & set(kb.selected)
     if again := [kb.schema.names[j] for j in columns if kb.schema.columns[j].kind == "retired"]:
@@ -28,6 +31,7 @@ def retire(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tupl
         raise InputError(f"{names} {last} cannot be retired.")
     features = tuple(feature for feature in kb.features if feature.column not in columns)
     stored = kb.stored.without(columns)
+    stored = stored._replace(resting=forget(stored.resting, len(kb.schema.table), kb.schema.places[columns].tolist()))
     for field in filter(None, (_KEY_FIELDS.get(kb.schema.columns[j].kind) for j in columns)):
         stored = stored._replace(**{field: getattr(Rows.of(stored.values, stored.periods, stored.priorities), field)})
     schema = kb.schema.put({j: kb.schema.columns[j].retired() for j in columns})
@@ -38,6 +42,7 @@ def retire(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tupl
 
 
 def restore(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
+    kb = woken(period, kb, keys)
     columns = _positions(kb, keys, "restore")
     if active := [kb.schema.names[j] for j in columns if kb.schema.columns[j].kind != "retired"]:
         raise InputError(f"Column {listing(active)} is not retired. To read one that was left out, pass `add`.")
@@ -77,10 +82,11 @@ def _restored(period: Period, kb: KnowledgeBase, j: int) -> KnowledgeBase:
 def rename_column(period: Period, kb: KnowledgeBase, old: ColumnKey, new: str) -> tuple[KnowledgeBase, str]:
     if not kb.schema.named:
         raise InputError("The first table had no column names, so columns go by position and none can be renamed.")
+    kb = woken(period, kb, [old])
     j = kb.schema.position(old)
     if not isinstance(new, str) or not new.strip():
         raise InputError(f"A column's name is text that is not empty, but got {new!r}.")
-    if new in kb.schema.names:
+    if new in kb.schema.names or new in kb.schema.resting:
         raise InputError(f"There is a column {new!r} already. If it is no longer in use, rename that one first.")
     column = kb.schema.columns[j]
     renamed = replace(column, name=new, former_names=(*column.former_names, (column.name, period.number)))
@@ -99,6 +105,7 @@ def _positions(kb: KnowledgeBase, keys: Sequence[ColumnKey], verb: str) -> list[
 
 def take_verbatim(period: Period, kb: KnowledgeBase, columns: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
     """Stored rows whose code was read as missing stay so."""
+    kb = woken(period, kb, columns)
     old = {j: kb.schema.columns[j] for j in map(kb.schema.position, columns)}
     if not old:
         raise InputError("Name at least one column to take verbatim.")

@@ -14,6 +14,7 @@ from everselect.knowledge.schema import ColumnKey
 from everselect.learning.columns.choosing import check_kept, cut_to_budget, reselect, searches
 from everselect.learning.context import Period
 from everselect.learning.first_fit import crippling_settings
+from everselect.learning.waking import woken
 from everselect.wording import abridged, listing
 
 CHANGEABLE = (
@@ -30,7 +31,7 @@ def follow(
     settings = period.settings
     period.context(kb)  # Refuses costs for columns that are not known.
     if "keep" in changed:
-        kb = _keeping(kb, keep)
+        kb = _keeping(woken(period, kb, keep), keep)
     check_kept(period, kb)
     if changed.keys() & {"sample_size", "alarm_rate"}:
         period.report(*crippling_settings(period, kb, changed))
