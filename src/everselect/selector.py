@@ -38,7 +38,6 @@ from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reasons, feature_reasons
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.schema import ColumnKey
-from everselect.learning.closing import labels_now
 from everselect.learning.columns.curve import CurvePoint, curve
 from everselect.learning.columns.order import column_ranks
 from everselect.learning.edits import classes as class_edits
@@ -115,7 +114,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     labels_, unknown_, novelty_ : ndarray of shape (n_rows,)
         Per row of the last batch: its class, whether it was of no class known before, and its novelty score then.
         A period judges rows together, so `unknown_` need not be `novelty_ > 1`. They are not saved.
-        `labels_` follows the edits since, and warns where it cannot.
+        `labels_` follows the edits since, for which the selector holds on to the batch until the next.
     class_ids_ : ndarray of shape (n_rows,)
         `labels_` as the ids that the period gave, which no edit changes; -1 for no class.
     history_ : list of PeriodRecord
@@ -612,7 +611,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def labels_(self) -> Array:
-        return labels_now(self._kb, self._fitted.last_batch)
+        return self._fitted.last_classes()
 
     @property
     def class_ids_(self) -> Array:

@@ -10,7 +10,9 @@ from typing import Any
 from everselect import arguments
 from everselect.arguments import as_list
 from everselect.errors import InputError, RepeatedBatchWarning, warn
+from everselect.geometry.arrays import Array
 from everselect.geometry.compute import threads
+from everselect.io.batches.opening import look_up
 from everselect.io.batches.sources import Batch
 from everselect.knowledge import archive
 from everselect.knowledge.base import KnowledgeBase
@@ -21,6 +23,7 @@ from everselect.learning.closing import RowResults
 from everselect.learning.context import Period
 from everselect.learning.edits.absorb import start
 from everselect.learning.edits.settings import CHANGEABLE, follow
+from everselect.learning.following import HeldBatch, followed
 from everselect.learning.loop import initial_learning, open_learning
 from everselect.learning.reading import Request, first_pass
 from everselect.methods import registry
@@ -45,6 +48,7 @@ class State:
         The selector's arguments that are in force.
     row_results : dict
         By period; of the last two only, since batches may be huge.
+    held : HeldBatch
     transaction_start : int or None
         The step that an open transaction followed.
     seals : dict
@@ -55,6 +59,7 @@ class State:
     method: Method
     given: dict[str, Any]
     row_results: dict[int, RowResults] = field(default_factory=dict)
+    held: HeldBatch = field(default_factory=HeldBatch)
     transaction_start: int | None = None
     seals: dict[str, bytes | None] = field(default_factory=dict)
 
@@ -64,7 +69,8 @@ class State:
         with threads(given["n_jobs"]):
             kb, rows = initial_learning(period, batch, arguments.column_choices(given))
         _warn(period)
-        return cls(log_step(kb, None, "fit", kb.records[0].headline), period.method, arguments.copied(given), {0: rows})
+        kb = log_step(kb, None, "fit", kb.records[0].headline)
+        return cls(kb, period.method, arguments.copied(given), {0: rows}, HeldBatch(batch))
 
     @classmethod
     def from_summary(cls, given: dict[str, Any], summary: Summary) -> State:
@@ -106,14 +112,15 @@ class State:
             if repeat and not repeat.brings_more:
                 warn([RepeatedBatchWarning(repeat.record.period)])
                 rows = results_of_skipped(period, sample, batch, repeat.record)
-                return replace(self, row_results=self.row_results | {period.number - 1: rows})
+                held = HeldBatch(batch, self.kb.step)
+                return replace(self, row_results=self.row_results | {period.number - 1: rows}, held=held)
             if repeat and repeat.can_be_undone(sample):
                 return self.undo(self.kb.step - 1).learn(batch, repeat.carried_on(request))
             outcome = open_learning(period, sample, batch, request, repeat.record if repeat else None)
         _warn(period)
         kb = log_step(outcome.kb, self.kb, "period", outcome.kb.records[-1].headline, joined=self._joins)
         kept = {number: rows for number, rows in self.row_results.items() if number == period.number - 1}
-        return replace(self, kb=kb, row_results=kept | {period.number: outcome.rows})
+        return replace(self, kb=kb, row_results=kept | {period.number: outcome.rows}, held=HeldBatch(batch, kb.step))
 
     def edit(self, edit: Edit, *operands: object, changed: Mapping[str, Any] | None = None) -> State:
         """Run an edit, and with it give the `changed` arguments their new values."""
@@ -145,13 +152,21 @@ class State:
         kb, given, start = undo(self.kb, to), self.given, self.transaction_start
         for step in reversed(self.kb.log[len(kb.log) :]):
             given = given | arguments.as_given(step.earlier_arguments)
-        return replace(self, kb=kb, given=given, transaction_start=None if start is None else min(start, kb.step))
+        held = self.held if len(kb.records) == len(self.kb.records) else HeldBatch(step=kb.step)
+        start = None if start is None else min(start, kb.step)
+        return replace(self, kb=kb, given=given, held=held, transaction_start=start)
 
     @property
     def last_batch(self) -> RowResults:
         if (number := len(self.kb.records) - 1) not in self.row_results:
             raise AttributeError("Per-row results are not saved: a loaded selector has them after its next period.")
         return self.row_results[number]
+
+    def last_classes(self) -> Array:
+        """Return the class of each row of the last batch, after the edits since."""
+        with threads(self.given["n_jobs"]):
+            ids = followed(self.kb, self.last_batch, self.held)
+        return look_up(self.kb.classes.names(self.kb.classes.successors), ids)
 
     @property
     def _joins(self) -> bool:

@@ -2,6 +2,8 @@
 
 import warnings
 from collections import namedtuple
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -147,18 +149,19 @@ def test_a_crippling_setting_is_warned_of(setting, value):
 
 
 @pytest.mark.parametrize("n_rows", [40, 2000])
-def test_labels_of_a_batch_follow_an_edit_or_warn_that_they_cannot(n_rows):
+def test_labels_of_a_batch_follow_an_edit(n_rows):
     centers = CENTERS | {"drip": {"n0": 10, "n2": 8}}
     X, y = planted(known(n_rows, leak=n_rows, drip=n_rows), seed=1, centers=centers)
     selector = ContinualFeatureSelector(sample_size=600).fit(*planted(centers=centers))
     selector.partial_fit(X, np.where(y == "drip", "leak", y)).rename("leak", "wet")
     assert set(selector.labels_[y == "drip"]) == {"wet"}
     selector.split("wet")
-    if n_rows == 40:
-        assert not set(selector.labels_[y == "drip"]) & set(selector.labels_[y == "leak"])
-    else:
-        with pytest.warns(EverselectWarning, match="labels_ is out of date.*Call predict"):
-            assert len(selector.labels_) == len(X)
-        with pytest.warns(EverselectWarning, match="out of date"):
-            assert len(selector.rename("wet", "leak").labels_) == len(X)
-        assert set(selector.undo().undo().labels_[y == "drip"]) == {"wet"}
+    assert pd.crosstab(selector.labels_, y).max().sum() > 0.99 * len(y)
+    assert len(set(selector.labels_[np.isin(y, ["leak", "drip"])])) == 2
+    if n_rows > 40:
+        with pytest.raises(InputError, match=r"out of date.*Call predict"):
+            len(deepcopy(selector).labels_)
+        X.iloc[:] = X.to_numpy()[::-1].copy()
+        with suppress(InputError):  # Unless the selector reads a copy of X, it must notice.
+            assert pd.crosstab(selector.labels_, y).max().sum() > 0.99 * len(y)
+    assert set(selector.undo().labels_[y == "drip"]) == {"wet"}

@@ -231,3 +231,13 @@ def test_labels_from_another_run_of_a_shuffle_are_not_trusted():
         ContinualFeatureSelector().fit(table.drop(columns="y").persist(), table["y"])
     with pytest.raises(InputError, match="may not line up"):
         ContinualFeatureSelector().fit(table.drop(columns="y"), table["y"].compute())
+
+
+def test_labels_follow_a_split_as_they_do_in_memory():
+    X, y = planted({"idle": 400, "busy": 400, "leak": 400})
+    y = np.where(y == "leak", "idle", y)
+    lazy = dd.from_pandas(X.assign(y=y), npartitions=3)
+    here = ContinualFeatureSelector(sample_size=200).fit(X, y).split("idle")
+    there = ContinualFeatureSelector(sample_size=200).fit(lazy.drop(columns="y"), lazy["y"]).split("idle")
+    assert there.labels_.compute().tolist() == here.labels_.tolist()
+    assert np.sum(here.labels_ == "new-1") == 400

@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.errors import warn
 from everselect.geometry.arrays import Array, Integers
 from everselect.io.batches.frames import Frame
 from everselect.io.batches.identify import Identifier
 from everselect.io.batches.labelling import Labeller
-from everselect.io.batches.opening import look_up
 from everselect.io.batches.reading import read_values
 from everselect.io.batches.sources import Batch, Labelled
 from everselect.knowledge.base import KnowledgeBase
@@ -28,8 +26,6 @@ from everselect.learning.reading import Quality
 from everselect.methods.protocol import Verdict
 from everselect.model.predictor import Predictor
 from everselect.wording import counted, listing
-
-_STALE_SHARE = 0.01
 
 
 def label_first_rows(kb: KnowledgeBase, batch: Batch, rows: Rows, by_code: dict[int, int]) -> Labelled:
@@ -100,24 +96,6 @@ class RowResults(NamedTuple):
     unknown: Array
     novelty: Array
     is_skipped: bool = False
-
-
-def labels_now(kb: KnowledgeBase, rows: RowResults) -> Array:
-    """Name the class of each row of the last batch, after the edits since."""
-    ids, last = rows.ids, len(kb.records) - 1
-    if kb.log[-1].kind == "edit" and not rows.is_skipped:  # It may have moved stored rows one by one.
-        own = (kb.sample.periods == last) & (kb.sample.positions >= 0)
-        ids, places = ids.copy(), kb.sample.positions[own]
-        n_unstored = len(ids) - len(places) - np.sum(kb.pool.periods == last)
-        moved = kb.classes.successors[np.asarray(ids[places])] != kb.sample.labels[own]
-        if n_unstored * moved.sum() > _STALE_SHARE * len(ids) * len(places):
-            message = (
-                f"labels_ is out of date: rows have changed class since the period, and {n_unstored:,} of its "
-                f"{len(ids):,} rows are not stored, so they could not follow. Call predict on the batch instead."
-            )
-            warn([message])
-        ids[places] = kb.sample.labels[own]
-    return look_up(kb.classes.names(kb.classes.successors), ids)
 
 
 class Outcome(NamedTuple):
