@@ -65,7 +65,8 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
 @click.argument("new", type=unshielded)
 def rename(selector: ContinualFeatureSelector, old: str, new: str) -> None:
     """Give a class another name."""
-    numbered = not isinstance(selector.unknown_label_, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", new)
+    has_numbers = not isinstance(selector.knowledge_.classes.unknown_name, str)
+    numbered = has_numbers and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", new)
     selector.rename(old, int(new) if numbered else new)
 
 
