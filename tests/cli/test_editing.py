@@ -1,8 +1,11 @@
 import shlex
 from datetime import datetime
 
+import polars as pl
 import pytest
 from cli import plant
+
+from everselect import ContinualFeatureSelector, load
 
 
 @pytest.fixture
@@ -100,3 +103,13 @@ def test_an_edits_advice_is_a_command_that_works(run, ask):
     assert (finding["kind"], renamed["warnings"]) == ("labels", [finding["text"]])
     run(*shlex.split(finding["advice"][0]["command"])[1:])
     assert list(_names(ask("show plant.kb")).values()) == ["idle", "run", "new-2"]
+
+
+def test_a_text_name_among_number_classes_is_predicted_scored_and_taken_back(run, ask):
+    history = plant.rows("idle run", 0)
+    ContinualFeatureSelector().fit(history.drop("state"), [0, 1] * 60).rename(1, "run").save("mixed.kb")
+    week = plant.save(plant.rows("idle run", 1).with_columns(pl.col("state").replace("idle", "0")), "week.csv")
+    assert {"0", "run"} <= ask("predict mixed.kb -o out.csv", week)["counts"].keys()
+    assert ask("score mixed.kb --label state", week)["warnings"] == []
+    run("rename mixed.kb run 1")
+    assert load("mixed.kb").classes_.tolist() == [0, 1]

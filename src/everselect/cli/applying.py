@@ -123,7 +123,7 @@ def _predictions(
     from everselect.knowledge.classes import as_text
 
     classes = selector.knowledge_.classes
-    spelling = {name: as_text(name) for name in [classes.unknown_name, *(item.name for item in classes.items)]}
+    spelling = {classes.answer(name): as_text(name) for name in [classes.unknown_name, *selector.classes_.tolist()]}
     carried = table.originals(ids, typed=typed) if ids else repeat(None)
     questions = [selector.predict, selector.explain][: 1 + reason]
     with naming(table):

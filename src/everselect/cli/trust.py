@@ -145,7 +145,7 @@ def score(
     ):
         result = selector.evaluate(as_batch(rows, move, knowledge, weight=weight, on_cluster=on_cluster))
     known = {*selector.classes_.tolist(), selector.unknown_label_}
-    if strangers := [item.name for item in result.classes if item.name not in known]:
+    if strangers := [item.name for item in result.classes if knowledge.classes.answer(item.name) not in known]:
         warn(f"{rows.name}: these labels are the name of no class, so their rows count as wrong: {listing(strangers)}.")
     if as_json:
         say_json({**asdict(result), "selected": knowledge.selected_names})
