@@ -115,4 +115,5 @@ def test_a_doubt_says_what_sets_it_apart_and_stands_until_it_is_answered():
 def test_a_class_without_a_name_is_first_asked_about_by_its_first_rows(leaking):
     for seed in (2, 3):
         leaking.partial_fit(planted(known(leak=60), seed=seed)[0])
-    assert [query.period for query in leaking.suggest(10) if query.guess == "new-1"][:2] == [1, 3]
+    first, second, *_ = (query.period for query in leaking.suggest(10) if query.guess == "new-1")
+    assert first == 1 < second

@@ -46,7 +46,8 @@ def followed(kb: KnowledgeBase, rows: RowResults, held: HeldBatch) -> Array:
         ids = np.where(ids == UNKNOWN, UNKNOWN, _predicted(kb, held.batch, len(ids)))
     else:
         ids = _after_stored_rows(kb, ids, held.batch)
-    return rows.ids * 0 + ids if is_lazy(rows.ids) else ids
+    like_before: Array = rows.ids * 0 + ids if is_lazy(rows.ids) else ids
+    return like_before
 
 
 def _after_stored_rows(kb: KnowledgeBase, ids: Integers, batch: Batch | None) -> Integers:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Array, Floats, Integers, Mask
 from everselect.geometry.nearest import nearest
 from everselect.io.batches.frames import Frame
 from everselect.io.batches.reading import NO_LABEL, Labels, read_labels, read_values
@@ -64,7 +64,7 @@ def find_rows(period: Period, kb: KnowledgeBase, source: Mapping[Any, Any] | She
         source = Sheet([[key] for key in source], list(source.values()))
     given = _read_sheet(period, kb, source) if isinstance(source, Sheet) else _read_batch(period, kb, source)
     (codes, names), keys = given.labels, given.keys
-    index, ids = row_index(kb), kb.stored.ids
+    index, ids = row_index(kb), np.append(kb.sample.ids, kb.pool.ids)
     places = np.array([_place(index, ids, own) for own in keys], np.int64)
     named = np.flatnonzero((places != _NOT_FOUND) & (codes != NO_LABEL))
     _check_values(kb, [keys[row][0] for row in named], places[named], given.rows.values[named])
@@ -80,8 +80,8 @@ def find_rows(period: Period, kb: KnowledgeBase, source: Mapping[Any, Any] | She
             rest = rest[rank_in_group(codes[rest], np.random.default_rng(kb.seed).random(len(rest))) < size]
         read = sorted(set(kb.schema.read) - set(given.lacking))
         extended = replace(kb, schema=kb.schema.extended(given.rows.values[rest], given.texts, read))
-        places, rows, is_stored = _equal_rows(extended, given.rows.take(rest), given.lacking)
-        answers = {int(place): names[codes[row]] for place, row in zip(places, rest[rows], strict=True)} | answers
+        equal, rows, is_stored = _equal_rows(extended, given.rows.take(rest), given.lacking)
+        answers = {int(place): names[codes[row]] for place, row in zip(equal, rest[rows], strict=True)} | answers
         rest = rest[~is_stored]
         if not given.lacking:
             rest = rest[np.unique(extended.schema.encode(given.rows.values[rest]), axis=0, return_index=True)[1]]
@@ -119,7 +119,7 @@ def _read_batch(period: Period, kb: KnowledgeBase, batch: Batch) -> _Given:
     return _Given(keys, Labels(summary.label_codes, summary.names), rows, summary.texts, lacking)
 
 
-def _place(index: dict[str, int], ids: Sequence[str | None], keys: list[str]) -> int:
+def _place(index: dict[str, int], ids: Array, keys: list[str]) -> int:
     found = [place for key in keys if (place := find_row(index, key)) is not None]
     if len(found) > 1 and ids[found[0]] and ids[found[0]] != ids[found[1]]:
         raise InputError(f"The row {keys[0]!r} has the id {keys[1]!r} here, but {ids[found[0]]!r} as it was stored.")
@@ -136,8 +136,8 @@ def _equal_rows(kb: KnowledgeBase, rows: Rows, lacking: list[int]) -> tuple[Inte
     found, distances = np.zeros(stored.n_rows, np.int64), np.full(stored.n_rows, np.inf)
     for blank in {row.tobytes(): row for row in stored.unmeasured if row[lacking].all()}.values():
         which = (stored.unmeasured == blank).all(axis=1)
-        points = (kb.schema.encode(np.where(blank, np.nan, values)) for values in (stored.values[which], rows.values))
-        found[which], distances[which] = nearest(*points)
+        pair = (kb.schema.encode(np.where(blank, np.nan, values)) for values in (stored.values[which], rows.values))
+        found[which], distances[which] = nearest(*pair)
     same = (distances <= _SAME) & ~(stored.ids.astype(bool) & rows.ids[found].astype(bool)) & ~stored.drawn
     latest = np.zeros(rows.n_rows, np.int64)
     np.maximum.at(latest, found[same], stored.periods[same])

@@ -58,7 +58,7 @@ def named_rows(points: Floats, rows: Rows, told: Integers, home: Mask, born: int
 
 def _voting(points: Floats, ids: Integers, told: Integers, home: Mask) -> Mask:
     """Mark the labelled rows of the home, except slips, and strays from the class that their label names."""
-    voting = home & (told != UNKNOWN)
+    voting: Mask = home & (told != UNKNOWN)
     n_labelled = voting.sum()
     for id in np.unique(told[voting]):
         here, theirs = home & (told == id), (ids == id) & ~home

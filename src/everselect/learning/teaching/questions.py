@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
-from everselect.geometry.nearest import nearest, neighbors
+from everselect.geometry.nearest import nearest
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name
 from everselect.knowledge.reasons import Cell
@@ -27,12 +27,12 @@ from everselect.wording import sureness
 _MOST_CANDIDATES = 300  # Of a class.
 _TREES_PER_FOLD = 8
 _MOST_REPEATS = 10  # Further answers on a class do not make its other rows matter less.
-# How much a row needs a label, where 1 is the need of one with no labelled row near it, and factors that lessen it.
+# How much a row needs a label, where 1 is the need in a class with no labelled row, and factors that lessen it.
 _ANY_ROW, _MIXED, _PENDING, _UNNAMED = 0.02, 0.3, 0.5, 1.5
 _MOST_NOVEL = 4  # Times the usual distance of a pending row from the classes.
+_CONTESTED = 0.3  # The share of the other classes from which the reason names one.
 _TOLD = 0.2  # An answer has spread to the row.
 _FADING = 0.3  # Per period, for three.
-_RUN_SHARE = 0.2  # Of a batch.
 
 
 @dataclass(frozen=True)
@@ -94,24 +94,16 @@ def suggest(kb: KnowledgeBase, n: int) -> list[Query]:
 
 
 class _Needs:
-    """How likely each row's class is to be wrong: it is far from labelled rows, or the classifier contests it."""
+    """How likely each row's class is to be wrong: nobody has labelled that class, or the classifier contests it."""
 
     def __init__(self, kb: KnowledgeBase, space: Space) -> None:
         self._kb, self._space = kb, space
-        self._points = points = space.weighted(space.weights)
+        self._points = space.weighted(space.weights)
         labels, rows = space.labels, space.rows
-        self._times = rows.periods + rows.positions / np.array([record.n_rows for record in kb.records])[rows.periods]
         self._is_first = np.zeros(len(labels), bool)
         for item in (item for item in kb.classes.items if not item.named):
             own = space.members[item.id]
             self._is_first[own] = first_rows(rows.periods[own], item.period)
-        self._remote = np.ones(len(labels))
-        for id in np.unique(labels[space.given]):
-            # The distance to the class's labelled rows, against that to its other rows.
-            others, vouching = (labels == id) & ~space.given, (labels == id) & space.given
-            to_peers = neighbors(points[others], points[labels == id], 6)[1][:, -1]
-            to_given = nearest(points[others], points[vouching])[1]
-            self._remote[others] = 1 - np.minimum(1, (to_peers + 1e-9) / (to_given + 1e-9))
         shares, ids = _held_out_shares(kb), np.unique(kb.sample.labels)
         own_cells = np.arange(len(labels)), np.where(labels < 0, shares.argmax(axis=1), np.searchsorted(ids, labels))
         self._guesses, self._contested = ids[own_cells[1]], 1 - shares[own_cells]
@@ -141,7 +133,7 @@ class _Needs:
         asked about by one of its first rows.
         """
         space, rows, last = self._space, self._space.rows, len(self._kb.records) - 1
-        need = _ANY_ROW + np.maximum(self._remote[own], self._contested[own] / 2)
+        need = _ANY_ROW + (self._contested[own] / 2 if space.given[space.labels == id].any() else np.ones(len(own)))
         if id == UNKNOWN:  # Most are the tails of classes. All columns count, since one may part no classes yet.
             gaps = nearest(space.points[own], space.points[space.labels != UNKNOWN])[1] + 1e-9
             need = _PENDING * np.minimum(gaps / np.median(gaps), _MOST_NOVEL) ** 2
@@ -171,9 +163,6 @@ class _Needs:
         """Return how little each of `these`, which start with `own`, says about each of `own`: from 0 to 1."""
         points = self._space.points if self._space.labels[own[0]] == UNKNOWN else self._points
         distances = cdist(points[these], points[own])
-        if len(self._space.sequence):  # Rows that are far apart in time are of different runs, however alike they look.
-            gaps = np.abs(self._times[these, None] - self._times[own])
-            distances += distances[: len(own)].mean() / 2 * np.minimum(gaps / _RUN_SHARE, 1)
         return np.asarray(np.minimum(distances / max(1.5 * distances[: len(own)].mean(), 1e-9), 1))
 
     def guess(self, place: int) -> Name:
@@ -208,10 +197,8 @@ class _Needs:
             return f"{name!r} has no name yet, and this row is typical of a part of it."
         if not space.given[space.members[id]].any():
             return f"Nobody has labelled a row of {name!r} yet, and this one is typical of a part of it."
-        if self._contested[place] > max(self._remote[place], 0.3):
+        if self._contested[place] > _CONTESTED:
             return f"It is taken for {name!r}, but the classifier finds it like {self.runner_up(place)!r} too."
-        if self._remote[place] > 0.3:
-            return f"{name!r} may have drifted: this row and those like it are far from its labelled rows."
         return f"A spot check of {name!r}: this row is typical of those that nobody has labelled."
 
 

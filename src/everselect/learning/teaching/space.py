@@ -12,12 +12,10 @@ from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.doubts import open_doubts
 from everselect.knowledge.rows import Rows, Source
 from everselect.learning.teaching.valleys import Cuts, cuts
-from everselect.methods.adaptive.space.runs import come_in_runs
 from everselect.model.impute import completed
 
 _LEAST_WEIGHT = 0.2  # An axis that parts no classes yet may part the next ones.
 _LEAST_SPREAD = 0.1  # Of an axis's spread over all classes.
-_WIDEST = 0.4  # The spread to which wider directions are shortened.
 _ENOUGH_ROWS, _MOST_AXES = 400, 128
 _STRAY_GAPS = 0.1
 _FIRST_DOUBT = 1 << 30  # Above the id of any class.
@@ -90,26 +88,9 @@ class Space:
         return np.asarray(weights)
 
     def weighted(self, weights: Floats) -> Floats:
-        """Return the points on the heaviest axes, shortened in directions in which a labelled class varies anyway."""
+        """Return the points with these weights, on the heaviest axes."""
         axes = np.sort(np.argsort(-weights, kind="stable")[:_MOST_AXES])
-        points = self.points[:, axes] * np.maximum(weights[axes], _LEAST_WEIGHT)
-        rows = np.flatnonzero(self.given & (self.labels != UNKNOWN))
-        if not len(rows := rows[:: 1 + len(rows) // _ENOUGH_ROWS]):
-            return points
-        classes = np.unique(self.labels[rows], return_inverse=True)[1]
-        means = np.array([points[rows[classes == k]].mean(axis=0) for k in range(classes.max() + 1)])
-        _, lengths, directions = np.linalg.svd(points[rows] - means[classes], full_matrices=False)
-        shortening = 1 - _WIDEST / np.maximum(lengths / np.sqrt(len(rows)), _WIDEST)
-        return np.asarray(points - (points @ directions.T * shortening) @ directions)
-
-    @cached_property
-    def sequence(self) -> Integers:
-        """The rows as they were recorded, a group's together, if they come in runs. Otherwise none."""
-        rows = self.rows
-        order = np.lexsort((rows.positions, np.nan_to_num(rows.groups), rows.periods))
-        order = order[rows.positions[order] >= 0]
-        points = self.points[:, :: 1 + len(self.source) // (2 * _MOST_AXES)][order].astype(np.float64)
-        return order if come_in_runs(points, self.labels[order] + 1, rows.periods[order]) else order[:0]
+        return np.asarray(self.points[:, axes] * np.maximum(weights[axes], _LEAST_WEIGHT))
 
 
 def _without_usual_gaps(kb: KnowledgeBase, rows: Rows, labels: Integers) -> Rows:
@@ -127,7 +108,7 @@ def _without_usual_gaps(kb: KnowledgeBase, rows: Rows, labels: Integers) -> Rows
 
 def _without_long_tails(points: Floats, numeric: Mask) -> Floats:
     """Keep the middle of each number axis as it is, and make it logarithmic far outside."""
-    low, middle, high = np.quantile(points[:: 1 + len(points) // 1000], [0.1, 0.5, 0.9], axis=0)
+    low, middle, high = np.quantile(points[:: 1 + len(points) // _ENOUGH_ROWS], [0.1, 0.5, 0.9], axis=0)
     widths = np.where(high > low, high - low, 0.01)
     scaled = ((points - middle * numeric) / np.where(numeric, 2 * widths, 1)).astype(np.float32)
-    return np.arcsinh(scaled, out=scaled, where=numeric)
+    return np.asarray(np.arcsinh(scaled, out=scaled, where=numeric))

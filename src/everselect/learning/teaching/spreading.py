@@ -19,8 +19,6 @@ from everselect.learning.teaching.naming import first_rows, named_rows
 from everselect.learning.teaching.space import Space
 
 _NEIGHBORS = 10
-_FOLLOWERS = 3
-_NEARER_IN_TIME = 1.5
 _LEAST_SCALE = 0.5
 _ANSWER_WEIGHT = 10.0  # An answer stands for many rows, where the history has a label on each.
 _LEAST_SHARE = 0.1  # Of a row's walks that must end at today's answers, for those to decide its label.
@@ -103,7 +101,7 @@ def spread(space: Space, classes: Classes, places: Integers, answers: Integers) 
         return labels, guessed
 
     is_answer = fresh != UNKNOWN
-    links = (_links(space, points) @ diags_array(np.where(is_answer, _ANSWER_WEIGHT, 1.0))).tocsr()[free]
+    links = (_links(points) @ diags_array(np.where(is_answer, _ANSWER_WEIGHT, 1.0))).tocsr()[free]
     inertia = np.select([guessed, labels == UNKNOWN], [_INERTIA_GUESSED, _INERTIA_PENDING], _INERTIA)[free]
     system = diags_array(links.sum(axis=1) + inertia) - links[:, free]
     scales = 1 / np.sqrt(system.diagonal())
@@ -122,19 +120,11 @@ def spread(space: Space, classes: Classes, places: Integers, answers: Integers) 
     return labels, np.isin(np.arange(len(labels)), free[reached | guessed[free]])
 
 
-def _links(space: Space, points: Floats) -> csr_array:
-    """Link each row to its nearest ones and, in runs, to the next ones. A stray row hangs by a thread."""
-    n = len(points)
+def _links(points: Floats) -> csr_array:
+    """Link each row to its nearest ones. The link of a stray row is weak."""
     found, distances = neighbors(points, points, _NEIGHBORS + 1)
     scales = np.maximum(distances[:, -1], _LEAST_SCALE)
-    starts, ends, lengths = [np.repeat(np.arange(n), found.shape[1])], [found.ravel()], [distances.ravel()]
-    for lag in range(1, _FOLLOWERS + 1):
-        first, second = space.sequence[:-lag], space.sequence[lag:]
-        together = space.rows.periods[first] == space.rows.periods[second]
-        starts.append(first[together])
-        ends.append(second[together])
-        lengths.append(np.linalg.norm(points[starts[-1]] - points[ends[-1]], axis=1) / _NEARER_IN_TIME)
-    start, end, length = np.concatenate(starts), np.concatenate(ends), np.concatenate(lengths)
-    strengths = np.exp(-((length / np.minimum(scales[start], scales[end])) ** 2)) * (start != end)
-    links = csr_array((strengths, (start, end)), (n, n))
+    start, end = np.repeat(np.arange(len(points)), found.shape[1]), found.ravel()
+    strengths = np.exp(-((distances.ravel() / np.minimum(scales[start], scales[end])) ** 2)) * (start != end)
+    links = csr_array((strengths, (start, end)), (len(points), len(points)))
     return links + links.T
