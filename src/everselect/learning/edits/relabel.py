@@ -28,6 +28,8 @@ def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> Kn
     sample = sample.take(bound_sample(sample, period.settings.sample_size))
     classes = kb.classes.transfer(before, rows.labels, counts)
     kb = with_settled(replace(kb, classes=classes, sample=sample, pool=rows.take(rows.labels == UNKNOWN)), settled)
+    if not moved.any() and np.isin(kb.cover.balls.labels, sample.labels).all():  # Nor have classes merged.
+        return kb
     members = period.members(kb)
     n_now, n_new = (np.bincount(ids + 1, minlength=n_ids + 1)[1:] for ids in (rows.labels, rows.labels[moved]))
     if grown := np.flatnonzero(n_new > np.minimum(_MARKED_GROWTH * n_now, _MANY_ROWS)).tolist():
