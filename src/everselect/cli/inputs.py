@@ -13,6 +13,7 @@ from everselect.cli.console import warn
 from everselect.cli.prices import with_costs
 from everselect.errors import InputError
 from everselect.io.tables import ReadOptions, Table, open_table
+from everselect.io.tables.keeping import parsed_once
 from everselect.knowledge.findings import lack_of
 from everselect.wording import listing
 
@@ -169,9 +170,11 @@ def as_batch(
         part = as_frame(Annotated(table.annotated.cells, table.header)), *notes
         return Chunks(lambda: [part], table.name)
 
+    chunks = parsed_once(table.chunks) if table.is_delimited else table.chunks
+
     def read() -> Iterator[tuple[Frame, pl.Series | None, pl.Series | None]]:
         labelled = False
-        for chunk in tracked(table.chunks(), table, move, "Reading"):
+        for chunk in tracked(chunks(), table, move, "Reading"):
             rows, labels, weights = parted(chunk)
             labelled |= labels is not None and labels.null_count() < len(labels)
             yield as_frame(rows, typed=True), labels, weights
