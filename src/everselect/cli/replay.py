@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from everselect.io.tables import ReadOptions
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_DEMO = "Which pixels tell handwritten digits apart?"
+_DEMO_BUDGET = 10
+_DEMO = f"Which {_DEMO_BUDGET} of 64 pixels tell handwritten digits apart, as new digits arrive?"
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -139,9 +140,12 @@ def demo(output: Path) -> None:
     import polars as pl
     from sklearn.datasets import load_digits
 
+    from everselect.selector import ContinualFeatureSelector
+
     digits = load_digits()
     pixels = pl.from_numpy(digits.data, digits.feature_names, orient="row")
-    result = _run(pixels, [_DIGITS[digit] for digit in digits.target], initial=0.3, periods=7)
+    selector = ContinualFeatureSelector(max_features=_DEMO_BUDGET, tolerance=0)
+    result = _run(pixels, [_DIGITS[digit] for digit in digits.target], selector, initial=0.3, periods=7)
     _print(result)
     result.write_report(output, title=_DEMO)
     announce_report(output, rows=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Class, Name
-from everselect.knowledge.records import Drift, Move, PeriodRecord
+from everselect.knowledge.records import Drift, Move, PeriodRecord, Step
 from everselect.wording import counted
 
 
@@ -46,11 +46,17 @@ def outcome(kb: KnowledgeBase, record: PeriodRecord) -> str:
     """Say what a period brought at the time, although edits may have taken classes away since."""
     gone = _gone(kb, record)
     n_classes, n_columns = len(kb.records[record.period].new_classes), len(record.added_features)
-    if not (n_classes or n_columns):
-        return "brought no new class and added no column"
     classes = counted(n_classes, "new class") if n_classes else "no new class"
     since = f" ({fates(kb, record)})" if gone else ""
-    return f"brought {classes}{since} and added {counted(n_columns, 'column') if n_columns else 'no column'}"
+    columns = counted(n_columns, "column") if n_columns else "no column"
+    if record.dropped_features:
+        return f"brought {classes}{since} and swapped in {columns} for {len(record.dropped_features):,}"
+    return f"brought {classes}{since} and added {columns}"
+
+
+def doer(kb: KnowledgeBase, step: Step) -> Step | PeriodRecord:
+    """Return what holds a step's findings and its added and dropped columns."""
+    return step if step.kind == "edit" else kb.records[step.period]
 
 
 def fates(kb: KnowledgeBase, record: PeriodRecord) -> str:
@@ -67,11 +73,7 @@ def brought(kb: KnowledgeBase, *records: PeriodRecord) -> list[Name]:
 
 def origins(kb: KnowledgeBase) -> dict[str, str]:
     """Say of each selected column which step added it."""
-    steps = {
-        kb.schema.current_name(name, step.period): step
-        for step in kb.log
-        for name in (step.added_features if step.kind == "edit" else kb.records[step.period].added_features)
-    }
+    steps = {kb.schema.current_name(n, step.period): step for step in kb.log for n in doer(kb, step).added_features}
     told = {}
     for feature in kb.features:
         step = steps.get(name := kb.schema.names[feature.column])

@@ -1,4 +1,4 @@
-"""What waits for a person: the warnings that stand, and the classes that moved."""
+"""What waits for a person: warnings, doubts, swaps and the classes that moved."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from everselect.wording import named
 
 
 class Notice(NamedTuple):
-    """A warning, a doubt or a class that moved. A `recent` one came with the last update or since.
+    """A warning, a doubt, a swap or a class that moved. A `recent` one came with the last update or since.
 
     `doubt` is a doubt's number, and else 0.
     """
@@ -28,16 +28,16 @@ class Notice(NamedTuple):
 
 
 def notices(reader: Reader) -> list[Notice]:
-    """Return the warnings that stand, the latest first and each once, then the open doubts and recent moves."""
+    """Return the warnings that stand, the latest first and each once; then open doubts, recent swaps and moves."""
     kb, alike = reader.kb, dict[object, list[tuple[Step, Finding]]]()
     for step, finding in reversed(kb.open_findings):
         key = (finding.kind, *finding.columns, *(item.action for item in finding.advice))
         alike.setdefault(key if finding.columns and finding.advice else finding.message, []).append((step, finding))
     updates = [step for step in kb.log if step.kind != "edit"]
     doubts = [[(updates[doubt.period], doubt.finding)] for doubt in open_doubts(kb)]
-    recent = (step for step in reversed(updates) if step.step >= kb.last_update)
-    moves = [[(step, finding)] for step in recent for finding in kb.findings_of(step) if finding.kind == "drift"]
-    return [_notice(reader, group) for group in (*alike.values(), *doubts, *moves)]
+    recent = kb.log[kb.last_update :][::-1]
+    news = [[(step, f)] for step in recent for f in kb.findings_of(step) if f.kind in ("swap", "drift")]
+    return [_notice(reader, group) for group in (*alike.values(), *doubts, *news)]
 
 
 def _notice(reader: Reader, group: list[tuple[Step, Finding]]) -> Notice:

@@ -108,6 +108,7 @@ def _render(template: str, reader: Reader, **more: Any) -> str:
             outcome=partial(changes.outcome, kb),
             brought=partial(changes.brought, kb),
             effects=partial(effects, kb),
+            doer=partial(changes.doer, kb),
             origins=changes.origins(kb),
             fates=partial(changes.fates, kb),
             features=sorted(feature_reasons(kb), key=lambda reason: -reason.period),

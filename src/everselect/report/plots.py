@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from everselect.knowledge.classes import Name
 from everselect.report.ballmap import draw_map
 from everselect.report.canvas import BLUE, HUES, INK, ORANGE, name_lines, period_axes, share_axis
-from everselect.report.changes import courses
+from everselect.report.changes import courses, doer
 from everselect.report.projection import project_balls
 from everselect.report.reader import Fitted, Learned
 from everselect.report.text import fitted
@@ -60,7 +60,7 @@ def plot_class_count(selector: Learned, ax: Axes | None = None) -> Axes:
 
 
 def plot_subset_size(selector: Learned, ax: Axes | None = None) -> Axes:
-    """Plot the number of selected columns after each period.
+    """Plot the number of selected columns after each period and its edits. Diamonds mark swaps.
 
     Parameters
     ----------
@@ -70,7 +70,13 @@ def plot_subset_size(selector: Learned, ax: Axes | None = None) -> Axes:
         By default, those of a new pyplot figure.
     """
     kb = selector.knowledge_
-    return _staircase(ax, f"Selected columns, of {kb.schema.n_candidates:,}", [r.n_selected for r in kb.history])
+    counts = [record.n_selected for record in kb.records]
+    for step in kb.log:  # Only an edit has these itself.
+        counts[step.period] += len(step.added_features) - len(step.dropped_features)
+    swaps = [step.period for step in kb.log if any(finding.kind == "swap" for finding in doer(kb, step).findings)]
+    ax = _staircase(ax, f"Selected columns, of {kb.schema.n_candidates:,}" + "  (◆ swap)" * bool(swaps), counts)
+    ax.plot(swaps, [counts[period] for period in swaps], "D", color=ORANGE, markersize=5)
+    return ax
 
 
 def plot_class_size(selector: Learned, name: Name, ax: Axes | None = None) -> Axes:

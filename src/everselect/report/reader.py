@@ -20,7 +20,7 @@ from everselect.wording import counted, listing, percent, sureness
 _TOPICS = {
     "new_class": "A new class",
     "doubt": "A group may be a new class",
-    "new_feature": "The selection changed",
+    "swap": "Columns were swapped",
     "drift": "A class has moved",
     "sensor": "A sensor may be broken",
     "schema": "On the table's columns or values",

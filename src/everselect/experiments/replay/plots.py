@@ -26,11 +26,13 @@ _SUBSETS = {
 
 
 def draw_subsets(periods: Sequence[ReplayPeriod], ax: Axes | None) -> Axes:
-    ax = period_axes(ax, "Mean recall by choice of columns", len(periods) - 1)
+    swaps = [period.period for period in periods if period.dropped_features]
+    ax = period_axes(ax, "Mean recall by choice of columns" + "  (◆ swap)" * bool(swaps), len(periods) - 1)
     for name, (label, style, color) in _SUBSETS.items():
         recalls = [getattr(period.accuracy, name, np.nan) for period in periods]
         width, size, layer = (2, 9, 3) if name == "selected" else (1.2, 4, 2)
         ax.plot(recalls, f".{style}", color=color, label=label, linewidth=width, markersize=size, zorder=layer)
+    ax.scatter(swaps, np.take(ax.lines[0].get_ydata(), swaps), 40, ORANGE, marker="D", zorder=3)
     return _finished(ax)
 
 

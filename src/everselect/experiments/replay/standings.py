@@ -115,6 +115,8 @@ class Standings:
             f"{kept} With them, the mean recall of extra trees is {to_all:+z.1f} points against all columns, "
             f"{to_forest:+z.1f} against as many of a forest's top columns, and {to_random:+z.1f} against random ones."
         )
+        if to_first := mean["vs_frozen"]:
+            yield f"Against the columns that it chose in period 0, it is {to_first:+z.1f} points."
         if round(to_random, 1) < _AS_WELL:
             yield f"Random columns do {_as_well(to_random)} here: there is little reason to prefer the selected ones."
         if round(to_forest, 1) < _AS_WELL:
