@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import date, timedelta
 from unittest.mock import patch
 
@@ -247,12 +248,11 @@ def test_the_command_prints_tables_and_writes_json_and_a_report(tmp_path, monkey
         assert (refused.exit_code, cause in refused.stderr) == (1, True)
 
 
-def test_the_demo_beats_its_frozen_subset_and_says_where_its_report_is(tmp_path, monkeypatch):
+def test_the_demo_swaps_columns_beats_its_frozen_subset_and_says_where_its_report_is(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     printed = CliRunner().invoke(main, ["demo"])
     assert printed.exit_code == 0, printed.output
     assert printed.stdout.endswith(f"{tmp_path / 'everselect-demo.html'}\n")
-    assert "Trial run" in (tmp_path / "everselect-demo.html").read_text(encoding="utf-8")
-    last = next(line.split() for line in printed.stdout.splitlines() if line.split()[:1] == ["7"])
-    selected, _, _, random, frozen = (float(cell.rstrip("%")) for cell in last[1:6])
-    assert selected > max(frozen, random)
+    page = (tmp_path / "everselect-demo.html").read_text(encoding="utf-8")
+    assert "It ends with 10 of 64 columns. It swapped columns in" in page and "7 hidden classes to find" in page
+    assert float(re.search(r"in period 0, it is (\S+) points", printed.stdout)[1]) > 0

@@ -27,7 +27,7 @@ from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.kinds import FindingKind
 from everselect.knowledge.reasons import ClassReason
 from everselect.learning.columns.curve import CurvePoint
-from everselect.report import plot_drift, write_report
+from everselect.report import plot_drift, plot_subset_size, write_report
 from everselect.report.questions import questions
 from everselect.report.reader import Reader
 from everselect.report.text import prose
@@ -158,7 +158,7 @@ def test_what_labels_did_is_not_laid_to_the_period_before_them(tmp_path):
     )
     assert "n0 step 2, labelling" in page["columns"]
     assert "period 1" not in page["columns"]
-    assert re.search("labelling 60 rows .* Added to the selection: .*'n0'", page["log"])
+    assert re.search("labelling 60 rows .* Added to the selection: .*n0", page["log"])
 
 
 def test_each_step_s_undo_goes_back_to_just_before_it_whenever_it_is_pasted(make_plant, tmp_path):
@@ -332,6 +332,24 @@ def test_a_doubt_links_to_its_card_until_a_label_settles_it(tmp_path):
     assert value > usual_top + 4
     selector.label({re.search(r"p1r\d+-\w+", card)[0]: "leak"})
     assert "may be new" not in written(selector, tmp_path)
+
+
+@pytest.mark.parametrize("by_labels", [False, True])
+def test_a_swap_shows_what_came_and_what_went(tmp_path, by_labels):
+    selector = ContinualFeatureSelector(max_features=2, tolerance=0).fit(*planted({"idle": 100, "busy": 100}, noise=9))
+    (went,) = set(selector.get_feature_names_out()) - {"a"}
+    batch = planted({"idle": 40, "hot": 80}, seed=1, noise=9)
+    selector.label(*batch) if by_labels else selector.partial_fit(batch[0])
+    assert went != "b" and list(selector.get_feature_names_out()) == ["a", "b"]
+    for rows in (False, True):
+        page = sections(selector, tmp_path, rows=rows)
+        assert "1 swap of columns" in page["decide"] and "2 of 11 columns" in page["head"]
+        assert f"Dropped from the selection: {went} Added to the selection: b" in page["log"]
+    assert f"Swapped in 'b' for '{went}'" in page["decide"]
+    if not by_labels:
+        assert re.search(f"swapped in 1 column for 1.*Columns added 1 b Columns dropped 1 {went}", page["last"])
+    sizes, swaps = plot_subset_size(selector, Figure().subplots()).lines
+    assert set(sizes.get_ydata()) == {2} and list(swaps.get_xdata()) == [0 if by_labels else 1]
 
 
 def test_the_same_selector_gives_the_same_page(plant, tmp_path):
