@@ -2,6 +2,7 @@
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.metrics import balanced_accuracy_score
 
 from benchmarks.quality.streams import judge_stream
 from benchmarks.rival import encoded
@@ -24,14 +25,14 @@ def judge_costs(make, stream):
 
 
 def judge_curve(selector, X, y, known):
-    """Fit on the `known` rows. Return the estimate less the accuracy of extra trees on the others, in points."""
+    """Fit on the `known` rows. Return the estimate less the mean recall of extra trees on the others, in points."""
     asked = ~known & np.isin(y, np.unique(y[known]))
     points, (encoding, source) = selector.fit(X[known], y[known]).curve(max(_POINTS)), encoded(X)
     gaps = []
     for n, point in enumerate(points, 1):
         view = encoding[:, np.isin(source, X.columns.get_indexer([p.column for p in points[:n]]))]
         trees = ExtraTreesClassifier(_N_TREES, random_state=0).fit(view[known], y[known])
-        gaps.append(100 * (point.accuracy - trees.score(view[asked], y[asked])))
+        gaps.append(100 * (point.recall - balanced_accuracy_score(y[asked], trees.predict(view[asked]))))
     return {f"at {n}": gaps[min(n, len(gaps)) - 1] for n in _POINTS} | {"mean size": np.abs(gaps).mean()}
 
 
