@@ -90,6 +90,7 @@ def test_the_curve_is_near_the_accuracy_on_other_rows():
 
 
 @pytest.mark.parametrize("by_group", [False, True])
+@pytest.mark.filterwarnings("ignore:The selected columns are a guess")
 def test_the_curve_is_not_fooled_by_near_copies_within_runs(by_group):
     rng, runs = np.random.default_rng(0), np.repeat(np.arange(40), 20)
     X = pd.DataFrame(rng.normal(size=(40, 4))[runs] + rng.normal(scale=0.01, size=(800, 4))).add_prefix("x")

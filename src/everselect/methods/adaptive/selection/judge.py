@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from everselect.methods.adaptive.selection.sample import Sample, Unit
 from everselect.methods.adaptive.selection.voting import Vote
 
 _ROWS, _ROWS_PER_CLASS, _MOST_ROWS = 600, 20, 1600
-_CONCAVITY = np.float32(0.75)  # Below 1, lifting a hopeless class counts for more than perfecting a good one.
 
 
 @dataclass(frozen=True)
@@ -52,17 +51,18 @@ class Judge:
     def plus(self, units: Iterable[Unit]) -> Judge:
         units = tuple(units)
         axes = np.concatenate([self.rows[:0], *self._axes(units)])
-        normal = reduce(Normal.plus, axes.tolist(), self.normal)
-        return replace(self, normal=normal, vote=self.vote.plus(axes), units=self.units + units)
+        if not len(axes):
+            return replace(self, units=self.units + units)
+        return replace(self, normal=self.normal.plus(axes), vote=self.vote.plus(axes), units=self.units + units)
 
-    @property
+    @cached_property
     def labels(self) -> Integers:
         return np.asarray(self.sample.labels[self.rows])
 
     @cached_property
     def credits(self) -> Floats:
         own = np.arange(len(self.rows)), self.labels
-        return np.asarray(sum(part[own] ** _CONCAVITY / 2 for part in self._probabilities))
+        return np.asarray(sum(_credit(part[own]) for part in self._probabilities))
 
     @cached_property
     def confusions(self) -> Floats:
@@ -79,16 +79,16 @@ class Judge:
 
     def normal_credits_with(self, units: Sequence[Unit]) -> Floats:
         """Return a line per unit, with the first model's half of the credits if it were added. This is quick."""
-        return self.normal.chances_with(self._axes(units), len(self.units) + 1) ** _CONCAVITY / 2
+        return _credit(self.normal.chances_with(self._axes(units), len(self.units) + 1))
 
     def vote_credits_with(self, units: Sequence[Unit]) -> Floats:
-        return self.vote.chances(self._axes(units), 1, len(self.units) + 1) ** _CONCAVITY / 2
+        return _credit(self.vote.chances(self._axes(units), 1, len(self.units) + 1))
 
     def credits_without(self, units: Sequence[Unit]) -> Floats:
         """Return a line per unit, with about the credits if it were removed."""
         trials, n_left = self._axes(units), len(self.units) - 1
         parts = self.normal.chances_without(trials, n_left), self.vote.chances(trials, -1, n_left)
-        return np.asarray(sum(part**_CONCAVITY / 2 for part in parts))
+        return np.asarray(sum(map(_credit, parts)))
 
     def gain(self, credits: Floats) -> tuple[float, float]:
         """Return by how much these credits exceed the present ones in the mean, and the standard error of that."""
@@ -103,3 +103,8 @@ class Judge:
 
     def _axes(self, units: Sequence[Unit]) -> list[Integers]:
         return [self.sample.axes[unit] for unit in units]
+
+
+def _credit(chances: Floats) -> Floats:
+    """Half of the chances to the power 3/4, so that lifting a hopeless class counts for more than perfecting one."""
+    return np.asarray(np.sqrt(chances * np.sqrt(chances)) / 2)

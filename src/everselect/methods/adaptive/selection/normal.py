@@ -7,10 +7,8 @@ likely each class is with any one axis more, so all candidates can be tried at e
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import map_blocks
@@ -28,31 +26,42 @@ class _Moments:
     """Means and covariances, by fold and class, of the rows outside that fold."""
 
     def __init__(self, sample: Sample) -> None:
-        self._scores, self._n_classes = sample.scores, len(sample.ids)
-        self._cells, self._weights = sample.folds * self._n_classes + sample.labels, sample.weights.astype(np.float32)
-        self._sizes = np.maximum(self._sums(self._weights, np.ones((len(self._cells), 1), np.float32)), 1e-6)
-        self._freedom = np.maximum(self._sizes - 1, 1e-6)
-        self.means = self._sums(self._weights, self._scores) / self._sizes
-        self.variances = self._shrunk(self._sums(self._weights, self._scores**2), self.means**2) + _LEAST_VARIANCE
-        self.covariances = cache(self._covariances)
+        cells = sample.folds * len(sample.ids) + sample.labels
+        order = np.argsort(cells, kind="stable")
+        roots = np.sqrt(sample.weights[order, None], dtype=np.float32)
+        bounds = np.searchsorted(cells[order], np.arange(1, (N_FOLDS + 1) * len(sample.ids)))
+        self._parts, roots_by_cell = np.split(sample.scores[order] * roots, bounds), np.split(roots, bounds)
+        self._sizes = np.maximum(_outside([own.T @ own for own in roots_by_cell]), 1e-6)
+        self._means = (
+            _outside([own.T @ part for own, part in zip(roots_by_cell, self._parts, strict=True)]) / self._sizes
+        )
+        squares = _outside([np.einsum("ij,ij->j", part, part)[None] for part in self._parts])
+        self.means = self._means[:, :, 0]
+        self.variances = self._shrunk(squares - self._sizes * self._means**2)[:, :, 0] + _LEAST_VARIANCE
 
-    def _covariances(self, axis: int) -> Floats:
-        products = self._sums(self._weights * self._scores[:, axis], self._scores)
-        covariances = self._shrunk(products, self.means * self.means[..., [axis]])
-        covariances[..., axis] = self.variances[..., axis]
+    def covariances(self, axes: Integers) -> Floats:
+        """Return those of these axes with all."""
+        scatter = _outside([part[:, axes].T @ part for part in self._parts])
+        scatter -= self._sizes * self.means[..., axes, None] * self._means
+        covariances = self._shrunk(scatter)
+        covariances[:, :, np.arange(len(axes)), axes] = self.variances[..., axes]
         return covariances
 
-    def _sums(self, factors: Floats, table: Floats) -> Floats:
-        shape = len(factors), (N_FOLDS + 1) * self._n_classes
-        sums = csr_array((factors, self._cells, np.arange(len(factors) + 1)), shape).T @ table
-        sums = sums.reshape(N_FOLDS + 1, self._n_classes, -1)
-        return np.asarray(sums.sum(axis=0) - sums[:N_FOLDS])
+    def _shrunk(self, scatter: Floats) -> Floats:
+        freedom = np.maximum(self._sizes - 1, 1e-6)
+        say, share = np.minimum(freedom, 20), _OWN_SHARE * freedom / (freedom + 4)
+        scatter /= np.maximum(freedom, 1)
+        pooled = np.einsum("fc,fcij->fij", (say / say.sum(axis=1, keepdims=True))[:, :, 0, 0], scatter)
+        scatter -= pooled[:, None]
+        scatter *= share
+        scatter += pooled[:, None]
+        return scatter
 
-    def _shrunk(self, products: Floats, mean_products: Floats) -> Floats:
-        own = (products - self._sizes * mean_products) / np.maximum(self._freedom, 1)
-        say, share = np.minimum(self._freedom, 20), _OWN_SHARE * self._freedom / (self._freedom + 4)
-        pooled = (say * own).sum(axis=1, keepdims=True) / say.sum(axis=1, keepdims=True)
-        return np.asarray(share * own + (1 - share) * pooled)
+
+def _outside(sums: list[Floats]) -> Floats:
+    """Turn sums over each fold's rows of each class into sums over the other folds."""
+    inside = np.reshape(sums, (N_FOLDS + 1, -1, *sums[0].shape))
+    return np.asarray(inside.sum(axis=0) - inside[:N_FOLDS])
 
 
 @dataclass(frozen=True)
@@ -76,18 +85,19 @@ class Normal:
         factor, whitened = (part[:, :, None][:, :, :0] for part in (moments.means, deviances))
         return cls(moments, rows, sample.labels[judged], (), factor, whitened, moments.variances, deviances)
 
-    def plus(self, axis: int) -> Normal:
-        spread = np.sqrt(self.variances[..., [axis]])
-        whitened = self._residuals(np.array([axis])) / spread[..., None]
-        line = self.moments.covariances(axis)[:, :, None] - self.factor[:, :, None, :, axis] @ self.factor
-        line /= spread[..., None]
+    def plus(self, axes: Integers) -> Normal:
+        given = self.moments.covariances(axes) - np.swapaxes(self.factor[..., axes], 2, 3) @ self.factor
+        root = np.linalg.cholesky(given[..., axes].astype(np.float64))
+        inverse, spreads = np.linalg.inv(root).astype(np.float32), np.diagonal(root, axis1=2, axis2=3)
+        lines, whitened = inverse @ given, inverse @ self._residuals(axes)
+        deviances = np.minimum(whitened**2, _LARGEST_SQUARE) + 2 * np.log(spreads[..., None], dtype=np.float32)
         return replace(
             self,
-            chosen=(*self.chosen, axis),
-            factor=np.concatenate([self.factor, line], axis=2),
+            chosen=(*self.chosen, *axes.tolist()),
+            factor=np.concatenate([self.factor, lines], axis=2),
             whitened=np.concatenate([self.whitened, whitened], axis=2),
-            variances=np.maximum(self.variances - line[:, :, 0] ** 2, _LEAST_VARIANCE),
-            deviances=self.deviances + np.minimum(whitened[:, :, 0] ** 2, _LARGEST_SQUARE) + 2 * np.log(spread),
+            variances=np.maximum(self.variances - np.einsum("fcij,fcij->fcj", lines, lines), _LEAST_VARIANCE),
+            deviances=self.deviances + deviances.sum(axis=2),
         )
 
     def probabilities(self, n_units: int) -> Floats:
@@ -108,7 +118,7 @@ class Normal:
     def chances_without(self, trials: list[Integers], n_units: int) -> Floats:
         """The same if chosen axes were removed, from each one's residual given all the others."""
         places = [self.chosen.index(axis) for axis in np.concatenate(trials).tolist()]
-        inverse = np.linalg.inv(np.triu(self.factor[..., self.chosen]) + 1e-3 * np.eye(len(self.chosen), dtype="f4"))
+        inverse = np.linalg.inv(np.triu(self.factor[..., self.chosen]))
         inverse = inverse[:, :, places]
         variances = 1 / np.square(inverse).sum(axis=3, keepdims=True)
         return self._chances(-_deviances(inverse @ self.whitened * variances, variances), trials, n_units)

@@ -27,7 +27,7 @@ Unit = tuple[int, ...]
 
 _MOST_AXES = 1000
 _FALSE_DISCOVERIES = 0.01
-_ROWS_FOR_CORRELATIONS = 1000
+_ROWS_FOR_CORRELATIONS = 500
 _GOLDEN = 0.6180339887
 
 
@@ -94,17 +94,16 @@ class Sample:
         rows = np.flatnonzero(among)
         return np.sort(rows[np.argsort(turns[rows], kind="stable")[:most]])
 
-    def likeness(self, unit: Unit) -> dict[Unit, float]:
-        """Return for each unit the mean of its axes' largest correlations with an axis of this one."""
-        directions, varying = self._directions, {other: axes for other, axes in self.axes.items() if len(axes)}
-        largest = np.abs(directions[:, self.axes[unit]].T @ directions).max(axis=0, initial=0)
-        sizes = np.array(list(map(len, varying.values())))
-        means = np.add.reduceat(largest[np.concatenate(list(varying.values()))], np.cumsum(sizes) - sizes) / sizes
-        return dict(zip(varying, means.tolist(), strict=True))
+    def likeness(self, units: Sequence[Unit], others: Sequence[Unit]) -> Floats:
+        """Return for each unit the mean of its axes' largest correlations with any axis of the others."""
+        axes, sizes = np.concatenate([self.axes[unit] for unit in units]), [len(self.axes[unit]) for unit in units]
+        theirs = np.concatenate([axes[:0], *(self.axes[other] for other in others)])
+        largest = np.abs(self._directions[axes] @ self._directions[theirs].T).max(axis=1, initial=0)
+        return totals(np.repeat(np.arange(len(units)), sizes), largest) / sizes
 
     @cached_property
     def _directions(self) -> Floats:
-        return standardized(self.scores[scattered(len(self.scores), _ROWS_FOR_CORRELATIONS)])
+        return np.ascontiguousarray(standardized(self.scores[scattered(len(self.scores), _ROWS_FOR_CORRELATIONS)]).T)
 
     @cached_property
     def runs(self) -> Integers:

@@ -52,7 +52,7 @@ class Search:
         discount = min(1, len(sample.labels) / _FULL_PRICE_ROWS) ** 0.35
         self._price = discount * 5 * tolerance / float(np.clip(len(units), 10, 100))
         self._fills = tolerance == 0 and budget.is_limited
-        self._team, self._likeness = cache(partial(best_team, sample)), cache(sample.likeness)
+        self._team = cache(partial(best_team, sample))
 
     def ranks(self, before: Sequence[Unit], offered: Iterable[Unit]) -> Iterator[Rank]:
         """Yield the offered units, each the best after those `before` it, whatever the budget."""
@@ -114,7 +114,8 @@ class Search:
         spare = [unit for unit in self._sample.axes if unit not in selected and self._is_searched(unit)]
         judge, found = self._none.plus(selected), {}
         for unit in filter(self._is_searched, asked if spare else ()):
-            others, likeness = [own for own in selected if own != unit], self._likeness(unit)
+            others = [own for own in selected if own != unit]
+            likeness = dict(zip(spare, self._sample.likeness(spare, [unit]).tolist(), strict=True))
             affordable = (other for other in spare if self._budget.allows(_columns([*others, other])))
             lookalikes = sorted(affordable, key=lambda other: -likeness[other])[:_LOOKALIKES]
             changes = {other: judge.gain(judge.plus([other]).credits_without([unit])[0])[0] for other in lookalikes}
@@ -154,7 +155,7 @@ class Search:
             yield from self._as_ranks(earlier, judge, offer)
             if _last_heat(len(judge.units)) > len(at_heat.units):
                 at_heat, heat = judge, None
-        taken, wanted = list(judge.units), set(offered).difference(judge.units)
+        taken, wanted = list(judge.units), set(self._affordable(list(offered), judge.units, limited))
         for unit in dict.fromkeys(chain(self._sample.screened, offered)):
             if unit in wanted and (not limited or self._budget.allows(_columns([*taken, unit]))):
                 taken.append(unit)
@@ -163,8 +164,11 @@ class Search:
                     return
 
     def _affordable(self, units: list[Unit], taken: Sequence[Unit], limited: bool) -> list[Unit]:
-        columns = _columns(taken)
-        return [u for u in units if u not in taken and (not limited or self._budget.allows([*columns, *u]))]
+        columns, gone = _columns(taken), set(taken)
+        units = [unit for unit in units if unit not in gone]
+        if limited and self._budget.max_cost is None:  # Then all units are of one size.
+            return units if self._budget.allows([*columns, -1]) else []
+        return [unit for unit in units if not limited or self._budget.allows([*columns, *unit])]
 
     def _is_searched(self, unit: Unit) -> bool:
         return len(self._sample.axes.get(unit, ())) > 0
@@ -189,7 +193,11 @@ class Search:
         finalists = self._by_merit(judge, units, credits, weigh)[:_FINALISTS]
         credits, units = credits[finalists], [units[place] for place in finalists]
         credits += judge.vote_credits_with(units)
-        offers = [self._offer(judge, [unit], line) for unit, line in zip(units, credits, strict=True)]
+        is_copy = self._sample.likeness(units, judge.units) > _NEAR_COPY
+        offers = [
+            Offer([unit], self._worth(judge, line, is_plain=unit in self._sample.telling and not copy))
+            for unit, line, copy in zip(units, credits, is_copy, strict=True)
+        ]
         gains = ((credits - judge.credits) @ judge.weights).tolist()
 
         if max(offer.worth for offer in offers) < _STALLED * (1 - judge.recall):
@@ -197,7 +205,7 @@ class Search:
             np.fill_diagonal(errors, 0)
             team = self._team(*sorted(divmod(int(errors.argmax()), len(errors)))) if errors.max() > _CONFUSED else []
             if (team := [unit for unit in team if unit not in judge.units]) and set(team) <= set(partners or units):
-                offers.append(self._offer(judge, team, judge.plus(team).credits))
+                offers.append(Offer(team, self._worth(judge, judge.plus(team).credits, is_plain=False)))
                 gains.append(-np.inf)
 
         def merit(place: int) -> tuple[float, float]:
@@ -206,14 +214,12 @@ class Search:
 
         return [offers[place] for place in sorted(range(len(offers)), key=merit, reverse=True)]
 
-    def _offer(self, judge: Judge, units: list[Unit], credits: Floats) -> Offer:
+    def _worth(self, judge: Judge, credits: Floats, is_plain: bool) -> float:
         """A gain counts if the unit tells on its own and is no near copy, or else if it is beyond the best of luck."""
+        if is_plain:
+            return float((credits - judge.credits) @ judge.weights)
         gain, error = judge.gain(credits)
-        is_plain = len(units) == 1 and units[0] in self._sample.telling
-        if is_plain and not any(self._likeness(unit).get(units[0], 0) > _NEAR_COPY for unit in judge.units):
-            return Offer(units, gain)
-        luck = (1 + np.sqrt(2 * np.log(1 + self._sample.n_units))) * error
-        return Offer(units, gain if gain > luck else min(gain, 0))
+        return gain if gain > (1 + np.sqrt(2 * np.log(1 + self._sample.n_units))) * error else min(gain, 0)
 
     def _dearness(self, units: Sequence[Unit], paid: Iterable[Unit]) -> float:
         """Return as how many units of average price these count. A free one counts a little, to be of use too."""
