@@ -287,3 +287,10 @@ def test_chunks_and_dask_screen_a_large_batch_as_memory_does():
     for batch in (Chunks(lambda: [X[:700], X[700:]]), dd.from_pandas(X, npartitions=3)):
         selector = ContinualFeatureSelector().fit(*history).partial_fit(batch)
         assert selector.history_ == whole.history_ and np.array_equal(np.asarray(selector.labels_), whole.labels_)
+
+
+def test_counters_that_climb_together_are_not_oversampled():
+    rng = np.random.default_rng(0)
+    ramps = [rng.integers(500, size=4) + np.outer(np.arange(20), rng.integers(1, 9, size=4)) for _ in range(12)]
+    X = rng.permutation(np.vstack(ramps))
+    assert len(ContinualFeatureSelector().fit(np.vstack([X, X + 2000]), np.repeat([0, 1], 240)).export()) == 480

@@ -41,10 +41,10 @@ def _interpolated(points: Floats, labels: Integers) -> Mask:
     found = np.zeros(len(points), bool)
     for label in np.unique(labels[labels != UNKNOWN]):
         rows = np.flatnonzero(labels == label)
-        # Rows on a grid line up too, so only columns count in which most values are different.
-        columns = np.flatnonzero(
-            np.mean(np.diff(np.sort(points[rows], axis=0), axis=0, prepend=np.nan) > 0, axis=0) > 0.5
-        )
+        # Rows on a grid or of counters line up too, so only columns count with mostly different, fractional values.
+        ordered = np.sort(points[rows], axis=0)
+        differ = np.mean(np.diff(ordered, axis=0, prepend=np.nan) > 0, axis=0) > 0.5
+        columns = np.flatnonzero(differ & (np.floor(ordered) < ordered).any(axis=0))
         own = points[rows][:, columns[:_MOST_COLUMNS]]
         rows, own = rows[whole := ~np.isnan(own.sum(axis=1))], own[whole]
         if len(rows) < _LEAST_ROWS or len(columns) < 3:
