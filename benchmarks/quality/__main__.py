@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.quality import manual
+from benchmarks.quality.budgets import MODES, judge_budgets
 from benchmarks.quality.columns import count_sensor_warnings, judge_costs, judge_curve
 from benchmarks.quality.streams import read_stream
 from benchmarks.quality.tables import SUITES, judge_table, read_table
@@ -107,6 +108,20 @@ def columns(measure, data, sets, seeds, params):
         )
 
     _print_means(measure, _present(data, sets or _all_sets(data)), seeds, judge)
+
+
+@main.command()
+@click.argument("mode", type=click.Choice(list(MODES)))
+@_shared_options
+@click.option("--forest", is_flag=True, help="Judge a random forest's top columns instead.")
+def budgets(mode, data, sets, seeds, params, forest):
+    """Hard budgets of 3 to 50 columns, on streams, tables and cells."""
+    make = _maker(ContinualFeatureSelector, params)
+
+    def judge(name, seed):
+        return judge_budgets(make, data / f"{name}.csv.gz", seed, MODES[mode], forest)
+
+    _print_means(mode, _present(data, sets or ["digits", *_all_sets(data)]), seeds, judge)
 
 
 def _all_sets(data):

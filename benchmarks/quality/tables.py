@@ -60,7 +60,7 @@ def _among_probes(X, seed):
     return pd.DataFrame({f"x{place}": columns[j] for place, j in enumerate(mixed)}), mixed < n_real
 
 
-def _deal(y, initial, step, rng):
+def deal(y, initial, step, rng):
     """Return each row's period, and the first period of its class."""
     classes, first_rows = np.unique(y, return_index=True)
     n_initial, n_per_period = max(2, math.floor(initial * len(classes))), math.ceil(step * len(classes))
@@ -75,7 +75,7 @@ def _deal(y, initial, step, rng):
 def _judge_run(selector, X, y, is_real, schedule, seed):
     rng = np.random.default_rng(seed)
     streamed, held_out = train_test_split(np.arange(len(y)), test_size=0.25, random_state=seed)
-    periods, debuts = _deal(y[streamed], *schedule, rng)
+    periods, debuts = deal(y[streamed], *schedule, rng)
     history, flagged = streamed[periods == 0], np.full(len(streamed), False)
 
     started = time.process_time()
