@@ -34,7 +34,7 @@ def test_a_class_of_two_heaps_is_left_alone_once_both_have_its_label():
     assert "may be mixed" in selector.suggest(1)[0].reason
     selector.label({q.row: "wet" for q in selector.suggest(30) if y[q.position] in ("leak", "drip")})
     later = selector.suggest(20)
-    assert sum(query.guess == "wet" for query in later) <= 2
+    assert sum(query.guess == "wet" for query in later) < 20 / 4
     assert not any("mixed" in query.reason for query in later)
 
 

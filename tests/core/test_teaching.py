@@ -346,3 +346,7 @@ def test_a_taught_class_is_known_again_when_another_column_has_moved():
     selector.partial_fit(X).label(answers(selector, {1: y}))
     X, y = batch({"idle": 100, "busy": 100, "warm": 100}, 2, -1)
     assert np.mean(selector.partial_fit(X).labels_[y == "warm"] == "warm") > 0.9
+
+
+def test_rows_that_are_not_stored_name_the_class_that_holds_them(leaking):
+    assert leaking.label(*planted({"leak": 5}, seed=7)).classes_.tolist() == ["busy", "hot", "idle", "leak"]

@@ -9,7 +9,6 @@ import numpy as np
 from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, Name
-from everselect.knowledge.findings import Finding
 
 
 def rename(kb: KnowledgeBase, id: int, name: Name) -> KnowledgeBase:
@@ -24,15 +23,6 @@ def rename(kb: KnowledgeBase, id: int, name: Name) -> KnowledgeBase:
 def merge(kb: KnowledgeBase, id: int, into: int) -> KnowledgeBase:
     """Move all rows of one class into another, which keeps its id and its name."""
     return _follow(kb, kb.classes.merge(id, into))
-
-
-def follow_label(kb: KnowledgeBase, id: int, name: Name) -> tuple[KnowledgeBase, Finding]:
-    """The labels call a class by another name: it takes that name, or joins the class that has it."""
-    own, holder = kb.classes[id], kb.classes.find(name)
-    if holder is None:
-        return rename(kb, id, name), Finding("labels", f"The labels renamed {own.name} to {name}.", [name], news=True)
-    message = f"The labels merged {own.name} into {holder.name}."
-    return merge(kb, id, holder.id), Finding("labels", message, [holder.name], news=True)
 
 
 def reject(kb: KnowledgeBase, id: int) -> KnowledgeBase:

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Mask
 from everselect.knowledge.classes import Name
 from everselect.knowledge.records import Drift, Move, PeriodRecord
-from everselect.knowledge.rows import Rows, Source
+from everselect.knowledge.rows import Rows, shared_rows
 from everselect.wording import in_sd, named, reading
 
 _MOST_TOLD = 3
-_LOST_MOVE = 0.25  # The share of a move that the relabelled rows may account for.
+_REFUTING = 0.25  # The share of its rows that must have left a class.
 
 
 def ends(move: Move) -> tuple[str, str, str]:
@@ -37,23 +36,10 @@ def told(name: Name, drift: Drift, columns: Sequence[str]) -> str:
 
 def refuted(records: Sequence[PeriodRecord], before: Rows, after: Rows) -> Iterator[tuple[int, int]]:
     """Yield each period and class id whose drift was measured on rows that an edit has shown to be of other classes."""
-    before, after = (rows.take(rows.positions >= 0) for rows in (before, after))
-    keys = [(rows.periods.astype(np.int64) << 40) + rows.positions for rows in (before, after)]
-    _, was, now = np.intersect1d(keys[0], keys[1], return_indices=True)
+    was, now = shared_rows(before, after)
     periods, old, new = before.periods[was], before.labels[was], after.labels[now]
     for period in np.unique(periods[old != new]).tolist():
         for drift in records[period].drift:
             had = (periods == period) & (old == drift.class_id)
-            if (kept := had & (new == drift.class_id)).sum() == had.sum():
-                continue
-            answered = had & (after.sources[now] == Source.GIVEN)
-            denied = answered.sum() >= 2 and not (answered & kept).any()
-            if denied or 2 * kept.sum() < had.sum() or _shrinks(drift, after.values[now[had]], kept[had]):
+            if np.sum(new[had] != old[had]) > _REFUTING * had.sum():
                 yield period, drift.class_id
-
-
-def _shrinks(drift: Drift, values: Floats, kept: Mask) -> bool:
-    if not drift.moves or np.isnan((cells := values[:, drift.moves[0].column_id])[kept]).all():
-        return False
-    lost = np.nanmean(cells) - np.nanmean(cells[kept])
-    return bool(lost / (drift.moves[0].after - drift.moves[0].before) > _LOST_MOVE)

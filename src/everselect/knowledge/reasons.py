@@ -211,12 +211,6 @@ class Contrasts:
             return None
         return classes[others[int(np.argmin(np.linalg.norm(self.effects(item.id, others), axis=1)))]]
 
-    def against_nearest(self, item: Class, classes: Classes) -> tuple[Class | None, dict[int, float]]:
-        """Return that class, and the effects of the columns that stand out."""
-        nearest = self.nearest(item, classes)
-        differences = self.differences(item.id, nearest.id) if nearest else []
-        return nearest, {self.schema.position(difference.column): difference.effect for difference in differences}
-
     def separated_pairs(self, column: int, involving: list[int]) -> tuple[tuple[int, int], ...]:
         """Return the pairs of classes, one of them among `involving`, that the column alone sets furthest apart."""
         axes = self.schema.source == column
@@ -294,15 +288,6 @@ def class_reasons(kb: KnowledgeBase) -> list[ClassReason]:
     for item in (item for item in kb.classes.items if item.discovered):
         nearest = contrasts.nearest(item, kb.classes)
         differences = contrasts.differences(item.id, nearest.id) if nearest else []
-        reasons.append(
-            ClassReason(
-                item.id,
-                item.name,
-                item.period,
-                item.size,
-                nearest.name if nearest else None,
-                differences,
-                item.confidence,
-            )
-        )
+        name = nearest.name if nearest else None
+        reasons.append(ClassReason(item.id, item.name, item.period, item.size, name, differences, item.confidence))
     return reasons

@@ -147,8 +147,9 @@ def commit(
 
 def _new_classes(kb: KnowledgeBase, contrasts: Contrasts, new_ids: list[int]) -> Iterator[Finding]:
     for item in (kb.classes[id] for id in new_ids):
-        nearest, effects = contrasts.against_nearest(item, kb.classes)
-        columns, origin = [kb.schema.names[j] for j in effects], "" if item.discovered else ", from the labels"
+        nearest = contrasts.nearest(item, kb.classes)
+        columns = [difference.column for difference in contrasts.differences(item.id, nearest.id)] if nearest else []
+        origin = "" if item.discovered else ", from the labels"
         apart = f" It differs from {nearest.name!r} in {listing(columns)}." if nearest and columns else ""
         message = f"New class {item.name!r}{origin}: {counted(item.size, 'row')}.{apart}"
         yield Finding("new_class", message, [item.name], columns, confidence=item.confidence)

@@ -119,11 +119,12 @@ class Period:
 
     def predictor(self, kb: KnowledgeBase, absent: Sequence[int] = (), broken: Sequence[int] = ()) -> Predictor:
         """Return what gives a period's rows their classes, from all columns but these."""
-        identifier = self.identifier(self.narrowed(kb, absent, broken))
-        if not self.uses_classifier:
-            return Predictor(identifier)
-        borders = [Border(identifier.schema, kb.sample, ball) for outline in kb.rejected for ball in outline.balls]
-        return Predictor(identifier, Classifier.of(kb, [*absent, *broken]), borders)
+        classifier = Classifier.of(kb, [*absent, *broken]) if self.uses_classifier else None
+        return self._predictor(self.narrowed(kb, absent, broken), classifier)
+
+    def _predictor(self, kb: KnowledgeBase, classifier: Classifier | None) -> Predictor:
+        balls = (ball for outline in kb.rejected for ball in outline.balls if self.uses_classifier)
+        return Predictor(self.identifier(kb), classifier, [Border(kb.schema, kb.sample, ball) for ball in balls])
 
     def answering(self, kb: KnowledgeBase, absent: Sequence[int] = ()) -> Predictor:
         """Return what `predict` asks: novelty from all columns but the `absent`, and classes from the selected.
@@ -132,9 +133,7 @@ class Period:
         """
         known_absent, predictor = kb.views.get(("answering",), (None, None))
         if known_absent != list(absent):
-            identifier, rejected = self.identifier(self.narrowed(kb, absent)), kb.rejected * self.uses_classifier
-            borders = [Border(identifier.schema, kb.sample, ball) for outline in rejected for ball in outline.balls]
-            predictor = Predictor(identifier, Classifier.of_selection(kb), borders)
+            predictor = self._predictor(self.narrowed(kb, absent), Classifier.of_selection(kb))
             kb.views["answering",] = list(absent), predictor
         assert isinstance(predictor, Predictor)
         return predictor

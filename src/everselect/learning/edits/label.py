@@ -39,6 +39,9 @@ def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Sheet | 
     counts[len(counts) - n_added :] = 0  # They were counted with their batch.
 
     space = Space(kb)
+    if n_added:  # A row that was not stored speaks for the class that holds it, as a stored one does.
+        identifier = period.identifier(before if kb.schema == before.schema else period.cover(kb))
+        space.homes[-n_added:] = identifier.classes(identifier.identify(space.rows.values[-n_added:]))
     kb = _with_skipped(kb, space, asked, answers)
     answers, kb = _weigh(period, kb, space, answers)
     classes, places, ids = _with_classes(period, kb.classes, answers)

@@ -99,12 +99,14 @@ def settle_classes(
     """A class that has lost all its rows becomes the one that took most: under its own id, if that one is new."""
     labels = labels.copy()
     for id in np.setdiff1d(before[before != UNKNOWN], labels).tolist():
-        heir = kb.classes[int(np.bincount(labels[before == id]).argmax())]
+        name, heir = kb.classes[id].name, kb.classes[int(np.bincount(labels[before == id]).argmax())]
         if heir.id >= first_new:
             labels[labels == heir.id] = id
-            kb = replace(kb, classes=kb.classes.without(heir.id))
-        kb, finding = edits.follow_label(kb, id, heir.name)
-        period.report(finding)
+            kb = replace(kb, classes=kb.classes.without(heir.id).rename(id, heir.name))
+            message = f"The labels renamed {name} to {heir.name}."
+        else:
+            kb, message = edits.merge(kb, id, heir.id), f"The labels merged {name} into {heir.name}."
+        period.report(Finding("labels", message, [heir.name], news=True))
     return kb, labels
 
 

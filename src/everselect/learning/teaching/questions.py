@@ -26,7 +26,6 @@ from everselect.wording import sureness
 
 _MOST_CANDIDATES = 300  # Of a class.
 _TREES_PER_FOLD = 8
-_MOST_REPEATS = 10  # Further answers on a class do not make its other rows matter less.
 # How much a row needs a label, where 1 is the need in a class with no labelled row, and factors that lessen it.
 _ANY_ROW, _MIXED, _PENDING, _UNNAMED = 0.02, 0.3, 0.5, 1.5
 _MOST_NOVEL = 4  # Times the usual distance of a pending row from the classes.
@@ -119,18 +118,15 @@ class _Needs:
             middle = self._points[own].mean(axis=0, keepdims=True)
             offers.append((3 if period == last else 1, 0.0, int(own[nearest(middle, self._points[own])[0][0]])))
         places = places[space.homes[places] == space.labels[places]]
-        has_older = any(period < last for period, _ in groups)
         for id in np.unique(space.labels[places]).tolist():
-            is_unnamed = has_older and id != UNKNOWN and not self._kb.classes[id].named
             for rank, (worth, place) in enumerate(self._offers(id, places[space.labels[places] == id], n)):
-                offers.append((2 * (is_unnamed and rank == 0), worth, place))
+                offers.append((2 * (rank == 0 and self._is_first[place]), worth, place))
         return [place for *_, place in sorted(offers, key=lambda offer: (-offer[0], -offer[1]))[:n]]
 
     def _offers(self, id: int, own: Integers, n: int) -> Iterator[tuple[float, int]]:
         """Yield a class's best rows with their worth, which falls from each to the next: greedy k-medoids.
 
-        The answers since the last period count as questions that were chosen already. A class without a name is first
-        asked about by one of its first rows.
+        A class without a name is first asked about by one of its first rows.
         """
         space, rows, last = self._space, self._space.rows, len(self._kb.records) - 1
         need = _ANY_ROW + (self._contested[own] / 2 if space.given[space.labels == id].any() else np.ones(len(own)))
@@ -147,9 +143,10 @@ class _Needs:
         repetition = 1 - 2 / np.sqrt(max(len(own), 16))
         kept = np.argsort(rows.priorities[own] / need, kind="stable")[: max(n, _MOST_CANDIDATES)]
         own, need = own[kept], need[kept] * total / need[kept].sum()
-        answered = np.flatnonzero(space.given & (space.labels == id) & (rows.periods == last))[:_MOST_CANDIDATES]
-        apart, from_answers = np.split(self._apart(np.append(own, answered), own), [len(own)])
-        left = from_answers.min(axis=0, initial=1)
+        # From 0 to 1: how little each row says about each other, and how little the chosen ones say about it.
+        points = (space.points if id == UNKNOWN else self._points)[own]
+        distances = cdist(points, points)
+        apart, left = np.minimum(distances / max(1.5 * distances.mean(), 1e-9), 1), np.ones(len(own))
         for rank in range(min(n, len(own))):
             worth = np.maximum(left - apart, 0) @ need
             if worth.max() <= 0:  # Only copies of chosen rows remain.
@@ -157,13 +154,7 @@ class _Needs:
             is_allowed = self._is_first[own] if rank == 0 and self._is_first[own].any() else True
             best = np.argmax(worth * is_allowed)
             left = np.minimum(left, apart[best])
-            yield float(worth.max()) * repetition ** (rank + min(len(answered), _MOST_REPEATS)), int(own[best])
-
-    def _apart(self, these: Integers, own: Integers) -> Floats:
-        """Return how little each of `these`, which start with `own`, says about each of `own`: from 0 to 1."""
-        points = self._space.points if self._space.labels[own[0]] == UNKNOWN else self._points
-        distances = cdist(points[these], points[own])
-        return np.asarray(np.minimum(distances / max(1.5 * distances[: len(own)].mean(), 1e-9), 1))
+            yield float(worth.max()) * repetition**rank, int(own[best])
 
     def guess(self, place: int) -> Name:
         return self._kb.classes[int(self._guesses[place])].name
@@ -188,11 +179,8 @@ class _Needs:
         if id == UNKNOWN:
             return f"It waits in no class, and is most like {name!r}."
         if (cut := space.valleys.get(id)) is not None:
-            axis = np.argmax(cut.gaps * cut.real)
-            value, column = space.measured(np.array([place]))[0, axis], kb.schema.names[space.source[axis]]
-            where = f", and this one is {'high' if value > cut.thresholds[axis] else 'low'}"
-            where *= bool(kb.schema.numeric[axis] and not np.isnan(value))
-            return f"{name!r} may be mixed: its rows fall in two by {column!r}{where}."
+            column = kb.schema.names[space.source[np.argmax(cut.gaps * cut.real)]]
+            return f"{name!r} may be mixed: its rows fall in two by {column!r}."
         if not kb.classes[id].named:
             return f"{name!r} has no name yet, and this row is typical of a part of it."
         if not space.given[space.members[id]].any():
