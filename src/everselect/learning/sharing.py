@@ -28,7 +28,7 @@ _SPARE_ALARMS = 0.02
 
 def summarise(period: Period, kb: KnowledgeBase, min_rows: int, site: str | None) -> Summary:
     """Summarise the site's own rows, and so nothing that it has absorbed."""
-    schema, rows = kb.schema, different_rows(kb.schema, kb.sample.take(~kb.sample.drawn))
+    schema, rows = kb.schema, different_rows(kb.schema, kb.sample.take(~kb.sample.drawn) if kb.absorbed else kb.sample)
     balls = safe_balls(kb, rows, schema.read, min_rows)
     shared = {ball.label for ball in balls}
     if left_out := [item.name for item in kb.classes.items if item.id not in shared]:
@@ -45,13 +45,14 @@ def summarise(period: Period, kb: KnowledgeBase, min_rows: int, site: str | None
         balls,
         0 if schema.named else len(schema.columns),
     )
-    return _tried(period, kb, summary, rows.take(np.isin(rows.labels, list(shared))), min_rows)
+    return _tried(period, kb, summary, rows, min_rows)
 
 
 def _tried(period: Period, kb: KnowledgeBase, summary: Summary, rows: Rows, min_rows: int) -> Summary:
     """Loosen the summary until a partner knows the real rows. Refuse it if it still teaches much less."""
     ranks, n_each = rank_in_group(rows.labels, rows.priorities), max(_TRIED_ROWS // len(summary.classes), 20)
-    is_tried = (ranks % 3 == 0) & (ranks < 3 * n_each)
+    is_used = (ranks < 3 * n_each) & np.isin(rows.labels, list(summary.classes))
+    is_tried = is_used & (ranks % 3 == 0)
     tried, columns = completed(kb, rows.take(is_tried)), dict(enumerate(kb.schema.read))
     partner = KnowledgeBase.empty(kb.schema.without(kb.schema.read, "blank"), kb.classes, kb.features, kb.seed)
 
@@ -69,7 +70,7 @@ def _tried(period: Period, kb: KnowledgeBase, summary: Summary, rows: Rows, min_
     assert theirs is not None
     if not shortfall(kb, tried, np.ones_like(theirs), theirs, _TOLERANCE + alarm_rate):  # It could not lose much.
         return summary
-    ours = answers(replace(kb, sample=rows.take(~is_tried & (ranks < 3 * n_each)))) == tried.labels
+    ours = answers(replace(kb, sample=rows.take(is_used & ~is_tried))) == tried.labels
     if loss := shortfall(kb, tried, ours, theirs, _TOLERANCE + alarm_rate):
         cause = cause_and_remedy(kb, tried.take(ours & ~theirs), _named_categories(kb, summary), min_rows)
         raise InputError(f"The summary was not written: against the stored rows themselves, {loss}. {cause}")

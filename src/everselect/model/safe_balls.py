@@ -67,20 +67,18 @@ _Parts = list[tuple[Integers, Ball]]  # Each ball with its rows.
 
 
 class _Halving:
-    """`_cells` has a line for each column and an entry for each row, since columns are sorted one by one."""
-
     def __init__(self, kb: KnowledgeBase, rows: Rows, columns: list[int], min_rows: int) -> None:
         schema, self._labels, self._min_rows = kb.schema, rows.labels, min_rows
         most_balls = np.clip(_MOST_WIDE_BALLS * 2000 // len(columns), _MOST_WIDE_BALLS, _MOST_BALLS)
         self._smallest = max(min_rows, rows.n_rows // most_balls)
-        self._cells, self._measured = rows.values.T[columns], ~rows.unmeasured[:, columns]
+        self._values, self._measured = rows.values.take(columns, axis=1), ~rows.unmeasured.take(columns, axis=1)
         common = common_categories(schema, rows, columns, min_rows)
         self._texts = {i: {code(text): text for text in common[j]} for i, j in enumerate(columns) if j in common}
         self._numbers = np.setdiff1d(np.arange(len(columns)), list(self._texts))
         self._shows_whole_rows = columns == schema.read
 
         self._few = self._numbers[:_CUT_COLUMNS]  # They are enough to tell a centre from a row.
-        self._stored = {_key(row) for row in self._cells[self._few].T}
+        self._stored = {_key(row) for row in self._values[:, self._few]}
         cut_by = {*kb.selected, *columns[:: 1 + len(columns) // (_CUT_COLUMNS + 1)]}
         narrow = schema.without([j for j in schema.read if j not in cut_by])
         self._points = narrow.encode(rows.values)
@@ -88,7 +86,8 @@ class _Halving:
         self._in_runs = come_in_runs(self._points, rows.labels, rows.periods)
 
         # A value is extreme if fewer than `min_rows` rows have one as small, or as large.
-        ordered, n_present = np.sort(self._cells), np.sum(~np.isnan(self._cells), axis=1)
+        ordered, n_present = self._values.T.copy(), np.sum(~np.isnan(self._values), axis=0)
+        ordered.sort()
         self._low = np.where(n_present < min_rows, np.inf, ordered[:, min_rows - 1])
         self._high = ordered[np.arange(len(columns)), np.maximum(n_present - min_rows, 0)]
 
@@ -130,9 +129,9 @@ class _Halving:
         return [own[order[:cut]], own[order[cut:]]]
 
     def _ball(self, own: Integers) -> Ball:
-        centres, spreads = np.full((2, len(self._cells)), np.nan)
+        centres, spreads = np.full((2, self._values.shape[1]), np.nan)
         centres[self._numbers], spreads[self._numbers] = self._moments(own, self._numbers)
-        n_present, n_measured = np.sum(~np.isnan(self._cells[:, own]), axis=1), self._measured[own].sum(axis=0)
+        n_present, n_measured = np.sum(~np.isnan(self._values[own]), axis=0), self._measured[own].sum(axis=0)
         gaps = np.round(_PARTS * (1 - n_present / np.maximum(n_measured, 1))) / _PARTS
         gaps = np.select([n_measured - n_present < _FEWEST, n_present < _FEWEST], [0, 1], gaps)
         shares = {i: self._shares(own, i) for i in self._texts}
@@ -153,22 +152,23 @@ class _Halving:
 
     def _moments(self, own: Integers, columns: Integers) -> tuple[Floats, Floats]:
         """Return each column's rounded mean and standard deviation, without the values that these would give away."""
-        values = self._cells[np.ix_(columns, own)]
+        values = self._values[own].T[columns]  # A line for each column, which sorts fastest.
         middle = _median(values)
         offsets = values - middle
         is_extreme = (values < self._low[columns, None]) | (values > self._high[columns, None])
-        offsets[is_extreme & (np.abs(offsets) > _STRAY * _median(np.abs(offsets)))] = np.nan
+        far = np.abs(offsets[lines := is_extreme.any(axis=1)])
+        offsets[lines] = np.where(is_extreme[lines] & (far > _STRAY * _median(far)), np.nan, offsets[lines])
         n, means, spreads = _undominated_moments(offsets)
         shown = n >= max(_FEWEST, self._min_rows // 2)
         # A spread of 0 shows a value as it is, so many rows must have it.
         unsure = np.flatnonzero(shown & (spreads == 0) & (n < self._min_rows))
-        shown[unsure] = np.sum(self._cells[columns[unsure]] == middle[unsure], axis=1) >= self._min_rows
+        shown[unsure] = np.sum(self._values.T[columns[unsure]] == middle[unsure], axis=1) >= self._min_rows
         centres, spreads = np.where(shown, [middle[:, 0] + means, spreads], np.nan)
         return _rounded(centres, spreads), _rounded(spreads, spreads)
 
     def _shares(self, own: Integers, i: int) -> dict[str, float]:
         """Return the shares among the categories that may be named. They sum to 1, so the rest leaves no trace."""
-        codes, counts = np.unique(self._cells[i, own], return_counts=True)
+        codes, counts = np.unique(self._values[own, i], return_counts=True)
         texts = self._texts[i]
         named = sorted((texts[c], n) for c, n in zip(codes, counts, strict=True) if n >= _FEWEST and c in texts)
         edges = np.cumsum([0, *(n for _, n in named)])

@@ -64,8 +64,11 @@ def _spelled(name: Name) -> tuple[str, str]:
 
 def read_summary(path: str | os.PathLike[str], encoding: str | None = None) -> Summary:
     """Read what `write_summary` wrote, also after a spreadsheet has saved it again."""
-    name = shown(os.fspath(path))
-    with open_source(os.fspath(path), name, ReadOptions(encoding), ExpectedNames(_REQUIRED)) as source:
+    name, separator = shown(os.fspath(path)), None
+    if Path(path).is_file() and os.access(path, os.R_OK):
+        with Path(path).open("rb") as file:  # Guessing the separator of very long lines takes longer than reading them.
+            separator = "," if file.read(12) == b"class,count," else None
+    with open_source(os.fspath(path), name, ReadOptions(encoding, separator), ExpectedNames(_REQUIRED)) as source:
         header, parts = source.layout.names, []
         if lacking := [key for key in _REQUIRED if key not in header]:
             raise InputError(f"{name} is not a summary as `share` writes it: it lacks the column {lacking[0]!r}.")

@@ -30,7 +30,7 @@ from everselect.wording import listing
 _SAME, _ALIKE, _FAR = 0.5, 1.5, 4
 _OTHER_SCALE = 30  # Where the sites have no class in common.
 _PRIORITY = 0.25  # As that of a labelled row.
-_DRAWN_CELLS, _LEAST_DRAWN = 2_000_000, 100  # A wide table gets fewer rows, down to so many of a class.
+_DRAWN_CELLS, _LEAST_DRAWN = 1_500_000, 100  # A wide table gets fewer rows, down to so many of a class.
 
 
 def start(period: Period, summary: Summary, choices: ColumnChoices) -> KnowledgeBase:
