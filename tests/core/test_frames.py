@@ -1,5 +1,6 @@
 """Less usual tables in memory, and what scikit-learn expects around them."""
 
+import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn import config_context
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 
-from everselect import ContinualFeatureSelector, InputError, load
+from everselect import ContinualFeatureSelector, EverselectWarning, InputError, load
 from everselect.io.batches import sources, summary
 from everselect.knowledge import classes
 from everselect.knowledge.schema import code
@@ -72,8 +73,8 @@ def test_an_arrow_table_made_from_polars_is_read_as_the_frame_is(text):
     assert selector.score(rows, table["label"]) > 0.95
 
 
-@pytest.mark.filterwarnings("ignore::everselect.EverselectWarning")
 def test_one_stored_row_in_each_class():
+    warnings.simplefilter("ignore", EverselectWarning)
     for seed in range(30, 40):
         rng = np.random.default_rng(seed)
         centers = rng.choice([0, 0, 8, -8], size=(6, 5))

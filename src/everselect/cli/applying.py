@@ -123,7 +123,8 @@ def _predictions(
     from everselect.knowledge.classes import as_text
 
     classes = selector.knowledge_.classes
-    spelling = {classes.answer(name): as_text(name) for name in [classes.unknown_name, *selector.classes_.tolist()]}
+    given = [classes.unknown_name, *(item.name for item in classes.items)]  # `classes_` would turn True into 1.
+    spelling = {classes.answer(name): as_text(name) for name in given}
     carried = table.originals(ids, typed=typed) if ids else repeat(None)
     questions = [selector.predict, selector.explain][: 1 + reason]
     with naming(table):

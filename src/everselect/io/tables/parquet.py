@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -54,7 +54,7 @@ class ParquetFiles(TypedParts):
     """One file, or those in a folder, where a folder such as ``site=a`` gives its files a column."""
 
     def __init__(self, path: Path, name: str, decimal: str) -> None:
-        self._files: list[_RowGroups] = []
+        files: list[_RowGroups] = []
         types: list[dict[str, pl.DataType]] = []
         for file in _find_parts(path) if path.is_dir() else [path]:
             shown = str(file) if path.is_dir() else name
@@ -71,21 +71,18 @@ class ParquetFiles(TypedParts):
             texts = [field.name for field in schema if pa.types.is_dictionary(field.type) or field.type in _TEXTS]
             filled = {group: size for group, size in enumerate(sizes) if size}
             rows = range(1, sum(sizes) + 1)
-            self._files.append(_RowGroups(shown, file.absolute(), rows, keys, filled, len(stored), texts))
-        super().__init__(name, self._files, types, decimal)
+            files.append(_RowGroups(shown, file.absolute(), rows, keys, filled, len(stored), texts))
+        super().__init__(name, files, types, decimal)
 
     def split(self) -> Iterator["ParquetFiles"]:
         """Yield consecutive pieces, each some whole row groups of one file, with the types of the whole table."""
-        for file in self._files:
-            groups, sizes = np.array(list(file.sizes), np.int64), np.array(list(file.sizes.values()), np.int64)
-            starts = np.cumsum(sizes) - sizes
-            slots = starts * file.width // _PIECE_CELLS
-            for slot in np.unique(slots):
-                own = {group: file.sizes[group] for group in groups[slots == slot].tolist()}
-                piece, start = copy(self), int(starts[slots == slot][0])
-                piece.estimated_rows = sum(own.values())
-                piece._files = [replace(file, sizes=own, lines=file.lines[start : start + piece.estimated_rows])]
-                piece._parts = piece._files
+        for file in cast(list[_RowGroups], self._parts):
+            starts = dict(zip(file.sizes, accumulate(file.sizes.values(), initial=0), strict=False))
+            slots = {group: start * len(self.dtypes) // _PIECE_CELLS for group, start in starts.items()}
+            for _, groups in groupby(slots, slots.get):
+                piece, sizes = copy(self), {group: file.sizes[group] for group in groups}
+                piece.estimated_rows = sum(sizes.values())
+                piece._parts = [replace(file, sizes=sizes, lines=file.lines[starts[min(sizes)] :])]
                 yield piece
 
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from everselect.errors import InputError
 from everselect.knowledge.limits import MAX_CELL_LENGTH, MAX_COLUMNS
 
-FORMATS = ("csv", "tsv", "parquet", "excel", "jsonl", "arrow", "arff", "h5ad")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
 
 CHUNK_CELLS = 2_000_000
@@ -80,12 +79,9 @@ class ReadOptions:
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.header_line is not None and self.header_line < 1:
             raise InputError(f"--header-line counts from 1, so it cannot be {self.header_line}.")
-        check_format(self.format)
-
-
-def check_format(format: str | None) -> None:
-    if format is not None and format not in FORMATS:
-        raise InputError(f"The format {format!r} is unknown. Choose one of {', '.join(FORMATS)}.")
+        formats = dict.fromkeys(_SUFFIXES.values())
+        if self.format not in (None, *formats):
+            raise InputError(f"The format {self.format!r} is unknown. Choose one of {', '.join(formats)}.")
 
 
 def format_by_suffix(path: Path) -> str | None:

@@ -18,7 +18,7 @@ from everselect.atomic import replacing
 from everselect.errors import InputError
 from everselect.io.column_types import NUMBER
 from everselect.io.tables.cells import as_text, is_plain, seconds
-from everselect.io.tables.source import check_format, format_by_suffix
+from everselect.io.tables.source import format_by_suffix
 from everselect.io.tables.workbook_writing import Choices, workbook_writer
 from everselect.wording import listing
 
@@ -46,11 +46,10 @@ class TableWriter:
     warnings: list[str]
 
 
-def output_format(path: str | os.PathLike[str], format: str | None = None) -> str:
+def output_format(path: str | os.PathLike[str]) -> str:
     """Return the format in which `open_writer` would write, or refuse the name."""
-    check_format(format)
     target = Path(path)
-    format = format or (format_by_suffix(target) if target.suffix else "csv")
+    format = format_by_suffix(target) if target.suffix else "csv"
     if format in (None, "arff", "h5ad") or (target.suffix.lower() == ".gz" and format not in ("csv", "tsv", "jsonl")):
         raise InputError(
             f"{os.fspath(path)}: end the name in .csv, .tsv or .jsonl, each perhaps with .gz, "
@@ -62,25 +61,12 @@ def output_format(path: str | os.PathLike[str], format: str | None = None) -> st
 
 
 @contextmanager
-def open_writer(
-    path: str | os.PathLike[str], format: str | None = None, choices: Choices | None = None
-) -> Iterator[TableWriter]:
+def open_writer(path: str | os.PathLike[str], choices: Choices | None = None) -> Iterator[TableWriter]:
     """Open a file for writing, or ``-`` for standard output. The file appears when the block ends without an error.
 
-    Parameters
-    ----------
-    path : path-like
-        Where to write. A name that ends in ``.gz`` is gzipped.
-    format : {"csv", "tsv", "parquet", "excel", "jsonl", "arrow"}, optional
-        By default the name decides, and a name without an extension gets CSV.
-    choices : Choices, optional
-        What a workbook offers in one of its columns.
-
-    Yields
-    ------
-    TableWriter
+    The name decides the format, and one without an extension gets CSV. Only a workbook offers the `choices`.
     """
-    name, target, format = os.fspath(path), Path(path), output_format(path, format)
+    name, target, format = os.fspath(path), Path(path), output_format(path)
     warnings: list[str] = []
     packed = target.suffix.lower() == ".gz"
     try:
