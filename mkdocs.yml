@@ -44,6 +44,7 @@ plugins:
 nav:
   - Start: index.md
   - Guide:
+      - budgets.md
       - weekly-job.md
       - replay.md
       - teaching.md

@@ -37,6 +37,7 @@ def boiler(states, n_rows):
 def cells(n_types, n_rows):
     types, means = rng.integers(n_types, size=n_rows), np.tile(usual_counts, (n_rows, 1))
     means[np.arange(n_rows)[:, None], markers[types]] += 14
+    means[np.ix_(types == 8, markers[0])] += 14  # The ninth type is a kind of the first.
     genes = pl.DataFrame(np.log1p(rng.poisson(means)).round(2), [f"gene{j}" for j in range(N_GENES)])
     return genes.with_columns(type=np.char.add("type-", (types + 1).astype(str)))
 

@@ -27,7 +27,7 @@ PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 # `paper` is left out because it downloads data and takes minutes.
-PLAIN_COMMAND = re.compile(r"(python examples/|everselect (?!paper))[^|<>*$]*")
+PLAIN_COMMAND = re.compile(r"(python examples/|everselect (?!paper))('[^']*'|[^|<>*$'])*")
 PLANT = "python examples/plant.py"
 INIT = "everselect init plant.kb history.csv --label state"
 UPDATE = "everselect update plant.kb week-01.csv"
@@ -39,7 +39,7 @@ GIVEN = {
     "docs/replay.md": [PLANT],
     "docs/report.md": [PLANT, INIT],
 }
-RUN_ELSEWHERE = ["README.md", "docs/scale.md", "docs/weekly-job.md"]
+RUN_ELSEWHERE = ["README.md", "docs/budgets.md", "docs/scale.md", "docs/weekly-job.md"]
 
 
 def blocks(page):
@@ -101,6 +101,13 @@ def test_the_readme_leads_to_a_named_class_and_a_report():
     assert pl.read_csv("small.csv").columns == ["load", "heat", "flow"]
 
 
+def test_both_budgets_swap_a_column_in_for_the_new_class():
+    _, printed = run_page("docs/budgets.md")
+    assert load("boiler.kb").history_[1].added_features == ["s11_mean", "s11_peak"]
+    assert "sacrifices 'draught', 'wet-fuel'" in printed["score"]
+    assert "Swapped in" in printed["update"] and len(load("panel.kb").classes_) == 9
+
+
 @pytest.mark.skipif(not shutil.which("sh"), reason="the job is a shell script")
 def test_the_weekly_job_mails_only_news_and_failures(tmp_path):
     run_page("docs/weekly-job.md")
@@ -153,7 +160,7 @@ def test_the_examples_of_scale_run_on_a_local_cluster():
         def adapt(code):
             return code.replace("tcp://scheduler:8786", cluster.scheduler_address).replace("--label", "--force --label")
 
-        names, _ = run_page("docs/scale.md", adapt)
+        names, _ = run_page("docs/budgets.md", "docs/scale.md", adapt)
         names["client"].close()
     assert pl.read_parquet("classes.parquet").height == pl.read_parquet("week").height
     assert 0 < anndata.read_h5ad("panel.h5ad").n_vars < 9
