@@ -42,6 +42,25 @@ def test_a_method_sees_the_ratios_of_the_weights(unit):
     np.testing.assert_allclose(sorted(np.bincount(balls.labels, balls.sizes)), [50, 50, 200])
 
 
+@pytest.mark.parametrize("heavy", [0, 1])
+def test_the_heavy_rows_choose_the_column(heavy):
+    """Each column tells the classes apart in one half of the rows only."""
+    rng = np.random.default_rng(0)
+    y, half = rng.integers(2, size=(2, 600))
+    X = rng.normal(size=(600, 2)) + 4 * np.eye(2)[half] * (2 * y[:, None] - 1)
+    selector = ContinualFeatureSelector(max_features=1).fit(X, y, np.where(half == heavy, 20, 1))
+    assert selector.get_support(indices=True).tolist() == [heavy]
+
+
+@pytest.mark.parametrize("heavy", [0, 1])
+def test_the_heavy_rows_decide_where_labels_disagree(heavy):
+    rng = np.random.default_rng(0)
+    y, is_mixed = rng.integers(2, size=(2, 600))
+    X = rng.normal(size=(600, 1)) + np.where(is_mixed, 0, 20 * y - 10)[:, None]
+    selector = ContinualFeatureSelector().fit(X, y, np.where(is_mixed & (y == heavy), 20, 1))
+    assert np.mean(selector.predict(rng.normal(scale=0.5, size=(200, 1))) == heavy) > 0.7
+
+
 def test_chunks_carry_weights(content):
     X, y = planted()
     weights = np.arange(len(y)) % 3 * (np.arange(len(y)) >= 20)

@@ -81,7 +81,7 @@ def test_a_partial_folder_that_adds_a_column_gives_the_local_result(folders, sch
     write_folder(pl.read_parquet("week").select(*selected, "shift"), "small", 4000)
     for name, flag in (("here", ""), ("there", scheduler)):
         run(f"update {name}.kb small --partial --add shift {flag}")
-        run(f"predict {name}.kb small --partial --reason -o {name}.parquet {flag}")
+        run(f"predict {name}.kb small --reason -o {name}.parquet {flag}")
     assert_same_knowledge(load("here.kb"), load("there.kb"))
     assert load("there.kb").knowledge_.schema.columns[-1].kind == "category"
     assert pl.read_parquet("there.parquet").equals(pl.read_parquet("here.parquet"))

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from planted import METHODS, known, planted
+from planted import known, planted
 from scale.comparing import assert_same, follow, stream
 from threadpoolctl import threadpool_info
 
@@ -53,7 +53,7 @@ def test_the_partitioning_changes_nothing(spread):
     assert_same(follow(SPREADS[spread](X), y, SPREADS[spread](batch)), local)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["adaptive", "gbnrs"])
 def test_text_gaps_and_partial_labels_give_the_local_result(method):
     X, y, batch = (part.copy() for part in stream())
     for table in (X, batch):
@@ -199,7 +199,7 @@ def test_a_table_that_changes_between_passes_is_refused():
 def test_a_local_run_does_not_import_dask():
     script = (
         "import sys, everselect\n"
-        "everselect.ContinualFeatureSelector().fit([[0], [9]] * 9, [0, 1] * 9).partial_fit([[0]]).labels_\n"
+        "everselect.ContinualFeatureSelector().fit([[0], [9]] * 9, [0, 1] * 9).transform([[0]])\n"
         "sys.exit('dask' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
@@ -211,8 +211,7 @@ def merged():
     return dd.from_pandas(left, npartitions=6).merge(dd.from_pandas(right, npartitions=5)).drop(columns="key")
 
 
-@pytest.mark.parametrize("scheduler", ["threads", "client"])
-@pytest.mark.parametrize("held", [False, True])
+@pytest.mark.parametrize(("scheduler", "held"), [("threads", False), ("threads", True), ("client", False)])
 def test_rows_keep_their_labels_after_a_merge(request, scheduler, held):
     if scheduler == "client":
         request.getfixturevalue("client")

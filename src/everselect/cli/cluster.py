@@ -18,7 +18,6 @@ from distributed import Client, KilledWorker, get_client
 from everselect.cli.console import note
 from everselect.errors import InputError
 from everselect.io.batches.distributed import DaskBatch, share
-from everselect.io.batches.sources import Opened
 from everselect.io.tables import Table
 
 Parting = Callable[[pl.DataFrame], tuple[pl.DataFrame, pl.Series | None, pl.Series | None]]
@@ -56,7 +55,7 @@ def connect(address: str) -> Iterator[None]:
             ) from None
 
 
-def as_dask(table: Table, as_part: Parting) -> Opened:
+def as_dask(table: Table, as_part: Parting) -> DaskBatch:
     """Return the table as a Dask frame, whose partitions are read just as the command itself would read them.
 
     `as_part` parts a chunk into rows, labels and weights.
@@ -71,7 +70,7 @@ def as_dask(table: Table, as_part: Parting) -> Opened:
     frame = dd.from_delayed(parts, meta=parts[0].head(0).compute(), verify_meta=False)
     labels, weights = (frame[name] if name in frame.columns else None for name in (_LABEL, _WEIGHT))
     rows = frame.drop(columns=[_LABEL, _WEIGHT], errors="ignore")
-    return Opened(DaskBatch(rows, labels, weights, [piece.estimated_rows for piece in pieces], table.name))
+    return DaskBatch(rows, labels, weights, [piece.estimated_rows for piece in pieces], table.name)
 
 
 def _read(piece: Table, as_part: Parting) -> Any:

@@ -19,7 +19,7 @@ from everselect.wording import listing
 
 if TYPE_CHECKING:
     from everselect.io.batches.frames import Frame
-    from everselect.io.batches.sources import Chunks, Opened
+    from everselect.io.batches.sources import Batch, Chunks
     from everselect.knowledge.base import KnowledgeBase
 
 Move = Callable[..., None]
@@ -149,7 +149,7 @@ def as_batch(
     *,
     weight: str | None = None,
     on_cluster: bool = False,
-) -> Chunks | Opened:
+) -> Chunks | Batch:
     """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
     from everselect.io.batches.frames import Annotated, as_frame
     from everselect.io.batches.sources import Chunks

@@ -8,13 +8,23 @@ import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Mask
-from everselect.io.batches.opening import select_columns
+from everselect.io.batches.frames import as_frame
+from everselect.io.batches.reading import locate
+from everselect.io.batches.sources import is_lazy
 from everselect.knowledge.base import KnowledgeBase
 
 
 def selected_part(kb: KnowledgeBase, X: Any, output: str) -> Any:
     """`output` is the kind of table that scikit-learn will convert the result to."""
-    selected = select_columns(X, kb.schema, kb.schema.in_table_order(kb.selected))
+    if is_lazy(X):
+        from everselect.io.batches.distributed import outline
+
+        names = np.array(getattr(X, "columns", ()), object)
+        positions = locate(kb.schema, outline(X), kb.schema.in_table_order(kb.selected))
+        selected = X[names[positions].tolist()] if len(names) else X[:, positions]
+    else:
+        frame = as_frame(X)
+        selected = frame.select(locate(kb.schema, frame, kb.schema.in_table_order(kb.selected)))
     if output == "pandas" and hasattr(selected, "to_pandas"):  # scikit-learn cannot convert an Arrow table.
         selected = selected.to_pandas()
     if not kb.schema.named and any(isinstance(name, str) for name in getattr(selected, "columns", ())):

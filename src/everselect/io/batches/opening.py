@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -12,15 +12,12 @@ from sklearn.exceptions import DataConversionWarning
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array
-from everselect.io.batches.frames import as_frame
-from everselect.io.batches.reading import locate
-from everselect.io.batches.sources import Batch, Chunks, LocalBatch, Opened, is_lazy
-from everselect.knowledge.schema import Schema
+from everselect.io.batches.sources import Batch, Chunks, LocalBatch, is_lazy
 
 
 def open_batch(X: Any, y: Any = None, weights: Any = None) -> Batch:
-    if isinstance(X, Opened):
-        return X.batch
+    if isinstance(X, Batch):
+        return X
     if is_lazy(X):
         from everselect.io.batches.distributed import DaskBatch
 
@@ -32,21 +29,11 @@ def open_batch(X: Any, y: Any = None, weights: Any = None) -> Batch:
 
 def open_labels(X: Any, y: Any) -> Mapping[Any, Any] | Batch:
     """Take what `label` is given: labels by key, as a dict or a pandas series, or whole rows with their labels."""
-    if y is not None or isinstance(X, Chunks | Opened):
+    if y is not None or isinstance(X, Chunks | Batch):
         return open_batch(X, y)
     if not hasattr(X, "items") or getattr(X, "ndim", 1) != 1:
         raise InputError("Give a dict from rows to labels, or a table and its labels.")
     return dict(X.items())
-
-
-def select_columns(X: Any, schema: Schema, columns: Sequence[int]) -> Any:
-    """Return these columns of the schema from the user's table, as the same kind of table."""
-    if is_lazy(X):
-        from everselect.io.batches.distributed import select_lazily
-
-        return select_lazily(X, schema, columns)
-    frame = as_frame(X)
-    return frame.select(locate(schema, frame, columns))
 
 
 def look_up(table: Array, indices: Any) -> Array:

@@ -72,9 +72,7 @@ def read_weights(given: Any, n_rows: int) -> Floats:
     check_count(len(weights), n_rows, "weights")
     if len(bad := weights[~((weights >= 0) & (weights <= MAX_WEIGHT))]):
         found = "missing" if np.isnan(bad[0]) else f"{bad[0]:g}"
-        raise InputError(
-            f"A weight is {found}. Each must be a number from 0, which leaves the row out, to {MAX_WEIGHT:g}."
-        )
+        raise InputError(f"A weight is {found}. Each must be a number from 0 to {MAX_WEIGHT:g}.")
     return weights
 
 
@@ -134,10 +132,10 @@ def extra_columns(schema: Schema, frame: Frame) -> list[str]:
 def read_resting(schema: Schema, frame: Frame, rows: Integers) -> Array:
     """Return these rows' cells in the resting columns, packed."""
     places = np.fromiter(schema.resting.values(), np.int64)
-    if len(places) and schema.named and frame.names:
-        found = np.array([frame.positions.get(name, -1) for name in schema.resting])
+    if schema.named and frame.names:
+        found = np.array([frame.positions.get(name, -1) for name in schema.resting], np.int64)
     else:
-        found = _by_position(schema, frame)[places] if len(places) else places
+        found = _by_position(schema, frame)[places]
     if not (found >= 0).any():
         return np.full(len(rows), None)
     cells = np.zeros((len(rows), len(schema.table)))
@@ -160,7 +158,7 @@ def read_values(schema: Schema, frame: Frame) -> tuple[Floats, dict[int, dict[fl
     kinds: dict[int, str] = {j: schema.columns[j].kind for j in schema.read}
     if blank := [j for j in schema.read if kinds[j] == "blank"]:
         kinds.update(zip(blank, frame.kinds([places[j] for j in blank]), strict=True))
-    numeric = [j for j in schema.read if kinds[j] in ("number", "mixed")]
+    numeric = [j for j in schema.read if kinds[j] == "number"]
     numbers = _finite_numbers(frame, [places[j] for j in numeric])
     if len(numeric) == len(schema.columns):
         return schema.without_codes(numbers), {}
@@ -187,11 +185,8 @@ def key_place(schema: Schema, frame: Frame, kind: KeyKind) -> int | None:
         return None
     if schema.named and frame.names:
         return frame.positions.get(column.name)
-    if kind == "group" and frame.n_columns < len(schema.resting) + sum(
-        other.kind != "retired" for other in schema.columns
-    ):
-        return None
-    return locate(schema, frame, [schema.position(column.name)])[0]
+    place = int(_by_position(schema, frame)[schema.place(column.name)])
+    return None if place < 0 else place
 
 
 def read_keys(schema: Schema, frame: Frame, rows: Integers) -> tuple[Floats, Array]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from everselect.geometry.arrays import Array, Integers
 from everselect.geometry.compute import map_blocks, n_threads
 from everselect.io.batches.frames import Frame, as_frame
 from everselect.io.batches.labelling import Labeller
-from everselect.io.batches.reading import Chunk, Labels, read_labels, read_weights
+from everselect.io.batches.reading import Chunk, read_labels, read_weights
 from everselect.io.batches.summary import Summariser, Summary
 from everselect.methods.protocol import Verdict
 
@@ -25,7 +26,6 @@ Result = TypeVar("Result")
 _CHUNK_CELLS = 1 << 21
 _RUNS_PER_THREAD = 6
 NO_ROWS = "The table has no rows (0 samples), while a minimum of 1 is required."
-NO_WEIGHT = "Every row has a weight of zero, so there is nothing to learn from."
 CHANGED = "The table changed between two passes over it. Try again when it is complete."
 _NOT_AFRESH = (
     "The function of `Chunks` gave other rows, or none, when it was called again. It is called once per pass, and "
@@ -42,8 +42,7 @@ class Chunks:
     read : callable
         Returns an iterable over the table's parts, each a table, `(table, labels)` or `(table, labels, weights)`,
         where the labels may be None. It is called once per pass, and must give the same rows in the same order every
-        time, so it cannot return a generator that was made outside it.
-        An iterator with a `close` method is closed after its pass.
+        time. An iterator with a `close` method is closed after its pass.
     name : str, optional
         Goes into the period's record as its source.
     """
@@ -67,36 +66,37 @@ class Labelled(NamedTuple):
     tally: Integers
 
 
-class Batch(Protocol):
-    """The passes that the selector makes over rows, wherever those are."""
+class Batch(ABC):
+    """The passes that the selector makes over rows, wherever those are.
 
-    @property
-    def n_rows(self) -> int:
-        """How many rows `summarise` has passed, whatever their weight."""
+    `name` is that of the file behind them, if any. `summarise` sets `n_rows`, in which rows of weight zero count too.
+    """
 
+    name: str | None
+    n_rows = 0
+
+    def summarise(self, summariser: Summariser) -> Summary:
+        if not (summary := self._summarise(summariser)).n_rows:
+            raise InputError("Every row has a weight of zero, so there is nothing to learn from.")
+        return summary
+
+    @abstractmethod
+    def _summarise(self, summariser: Summariser) -> Summary: ...
+
+    @abstractmethod
     def head(self) -> Frame:
         """Return some first rows, for the names and the kinds of the columns."""
 
-    def summarise(self, summariser: Summariser) -> Summary: ...
-
+    @abstractmethod
     def label(self, labeller: Labeller) -> Labelled: ...
 
+    @abstractmethod
     def map_rows(self, answer: Callable[[Frame], Array]) -> Array:
         """Return one value per row."""
 
+    @abstractmethod
     def count(self, tally: Callable[[Chunk], Counter[Any]]) -> Counter[Any]:
         """Add up the counts of all chunks."""
-
-    @property
-    def name(self) -> str | None:
-        """The name of the file behind the batch, if any."""
-
-
-@dataclass(frozen=True)
-class Opened:
-    """A batch to pass as X as it is. So the command gives a Dask frame its name, its labels and its lengths."""
-
-    batch: Batch
 
 
 def chunk_rows(n_columns: int) -> int:
@@ -110,7 +110,7 @@ def cut(parts: Iterable[Any], start: int = 0) -> Iterator[Chunk]:
             raise InputError("A part must be a table, (table, labels) or (table, labels, weights).")
         table, y, weights = (*part, None)[:3] if isinstance(part, tuple) else (part, None, None)
         frame = as_frame(table)
-        labels = y if y is None or isinstance(y, Labels) else read_labels(y, frame.n_rows)
+        labels = None if y is None else read_labels(y, frame.n_rows)
         weights = None if weights is None else read_weights(weights, frame.n_rows)
         step = chunk_rows(frame.n_columns)
         for first in range(0, frame.n_rows, step):
@@ -127,20 +127,17 @@ def _opening(frame: Frame) -> list[tuple[str, ...]]:
     return list(zip(*columns, strict=True))
 
 
-class LocalBatch:
+class LocalBatch(Batch):
     """A table in memory, or `Chunks`, read in this process."""
 
     def __init__(self, X: Any, y: Any = None, weights: Any = None) -> None:
         if isinstance(X, Chunks) and not (y is None and weights is None):
-            raise InputError(
-                "With `Chunks`, give each part's labels and weights along with it, not as y or sample_weight."
-            )
+            raise InputError("With `Chunks`, give each part's labels and weights along with it.")
         frame = cache(lambda: as_frame(X))  # Reading the types of a wide table takes a while.
         self._source = X if isinstance(X, Chunks) else Chunks(lambda: [(frame(), y, weights)])
-        self._in_memory = not isinstance(X, Chunks)
+        self._in_memory, self.name = not isinstance(X, Chunks), self._source.name
         self._verdicts: dict[int, Verdict] = {}
         self._labels: dict[int, Chunk] = {}
-        self.n_rows = 0
         self._reader: Iterator[Any] | None = None
         self._opening: list[tuple[str, ...]] = []
 
@@ -190,7 +187,7 @@ class LocalBatch:
         size = len(chunks) // n_runs if len(chunks) >= n_runs > _RUNS_PER_THREAD else len(chunks)
         return map_blocks(lambda first, last: work(chunks[first:last]), len(chunks), size)
 
-    def summarise(self, summariser: Summariser) -> Summary:
+    def _summarise(self, summariser: Summariser) -> Summary:
         def summarise_chunk(chunk: Chunk) -> Summary:
             summary, self._verdicts[chunk.start] = summariser(chunk)
             if summariser.identifier is None:  # The first fit classifies no row, so it need not read the table again.
@@ -199,8 +196,6 @@ class LocalBatch:
 
         self._verdicts, self._labels = {}, {}
         summary = summariser.fold(self._in_runs(lambda run: summariser.fold(map(summarise_chunk, run))))
-        if not summary.n_rows:
-            raise InputError(NO_WEIGHT)
         self.n_rows = sum(len(verdict.balls) for verdict in self._verdicts.values())
         return summary
 
@@ -230,10 +225,6 @@ class LocalBatch:
 
     def count(self, tally: Callable[[Chunk], Counter[Any]]) -> Counter[Any]:
         return sum(self._in_runs(lambda run: sum(map(tally, run), Counter[Any]())), Counter())
-
-    @property
-    def name(self) -> str | None:
-        return self._source.name
 
 
 def is_lazy(thing: object) -> bool:
