@@ -55,10 +55,10 @@ def test_the_heavy_rows_choose_the_column(heavy):
 @pytest.mark.parametrize("heavy", [0, 1])
 def test_the_heavy_rows_decide_where_labels_disagree(heavy):
     rng = np.random.default_rng(0)
-    y, is_mixed = rng.integers(2, size=(2, 600))
-    X = rng.normal(size=(600, 1)) + np.where(is_mixed, 0, 20 * y - 10)[:, None]
-    selector = ContinualFeatureSelector().fit(X, y, np.where(is_mixed & (y == heavy), 20, 1))
-    assert np.mean(selector.predict(rng.normal(scale=0.5, size=(200, 1))) == heavy) > 0.7
+    side, half = rng.integers(2, size=(2, 600))
+    X = rng.normal(size=(600, 1)) + 10 * side[:, None]
+    selector = ContinualFeatureSelector().fit(X, side ^ half, np.where(half == heavy, 20, 1))
+    assert np.mean(selector.predict(X + 0.1) == side ^ heavy) > 0.85
 
 
 def test_chunks_carry_weights(content):
