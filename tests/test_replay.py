@@ -14,6 +14,7 @@ from everselect.cli import main
 from everselect.experiments import replay_table
 from everselect.experiments.replay import judge
 from everselect.experiments.replay.plan import LEFT_OUT, dealt_plan, timed_plan
+from everselect.learning import waking
 
 GBNRS = ContinualFeatureSelector("gbnrs")
 RANGES = ContinualFeatureSelector("gbnrs", ranges={f"c{j}": (0, 1) for j in range(4)})
@@ -124,6 +125,20 @@ def test_text_gaps_ids_and_rare_classes(kind):
     assert sum(len(period.arrived) for period in result.periods) == 6
     assert [note.split(": ")[1] for note in result.notes] == ["1 row.", "2 classes."]
     assert result.periods[-1].accuracy.all_features > 0.9
+
+
+def test_a_table_so_wide_that_columns_rest_is_judged_on_all_of_them(monkeypatch):
+    for name, value in {"MOST_WITHOUT_REST": 100, "_FIRST_AWAKE": 50, "_FIRST_MARKERS": 30}.items():
+        monkeypatch.setattr(waking, name, value)
+    y = np.arange(90) % 3
+    X = np.random.default_rng(0).normal(size=(90, 600))
+    X[:, -3:] += 12 * np.eye(3)[y]
+    result = replay_table(X, y, ContinualFeatureSelector(max_features=2))
+    last = result.periods[-1]
+    assert result.selector.knowledge_.schema.resting and result.to_dict()["n_features"] == 600
+    assert last.selected == list(result.selector.get_feature_names_out()) and last.accuracy.refit > 0.9
+    assert {name for period in result.periods for name in period.added_features} >= set(last.selected)
+    assert result.runs[0].measures["kept"] == len(last.selected) / 600
 
 
 def test_with_two_classes_the_smaller_is_hidden():

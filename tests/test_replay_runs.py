@@ -145,7 +145,7 @@ def test_each_measure_is_what_a_count_by_hand_gives():
     ]
     table = np.array(rows)
     periods, truth = table[:, :2].astype(int).T
-    stream = Stream(table[:, 2:], np.arange(10), periods, truth, np.array(list("abc"), object), range(3), [])
+    stream = Stream(table[:, 2:], np.arange(10), periods, truth, np.array(list("abc"), object), range(3), [], 2)
     trace = Game(Scripted(), stream, 0, 0).play()
     trace.found = [replace(item, confidence=sure) for item, sure in zip(trace.found, (0.8, 0.4), strict=True)]
     run = Run.of("scripted", 0, trace, stream, None)
@@ -352,8 +352,9 @@ def test_compiling_is_charged_to_no_contender(monkeypatch):
             now[0] += 2
             return super().fit(X, y)
 
-    monkeypatch.setattr(prequential, "time", SimpleNamespace(process_time=lambda: now[0], thread_time=lambda: now[0]))
-    stream = Stream(np.eye(4), np.arange(4), np.array([0, 0, 1, 1]), np.arange(4) % 2, np.array(["a", "b"]), [0], [])
+    monkeypatch.setattr(prequential, "time", SimpleNamespace(process_time=lambda: now[0]))
+    monkeypatch.setattr("numba.core.event.timer", lambda: now[0])
+    stream = Stream(np.eye(4), np.arange(4), np.array([0, 0, 1, 1]), np.arange(4) % 2, np.array(["a", "b"]), [0], [], 1)
     assert Game(Compiles(), stream, 0, 0).trace.seconds == 2
 
 

@@ -30,7 +30,7 @@ def read_stream(path, dealt_by=None):
             periods[truth == code] = rng.permutation(periods[truth == code])
         order = rng.permutation(order)
     texts = np.flatnonzero(~X.columns.isin(X.select_dtypes(["number", "bool"]).columns)).tolist()
-    return Stream(X, order, periods[order], truth[order], names, range(X.shape[1]), texts)
+    return Stream(X, order, periods[order], truth[order], names, range(X.shape[1]), texts, int(periods.max()))
 
 
 _judge = lru_cache(1)(Judge)

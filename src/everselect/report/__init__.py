@@ -1,5 +1,6 @@
 """A page that explains a fitted selector, and its plots as matplotlib functions."""
 
+from everselect.report.page import write_report
 from everselect.report.plots import (
     plot_balls,
     plot_class_count,
@@ -9,7 +10,6 @@ from everselect.report.plots import (
     plot_subset_size,
     plot_unknown_share,
 )
-from everselect.report.writing import write_report
 
 __all__ = [
     "plot_balls",

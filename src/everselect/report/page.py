@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from everselect.atomic import write_text
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.moves import ends
 from everselect.knowledge.reasons import feature_reasons
@@ -25,7 +28,7 @@ from everselect.report.decisions import notices
 from everselect.report.profiles import profiles
 from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
 from everselect.report.questions import form, questions
-from everselect.report.reader import Reader
+from everselect.report.reader import Fitted, Reader
 from everselect.report.text import command_line, isolated, prose
 from everselect.report.tradeoff import draw_curve, is_priced
 from everselect.wording import counted, gain, in_sd, percent, sureness, visible
@@ -61,6 +64,32 @@ class Trial(NamedTuple):
     truths: Mapping[int, str]
 
 
+def write_report(
+    selector: Fitted,
+    path: str | os.PathLike[str],
+    *,
+    rows: bool = True,
+    kb_path: str | os.PathLike[str] | None = None,
+) -> None:
+    """Write one HTML file that explains a selector, and opens offline.
+
+    Parameters
+    ----------
+    selector : ContinualFeatureSelector
+        Fitted.
+    path : path
+        The file to write.
+    rows : bool, default=True
+        Whether to show real rows. If false, the page holds names, counts and shares, but no value from the table.
+    kb_path : path, optional
+        Where the selector is saved. If given, the page suggests shell commands on that file, and else Python calls.
+    """
+    saved = None if kb_path is None else os.fspath(kb_path)
+    title = Path(saved).name if saved else type(selector).__name__
+    page = render_page(Reader(selector.knowledge_, rows, saved), title, selector.curve())
+    write_text(path, page)
+
+
 def render_page(reader: Reader, title: str, curve: Sequence[CurvePoint], trial: Trial | None = None) -> str:
     asked = questions(reader.kb) if reader.rows and not reader.trial else []
     views = (False, True) if is_priced(curve) else (False,)
@@ -94,7 +123,7 @@ def _render(template: str, reader: Reader, **more: Any) -> str:
     balls = project_balls(kb)
     dots = balls if rows else pooled(balls)
     discovered, courses = profiles(kb, rows=rows), changes.courses(kb)
-    selected = set(kb.selected)
+    selected = set(kb.selected_names)
     return (
         _templates()
         .get_template(template)
@@ -113,7 +142,7 @@ def _render(template: str, reader: Reader, **more: Any) -> str:
             fates=partial(changes.fates, kb),
             features=sorted(feature_reasons(kb), key=lambda reason: -reason.period),
             left_behind=changes.left_behind(kb),
-            unselected=[kb.schema.names[j] for j in kb.schema.read if j not in selected],
+            unselected=[column.name for column in kb.schema.inputs if column.is_read and column.name not in selected],
             discovered=discovered,
             courses=courses,
             size_plots={

@@ -27,7 +27,7 @@ class Judge:
 
     def __init__(self, stream: Stream, seed: int = 0) -> None:
         self._stream, self._seed, self._scaler = stream, seed, MinMaxScaler()
-        for period in range(stream.n_later + 1):
+        for period in np.unique(stream.periods):
             self._scaler.partial_fit(stream.numbers(stream.rows(period)))
         self._trials: dict[tuple[int, ...], tuple[Mask, Floats]] = {}
 

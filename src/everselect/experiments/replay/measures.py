@@ -110,7 +110,7 @@ def confidence_measures(discovered: Sequence[tuple[float, bool]]) -> Measures:
 
 
 def _prediction(trace: Trace, stream: Stream, answers: Integers) -> Measures:
-    earlier, later, history = stream.earlier, stream.periods > 0, stream.truth[stream.periods == 0]
+    earlier, later, history = stream.earlier, stream.later, stream.truth[stream.periods == 0]
     truth, classes = stream.truth[earlier], np.unique(stream.truth[earlier])
     at_first, at_last = (mean_by_class(recalled == history, history) for recalled in trace.recalled)
     # Once labels come, a class has to bear its true name, and cannot do so in its first period.
@@ -141,7 +141,7 @@ def _calibration(trace: Trace, stream: Stream) -> Measures:
 
 
 def _discovery(trace: Trace, stream: Stream) -> Measures:
-    later, total = stream.periods > 0, Discovery.of(trace, stream)
+    later, total = stream.later, Discovery.of(trace, stream)
     return {
         "novelty_auroc": _auroc(stream.new[later], trace.novelty[later]),
         "alarms": total.alarms,

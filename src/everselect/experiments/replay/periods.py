@@ -9,8 +9,7 @@ from sklearn.base import clone
 
 from everselect.experiments.replay.judge import Judge
 from everselect.experiments.replay.prequential import FoundClass, Trace
-from everselect.experiments.replay.table import Deal
-from everselect.geometry.arrays import Array
+from everselect.experiments.replay.stream import Stream
 from everselect.knowledge.classes import Name
 from everselect.selector import ContinualFeatureSelector
 
@@ -80,35 +79,35 @@ class ReplayPeriod:
     warnings: list[str]
 
 
-def described(period: int, deal: Deal, selector: ContinualFeatureSelector, trace: Trace, judge: Judge) -> ReplayPeriod:
+def described(
+    period: int, stream: Stream, selector: ContinualFeatureSelector, trace: Trace, judge: Judge
+) -> ReplayPeriod:
     """Describe the period that the selector has just learned from."""
-    stream, record, columns = deal.streamed, selector.history_[-1], selector.knowledge_.schema.names
+    kb = selector.knowledge_
+    columns = [column.name for column in kb.schema.inputs]
     rows, found = stream.rows(period), [item for item in trace.found if item.period == period]
     now, before = trace.subsets[period], trace.subsets[period - 1] if period else []
-    accuracy, refit, n_scored = None, now[:0], len(judge.asked(period))
+    accuracy, refit, n_scored = None, list[int](), len(judge.asked(period))
     if n_scored:
-        refit = _refit(selector, deal, np.sort(judge.taught(period))) if period else now
+        taught = np.sort(judge.taught(period))
+        fresh = clone(selector).fit(stream.take(taught), stream.names[stream.truth[taught]]) if period else selector
+        refit = np.flatnonzero(fresh.get_support()).tolist()
         accuracy = Accuracy(**judge.recalls(trace.subsets, [period]), refit=judge.recall(period, refit))
     return ReplayPeriod(
         period=period,
         n_rows=len(rows),
-        start=deal.plan.starts[period] if deal.plan.starts else None,
+        start=stream.starts[period] if stream.starts else None,
         arrived=stream.names[np.unique(stream.truth[stream.debuts == period])].tolist(),
         n_new=int(stream.new[rows].sum()),
         n_unknown=int(trace.flagged[rows].sum()),
         n_caught=int((trace.flagged & stream.new)[rows].sum()),
         found=found,
         n_surplus=sum(not item.truly_new for item in found),
-        added_features=[columns[f.column] for f in selector.knowledge_.features if f.column not in before],
+        added_features=[columns[j] for j in kb.schema.places[[f.column for f in kb.features]] if j not in before],
         dropped_features=[columns[j] for j in before if j not in now],
         selected=[columns[j] for j in now],
         n_refit=len(refit),
         n_scored=n_scored,
         accuracy=accuracy,
-        warnings=[finding.message for finding in record.findings if not finding.news],
+        warnings=[finding.message for finding in kb.history[-1].findings if not finding.news],
     )
-
-
-def _refit(selector: ContinualFeatureSelector, deal: Deal, rows: Array) -> list[int]:
-    fresh = clone(selector).fit(deal.whole.take(rows), deal.whole.names[deal.whole.truth[rows]])
-    return np.flatnonzero(fresh.get_support()).tolist()

@@ -30,15 +30,13 @@ _MIDNIGHT = " 00:00:00"
 class Plan(NamedTuple):
     """Per row, its period or `LEFT_OUT`. The rows of a period after the `last` are held out, to judge the columns on.
 
-    `starts` has the first time of each period, if there are times. `order` sorts the rows as they are streamed, if
-    that is not the table's order.
+    `starts` has the first time of each period, if there are times.
     """
 
     periods: Integers
     last: int
     notes: list[str]
     starts: Sequence[str] = ()
-    order: Integers | None = None
 
 
 def is_chronicle(classes: Integers) -> bool:
@@ -83,7 +81,6 @@ def timed_plan(
     """
     clock: Array = np.arange(len(classes)) if times is None else times
     distinct, moments = np.unique(clock, return_inverse=True)
-    order = np.argsort(moments, kind="stable")
     units = np.arange(len(classes)) if groups is None else np.unique(groups, return_inverse=True)[1]
     beginnings = debuts(units, moments)
     streamed = ~_held_out(classes, units, beginnings)
@@ -112,7 +109,7 @@ def timed_plan(
             f"Period 0 keeps the earliest {n_known:,} of its {n_present:,} classes. The rest are hidden, "
             "and their rows of that period are left out."
         )
-    return Plan(periods, len(firsts) - 1, notes, () if times is None else list(map(as_text, starts)), order)
+    return Plan(periods, len(firsts) - 1, notes, () if times is None else list(map(as_text, starts)))
 
 
 def _held_out(classes: Integers, units: Integers, beginnings: Integers) -> Mask:
@@ -150,8 +147,7 @@ def given_plan(codes: Integers, values: Sequence[Any], times: Array | None) -> P
             keys = begins.tolist()
             notes.append("The periods' names give no order, so they come in the order in which they begin.")
     ranked = sorted(range(len(keys)), key=keys.__getitem__)
-    order = None if times is None else np.argsort(times, kind="stable")
-    return Plan(np.argsort(ranked)[codes], len(used) - 1, notes, [texts[i] for i in ranked], order)
+    return Plan(np.argsort(ranked)[codes], len(used) - 1, notes, [texts[i] for i in ranked])
 
 
 def read_times(cells: Any, name: str) -> tuple[Array, Mask]:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from threading import get_ident
 from typing import Any
 
 import numpy as np
-from numba.core.event import Listener, install_listener
+from numba.core.event import install_timer
 
 from everselect.errors import InputError
 from everselect.experiments.replay.rivals import accepts, axes_used
@@ -134,8 +132,6 @@ class Game:
         trace.predicted[rows] = self._coded(model.predict(X), len(rows))
         if self._is_selector and trace.subsets[-1]:
             trace.from_selected[rows] = self._coded(model.predict(model.transform(X)), len(rows))
-        elif self._is_selector:  # Without a column, the best answer is the largest class.
-            trace.from_selected[rows] = np.bincount(self._stream.truth[self._stream.rows(0)]).argmax()
         if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
             votes = np.asarray(model.predict_proba(X))
             trace.likeliest[rows] = self._coded(model.classes_, votes.shape[1])[votes.argmax(axis=1)]
@@ -224,22 +220,8 @@ class Game:
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
-        started = time.process_time()
-        with install_listener("numba:compiler_lock", compiler := _CompilerClock()):
+        """Count the CPU time, less that of compiling, which would else be charged to whichever run comes first."""
+        started, compiling = time.process_time(), list[float]()
+        with install_timer("numba:compiler_lock", compiling.append):
             yield
-        self.trace.seconds += time.process_time() - started - compiler.seconds
-
-
-class _CompilerClock(Listener):  # type: ignore[misc]
-    """The CPU time of compiling and loading kernels, which would else be charged to whichever run comes first."""
-
-    def __init__(self) -> None:
-        self.seconds, self._depths = 0.0, Counter[int]()
-
-    def on_start(self, event: Any) -> None:
-        self._depths[get_ident()] += 1
-        self.seconds -= time.thread_time() * (self._depths[get_ident()] == 1)
-
-    def on_end(self, event: Any) -> None:
-        self._depths[get_ident()] -= 1
-        self.seconds += time.thread_time() * (self._depths[get_ident()] == 0)
+        self.trace.seconds += max(0, time.process_time() - started - sum(compiling))

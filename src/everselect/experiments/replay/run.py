@@ -21,7 +21,7 @@ from everselect.experiments.replay.prequential import Game
 from everselect.experiments.replay.results import Replay
 from everselect.experiments.replay.rivals import OURS, Maker, blamed_on, makers
 from everselect.experiments.replay.stream import Stream
-from everselect.experiments.replay.table import Deal, Table
+from everselect.experiments.replay.table import streams_of
 from everselect.methods import registry
 from everselect.methods.adaptive.method import Adaptive
 from everselect.selector import ContinualFeatureSelector
@@ -99,10 +99,10 @@ def replay_table(
     thorough = any(option is not None for option in (period, labels, seeds, rivals))
 
     learner = ContinualFeatureSelector() if selector is None else clone(selector)
-    table = Table(X, y, learner, time, group, period)
+    keys = {"time": time, "group": learner.group if group is None else group, "period": period}
+    streams = streams_of(X, y, learner, keys, initial, periods or 5, own_seeds or [random_state])
     bars = _other_bars(learner, confidences, thorough)
     contenders = makers([] if rivals is None else rivals, learner)
-    deals = {seed: table.deal(initial, periods or 5, seed) for seed in own_seeds or [random_state]}
 
     def ours(seed: int, **changed: Any) -> Any:
         return clone(learner).set_params(**changed, **{"random_state": seed} if own_seeds else {})
@@ -111,7 +111,7 @@ def replay_table(
     entries = [_Entry(name, make, budget, judged=True) for budget in budgets for name, make in contenders.items()]
     entries += [_Entry(OURS, partial(ours, min_confidence=bar), budgets[0], judged=False) for bar in bars]
     with warnings.catch_warnings(action="ignore", category=EverselectWarning):  # The records hold them.
-        return _play_all(entries, deals, progress or (lambda done, total: None))
+        return _play_all(entries, streams, progress or (lambda done, total: None))
 
 
 class _Entry(NamedTuple):
@@ -127,38 +127,38 @@ class _Entry(NamedTuple):
             return Game(self.make(seed), stream, self.labels, seed)
 
 
-def _play_all(entries: list[_Entry], deals: dict[int, Deal], progress: Callable[[int, int], object]) -> Replay:
+def _play_all(entries: list[_Entry], streams: dict[int, Stream], progress: Callable[[int, int], object]) -> Replay:
     """Run every entry with every seed. The first run is also described period by period."""
-    first_seed, first_deal = next(iter(deals.items()))
-    first = entries[0].start(first_deal.streamed, first_seed)
+    first_seed, shown = next(iter(streams.items()))
+    first = entries[0].start(shown, first_seed)
     # Rivals and the judge read what everselect reads, and so no ids or clocks.
-    features = first.model.knowledge_.schema.read
-    deals = {seed: replace(deal, whole=replace(deal.whole, features=features)) for seed, deal in deals.items()}
+    features = [j for j, column in enumerate(first.model.knowledge_.schema.inputs) if column.is_read]
+    streams = {seed: replace(stream, features=features) for seed, stream in streams.items()}
     # Each rival meets one period with the most labels before the long work, so that one that fails does so early.
     started = {entries[0]: first}
     for entry in {entry.contender: entry for entry in entries if entry.contender != OURS}.values():
-        started[entry] = entry.start(deals[first_seed].streamed, first_seed)
+        started[entry] = entry.start(streams[first_seed], first_seed)
         with blamed_on(entry.contender):
             started[entry].reach(1)
-    done, total = count(1), len(entries) * sum(deal.plan.last + 1 for deal in deals.values())
+    done, total = count(1), len(entries) * sum(stream.n_later + 1 for stream in streams.values())
     periods, runs = list[ReplayPeriod](), []
 
     def after_period(game: Game, judge: Judge, period: int) -> None:
         if game is first:
-            periods.append(described(period, first_deal, first.model, first.trace, judge))
+            periods.append(described(period, shown, first.model, first.trace, judge))
         progress(next(done), total)
 
-    for seed in list(deals):
-        deal = deals.pop(seed)  # It holds a copy of the table.
-        judge = Judge(deal.whole, seed)
+    for seed in list(streams):
+        stream = streams.pop(seed)  # It holds a copy of the table.
+        judge = Judge(stream, seed)
         for entry in entries:
-            game = started.pop(entry, None) or entry.start(deal.streamed, seed)
+            game = started.pop(entry, None) or entry.start(stream, seed)
             with blamed_on(entry.contender):
                 trace = game.play(partial(after_period, game, judge))
             has_bar = entry.contender == OURS and _is_adaptive(game.model)
             bar = float(game.model.min_confidence) if has_bar else None
-            runs.append(Run.of(entry.contender, seed, trace, deal.streamed, judge if entry.judged else None, bar))
-    return Replay(periods, first_deal.notes, first.model, runs, Discovery.of(first.trace, first_deal.streamed))
+            runs.append(Run.of(entry.contender, seed, trace, stream, judge if entry.judged else None, bar))
+    return Replay(periods, list(shown.notes), first.model, runs, Discovery.of(first.trace, shown))
 
 
 def _numbers(name: str, given: Any, kind: type, most: int) -> list[Any]:

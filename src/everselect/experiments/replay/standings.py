@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from statistics import fmean, stdev
 
 from everselect.experiments.replay.measures import Measures, Run, confidence_measures
@@ -12,6 +13,7 @@ from everselect.report.page import TextTable
 from everselect.wording import abridged, counted, percent, visible
 
 _WORTH_A_WORD = 0.05
+_CONTESTED = {"ahead": "mean recall", "accuracy": "accuracy", "found": "hidden classes found"}
 _AS_WELL = 2.0  # In points of mean recall. Equally good subsets often differ by one or more on real streams.
 
 
@@ -122,28 +124,18 @@ class Standings:
         if round(to_forest, 1) < _AS_WELL:
             yield f"A forest's top columns do {_as_well(to_forest)}, though it takes every true label to rank them."
 
-    def _rivals_verdict(self) -> list[str]:
+    def _rivals_verdict(self) -> Iterator[str]:
         """Say where a rival does better, or that none does."""
-        sentences = []
-        for name in dict.fromkeys(s.contender for s in self.rivals):
-            pairs = [(s, self.ours[s.labels]) for s in self.rivals if s.contender == name]
-            title = pairs[0][0].title
-            for measure, noun in (("ahead", "mean recall"), ("accuracy", "accuracy")):
-                if wins := [_against(*pair, measure) for pair in pairs if _lead(*pair, measure) > 0]:
-                    sentences.append(f"{title} does better than everselect in {noun}: {'; '.join(wins)}.")
-            theirs, ours = pairs[0]
-            if _lead(theirs, ours, "found") > 0:
-                surplus = (f"{s.mean['surplus']:.1f}" for s in pairs[0])
-                sentences.append(
-                    f"{title} finds more of the hidden classes: {_against(theirs, ours, 'found')}, "
-                    f"at {' against '.join(surplus)} surplus classes a period."
-                )
-        if self.rivals and self.first.mean["ahead"] is not None:
-            nearest = max(self.rivals, key=lambda s: _lead(s, self.ours[s.labels], "ahead"))
-            if _lead(nearest, ours := self.ours[nearest.labels], "ahead") <= 0:
-                against = _against(nearest, ours, "ahead")
-                sentences.insert(0, f"No rival has a higher mean recall. The nearest is {nearest.title}: {against}.")
-        return sentences
+        pairs = [(rival, self.ours[rival.labels]) for rival in self.rivals]
+        if pairs and self.first.mean["ahead"] is not None:
+            nearest = max(pairs, key=lambda pair: _lead(*pair, "ahead"))
+            if _lead(*nearest, "ahead") <= 0:
+                against = _against(*nearest, "ahead")
+                yield f"No rival has a higher mean recall. The nearest is {nearest[0].title}: {against}."
+        for name, (measure, noun) in product(dict.fromkeys(s.contender for s in self.rivals), _CONTESTED.items()):
+            if wins := [pair for pair in pairs if pair[0].contender == name and _lead(*pair, measure) > 0]:
+                figures = "; ".join(_against(*pair, measure) for pair in wins)
+                yield f"{wins[0][0].title} does better than everselect in {noun}: {figures}."
 
     def outlook(self) -> Iterator[str]:
         """Say what the runs lead one to expect of everselect on this table."""
@@ -159,9 +151,7 @@ class Standings:
             if len(shares := _present(self.first.by_period)) > 1:
                 text = f"In single periods the mean recall was from {min(shares):.1%} to {max(shares):.1%}."
                 if not round(min(shares), 3) <= round(mean["ahead"], 3) <= round(max(shares), 3):
-                    text += (
-                        " Over the whole stream it lies outside, since a class counts the same however late it came."
-                    )
+                    text += " Over the whole stream it lies outside, as a class counts the same however late it came."
                 yield text
             if more := [f"{_cell(s, 'Recall')} {with_labels(n)}" for n, s in self.ours.items() if s is not self.first]:
                 yield f"Expect a mean recall of {', '.join(more)}."

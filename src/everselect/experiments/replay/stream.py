@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +21,8 @@ _MOST_CATEGORIES = 100
 class Stream:
     """Row i of the stream is row `positions[i]` of the table, arrives in `periods[i]`, and is of `names[truth[i]]`.
 
-    `features` are the table's columns that a contender may read, of which `categorical` hold categories.
+    `features` are the table's columns that a contender may read, of which `categorical` hold categories. Rows
+    after period `n_later` are held out, and only the judge sees them. `starts` and `notes` are those of its `Plan`.
     """
 
     table: Any
@@ -31,10 +32,14 @@ class Stream:
     names: Array
     features: Sequence[int]
     categorical: Sequence[int]
+    n_later: int
+    starts: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
     @property
-    def n_later(self) -> int:
-        return int(self.periods.max())
+    def later(self) -> Mask:
+        """The rows that come without labels."""
+        return (self.periods > 0) & (self.periods <= self.n_later)
 
     @cached_property
     def debuts(self) -> Integers:
@@ -43,19 +48,16 @@ class Stream:
 
     @property
     def earlier(self) -> Mask:
-        """The rows whose class came in an earlier period."""
-        return self.periods > self.debuts
+        """Those whose class came in an earlier period."""
+        return self.later & (self.periods > self.debuts)
 
     @property
     def new(self) -> Mask:
-        """The rows of a hidden class in its first period."""
-        return ~self.earlier & (self.periods > 0)
+        """Those of a hidden class in its first period."""
+        return self.later & ~self.earlier
 
     def rows(self, period: int) -> Integers:
         return np.flatnonzero(self.periods == period)
-
-    def only(self, rows: Integers | Mask) -> Stream:
-        return replace(self, positions=self.positions[rows], periods=self.periods[rows], truth=self.truth[rows])
 
     def take(self, rows: Integers) -> Any:
         """Return these rows in the user's own kind of table."""
