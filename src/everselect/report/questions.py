@@ -15,7 +15,6 @@ from everselect.knowledge.reasons import Cell, Contrasts
 from everselect.knowledge.row_names import row_index
 from everselect.learning.teaching.listings import heading, sheet
 from everselect.learning.teaching.questions import Query, suggest
-from everselect.learning.teaching.space import Space
 from everselect.methods.adaptive.space.runs import persistence
 from everselect.wording import named, spelled
 
@@ -88,7 +87,7 @@ class _Evidence:
         usual = sample.take(sure | ~np.isin(sample.labels, sample.labels[sure]))
         self._kb, self._rows, self._contrasts = kb, kb.stored, Contrasts(kb.schema, usual)
         self._doubts = open_doubts(kb)
-        self._in_runs = len(Space(kb).sequence) > 0  # Within the classes. Those may come in runs too.
+        self._in_runs = persistence(kb.stored_classes[np.lexsort((self._rows.positions, self._rows.periods))] + 1) > 0.5
 
     def question(self, query: Query, place: int) -> Question:
         ids = [self._kb.classes.require(name).id for name in (query.guess, query.runner_up) if name is not None]
@@ -136,13 +135,13 @@ class _Evidence:
         return Comparison(column.name, text, usual, own, bands, trace, trace[around.tolist().index(place)])
 
     def _around(self, place: int) -> Integers:
-        """Return the row with the stored rows of its batch and group that came nearest to it, if rows come in runs."""
+        """Return the row with the stored rows of its batch and group that came nearest, if classes come in runs."""
         rows, groups = self._rows, np.nan_to_num(self._rows.groups)
         order = np.flatnonzero(
             (rows.periods == rows.periods[place]) & (groups == groups[place]) & (rows.positions >= 0)
         )
         order = order[np.argsort(rows.positions[order])]
-        if place not in order or not (self._in_runs or persistence(self._kb.stored_classes[order] + 1) > 0.5):
+        if place not in order or not self._in_runs:
             return order[:0]
         at = order.tolist().index(place)
         return order[max(0, at - _NEIGHBORS) : at + _NEIGHBORS + 1]
