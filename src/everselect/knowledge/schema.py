@@ -276,8 +276,8 @@ class Schema(Caching):
         self, values: Floats, texts: Mapping[int, Mapping[float, str]], among: Sequence[int] | None = None
     ) -> Schema:
         """Take in the missing values, categories and first scales that these rows bring, in all columns or some."""
-        missing = np.isnan(values)
-        has_gaps, has_values = missing.any(axis=0).tolist(), (~missing.all(axis=0)).tolist()
+        n_missing = np.isnan(values).sum(axis=0)
+        has_gaps, has_values = (n_missing > 0).tolist(), (n_missing < len(values)).tolist()
         lowest, highest = (extreme.reduce(values, initial=np.nan).tolist() for extreme in (np.fmin, np.fmax))
         changed, unscaled = {}, []
         for j in self.read if among is None else among:

@@ -113,7 +113,7 @@ def _gross_faults(reference: Reference, known: Rows, values: Floats, accepted: S
     is_wild = (n_far >= np.maximum(NEARLY_ALL * changeable * len(new), _LEAST_BATCH / 2)) & (reach > 0)
 
     is_narrow = np.diff(bulk(new), axis=0)[0] < _SLIVER * np.diff(bulk(reference.values), axis=0)[0]
-    for j in np.flatnonzero(is_narrow):  # The rows may just be of classes that vary little there.
+    for j in np.flatnonzero(is_narrow).tolist():  # The rows may just be of classes that vary little there.
         is_narrow[j] = seldom_at(reference, j, new[:, j]).all()
 
     numbers = np.setdiff1d(schema.source[schema.numeric], accepted).astype(np.int64)

@@ -43,7 +43,7 @@ def _notes(present: Mask, numbers: Integers) -> Mask:
     usual = np.median(filled)
     found: Mask = filled <= (usual // 2 if len(numbers) >= 2 else int(usual >= 3))
     found[found] = ~present[found][:, numbers].any(axis=1)
-    return found & (usual >= 2) & (found.sum() <= max(_MOST_FOOTERS, _MOST_SHARE * len(found)))
+    return found & bool(usual >= 2 and found.sum() <= max(_MOST_FOOTERS, _MOST_SHARE * len(found)))
 
 
 def _summaries(values: Floats, weights: Floats, labels: Integers) -> Mask:

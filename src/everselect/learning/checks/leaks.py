@@ -28,7 +28,8 @@ def find_label_copies(schema: Schema, rows: Rows, classes: Classes) -> tuple[lis
     One that does not spell the label may be honest if the other columns cannot tell the classes apart at all, or if
     there are few classes and other columns of few values come near, so that one of them may well be perfect.
     """
-    values, labels = (part[rows.labels != UNKNOWN] if UNKNOWN in rows.labels else part for part in rows[:2])
+    rows = rows.take(rows.labels != UNKNOWN) if UNKNOWN in rows.labels else rows
+    values, labels = rows.values, rows.labels
     if (n_classes := len(classes.items)) < 2:
         return [], []
     agreements = {j: _agreement(schema.columns[j], values[:, j], labels) for j in _suspects(schema, values, labels)}
@@ -59,13 +60,13 @@ def _suspects(schema: Schema, values: Floats, labels: Integers) -> list[int]:
 def _agreement(column: Column, cells: Floats, labels: Integers) -> float:
     """Return how much of the way from chance to a perfect mean recall the column's values go, if they are few."""
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    levels, cells = np.unique(cells, return_inverse=True)
+    levels, places = np.unique(cells, return_inverse=True)
     most = len(labels) // _LEAST_ROWS_PER_VALUE
     if len(levels) > (most if column.kind == "category" else min(most, _MOST_NUMBERS_PER_CLASS * len(sizes))):
         return 0.0
     table = np.zeros((len(levels), len(sizes)))
-    np.add.at(table, (cells, classes), 1)
-    named = ((table / sizes).argmax(axis=1)[cells] == classes) & (table.sum(axis=1)[cells] > 1)
+    np.add.at(table, (places, classes), 1)
+    named = ((table / sizes).argmax(axis=1)[places] == classes) & (table.sum(axis=1)[places] > 1)
     return float((np.sum(np.bincount(classes, named) / sizes) - 1) / (len(sizes) - 1))
 
 

@@ -18,8 +18,9 @@ from everselect.learning.checks.changes import NEARLY_ALL, Comparison, sole_valu
 from everselect.model.impute import completed
 from everselect.model.reference import Reference
 
-_STRAY = 4  # In standard deviations of a class, as is the next.
-_NEGLIGIBLE = 0.25
+_STRAY = 4  # In standard deviations of a class.
+_PRICE = 4  # The log-likelihood that a shift or a unit must gain, so that the simplest line that suits wins.
+_REVERSAL = 0.3  # The same per row for a reversed scale, which is rare.
 
 
 class _Line(NamedTuple):
@@ -109,51 +110,24 @@ def _fit_line(old: Floats, new: Floats, by_class: Sequence[Floats], costs: Float
         deviations = np.abs((new - line.offset) / line.slope - centers[:, None]) / spreads[:, None]
         total = costs + np.minimum(deviations, _STRAY) ** 2 / 2 + np.log(spreads[:, None] * abs(line.slope))
         classes = np.argmin(total + 1e-6 * deviations, axis=0)
-        return float(total.min(axis=0).mean()), classes, deviations[classes, np.arange(len(new))]
+        cost = np.nan_to_num(total.min(axis=0).sum(), nan=np.inf) + _PRICE * ((line.slope != 1) + (line.offset != 0))
+        return float(cost + _REVERSAL * len(new) * (line.slope < 0)), classes, deviations[classes, np.arange(len(new))]
 
-    def improve(line: _Line) -> _Line:
+    def improved(line: _Line) -> list[_Line]:
+        """Match the rows' mean and spread to those of their classes: by a shift, by a unit, and by both."""
         for _ in range(3):
             _, classes, deviations = assign(line)
-            near = deviations <= np.maximum(_STRAY, np.median(deviations))
-            if near.any():
-                line = _match_quantiles(present, spreads, new[near], classes[near], line)
-        return line
+            near = ~(deviations > max(_STRAY, np.median(deviations)))
+            then, own = centers[classes[near]], new[near]
+            slope = np.sign(line.slope) * own.std() / np.sqrt(then.var() + np.mean(spreads[classes[near]] ** 2))
+            line = _Line(slope, own.mean() - slope * then.mean())
+        return [_Line(1, own.mean() - then.mean()), _Line(own.mean() / then.mean(), 0), line]
 
     old_marks, new_marks = (np.quantile(part, [0.1, 0.5, 0.9]) for part in (old, new))
-    starts = [_Line(1, 0), *(_Line(1, offset) for offset in new_marks - old_marks)]
-    if np.ptp(old_marks) and np.ptp(new_marks):
-        slope = float(np.ptp(new_marks) / np.ptp(old_marks))
-        starts += [
-            _Line(slope, new_marks[0] - slope * old_marks[0]),
-            _Line(-slope, new_marks[0] + slope * old_marks[2]),
-        ]
-    lines = [improve(start) for start in starts]
-    # A reversed scale is rare, so it must be clearly the better.
-    best = min(lines, key=lambda line: np.nan_to_num(assign(line)[0], nan=np.inf) + 0.3 * (line.slope < 0))
+    slope = np.ptp(new_marks) / np.ptp(old_marks)
+    starts = [_Line(1, offset) for offset in new_marks - old_marks]
+    starts += [_Line(slope, new_marks[0] - slope * old_marks[0]), _Line(-slope, new_marks[0] + slope * old_marks[2])]
+    best = min([_Line(1, 0), *(line for start in starts for line in improved(start))], key=lambda line: assign(line)[0])
     _, classes, deviations = assign(best)
     suits = np.mean(deviations <= _STRAY) >= 0.5 and np.median(costs[classes, np.arange(len(new))]) <= _STRAY
     return best if suits else None
-
-
-def _match_quantiles(present: Sequence[Floats], spreads: Floats, new: Floats, classes: Integers, line: _Line) -> _Line:
-    """Fit a line through the quantiles of each class, then and now. A simpler line wins unless it is clearly worse."""
-    olds, news = [], []
-    for c in np.unique(classes):
-        rows = new[classes == c]
-        levels = 0.15 + 0.7 * (np.arange(len(rows)) + 0.5) / len(rows)
-        olds.append(np.quantile(present[c], levels if line.slope > 0 else levels[::-1]))
-        news.append(np.quantile(rows, levels))
-    old, new = np.concatenate(olds), np.concatenate(news)
-    shift = _Line(1, float(np.mean(new - old)))
-    slope = float(np.cov(old, new)[0, 1] / old.var(ddof=1)) if np.ptp(old) and np.ptp(new) else 0
-    if not slope:
-        return shift
-    full = _Line(slope, float(new.mean() - slope * old.mean()))
-    unit = _Line(float(old @ new / (old @ old)), 0)
-
-    def departure(other: _Line) -> float:
-        return float(np.sqrt(np.mean((other(old) - full(old)) ** 2)) / abs(slope) / spreads[classes].mean())
-
-    if departure(_Line(1, 0)) <= _NEGLIGIBLE:
-        return _Line(1, 0)
-    return next((other for other in (shift, unit) if other.slope and departure(other) <= _NEGLIGIBLE / 2), full)

@@ -129,7 +129,7 @@ def _is_no_chance(sample: BatchSample, then: Digest, now: Digest, same_source: b
         columns, is_varied = schema.read, len(distinct(_comparable(values)).counts) > _FEW_ROWS
     else:
         columns = [j for key, own in shares_of(schema).items() if key in then.shares for j in own]
-        is_varied = np.sum(np.diff(np.sort(values[:, columns], axis=0), axis=0) > 0) > _FEW_VALUES
+        is_varied = int(np.sum(np.diff(np.sort(values[:, columns], axis=0), axis=0) > 0)) > _FEW_VALUES
     if is_varied:
         return True
     has_other_ids = any(sample.rows.ids) and not sample.resent

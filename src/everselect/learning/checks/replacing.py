@@ -117,7 +117,7 @@ def drop_replaced(
         kb, lost = _uncounted(kb, replaced.record.period)
         lost = np.maximum(lost, np.bincount(labels[gone], minlength=len(lost)))  # Some joined from the pool later.
     elif gone.any():
-        lost = np.bincount(labels[gone], kb.row_counts()[: len(gone)][gone], kb.classes.next_id)
+        lost = np.asarray(np.bincount(labels[gone], kb.row_counts()[: len(gone)][gone], kb.classes.next_id), float)
         # A stored row stands for many, but a batch of only the corrected rows replaces no more than it has.
         lost *= min(1, identified.weights[identified.rows.periods == period.number].sum() / max(lost.sum(), 1))
     else:
