@@ -145,5 +145,5 @@ def test_a_period_with_nothing_new_does_not_reduce_again(kind):
             return super().select(members, selected, candidates, context)
 
     X, y = make_blobs(200, 6, centers=3, random_state=0)
-    ContinualFeatureSelector(method=Watched()).fit(X, y).partial_fit(X).partial_fit(X + 100)
+    ContinualFeatureSelector(method=Watched()).fit(X, y).partial_fit(X, force=True).partial_fit(X + 100)
     assert periods == [0, 2]

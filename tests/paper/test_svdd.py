@@ -19,20 +19,20 @@ from everselect.methods.published.svdd import SLACK, fit_sphere, kernel_sums
 )
 def test_reference_radii(name, sigma, radii):
     X, y = scaled(name)
-    assert [fit_sphere(X[y == c], sigma).radius for c in range(3)] == pytest.approx(radii, abs=1e-6)
+    assert [(1 - fit_sphere(X[y == c], sigma).norm) ** 0.5 for c in range(3)] == pytest.approx(radii, abs=1e-6)
 
 
 def test_equations_2_and_3_on_two_ends_and_a_middle():
     sphere = fit_sphere(np.array([[0.0], [0.4], [1.0]]), sigma=1)
     assert sphere.support.tolist() == [0, 2]
     assert sphere.weights == pytest.approx([0.5, 0.5])
-    assert sphere.radius**2 == pytest.approx((1 - np.exp(-0.5)) / 2)
+    assert 1 - sphere.norm == pytest.approx((1 - np.exp(-0.5)) / 2)
 
 
 def test_identical_rows_give_one_support_vector_and_no_radius():
     sphere = fit_sphere(np.full((3000, 3), 0.3), sigma=2)
     assert len(sphere.support) == 1
-    assert sphere.radius**2 < SLACK
+    assert 1 - sphere.norm < SLACK
 
 
 @pytest.mark.parametrize("sigma", [0.1, 0.5, 2, 10])
@@ -48,8 +48,8 @@ def test_cold_and_warm_solutions_meet_the_conditions_of_optimality(sigma, n_rows
         distances = 1 - 2 * similarity + sphere.weights @ similarity[sphere.support]
         assert sphere.weights.min() > 0
         assert sphere.weights.sum() == pytest.approx(1)
-        assert distances.max() <= sphere.radius**2 + SLACK
-        assert distances[sphere.support] == pytest.approx(sphere.radius**2, abs=SLACK)
+        assert distances.max() <= 1 - sphere.norm + SLACK
+        assert distances[sphere.support] == pytest.approx(1 - sphere.norm, abs=SLACK)
 
 
 def test_support_vectors_are_those_of_a_one_class_svm():

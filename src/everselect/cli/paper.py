@@ -103,13 +103,5 @@ def paper(
                     click.echo(path)
     except OSError as error:
         raise InputError(f"The results cannot be written ({error}). Choose another folder with -o.") from error
-    for claim in reproduction.claims:
-        tell(f"Protocol {claim.protocol}: {claim.describe()}")
     if as_json:
-        claims = [
-            claim._asdict()
-            | {"kept": claim.kept, "kept_as_published": claim.kept_as_published}
-            | {"cells": [cell._asdict() for cell in claim.cells]}
-            for claim in reproduction.claims
-        ]
-        say_json({"variant": variant, "budget": allowance.name, "files": files, "claims": claims})
+        say_json({"variant": variant, "budget": allowance.name, "files": files, "claims": reproduction.claims})

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -114,9 +113,18 @@ class NSI(StaticSelector):
 
     def _select(self, points: Floats, labels: Integers) -> list[int]:
         radius, tol = check_positive("radius", self.radius), check_positive("tol", self.tol)
-        order, information = zip(*forward_steps(points, labels, radius, tol), strict=True)
-        self.information_ = np.array(information)
-        return list(order)
+        contacts, sizes, steps = Contacts(points, labels, radius, euclidean=False), np.bincount(labels), list[float]()
+        while contacts.candidates and (not steps or steps[-1] > 0):
+            touching, foreign = contacts.probe(every_class=True)
+            precision = np.where(touching < sizes, sizes - touching, 1 / sizes) / (sizes + foreign)
+            # Sorted, so that a tie between features does not depend on the order of the classes.
+            information = np.sort((precision - 1) * np.log(precision), axis=1).sum(axis=1)
+            if steps and steps[-1] - information.min() <= tol * steps[0]:
+                break
+            steps.append(information.min())
+            contacts.add(contacts.candidates[information.argmin()])
+        self.information_ = np.array(steps)
+        return contacts.added
 
 
 class ThreeWayRAR(NSI):
@@ -151,25 +159,6 @@ class ThreeWayRAR(NSI):
         order = super()._select(points[sample], labels[sample])
         self.sample_ = sample
         return order
-
-
-def forward_steps(points: Floats, labels: Integers, radius: float, tol: float) -> Iterator[tuple[int, float]]:
-    """Yield each feature that NSI selects, with the self-information once it is added."""
-    contacts, sizes = Contacts(points, labels, radius, euclidean=False), np.bincount(labels)
-    current, least_gain = np.inf, 0.0
-    while contacts.candidates and current > 0:
-        touching, foreign = contacts.probe(every_class=True)
-        precision = np.where(touching < sizes, sizes - touching, 1 / sizes) / (sizes + foreign)
-        # Sorted, so that a tie between features does not depend on the order of the classes.
-        information = np.sort((precision - 1) * np.log(precision), axis=1).sum(axis=1)
-        best = int(information.argmin())
-        if current - information[best] <= least_gain:
-            return
-        current = float(information[best])
-        if not contacts.added:
-            least_gain = tol * current
-        yield contacts.candidates[best], current
-        contacts.add(contacts.candidates[best])
 
 
 def bandwidth(rows: Floats) -> float:
@@ -238,19 +227,13 @@ class GIRM(StaticSelector):
         return contacts.added
 
 
-class BackwardSelector(StaticSelector):
-    """Visits each feature once, from the first to the last, and removes it if it is redundant by Eq. (8)."""
-
-    @abstractmethod
-    def _builder(self) -> RegionBuilder:
-        """Return the base model."""
-
-    def _select(self, points: Floats, labels: Integers) -> list[int]:
-        columns = range(points.shape[1])
-        return list(reduce_columns(self._builder(), points, labels, np.array(columns), (), columns, until_stable=False))
+def _one_backward_pass(build: RegionBuilder, points: Floats, labels: Integers) -> list[int]:
+    """Visit each feature once, from the first to the last, and remove it if it is redundant by Eq. (8)."""
+    columns = range(points.shape[1])
+    return list(reduce_columns(build, points, labels, np.array(columns), (), columns, until_stable=False))
 
 
-class StaticGBNRS(BackwardSelector):
+class StaticGBNRS(StaticSelector):
     """Granular-ball neighbourhood rough sets (Xia et al.): remove a feature if the balls stay pure without it.
 
     Parameters
@@ -283,15 +266,16 @@ class StaticGBNRS(BackwardSelector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _builder(self) -> RegionBuilder:
+    def _select(self, points: Floats, labels: Integers) -> list[int]:
         try:
             seed = check_random_state(self.random_state).randint(2**31 - 1)
         except ValueError as error:
             raise InputError(f"random_state is {self.random_state!r}. Give a whole number from 0, or None.") from error
-        return Granulator(self.purity, self.threshold, self.min_ball_size, seed).build
+        granulator = Granulator(self.purity, self.threshold, self.min_ball_size, seed)
+        return _one_backward_pass(granulator.build, points, labels)
 
 
-class StaticHNRS(BackwardSelector):
+class StaticHNRS(StaticSelector):
     """Hypersphere neighbourhood rough sets (Fang, Cao, Wang and Min), with exact spheres and the intrusion test.
 
     A feature is removed if, without it, no more rows lie in the spheres of other classes.
@@ -319,5 +303,5 @@ class StaticHNRS(BackwardSelector):
         self.sigma = sigma
         self.n_jobs = n_jobs
 
-    def _builder(self) -> RegionBuilder:
-        return partial(Intrusions, sigma=self.sigma)
+    def _select(self, points: Floats, labels: Integers) -> list[int]:
+        return _one_backward_pass(partial(Intrusions, sigma=self.sigma), points, labels)

@@ -49,17 +49,28 @@ class HNRS(PaperMethod):
         self._check_clusterer()  # A wrong one is refused now, not periods later.
         sigma = check_positive("sigma", self.sigma) if previous is None else float(previous.state["sigma"][0])
         fresh = members.fresh | (previous is None)
-        classes = {} if previous is None else _unpack(previous)
+        # By class id: the support vectors, their weights, the centre's squared norm, and the number of rows.
+        classes: dict[int, tuple[Floats, Floats, float, float]] = {}
+        if previous is not None:
+            old, balls = _surfaces(previous), previous.balls
+            for ball, label in enumerate(balls.labels.tolist()):
+                own = old.owners == ball
+                classes[label] = old.vectors[own], old.weights[own], old.norms[ball], balls.sizes[ball]
         for label in np.unique(members.labels[fresh]).tolist():
             rows = fresh & (members.labels == label)
             points, size = members.points[rows], float(members.weights[rows].sum())
-            if label in classes:
-                # The old support vectors stand in for rows that have left the sample.
-                vectors, _, old_size = classes[label]
-                points, size = np.vstack([vectors, members.points[members.labels == label]]), size + old_size
+            if label in classes:  # The old support vectors stand in for rows that have left the sample.
+                points = np.vstack([classes[label][0], members.points[members.labels == label]])
+                size += classes[label][3]
             sphere = fit_sphere(points, sigma)
-            classes[label] = points[sphere.support], sphere, size
-        return _pack(classes, sigma)
+            classes[label] = points[sphere.support], sphere.weights, sphere.norm, size
+        vectors, weights, norms, sizes = zip(*classes.values(), strict=True)
+        owners = np.repeat(np.arange(len(classes)), list(map(len, vectors)))
+        surfaces = Surfaces(np.vstack(vectors), np.concatenate(weights), owners, np.array(norms))
+        # The centres of Eq. (2) are for display: distances and radii are those of the kernel's space.
+        centers, radii = np.array(list(map(np.matmul, weights, vectors))), np.sqrt(np.maximum(1 - surfaces.norms, 0))
+        balls = Balls(centers, radii, np.array(list(classes)), np.array(sizes))
+        return Cover(balls, surfaces._asdict() | {"sigma": np.array([sigma])})
 
     def identify(self, points: Floats, cover: Cover) -> Verdict:
         """Place each row in the sphere with the least kernel distance over radius, Eq. (10) and (11).
@@ -75,35 +86,8 @@ class HNRS(PaperMethod):
         return partial(Intrusions, sigma=self.sigma)
 
 
-_Classes = dict[int, tuple[Floats, Sphere, float]]
-"""By class id: the support vectors, the sphere, and how many rows it stands for."""
-
-
 def _surfaces(cover: Cover) -> Surfaces:
     return Surfaces._make(cover.state[name] for name in Surfaces._fields)
-
-
-def _unpack(cover: Cover) -> _Classes:
-    surfaces, classes = _surfaces(cover), {}
-    for ball, label in enumerate(cover.balls.labels.tolist()):
-        own = np.flatnonzero(surfaces.owners == ball)
-        sphere = Sphere(own, surfaces.weights[own], float(surfaces.norms[ball]))
-        classes[label] = surfaces.vectors[own], sphere, float(cover.balls.sizes[ball])
-    return classes
-
-
-def _pack(classes: _Classes, sigma: float) -> Cover:
-    vectors, spheres, sizes = zip(*classes.values(), strict=True)
-    surfaces = Surfaces(
-        np.vstack(vectors),
-        np.concatenate([sphere.weights for sphere in spheres]),
-        np.repeat(np.arange(len(spheres)), [len(part) for part in vectors]),
-        np.array([sphere.norm for sphere in spheres]),
-    )
-    # The centres of Eq. (2) are for display: distances and radii are those of the kernel's space.
-    centers = np.array([sphere.weights @ part for sphere, part in zip(spheres, vectors, strict=True)])
-    balls = Balls(centers, np.array([sphere.radius for sphere in spheres]), np.array(list(classes)), np.array(sizes))
-    return Cover(balls, surfaces._asdict() | {"sigma": np.array([sigma])})
 
 
 class Intrusions:

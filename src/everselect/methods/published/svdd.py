@@ -26,11 +26,6 @@ class Sphere(NamedTuple):
     weights: Floats
     norm: float
 
-    @property
-    def radius(self) -> float:
-        """The distance from the centre to the farthest row (Eq. 3)."""
-        return float(np.sqrt(max(1 - self.norm, 0)))
-
 
 def decay(sigma: float) -> float:
     """Return 1 / (2 sigma^2), kept finite and above 0. At the limits the kernel is already all zeros or all ones."""

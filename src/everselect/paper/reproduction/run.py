@@ -28,7 +28,7 @@ from everselect.paper.reproduction.study import (
     Study,
     time_periods,
 )
-from everselect.paper.reproduction.tables import Claim, Result, Table, lay_out, published_score, write_table
+from everselect.paper.reproduction.tables import Result, Table, compare_with_all, lay_out, published_score, write_table
 
 ACCURACY_TABLES = {"table3": ("III", "kNN"), "table4": ("IV", "SVM"), "table5": ("V", "DT")}
 OUTPUTS = (*ACCURACY_TABLES, "table6", "fig2", "fig5", "fig6", "fig7")
@@ -87,7 +87,7 @@ class Reproduction:
     image_format: str
     store: ResultStore
     tell: Callable[[str], None]
-    claims: list[Claim] = field(default_factory=list)  # Of the accuracy tables written so far.
+    claims: list[dict[str, Any]] = field(default_factory=list)  # Of the accuracy tables written so far.
 
     def write(self, outputs: Sequence[str], protocols: Sequence[str]) -> Iterator[Path]:
         """Compute what is not yet stored, and yield each file as it is written."""
@@ -170,16 +170,21 @@ class Reproduction:
             for name, line in cells.items()
         }
         title = f"Table {number}. Accuracy of {judge} in percent, ten-fold cross-validation"
-        notes = [_protocol_note(protocol), f"{ROWS_NOTE} {OPT_NOTE} GIRM is a reconstruction."]
-        if (claim := Claim.of(protocol, judge, titles, results)).cells:
-            self.claims.append(claim)
-            notes.append(claim.describe())
+        notes = [f"Protocol {protocol}: {PROTOCOLS[protocol]}.", f"{ROWS_NOTE} {OPT_NOTE} GIRM is a reconstruction."]
+        if cfs := (claim := compare_with_all(titles, results))["cells"]:
+            self.claims.append({"protocol": protocol, "classifier": judge} | claim)
+            notes.append(
+                f"With {judge}, CFS keeps or improves the accuracy of all features in {claim['kept']} of "
+                f"{len(cfs)} cells, in {sum(cell['selects_all'] for cell in cfs)} of them by selecting every "
+                f"column. The paper's figures do in {claim['kept_as_published']}."
+            )
+            self.tell(f"Protocol {protocol}: {notes[-1]}")
         return Table(title, protocol, self._setup, notes, titles, lay_out(results, ranked=True))
 
     def _anomaly_table(self, detections: dict[str, dict[str, Result]], protocol: str) -> Table:
         titles = list(next(iter(detections.values())))
         rows = lay_out({name: list(line.values()) for name, line in detections.items()}, ranked=False)
-        notes = [_protocol_note(protocol), ANOMALY_NOTE, ROWS_NOTE]
+        notes = [f"Protocol {protocol}: {PROTOCOLS[protocol]}.", ANOMALY_NOTE, ROWS_NOTE]
         title = "Table VI. Anomaly detection before and after selection"
         return Table(title, protocol, self._setup, notes, titles, rows)
 
@@ -234,7 +239,3 @@ class Reproduction:
         path = self.folder / f"{stem}.{self.image_format}"
         figure.savefig(path, dpi=120)
         return path
-
-
-def _protocol_note(protocol: str) -> str:
-    return f"Protocol {protocol}: {PROTOCOLS[protocol]}."

@@ -7,7 +7,7 @@ import sqlite3
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -196,17 +196,19 @@ def time_periods(study: Study, contender: Contender) -> pl.DataFrame:
     """
     trial = study.trials[0]
     X, y = trial.X, trial.y
-    is_warm = False
+    build = partial(contender.build, contender.usual, X.shape[1])
+
+    @cache
+    def warm_up() -> None:
+        """Compiling and importing are no part of a period."""
+        list(follow_stream(build(study.seed), X, y, TIMING_SCHEDULE, study.seed))
 
     def run(seed: int) -> list[dict[str, Any]]:
-        nonlocal is_warm
-        build = partial(contender.build, contender.usual, X.shape[1], seed)
         records = []
         with blame(contender.title, study.dataset):
-            if not is_warm:  # Compiling and importing are no part of a period.
-                is_warm = bool(list(follow_stream(build(), X, y, TIMING_SCHEDULE, seed)))
-            for stage in follow_stream(build(), X, y, TIMING_SCHEDULE, seed):
-                refitted = build()
+            warm_up()
+            for stage in follow_stream(build(seed), X, y, TIMING_SCHEDULE, seed):
+                refitted = build(seed)
                 records.append(
                     {
                         "dataset": study.dataset,

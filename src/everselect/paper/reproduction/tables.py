@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,52 +24,21 @@ class Result(NamedTuple):
     published: float | None
 
 
-class Comparison(NamedTuple):
-    """A CFS cell's accuracy minus that of all features, in our table and in the paper's, as the tables round them.
+def compare_with_all(titles: list[str], results: dict[str, list[Result]]) -> dict[str, Any]:
+    """Test the paper's claim that CFS keeps the accuracy of all features, in the cells that both tables have.
 
-    `selects_all` says that our subset is every column in every fold, which keeps accuracy at no merit.
+    A cell has its gain on all features in our table and in the paper's, as the tables round them.
     """
-
-    dataset: str
-    method: str
-    ours: float
-    published: float
-    selects_all: bool
-
-
-class Claim(NamedTuple):
-    """The paper's claim that CFS keeps the accuracy of all features, in the cells that both tables have."""
-
-    protocol: str
-    classifier: str
-    cells: list[Comparison]
-
-    @classmethod
-    def of(cls, protocol: str, classifier: str, titles: list[str], results: dict[str, list[Result]]) -> Claim:
-        cells = []
-        for dataset, line in results.items():
-            whole = dict(zip(titles, line, strict=True)).get(ALL_FEATURES)
-            for title, result in zip(titles, line, strict=True):
-                if title.startswith("CFS-") and whole and whole.published and result.published:
-                    ours, all_ours = (float(f"{np.mean(r.scores):.2f}") for r in (result, whole))
-                    gains = round(ours - all_ours, 2), round(result.published - whole.published, 2)
-                    cells.append(Comparison(dataset, title, *gains, result.sizes == whole.sizes))
-        return cls(protocol, classifier, cells)
-
-    @property
-    def kept(self) -> int:
-        return sum(cell.ours >= 0 for cell in self.cells)
-
-    @property
-    def kept_as_published(self) -> int:
-        return sum(cell.published >= 0 for cell in self.cells)
-
-    def describe(self) -> str:
-        return (
-            f"With {self.classifier}, CFS keeps or improves the accuracy of all features in {self.kept} of "
-            f"{len(self.cells)} cells, in {sum(cell.selects_all for cell in self.cells)} of them by selecting every "
-            f"column. The paper's figures do in {self.kept_as_published}."
-        )
+    cells: list[dict[str, Any]] = []
+    for dataset, line in results.items():
+        whole = dict(zip(titles, line, strict=True)).get(ALL_FEATURES)
+        for title, result in zip(titles, line, strict=True):
+            if title.startswith("CFS-") and whole and whole.published and result.published:
+                ours, all_ours = (float(f"{np.mean(r.scores):.2f}") for r in (result, whole))
+                gains = {"ours": round(ours - all_ours, 2), "published": round(result.published - whole.published, 2)}
+                cells.append({"dataset": dataset, "method": title, **gains, "selects_all": result.sizes == whole.sizes})
+    kept, as_published = (sum(cell[table] >= 0 for cell in cells) for table in ("ours", "published"))
+    return {"cells": cells, "kept": kept, "kept_as_published": as_published}
 
 
 class Row(NamedTuple):
@@ -141,17 +110,13 @@ def lay_out(results: dict[str, list[Result]], *, ranked: bool) -> list[Row]:
 def write_table(table: Table, stem: Path) -> list[Path]:
     """Write the table in all three formats, and return the files."""
     paths = [stem.with_suffix(suffix) for suffix in (".csv", ".md", ".tex")]
+    titles = [title for column in table.columns for title in (column, f"{column} sd")]
+    rows = ([table.protocol, row.dataset, row.figure, *chain(*row.numbers), table.budget] for row in table.rows)
     with paths[0].open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(_csv_records(table))
+        csv.writer(file).writerows([["protocol", "dataset", "figure", *titles, "budget"], *rows])
     paths[1].write_text(_markdown(table), encoding="utf-8")
     paths[2].write_text(_latex(table), encoding="utf-8")
     return paths
-
-
-def _csv_records(table: Table) -> list[list[str]]:
-    titles = [title for column in table.columns for title in (column, f"{column} sd")]
-    rows = ([table.protocol, row.dataset, row.figure, *chain(*row.numbers), table.budget] for row in table.rows)
-    return [["protocol", "dataset", "figure", *titles, "budget"], *rows]
 
 
 def _labels(table: Table) -> list[list[str]]:
