@@ -83,7 +83,8 @@ def test_drawn_rows_stay_drawn_through_labels_and_splits(site):
 def test_one_stray_label_does_not_take_over_an_absorbed_class(site, recalls):
     site("idle hot", 1).share("b.csv")
     selector = ContinualFeatureSelector().absorb("b.csv")
-    selector.label(batch("hot")[0][:1], ["idle"])
+    with pytest.warns(EverselectWarning, match="held back"):
+        selector.label(batch("hot")[0][:1], ["idle"])
     assert recalls(selector, "idle hot") > 0.9
 
 
