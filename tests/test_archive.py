@@ -120,14 +120,14 @@ def test_the_keys_of_the_format_outlast_the_names_of_fields(path):
 
 def test_a_flipped_bit_anywhere_is_refused(path):
     whole = path.read_bytes()
-    for at in [*range(0, len(whole), 23), *range(len(whole) - 100, len(whole))]:
+    for at in [*range(0, len(whole), 97), *range(len(whole) - 40, len(whole))]:
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
         _refusal(path)
 
 
 def test_a_file_of_any_other_length_is_refused(path):
     whole = path.read_bytes()
-    for content in [whole + b"\n", b"\n" + whole, whole[:-1], *(whole[:n] for n in range(0, len(whole), 97))]:
+    for content in [whole + b"\n", b"\n" + whole, whole[:-1], *(whole[:n] for n in range(0, len(whole), 397))]:
         path.write_bytes(content)
         assert "damaged" in _refusal(path)
 

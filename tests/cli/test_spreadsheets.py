@@ -35,11 +35,11 @@ def n_given():
     return load("k.kb").export().filter(source="given", period=1).height
 
 
-@pytest.mark.parametrize("marker", ["#N/A", "#REF!", "#NAME?", "#DIV/0!", "#NV", "Err:502", "n/a", "?"])
-def test_a_marker_for_nothing_makes_no_class(marker):
+def test_a_marker_for_nothing_makes_no_class():
     selector, week = started()
+    markers = ["#N/A", "#REF!", "#NAME?", "#DIV/0!", "#NV", "Err:502", "n/a", "?"]
     with pytest.warns(EverselectWarning, match="no answer, so it labels nothing"):
-        selector.label(week[:6], ["idle", marker] * 3)
+        selector.label(week[:14], ["idle", "run", "idle", *markers, None, None, None])
     assert (list(selector.classes_), selector.log_[-1].text) == (["idle", "run"], "labelling 3 rows")
 
 
@@ -54,21 +54,18 @@ def test_a_class_that_is_named_like_a_marker_or_a_date_takes_its_labels():
 @pytest.mark.parametrize(
     ("names", "typed"),
     [
-        (("1-2", "10-14"), ("02-Jan", "14-Oct")),
-        (("1-2", "10-14"), ("01. Feb", "Oct-14")),
+        (("1-2", "10-14"), ("02-Jan", "14-Oct", "01. Feb", "Oct-14")),
         (("1/2", "10/14"), ("1/2/2026", "2026-10-14 00:00:00")),
         (("1:30", "2:45"), ("01:30:00", "02:45:00 AM")),
-        (("true", "false"), ("1", "0")),
-        (("true", "false"), ("WAHR", "FALSCH")),
+        (("true", "false"), ("1", "0", "WAHR", "FALSCH")),
         ((1, 0), ("TRUE", "FALSE")),
     ],
 )
-def test_a_respelled_label_is_read_as_its_class_and_that_is_said(run, names, typed):
-    sheet = answered(run, started(names)[0], typed)
-    said = run("label k.kb", plant.save(sheet, "ask.csv")).stderr
-    given = load("k.kb").export().filter(source="given", period=1)
-    assert given["label"].to_list() == [names[at % 2] for at in given["position"]]
-    assert (given.height, said.count("was read as")) == (10, sheet["label"].n_unique())
+def test_a_respelled_label_is_read_as_its_class_and_that_is_said(names, typed):
+    selector, week = started(names)
+    with pytest.warns(EverselectWarning, match="was read as") as caught:
+        given = selector.label(week[: len(typed)], typed).export().filter(source="given", period=1)
+    assert (given["label"].to_list(), len(caught)) == (list(names) * (len(typed) // 2), len(typed))
 
 
 def test_a_date_that_fits_two_classes_is_refused():

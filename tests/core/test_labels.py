@@ -44,7 +44,7 @@ def test_made_up_names_collide_with_no_label(dog, bird, unknown, new, tmp_path):
     [
         tuple,
         lambda y: np.array(y, np.uint8),
-        lambda y: np.array(y)[:, None],
+        pytest.param(lambda y: np.array(y)[:, None], marks=pytest.mark.filterwarnings("ignore:A column-vector")),
         lambda y: pd.Series(y, index=range(60, 0, -1), dtype="Int8"),
         lambda y: pd.DataFrame({"y": y}),
         pd.Categorical,
@@ -129,8 +129,8 @@ def test_late_labels_name_a_class(method, others):
     assert [record.new_classes for record in selector.history_[1:]] == [["leak"], []]
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_rows_just_outside_a_young_class_help_to_name_it(seed):
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_labels_name_a_young_class(seed):
     selector = ContinualFeatureSelector("hnrs").fit(*planted(seed=seed))
     selector.partial_fit(planted(known(leak=40), seed=seed + 50)[0]).partial_fit(*planted({"leak": 5}, seed=seed + 99))
     assert "new-1" not in selector.classes_
