@@ -90,6 +90,11 @@ class KnowledgeBase(Caching):
         return self.sample.join(self.pool)
 
     @property
+    def stored_keys(self) -> Rows:
+        """`stored` without the values, which take a while to copy."""
+        return self.sample.with_columns(0).join(self.pool.with_columns(0))
+
+    @property
     def stored_classes(self) -> Integers:
         """The class id of each of `stored`, and `UNKNOWN` for the pool."""
         return np.append(self.sample.labels, np.full(self.pool.n_rows, UNKNOWN))

@@ -44,7 +44,7 @@ def row_index(kb: KnowledgeBase) -> dict[str, int]:
 
     An id means its latest row, also when a spreadsheet has dropped its leading zeros.
     """
-    rows = kb.sample.with_columns(0).join(kb.pool.with_columns(0))
+    rows = kb.stored_keys
     index = {name: place for place, name in enumerate(addresses(kb, rows)) if rows.positions[place] > FIRST_SUMMARY}
     ids = {rows.ids[place]: place for place in rows.periods.argsort(kind="stable").tolist() if rows.ids[place]}
     return {id.lstrip("0") or "0": place for id, place in ids.items() if id.isdecimal()} | index | ids

@@ -52,7 +52,7 @@ def followed(kb: KnowledgeBase, rows: RowResults, held: HeldBatch) -> Array:
 
 def _after_stored_rows(kb: KnowledgeBase, ids: Integers, batch: Batch | None) -> Integers:
     """A stored row has its own class. Another changes if stored rows went the same way, and the classifier agrees."""
-    stored = kb.stored
+    stored = kb.stored_keys
     own = (stored.periods == len(kb.records) - 1) & (stored.positions >= 0)
     places, classes = stored.positions[own], kb.stored_classes[own]
     moved = (ids[places] != classes) & (ids[places] != UNKNOWN) & (stored.sources[own] != Source.GIVEN)

@@ -45,7 +45,8 @@ def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Sheet | 
     kb = _with_skipped(kb, space, asked, answers)
     answers, kb = _weigh(period, kb, space, answers)
     classes, places, ids = _with_classes(period, kb.classes, answers)
-    others = replace(kb, sample=kb.sample.take(~np.isin(np.arange(kb.sample.n_rows), places)))
+    is_answered = np.isin(np.arange(kb.sample.n_rows), places)  # Their earlier labels are no evidence.
+    others = replace(kb, sample=kb.sample._replace(sources=np.where(is_answered, Source.INFERRED, kb.sample.sources)))
     period.report(*contradictions(others, space.rows.values[places], space.labels[places], ids))
 
     labels, reached = spread(space, kb.classes, places, ids)

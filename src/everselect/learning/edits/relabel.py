@@ -23,9 +23,9 @@ def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> Kn
     rows = rows._replace(sources=np.where(rows.drawn, Source.SUMMARY, rows.sources).astype(np.int8))
     before = kb.stored_classes
     moved, n_ids = rows.labels != before, kb.classes.next_id
-    settled = _settled_doubts(kb.stored, rows, moved)
-    sample = rows.take(rows.labels != UNKNOWN)
-    sample = sample.take(bound_sample(sample, period.settings.sample_size))
+    settled = _settled_doubts(kb.stored_keys, rows, moved)
+    placed = np.flatnonzero(rows.labels != UNKNOWN)
+    sample = rows.take(placed[bound_sample(rows.with_columns(0).take(placed), period.settings.sample_size)])
     classes = kb.classes.transfer(before, rows.labels, counts)
     kb = with_settled(replace(kb, classes=classes, sample=sample, pool=rows.take(rows.labels == UNKNOWN)), settled)
     if not moved.any() and np.isin(kb.cover.balls.labels, sample.labels).all():  # Nor have classes merged.

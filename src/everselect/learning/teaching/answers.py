@@ -64,7 +64,7 @@ def find_rows(period: Period, kb: KnowledgeBase, source: Mapping[Any, Any] | She
         source = Sheet([[key] for key in source], list(source.values()))
     given = _read_sheet(period, kb, source) if isinstance(source, Sheet) else _read_batch(period, kb, source)
     (codes, names), keys = given.labels, given.keys
-    index, ids = row_index(kb), np.append(kb.sample.ids, kb.pool.ids)
+    index, ids = row_index(kb), kb.stored_keys.ids
     places = np.array([_place(index, ids, own) for own in keys], np.int64)
     named = np.flatnonzero((places != _NOT_FOUND) & (codes != NO_LABEL))
     _check_values(kb, [keys[row][0] for row in named], places[named], given.rows.values[named])
@@ -164,6 +164,8 @@ def _not_stored(kb: KnowledgeBase, keys: list[str], n_rows: int, lacking: list[i
 
 def _check_values(kb: KnowledgeBase, keys: Sequence[str], places: Integers, values: Floats) -> None:
     """Refuse rows whose names lead to stored rows with other values: either could be the row that was labelled."""
+    if np.isnan(values).all():
+        return
     stored, wrong = kb.stored.take(places), np.zeros(values.shape, bool)
     # Accepting a change of unit converts the stored rows, so an earlier table no longer agrees with them.
     accepted = {name: record.period for record in kb.history for name in record.settled_columns}

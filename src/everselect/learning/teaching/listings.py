@@ -69,7 +69,7 @@ def has_untaken_labels(kb: KnowledgeBase, table: pl.DataFrame, saved_at: float) 
     cells = table.get_column(next((key for key in keys if key in table.columns), column))
     times = (step.time for step in kb.log if step.time and step.text.startswith("labelling"))
     is_newer = all(datetime.fromisoformat(time).timestamp() < int(saved_at) for time in times)
-    index, stored, ids = row_index(kb), kb.stored, kb.stored_classes
+    index, stored, ids = row_index(kb), kb.stored_keys, kb.stored_classes
     for key, label in zip(cells, table[column], strict=True):
         if label is None or is_no_answer(label) or kb.classes.means_unknown(label):
             continue

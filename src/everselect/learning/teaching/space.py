@@ -39,7 +39,7 @@ class Space:
         for id, doubt in enumerate(self.doubts, _FIRST_DOUBT):
             self.homes[doubt.places] = id
         filled = _without_usual_gaps(kb, rows, self.labels)
-        points = _without_long_tails(kb.schema.encode(filled.values), kb.schema.numeric)
+        points = _without_long_tails(kb.schema.encode(filled.values), int(kb.schema.numeric.sum()))
         variances = np.array([points[own].var(axis=0) for own in self.members.values()])
         self._sizes = np.array([len(own) for own in self.members.values()])
         self._floor = _LEAST_SPREAD**2 * points.var(axis=0) + 1e-12
@@ -106,9 +106,12 @@ def _without_usual_gaps(kb: KnowledgeBase, rows: Rows, labels: Integers) -> Rows
     return completed(kb.with_stored(rows), rows)
 
 
-def _without_long_tails(points: Floats, numeric: Mask) -> Floats:
-    """Keep the middle of each number axis as it is, and make it logarithmic far outside."""
-    low, middle, high = np.quantile(points[:: 1 + len(points) // _ENOUGH_ROWS], [0.1, 0.5, 0.9], axis=0)
-    widths = np.where(high > low, high - low, 0.01)
-    scaled = ((points - middle * numeric) / np.where(numeric, 2 * widths, 1)).astype(np.float32)
-    return np.asarray(np.arcsinh(scaled, out=scaled, where=numeric))
+def _without_long_tails(points: Floats, n_numbers: int) -> Floats:
+    """Keep the middle of each number axis as it is, and make it logarithmic far outside. Those axes come first."""
+    low, middle, high = np.quantile(points[:: 1 + len(points) // _ENOUGH_ROWS, :n_numbers], [0.1, 0.5, 0.9], axis=0)
+    points[:, :n_numbers] -= middle
+    points = points.astype(np.float32)
+    numbers = points[:, :n_numbers]
+    numbers /= 2 * np.where(high - low > 1e-20, high - low, 0.01).astype(np.float32)
+    np.arcsinh(numbers, out=numbers)
+    return points
