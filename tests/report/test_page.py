@@ -12,7 +12,6 @@ from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
-import polars as pl
 import pytest
 import sklearn
 from click.testing import CliRunner
@@ -213,7 +212,7 @@ def test_a_question_s_figures_and_neighbours_are_those_of_the_rows():
     selector = ContinualFeatureSelector().fit(*runs(0)).partial_fit(week)
     stored, asked = selector.export(), questions(selector.knowledge_)
     assert len(asked) == 10
-    for query, _, comparisons, neighbors, _ in asked:
+    for query, _, comparisons, _ in asked:
         assert query.runner_up not in (None, query.guess)
         for item in comparisons:
             assert float(item.value) == pytest.approx(week[item.column][query.position], rel=1e-3)
@@ -224,14 +223,8 @@ def test_a_question_s_figures_and_neighbours_are_those_of_the_rows():
                     0.9, abs=0.02
                 )
                 assert (band[0] <= item.place <= band[1]) == (low <= float(item.value) <= high)
-        for line in neighbors:
-            rows = [int(row) - 1 for row in re.search(r"\(rows? (\d+)(?: to (\d+))?", line).groups() if row]
-            assert all((row < query.position) == ("before" in line) for row in rows)
-            told = [name for n, name in re.findall(r"(\d+) in '(.+?)'", line) for _ in range(int(n))]
-            assert told == stored.filter(pl.col("position").is_between(rows[0], rows[-1]), period=1)["label"].to_list()
-        assert neighbors
     shuffled = ContinualFeatureSelector().fit(*planted()).partial_fit(planted(seed=1)[0])
-    assert not any(question.neighbors for question in questions(shuffled.knowledge_))
+    assert not any(item.trace for question in questions(shuffled.knowledge_) for item in question.comparisons)
 
 
 @pytest.mark.parametrize(("edit", "fate"), [(("reject", "new-1"), "rejected"), (("merge", "idle", "new-1"), "merged")])

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN, as_text
+from everselect.knowledge.classes import as_text
 from everselect.knowledge.doubts import open_doubts
 from everselect.knowledge.reasons import Cell, Contrasts
 from everselect.knowledge.row_names import row_index
 from everselect.learning.teaching.listings import heading, sheet
 from everselect.learning.teaching.questions import Query, suggest
 from everselect.methods.adaptive.space.runs import persistence
-from everselect.wording import named, spelled
+from everselect.wording import spelled
 
 _N_QUESTIONS = 10  # As many as `suggest` gives by default, so that the sheet holds the same rows.
 _MOST_COLUMNS, _MOST_ODD = 4, 2
@@ -43,12 +42,11 @@ class Comparison(NamedTuple):
 
 
 class Question(NamedTuple):
-    """`neighbors` says, in order of time, which classes the rows around it have. `doubt` numbers its group, or is 0."""
+    """`doubt` is the number of the group in doubt that the row is of, or 0."""
 
     query: Query
     where: str
     comparisons: list[Comparison]
-    neighbors: list[str]
     doubt: int
 
 
@@ -95,7 +93,7 @@ class _Evidence:
         batch = self._kb.records[query.period].source or f"period {query.period}"
         where = query.id or (batch if query.position < 0 else f"row {query.position + 1:,} of {batch}")
         comparisons = [self._compare(j, place, ids, around) for j in self._columns(query, place, ids)]
-        return Question(query, where, comparisons, self._neighbors(place, around), int(self._rows.doubts[place]))
+        return Question(query, where, comparisons, int(self._rows.doubts[place]))
 
     def _columns(self, query: Query, place: int, ids: list[int]) -> list[int]:
         """Take what its reason or its doubt cites, then where it is odd for its class, then what parts the two."""
@@ -145,17 +143,6 @@ class _Evidence:
             return order[:0]
         at = order.tolist().index(place)
         return order[max(0, at - _NEIGHBORS) : at + _NEIGHBORS + 1]
-
-    def _neighbors(self, place: int, around: Integers) -> list[str]:
-        kb, labels, positions = self._kb, self._kb.stored_classes, self._rows.positions
-        told, later = [], positions[around] - positions[place]
-        for side, rows in (("before", around[later < 0]), ("after", around[later > 0])):
-            runs = [(int(id), len(list(run))) for id, run in groupby(labels[rows])]
-            if runs:
-                span = " to ".join(f"{at + 1:,}" for at in dict.fromkeys(positions[rows[[0, -1]]].tolist()))
-                parts = [f"{n} in {'no class' if id == UNKNOWN else repr(kb.classes[id].name)}" for id, n in runs]
-                told.append(f"Stored {side} it (row{'s' * (len(rows) > 1)} {span}): {named(parts, None)}.")
-        return told
 
 
 def _scaled(values: Floats) -> Floats:
