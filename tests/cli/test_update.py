@@ -223,7 +223,7 @@ def test_a_warnings_advice_is_a_command_in_the_json_and_on_the_page(run, ask):
     run("report odd.kb")
     page = html.unescape(Path("report.html").read_text(encoding="utf-8"))
     text = re.sub("<[^>]*>", "", page)
-    assert f"Column '{odd['hum']}' is stuck at 777" in text
+    assert f"Column {odd['hum']!r} is stuck at 777" in text
     assert [f"{advice['purpose']}{advice['command']}" in text for advice in sensor["advice"]] == [True, True]
     assert page.count("not measured") == 3
     run("undo odd.kb")

@@ -18,7 +18,6 @@ import numpy as np
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.limits import MAX_CATEGORIES
-from everselect.knowledge.scales import LARGEST as LARGEST
 from everselect.knowledge.scales import Scale, is_dust, scales
 from everselect.knowledge.values import Caching
 from everselect.wording import listing

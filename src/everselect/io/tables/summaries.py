@@ -18,7 +18,7 @@ from everselect.io.tables.formats import open_source
 from everselect.io.tables.source import ExpectedNames, ReadOptions
 from everselect.io.tables.writing import open_writer
 from everselect.knowledge.classes import Name, as_text
-from everselect.knowledge.schema import LARGEST
+from everselect.knowledge.scales import LARGEST
 from everselect.knowledge.summaries import TAILS, Ball, Summary
 
 _REQUIRED = ["site", "state", "class", "class_type", "named", "count", "class_id", "step", "order"]

@@ -117,14 +117,14 @@ def _fit_line(old: Floats, new: Floats, by_class: Sequence[Floats], costs: Float
         """Match the rows' mean and spread to those of their classes: by a shift, by a unit, and by both."""
         for _ in range(3):
             _, classes, deviations = assign(line)
-            near = ~(deviations > max(_STRAY, np.median(deviations)))
+            near = ~(deviations > np.maximum(_STRAY, np.median(deviations)))
             then, own = centers[classes[near]], new[near]
             slope = np.sign(line.slope) * own.std() / np.sqrt(then.var() + np.mean(spreads[classes[near]] ** 2))
             line = _Line(slope, own.mean() - slope * then.mean())
         return [_Line(1, own.mean() - then.mean()), _Line(own.mean() / then.mean(), 0), line]
 
     old_marks, new_marks = (np.quantile(part, [0.1, 0.5, 0.9]) for part in (old, new))
-    slope = np.ptp(new_marks) / np.ptp(old_marks)
+    slope = float(np.ptp(new_marks) / np.ptp(old_marks))
     starts = [_Line(1, offset) for offset in new_marks - old_marks]
     starts += [_Line(slope, new_marks[0] - slope * old_marks[0]), _Line(-slope, new_marks[0] + slope * old_marks[2])]
     best = min([_Line(1, 0), *(line for start in starts for line in improved(start))], key=lambda line: assign(line)[0])
