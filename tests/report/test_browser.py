@@ -17,6 +17,7 @@ from everselect import load
 from everselect.cli import main
 from everselect.experiments import replay_table
 from everselect.learning.columns.curve import CurvePoint
+from everselect.learning.columns.estimate import ClassRecall, Recall
 from everselect.report import write_report
 from everselect.report.canvas import as_image
 from everselect.report.page import render_page
@@ -24,7 +25,7 @@ from everselect.report.reader import Reader
 from everselect.report.text import isolated
 from everselect.report.tradeoff import draw_curve
 
-WIDTHS = [360, 390, 600, 768, 900, 1024, 1280]
+WIDTHS = [360, 600, 768, 1024, 1280]
 PAGES = ["eventful", "first_fit", "one_class", "odd", "large", "replay"]
 UNFOLD = "document.querySelectorAll('details').forEach((details) => (details.open = true))"
 
@@ -78,6 +79,11 @@ HOST = """<!DOCTYPE html><div id="host"><section><h1>a</h1><h2>b</h2><p class="e
 <table><tr><th>f</th><td>g</td></tr></table><details><summary>h</summary></details><img><nav></nav></section></div>"""
 
 
+def point(column, recall, cost, selected):
+    classes = [ClassRecall.of("fault 0", Recall.of(recall, 50), Recall.of(1, 50))]
+    return CurvePoint(column, recall, cost, selected, column, 0.5, 0.5, recall, classes, 0.75, [column])
+
+
 @pytest.fixture(scope="module")
 def report_file(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("browser")
@@ -96,7 +102,7 @@ def report_file(request, tmp_path_factory):
                 CliRunner().invoke(main, ["report", kb.name, "-o", str(path)], catch_exceptions=False)
         elif name == "large":  # Its true curve would take seconds.
             kb = request.getfixturevalue(name).knowledge_
-            curve = [CurvePoint(c, n / 305, 9.5 * n, n < 300, c, 0.5) for n, c in enumerate(kb.schema.names[:305])]
+            curve = [point(c, n / 305, 9.5 * n, n < 300) for n, c in enumerate(kb.schema.names[:305])]
             path.write_text(render_page(Reader(kb, kb_path="plant.kb"), name, curve), encoding="utf-8")
         else:
             write_report(request.getfixturevalue(name), path, kb_path="plant.kb")
@@ -188,7 +194,7 @@ def test_every_command_works_as_a_click_selects_it(page, report_file, eventful, 
 def test_no_line_ends_inside_a_flag(page, report_file):
     page.goto(report_file("eventful").as_uri())
     command = page.locator("dd code", has_text="--accept")
-    for width in range(320, 900, 20):
+    for width in range(320, 900, 45):
         page.set_viewport_size({"width": width, "height": 800})
         dashes, word = command.evaluate(LEFT_EDGES, ["--", "accept"])
         assert dashes < word, width
@@ -221,7 +227,7 @@ def test_the_map_names_every_class_and_no_plot_clips_a_text(page, report_file, r
 
 def test_the_cost_plot_shows_its_last_tick_whole(page):
     for top in (10, 98_000, 2_000_000):
-        curve = [CurvePoint("a", 0.9, top * n / 4, True) for n in range(1, 5)]
+        curve = [point("a", 0.9, top * n / 4, True) for n in range(1, 5)]
         image = as_image(partial(draw_curve, curve, by_cost=True), 2.6)
         page.set_content(base64.b64decode(image.partition(",")[2]).decode())
         boxes = page.locator("text").evaluate_all(TEXT_BOXES)

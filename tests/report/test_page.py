@@ -341,6 +341,7 @@ def test_a_swap_shows_what_came_and_what_went(tmp_path, by_labels):
     assert f"Swapped in 'b' for '{went}'" in page["decide"]
     if not by_labels:
         assert re.search(f"swapped in 1 column for 1.*Columns added 1 b Columns dropped 1 {went}", page["last"])
+        assert f"b for {went} Swapped in" in page["stream"]
     sizes, swaps = plot_subset_size(selector, Figure().subplots()).lines
     assert set(sizes.get_ydata()) == {2} and list(swaps.get_xdata()) == [0 if by_labels else 1]
 
