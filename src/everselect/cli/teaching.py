@@ -130,7 +130,7 @@ def label(selector: ContinualFeatureSelector, table: str, column: str | None, re
     # With nothing to ask, a sheet is only its header.
     with suppress(NoRowsError), later_table(table, reading, kb, "label", (), column) as opened, naming(opened):
         keys = [name for name in keys if name in opened.columns]
-        is_whole = all(kb.schema.names[j] in opened.columns for j in kb.schema.read)
+        is_whole = set(opened.columns).issuperset(kb.schema.names[j] for j in kb.schema.read)
         as_sheet = keys or not is_whole
         selector.label(_read_sheet(opened, keys, kb) if as_sheet else as_batch(opened, lambda **_: None, kb))
     if selector.knowledge_ is kb:
@@ -147,7 +147,8 @@ def _read_sheet(table: Table, keys: list[str], kb: KnowledgeBase) -> Sheet:
     from everselect.learning.teaching.listings import heading
 
     was_asked = heading(kb.schema, "row") in keys  # Then a row without a label was skipped.
-    parts = (chunk if was_asked else chunk.drop_nulls(table.label) for chunk in table.chunks())
+    awake = set(table.columns).difference(kb.schema.resting)
+    parts = (chunk if was_asked else chunk.drop_nulls(table.label) for chunk in table.chunks(awake))
     rows = pl.concat(parts, how="vertical_relaxed")
     if table.is_delimited and heading(kb.schema, "source") not in table.columns:  # `export` adds no apostrophes.
         rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
