@@ -56,6 +56,7 @@ def test_estimator_checks(estimator, check):
     ],
 )
 def test_checks_that_must_be_called_directly(name):
+    warnings.filterwarnings("ignore", "The selected columns are a guess")  # Their labels are random.
     getattr(estimator_checks, name)("ContinualFeatureSelector", ContinualFeatureSelector())
 
 

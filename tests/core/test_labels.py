@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -96,6 +97,7 @@ def test_unlabelled_rows_are_left_out_of_the_first_fit():
 
 def test_a_label_per_row_draws_a_warning():
     X = np.random.default_rng(0).normal(size=(30, 2))
+    warnings.filterwarnings("ignore", "The selected columns are a guess")
     with pytest.warns(EverselectWarning, match="30 classes with under two rows each"):
         ContinualFeatureSelector().fit(X, [f"{value:.4f}" for value in X[:, 0]])
 

@@ -14,6 +14,7 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.nearest import nearest
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name
+from everselect.knowledge.folds import N_FOLDS
 from everselect.knowledge.reasons import Cell
 from everselect.knowledge.row_names import addresses, has_address
 from everselect.knowledge.rows import Source
@@ -21,7 +22,7 @@ from everselect.learning.teaching.naming import first_rows
 from everselect.learning.teaching.space import Space
 from everselect.model.classifier import examples
 from everselect.model.impute import completed
-from everselect.model.training import N_FOLDS, Training
+from everselect.model.training import Training
 from everselect.wording import sureness
 
 _MOST_CANDIDATES = 300  # Of a class.
