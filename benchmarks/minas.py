@@ -21,7 +21,10 @@ _STEP = 50  # streamndr sees a micro-cluster that it has made only from its next
 
 
 class Minas:
-    """Standardises the rows, never forgets, and answers with the nearest micro-cluster where MINAS says unknown."""
+    """Standardises the rows, never forgets, and answers with the nearest micro-cluster where MINAS says unknown.
+
+    Forgetting is off because classes return.
+    """
 
     def __init__(self, random_state: int = 0, **settings: Any) -> None:
         from streamndr import model  # Here, so that the other rivals run without it.

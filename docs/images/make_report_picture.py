@@ -34,7 +34,9 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), sync_pla
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 1080, "height": 700}, device_scale_factor=1.5)
     page.goto(Path(folder, "demo.html").as_uri())
-    save(page.screenshot(), "report.png")
+    table = page.locator(".es-table").first.bounding_box()
+    top = {"x": 0, "y": 0, "width": 1080, "height": table["y"] + table["height"] + 4}
+    save(page.screenshot(clip=top, full_page=True), "report.png")
     page.goto(Path(folder, "plant.html").as_uri())
     cards, first = page.locator(".es-questions").bounding_box(), page.locator(".es-question").first.bounding_box()
     save(page.screenshot(clip=cards | {"height": first["height"]}, full_page=True), "labelling.png")

@@ -128,7 +128,7 @@ class Standings:
         """Say where a rival does better, or that none does."""
         pairs = [(rival, self.ours[rival.labels]) for rival in self.rivals]
         if pairs and self.first.mean["ahead"] is not None:
-            nearest = max(pairs, key=lambda pair: _lead(*pair, "ahead"))
+            nearest = max(pairs, key=lambda pair: _lead(pair[0], pair[1], "ahead"))
             if _lead(*nearest, "ahead") <= 0:
                 against = _against(*nearest, "ahead")
                 yield f"No rival has a higher mean recall. The nearest is {nearest[0].title}: {against}."

@@ -57,8 +57,9 @@ def streams_of(
     times, groups = (values[name][rows] if name in values else None for name in ("time", "group"))
 
     codes, truth = np.unique(labels.codes[rows], return_inverse=True)
-    by_name = sorted(range(len(codes)), key=lambda i: name_order(labels.names[codes[i]]))
-    names, truth = np.array([labels.names[code] for code in codes[by_name]], object), np.argsort(by_name)[truth]
+    names = np.array([labels.names[code] for code in codes.tolist()], object)
+    by_name = sorted(range(len(names)), key=lambda i: name_order(names[i]))
+    names, truth = names[by_name], np.argsort(by_name)[truth]
 
     def stream(seed: int) -> Stream:
         if "period" in values:
