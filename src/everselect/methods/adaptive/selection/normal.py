@@ -60,7 +60,7 @@ class _Moments:
 
 def _outside(sums: list[Floats]) -> Floats:
     """Turn sums over each fold's rows of each class into sums over the other folds."""
-    inside = np.reshape(sums, (N_FOLDS + 1, -1, *sums[0].shape))
+    inside = np.reshape(sums, (N_FOLDS + 1, len(sums) // (N_FOLDS + 1), *sums[0].shape))
     return np.asarray(inside.sum(axis=0) - inside[:N_FOLDS])
 
 
