@@ -133,7 +133,7 @@ def read_resting(schema: Schema, frame: Frame, rows: Integers) -> Array:
     """Return these rows' cells in the resting columns, packed."""
     places = np.fromiter(schema.resting.values(), np.int64)
     if schema.named and frame.names:
-        found = np.array([frame.positions.get(name, -1) for name in schema.resting], np.int64)
+        found: Integers = np.array([frame.positions.get(name, -1) for name in schema.resting], np.int64)
     else:
         found = _by_position(schema, frame)[places]
     if not (found >= 0).any():
