@@ -270,4 +270,4 @@ def test_the_demo_swaps_columns_beats_its_frozen_subset_and_says_where_its_repor
     assert printed.stdout.endswith(f"{tmp_path / 'everselect-demo.html'}\n")
     page = (tmp_path / "everselect-demo.html").read_text(encoding="utf-8")
     assert "It ends with 10 of 64 columns. It swapped columns in" in page and "7 hidden classes to find" in page
-    assert float(re.search(r"in period 0, it is (\S+) points", printed.stdout)[1]) > 0
+    assert float(re.search(r"(\S+) above its own first choice", printed.stdout)[1]) > 0

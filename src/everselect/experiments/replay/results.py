@@ -20,7 +20,7 @@ from everselect.report.reader import Reader
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import abridged, counted, named, percent, visible
 
-_MOST_NAMES = 8
+_MOST_NAMES = 5
 _SUBSETS = {
     "Selected": "selected",
     "All": "all_features",

@@ -14,6 +14,16 @@ from everselect.wording import abridged, counted, percent, visible
 
 _WORTH_A_WORD = 0.05
 _CONTESTED = {"ahead": "mean recall", "accuracy": "accuracy", "found": "hidden classes found"}
+_OTHER_SUBSETS = {
+    "vs_all": "all columns",
+    "vs_forest": "as many of a forest's top columns",
+    "vs_random": "random ones",
+    "vs_frozen": "its own first choice",
+}
+_NO_LEAD = {
+    "vs_random": "Random columns do {} here: there is little reason to prefer the selected ones.",
+    "vs_forest": "A forest's top columns do {}, though it takes every true label to rank them.",
+}
 _AS_WELL = 2.0  # In points of mean recall. Equally good subsets often differ by one or more on real streams.
 
 
@@ -109,20 +119,15 @@ class Standings:
     def _columns_verdict(self) -> Iterator[str]:
         """Set the selected columns against all, a forest's and random ones, and say so if those do as well."""
         mean, kept = self.first.mean, f"It keeps {_cell(self.first, 'Kept')} of the columns."
-        to_all, to_forest, to_random = (mean[name] for name in ("vs_all", "vs_forest", "vs_random"))
-        if to_all is None or to_forest is None or to_random is None or mean["kept"] == 1:
+        leads = {name: round(lead, 1) for name in _OTHER_SUBSETS if (lead := mean[name]) is not None}
+        if not leads or mean["kept"] == 1:
             yield kept
             return
-        yield (
-            f"{kept} With them, the mean recall of extra trees is {to_all:+z.1f} points against all columns, "
-            f"{to_forest:+z.1f} against as many of a forest's top columns, and {to_random:+z.1f} against random ones."
-        )
-        if to_first := mean["vs_frozen"]:
-            yield f"Against the columns that it chose in period 0, it is {to_first:+z.1f} points."
-        if round(to_random, 1) < _AS_WELL:
-            yield f"Random columns do {_as_well(to_random)} here: there is little reason to prefer the selected ones."
-        if round(to_forest, 1) < _AS_WELL:
-            yield f"A forest's top columns do {_as_well(to_forest)}, though it takes every true label to rank them."
+        *gaps, last = (f"{abs(x)} {'below' if x < 0 else 'above'} {_OTHER_SUBSETS[name]}" for name, x in leads.items())
+        yield f"{kept} In points of mean recall, those are {', '.join(gaps)}, and {last}."
+        for name, sentence in _NO_LEAD.items():
+            if leads[name] < _AS_WELL:
+                yield sentence.format("better" if leads[name] <= -_AS_WELL else "about as well")
 
     def _rivals_verdict(self) -> Iterator[str]:
         """Say where a rival does better, or that none does."""
@@ -175,10 +180,6 @@ class Standings:
 
 def with_labels(labels: int) -> str:
     return f"with {counted(labels, 'label')} a period" if labels else "without labels"
-
-
-def _as_well(lead: float) -> str:
-    return "better" if round(lead, 1) <= -_AS_WELL else "about as well"
 
 
 def _lead(theirs: Standing, ours: Standing, measure: str) -> float:
