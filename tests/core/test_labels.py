@@ -166,6 +166,18 @@ def test_labels_on_rows_that_joined_later_name_the_first_rows_only_if_those_are_
     assert np.mean(taught("drip").predict(X) == "new-1") > 0.9
 
 
+def test_labels_beside_a_class_do_not_outvote_the_one_on_its_first_rows():
+    centers = CENTERS | {"drip": {"n0": 10, "n2": 3}}
+    X, y = planted(known(leak=60), seed=1, centers=centers)
+    selector = ContinualFeatureSelector().fit(*planted(centers=centers)).partial_fit(X)
+    later = planted({"drip": 60}, seed=2, centers=centers)[0]
+    row = selector.suggest(1)[0].row
+    selector.partial_fit(later, ["drip"] * 60)
+    others = selector.export().filter(period=2)["row"]
+    stored = selector.label(dict.fromkeys(others, "drip") | {row: "leak"}).export().filter(period=1)
+    assert np.mean(stored["label"].to_numpy() == y[stored["position"]]) > 0.98
+
+
 def test_a_batch_s_labels_part_a_class_that_holds_two():
     X, y = planted(known(leak=60, drip=60), seed=1, centers=TWINS)
     selector = ContinualFeatureSelector().fit(*planted(centers=TWINS))

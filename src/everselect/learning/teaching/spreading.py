@@ -81,26 +81,36 @@ def contradicted(space: Space, places: Integers, answers: Integers, old: Mask) -
 
 def spread(space: Space, classes: Classes, places: Integers, answers: Integers) -> tuple[Integers, Mask]:
     """Return each row's label, and which rows have theirs from the answers."""
-    labels, guessed = space.labels.copy(), np.zeros(len(space.labels), bool)
+    guesses, guessed = space.labels.copy(), np.zeros(len(space.labels), bool)
     if not len(places):
-        return labels, guessed
-    points, told = weighted_points(space, places, answers), _told(space, places, answers)
-    fresh = np.full(len(labels), UNKNOWN)
-    labels[places] = fresh[places] = answers
-    unnamed = [home for home in np.unique(space.homes).tolist() if home not in classes or not classes[home].named]
-    for home in set(unnamed) - {UNKNOWN}:
-        born = classes[home].period if home in classes else space.rows.periods.max()
+        return guesses, guessed
+    points, fixed = weighted_points(space, places, answers), _told(space, places, answers) != UNKNOWN
+    fresh, is_answer = np.full(len(guesses), UNKNOWN), np.isin(np.arange(len(guesses)), places)
+    guesses[places] = fresh[places] = answers
+    firsts = []
+    for home in np.unique(space.homes[space.homes != UNKNOWN]).tolist():
+        if home in classes and classes[home].named:
+            continue
         own = np.flatnonzero(space.homes == home)
+        born = classes[home].period if home in classes else space.rows.periods.max()
         named = named_rows(points, space.rows._replace(labels=space.labels), fresh, space.homes == home, born)
-        if home in classes:  # Its first rows stay what they are until a label speaks for them.
-            told[own] = np.where(first_rows(space.rows.periods[own], born) & (named == UNKNOWN), home, UNKNOWN)
-            told[places] = answers
-        taking = (told[own] == UNKNOWN) & (named != UNKNOWN)
-        labels[own[taking]], guessed[own[taking]] = named[taking], named[taking] != home
-    if not len(free := np.flatnonzero(told == UNKNOWN)):
-        return labels, guessed
+        taking = (named != UNKNOWN) & ~is_answer[own]
+        guesses[own[taking]], guessed[own[taking]], fixed[own[taking]] = named[taking], named[taking] != home, False
+        if home in classes:
+            firsts.append(first := own[first_rows(space.rows.periods[own], born)])
+            fixed[first] |= len(set(named[np.isin(own, first)])) == 1  # They agree, so nothing is left to work out.
+    labels, reached = _walked(points, guesses, fixed, is_answer, guessed)
+    for first in firsts:  # No label from elsewhere takes a class's first rows.
+        foreign = first[~np.isin(labels[first], guesses[first])]
+        labels[foreign], reached[foreign] = guesses[foreign], False
+    return labels, reached | guessed
 
-    is_answer = fresh != UNKNOWN
+
+def _walked(points: Floats, labels: Integers, fixed: Mask, is_answer: Mask, guessed: Mask) -> tuple[Integers, Mask]:
+    """Return the labels at which walks from the rows that are not `fixed` end, and the rows that answers reached."""
+    told, free, labels = np.where(fixed, labels, UNKNOWN), np.flatnonzero(~fixed), labels.copy()
+    if not len(free):
+        return labels, ~fixed
     links = (_links(points) @ diags_array(np.where(is_answer, _ANSWER_WEIGHT, 1.0))).tocsr()[free]
     inertia = np.select([guessed, labels == UNKNOWN], [_INERTIA_GUESSED, _INERTIA_PENDING], _INERTIA)[free]
     system = diags_array(links.sum(axis=1) + inertia) - links[:, free]
@@ -110,14 +120,14 @@ def spread(space: Space, classes: Classes, places: Integers, answers: Integers) 
     def reaching(ends: Floats) -> Floats:
         return np.asarray(scales * cg(system, scales * ends, rtol=1e-3, maxiter=300)[0])
 
-    heard = np.unique(answers)
+    heard = np.unique(told[is_answer])
     today = np.array([reaching(links @ (is_answer & (told == id))) for id in heard])
     earlier = np.array([reaching(links @ (~is_answer & (told == id)) + inertia * (labels[free] == id)) for id in heard])
     best, rows = (today + earlier).argmax(axis=0), np.arange(len(free))
     rest = 1 - (today + earlier).sum(axis=0)
     reached = ((today + earlier)[best, rows] > rest) & (today[best, rows] > _LEAST_SHARE)
     labels[free[reached]] = heard[best[reached]]
-    return labels, np.isin(np.arange(len(labels)), free[reached | guessed[free]])
+    return labels, np.isin(np.arange(len(labels)), free[reached])
 
 
 def _links(points: Floats) -> csr_array:
