@@ -25,7 +25,7 @@ from everselect.methods.protocol import Members
 Unit = tuple[int, ...]
 """Columns that are selected together: a single one, or a bundle."""
 
-_MOST_AXES = 1000
+_AXES_TIMES_CLASSES, _FEWEST_AXES = 4000, 300  # The search's time goes with that product.
 _FALSE_DISCOVERIES = 0.01
 _ROWS_FOR_CORRELATIONS = 500
 _GOLDEN = 0.6180339887
@@ -65,7 +65,8 @@ class Sample:
         order = owners[marker_order(points, self.labels, self.weights)]
         # Each unit is as good as its best axis. The screening is the same whichever units are held.
         ranked = np.array([place for place in dict.fromkeys(order.tolist()) if place < len(units)], np.int64)
-        n_passing = np.searchsorted(np.cumsum(np.bincount(owners)[ranked]), _MOST_AXES) + 1
+        n_axes = max(_AXES_TIMES_CLASSES // len(self.ids), _FEWEST_AXES, 3 * len(self.ids))
+        n_passing = np.searchsorted(np.cumsum(np.bincount(owners)[ranked]), n_axes) + 1
         self.n_units = len(ranked)
         self.screened = [units[place] for place in ranked.tolist() if place >= len(held)]
 

@@ -18,8 +18,8 @@ from everselect.methods.adaptive.selection.sample import Sample, Unit
 from everselect.methods.adaptive.selection.teams import best_team
 from everselect.methods.protocol import Choice
 
-_FINALISTS = 16  # The quick model tries all candidates, and both models try its best.
-_CONTENDERS = 64
+_FINALISTS = 8  # The quick model tries all candidates, and both models try its best.
+_CONTENDERS = 32
 _HEATS = (0, 1, 2, 4, 6, 9, 14, 21, 32, 48, 72, 100)  # The steps that try all units. Others try their best.
 _DEEPEST = 130  # Units. Later ones come in the order of the screening.
 _LOOK_AHEAD = 3
