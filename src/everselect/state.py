@@ -115,12 +115,13 @@ class State:
                 held = HeldBatch(batch, self.kb.step)
                 return replace(self, row_results=self.row_results | {period.number - 1: rows}, held=held)
             if repeat and repeat.can_be_undone(sample):
-                return self.undo(self.kb.step - 1).learn(batch, repeat.carried_on(request))
-            outcome = open_learning(period, sample, batch, request, repeat.record if repeat else None)
+                return self.undo(self.kb.step - 1).learn(batch, repeat.request_anew(request))
+            request = request._replace(replaced=repeat.record if repeat else None)
+            kb, rows = open_learning(period, sample, batch, request)
         _warn(period)
-        kb = log_step(outcome.kb, self.kb, "period", outcome.kb.records[-1].headline, joined=self._joins)
-        kept = {number: rows for number, rows in self.row_results.items() if number == period.number - 1}
-        return replace(self, kb=kb, row_results=kept | {period.number: outcome.rows}, held=HeldBatch(batch, kb.step))
+        kb = log_step(kb, self.kb, "period", kb.records[-1].headline, joined=self._joins)
+        kept = {number: last for number, last in self.row_results.items() if number == period.number - 1}
+        return replace(self, kb=kb, row_results=kept | {period.number: rows}, held=HeldBatch(batch, kb.step))
 
     def edit(self, edit: Edit, *operands: object, changed: Mapping[str, Any] | None = None) -> State:
         """Run an edit, and with it give the `changed` arguments their new values."""

@@ -1,4 +1,4 @@
-"""Class identification: each row is placed among the balls, and the unknown ones are grouped into classes."""
+"""Finding classes: each row is placed among the balls, and the unknown ones are grouped into new classes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.io.batches.identify import Identifier
 from everselect.io.batches.reading import NO_LABEL, Labels
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes
@@ -21,7 +20,7 @@ from everselect.knowledge.outlines import FRINGE, Ball, Border, Outline
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
 from everselect.learning.context import Period
-from everselect.learning.reading import BatchSample, Quality
+from everselect.learning.reading import BatchSample
 from everselect.learning.teaching.naming import contradictions, named_rows, settle_classes
 from everselect.learning.teaching.spelling import meanings
 from everselect.methods.protocol import Verdict
@@ -33,110 +32,27 @@ from everselect.wording import counted, listing, sureness
 _LEAST_ROWS = 3
 
 
-class Identified(NamedTuple):
-    """The rows that a period decides on: the batch's sample, then the pool.
+def identify(period: Period, sample: BatchSample) -> BatchSample:
+    """Add the pending rows, and label each row with the class of the ball that holds it, or `UNKNOWN`.
 
-    Their labels are the class ids that follow from the `verdict` of the `identifier`. `given` has the user's labels.
-    The batch's rows at the positions `left_out` are not among them, and get no class.
+    The first pass's balls serve where they can, so that a first category or missing value counts as new.
     """
-
-    rows: Rows
-    weights: Floats
-    given: Labels
-    verdict: Verdict
-    identifier: Identifier
-    left_out: tuple[int, ...]
-
-    def without(self, which: Mask, period: int) -> Identified:
-        """Leave out these rows. Those of earlier periods than this one thereby leave the pool."""
-        if not which.any():
-            return self
-        return Identified(
-            self.rows.take(~which),
-            self.weights[~which],
-            self.given.take(~which),
-            Verdict._make(part[~which] for part in self.verdict),
-            self.identifier,
-            (*self.left_out, *self.rows.positions[which & (self.rows.periods == period)].tolist()),
-        )
-
-
-def identify(period: Period, kb: KnowledgeBase, sample: BatchSample, quality: Quality) -> Identified:
-    """Judge by the balls of the first pass, so that a first category or missing value counts as new."""
-    identifier, pool = period.identifier(kb if quality.intervened else sample.watched), completed(kb, kb.pool)
-    own = identifier.identify(sample.rows.values) if quality.intervened else sample.verdict
-    verdict = Verdict._make(map(np.concatenate, zip(own, identifier.identify(pool.values), strict=True)))
-    placed, (codes, names) = identifier.classes(verdict), sample.given
-    meant = meanings(period, kb.classes, {name: placed[: len(codes)][codes == code] for code, name in names.items()})
-    names = {code: meant[name] for code, name in names.items() if name in meant}
-    codes = np.where(np.isin(codes, list(names)), codes, NO_LABEL)
-    return Identified(
-        sample.rows.join(pool)._replace(labels=placed),
-        np.append(sample.weights, np.ones(pool.n_rows)),
-        Labels(np.append(codes, np.full(pool.n_rows, NO_LABEL)), names),
-        verdict,
-        identifier,
-        sample.left_out,
+    kb, identifier, verdict = sample.watched, sample.identifier, sample.verdict
+    if sample.quality.spoils_first_pass:
+        identifier = period.identifier(kb)
+        verdict = identifier.identify(sample.rows.values)
+    pool = completed(kb, kb.pool)
+    verdict = Verdict._make(map(np.concatenate, zip(verdict, identifier.identify(pool.values), strict=True)))
+    placed, codes = identifier.classes(verdict), np.append(sample.given.codes, np.full(pool.n_rows, NO_LABEL))
+    meant = meanings(period, kb.classes, {name: placed[codes == code] for code, name in sample.given.names.items()})
+    names = {code: meant[name] for code, name in sample.given.names.items() if name in meant}
+    return sample._replace(
+        rows=sample.rows.join(pool)._replace(labels=placed),
+        weights=np.append(sample.weights, np.ones(pool.n_rows)),
+        given=Labels(np.where(np.isin(codes, list(names)), codes, NO_LABEL), names),
+        verdict=verdict,
+        identifier=identifier,
     )
-
-
-def set_aside(
-    period: Period, kb: KnowledgeBase, identified: Identified, groups: Integers
-) -> tuple[KnowledgeBase, Mask]:
-    """Return which rows are of no rejected class. `groups` are as the method returned them. Labels overrule."""
-    rows, unlabelled, kept = identified.rows, identified.given.codes == NO_LABEL, np.ones(len(groups), bool)
-    for outline in kb.rejected:
-        if _overruled(kb, outline, identified):
-            kb = replace(kb, rejected=tuple(other for other in kb.rejected if other is not outline))
-            message = f"Rows like those of the rejected class {outline.name!r} have got labels, so they count again."
-            period.report(Finding("labels", message, news=True))
-            continue
-        back = np.zeros(len(groups), bool)
-        for ball in outline.balls:
-            back |= _returned(kb, ball, identified, groups) & unlabelled & kept
-        if n_rows := round(identified.weights[back & (rows.periods == period.number)].sum()):
-            message = (
-                f"The rejected class {outline.name!r} is back with {counted(n_rows, 'row')}, left unknown. "
-                "To have it as a class after all, label some of them."
-            )
-            period.report(Finding("labels", message, [outline.name], news=True))
-        kept &= ~back
-    return kb, kept
-
-
-def _returned(kb: KnowledgeBase, ball: Ball, identified: Identified, groups: Integers) -> Mask:
-    values = identified.rows.values
-    distances, nearer = ball.distances(kb.schema, values), Border(kb.schema, kb.sample, ball).is_nearer(values, groups)
-    strange = (groups <= UNKNOWN) | (identified.rows.labels == UNKNOWN)
-    back: Mask = (distances <= 1) & strange & nearer
-    # A class's tails go with it, and so does a run that lies a little to one side.
-    for group in np.unique(groups[groups < UNKNOWN]):
-        own = groups == group
-        if np.median(distances[own]) <= 1:
-            back |= own & ((distances <= FRINGE) | (np.sum(own & (distances > FRINGE)) <= 0.1 * own.sum()))
-    if back.sum() >= _LEAST_ROWS:
-        # The class is back, so its edge goes too. Rows from there would else join a known class and widen it.
-        back |= (distances <= np.where(strange, FRINGE, 1)) & nearer
-    return back
-
-
-def _overruled(kb: KnowledgeBase, outline: Outline, identified: Identified) -> bool:
-    """Tell whether people have since labelled such rows: one as a new class, or several as an old one."""
-    stored, (codes, names) = kb.sample, identified.given
-    since = (stored.labels >= outline.next_id) | (stored.periods >= max(1, outline.period))
-    stored = stored.take(since & (stored.sources == Source.GIVEN))
-    known = {code: item.id for code, name in names.items() if (item := kb.classes.find(name))}
-    told = codes[codes != NO_LABEL].tolist()
-    values = np.concatenate([stored.values, identified.rows.values[codes != NO_LABEL]])
-    ids = np.append(stored.labels, np.array([known.get(code, -code) for code in told], np.int64))
-    is_old, inside = (ids >= 0) & (ids < outline.next_id), np.zeros(len(ids), bool)
-    for ball in outline.balls:
-        nearer = Border(kb.schema, kb.sample, ball).is_nearer(values, np.where(is_old, ids, UNKNOWN))
-        inside |= (ball.distances(kb.schema, values) <= 1) & nearer
-    _, classes, sizes = np.unique(ids, return_inverse=True, return_counts=True)
-    counts = np.bincount(classes, inside, len(sizes))
-    needed = np.where(is_old, np.maximum(_LEAST_ROWS, sizes[classes] / 10), sizes[classes] / 2)
-    return bool((counts[classes] >= needed).any())
 
 
 class Groups(NamedTuple):
@@ -146,18 +62,18 @@ class Groups(NamedTuple):
     confidence: dict[int, float]
 
 
-def discover(
-    period: Period, kb: KnowledgeBase, watched: KnowledgeBase, identified: Identified, quality: Quality
-) -> tuple[KnowledgeBase, Identified, Groups]:
-    """Return the groups of the rows that are left without those of rejected classes. Doubts are marked in the rows."""
-    labels, confidence = identified.rows.labels, dict[int, float]()
-    likeliest = identified.identifier.cover.balls.labels[identified.verdict.balls]
-    if (identified.given.codes == NO_LABEL).any():
-        values = identified.identifier.as_judged(identified.rows.values)
-        rows = identified.rows._replace(values=with_usual_categories(watched, values))
-        batch, context = period.view(watched.schema, rows, identified.weights), period.context(watched)
+def discover(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[KnowledgeBase, BatchSample, Groups]:
+    """Have the method group the rows. Those of rejected classes are left out, and those of doubts are marked."""
+    watched = sample.watched
+    labels, confidence = sample.rows.labels, dict[int, float]()
+    likeliest = sample.identifier.cover.balls.labels[sample.verdict.balls]
+    if (sample.given.codes == NO_LABEL).any():
+        values = sample.identifier.as_judged(sample.rows.values)
+        rows = sample.rows._replace(values=with_usual_categories(watched, values))
+        batch, context = period.view(watched.schema, rows, sample.weights), period.context(watched)
         if period.uses_classifier:
-            classifier, votes = Classifier.of(kb, quality.unwatched), np.zeros((rows.n_rows, kb.classes.next_id))
+            classifier = Classifier.of(kb, sample.quality.unwatched)
+            votes = np.zeros((rows.n_rows, kb.classes.next_id))
             votes[:, classifier.ids] = classifier.probabilities(rows.values)
             batch, likeliest = replace(batch, votes=votes), _over_runs(period, rows, votes).argmax(axis=1)
         labels = np.array(period.method.discover(batch, period.members(watched), watched.cover, context))
@@ -165,13 +81,13 @@ def discover(
             name = type(period.method).__name__
             raise InputError(f"{name}.discover must return a known id or a negative one per row.")
         labels, confidence = np.where((labels >= 0) & period.uses_classifier, likeliest, labels), context.confidence
-        _wait_if_unsound(period, watched, identified, rows.values, labels, quality)
-    kb, kept = set_aside(period, kb, identified, labels)
-    identified = identified.without(~kept, period.number)
-    return kb, *_within_budget(period, kb, identified, Groups(labels[kept], confidence), likeliest[kept])
+        _dissolve_weak_groups(period, sample, rows.values, labels)
+    kb, kept = _not_rejected(period, kb, sample, labels)
+    return kb, *_classes_or_doubts(period, kb, sample.without(~kept), Groups(labels[kept], confidence), likeliest[kept])
 
 
 def _over_runs(period: Period, rows: Rows, votes: Floats) -> Floats:
+    """Smooth the votes of the batch's rows along their recording, each of the user's groups on its own."""
     now, votes = np.flatnonzero(rows.periods == period.number), votes.copy()
     groups = np.nan_to_num(rows.groups[now])
     now = now[order := np.argsort(groups, kind="stable")]
@@ -179,29 +95,25 @@ def _over_runs(period: Period, rows: Rows, votes: Floats) -> Floats:
     return votes
 
 
-def _wait_if_unsound(
-    period: Period, kb: KnowledgeBase, identified: Identified, values: Floats, labels: Integers, quality: Quality
-) -> None:
-    """A group that is too small waits. So does a doubtful one while a broken column lets classes run together."""
-    newly_named = identified.given.new_to(kb.classes)
-    reference = reference_of(kb) if quality.undecided else None
+def _dissolve_weak_groups(period: Period, sample: BatchSample, values: Floats, labels: Integers) -> None:
+    """A group that is too small waits. While a broken column lets classes run together, one must also stand out."""
+    kb = sample.watched
+    newly_named, reference = sample.given.new_to(kb.classes), reference_of(kb) if sample.quality.undecided else None
     for group in np.unique(labels[labels < UNKNOWN]):
         own = labels == group
         if reference and not reference.stands_out(values[own], kb.schema.read):
-            labels[own] = identified.rows.labels[own]
-        elif (
-            round(identified.weights[own].sum()) < (period.settings.min_class_size or 0) and not newly_named[own].any()
-        ):
+            labels[own] = sample.rows.labels[own]
+        elif round(sample.weights[own].sum()) < (period.settings.min_class_size or 0) and not newly_named[own].any():
             labels[own] = UNKNOWN
 
 
-def _within_budget(
-    period: Period, kb: KnowledgeBase, identified: Identified, groups: Groups, likeliest: Integers
-) -> tuple[Identified, Groups]:
+def _classes_or_doubts(
+    period: Period, kb: KnowledgeBase, sample: BatchSample, groups: Groups, likeliest: Integers
+) -> tuple[BatchSample, Groups]:
     """Number the groups, the surest first. One that misses `min_confidence` or `max_new_classes` becomes a doubt."""
-    settings, newly_named = period.settings, identified.given.new_to(kb.classes)
+    settings, newly_named = period.settings, sample.given.new_to(kb.classes)
     found = np.unique(groups.labels[groups.labels < UNKNOWN])[::-1].tolist()
-    sizes = {group: round(identified.weights[groups.labels == group].sum()) for group in found}
+    sizes = {group: round(sample.weights[groups.labels == group].sum()) for group in found}
     if groups.confidence or settings.max_new_classes is not None:
         found.sort(key=lambda group: (-groups.confidence.get(group, 0), -sizes[group]))
     labels, doubts = groups.labels.copy(), np.zeros(len(likeliest), np.int64)
@@ -214,19 +126,19 @@ def _within_budget(
             confidence |= {} if chance is None else {UNKNOWN - 1 - place: chance}
             continue
         labels[own] = likeliest[own]
-        if np.mean(identified.given.codes[own] != NO_LABEL) > 0.5:  # Its labels leave nothing to ask.
+        if np.mean(sample.given.codes[own] != NO_LABEL) > 0.5:  # Its labels leave nothing to ask.
             continue
         doubts[own] = number = next(numbers)
-        host = kb.classes[int(np.bincount(likeliest[own], identified.weights[own]).argmax())]
+        host = kb.classes[int(np.bincount(likeliest[own], sample.weights[own]).argmax())]
         limit = f"`max_new_classes` is {settings.max_new_classes}" if is_sure else "that is below `min_confidence`"
         odds = "" if chance is None else f" ({sureness(chance)})"
-        columns = _setting_apart(kb, identified.rows.take(own), host.id)
+        columns = _setting_apart(kb, sample.rows.take(own), host.id)
         message = f"A group of {counted(sizes[group], 'row')} may be a new class{odds}, but {limit}. "
         message += f"Most of them were taken for {host.name!r}."
         message += f" They differ from it in {listing(columns)}." if columns else ""
         advice = [Advice("One label settles it", "suggest")]
         period.report(Finding("doubt", message, [host.name], columns, advice, confidence=chance, doubt=number))
-    return identified._replace(rows=identified.rows._replace(doubts=doubts)), Groups(labels, confidence)
+    return sample.with_rows(doubts=doubts), Groups(labels, confidence)
 
 
 def _setting_apart(kb: KnowledgeBase, group: Rows, id: int) -> list[str]:
@@ -236,31 +148,22 @@ def _setting_apart(kb: KnowledgeBase, group: Rows, id: int) -> list[str]:
     return [difference.column for difference in Contrasts(kb.schema, both).differences(own, id)]
 
 
-class Assigned(NamedTuple):
-    """Each identified row's class id and its `Source`, and the id for each label code.
-
-    `balls_stale` says that the old balls cannot be built on, since classes have merged or stored rows were replaced.
-    """
-
-    ids: Integers
-    sources: Integers
-    by_code: dict[int, int]
-    balls_stale: bool
-
-
 def assign_classes(
-    period: Period, kb: KnowledgeBase, identified: Identified, groups: Integers, confidence: dict[int, float]
-) -> tuple[KnowledgeBase, Assigned]:
-    """Settle the class of each row, from its group (as `discover` returns them) and its label."""
-    (codes, names), known, n_stored = identified.given, kb.classes, kb.sample.n_rows
+    period: Period, kb: KnowledgeBase, sample: BatchSample, groups: Groups
+) -> tuple[KnowledgeBase, BatchSample]:
+    """Settle the class of each row, from its group and the user's labels. Each new group becomes a class."""
+    (codes, names), known, n_stored = sample.given, kb.classes, kb.sample.n_rows
     kb = replace(kb, classes=known.with_labels(names.values(), period.number))
     by_code = {code: kb.classes.require(name).id for code, name in names.items()}
     told = np.array([by_code.get(code, UNKNOWN) for code in codes.tolist()], np.int64)
-    period.report(*contradictions(kb, identified.rows.values, identified.rows.labels, told))
+    period.report(*contradictions(kb, sample.rows.values, sample.rows.labels, told))
 
     # The stored rows come first, since the labels may name a class that was discovered before.
-    homes, sources = np.append(kb.sample.labels, groups), np.append(kb.sample.sources, np.zeros(len(groups), np.int8))
-    labels = _follow_labels(kb, identified.rows, homes, np.append(np.full(n_stored, UNKNOWN), told))
+    homes, sources = (
+        np.append(kb.sample.labels, groups.labels),
+        np.append(kb.sample.sources, np.zeros(len(told), np.int8)),
+    )
+    labels = _follow_labels(kb, sample.rows, homes, np.append(np.full(n_stored, UNKNOWN), told))
     sources[labels != homes] = Source.PROPAGATED
     sources[n_stored:][(told != UNKNOWN) & (told == labels[n_stored:])] = Source.GIVEN
     if (labels != homes)[:n_stored].any():
@@ -268,15 +171,15 @@ def assign_classes(
         kb, settled = settle_classes(period, kb, np.maximum(homes, UNKNOWN), labels, known.next_id)
         heirs = dict(zip(labels.tolist(), settled.tolist(), strict=True))
         by_code = {code: heirs.get(id, int(kb.classes.successors[id])) for code, id in by_code.items()}
-        labels, sample = settled, kb.sample._replace(labels=settled[:n_stored], sources=sources[:n_stored])
-        kb = replace(kb, classes=kb.classes.transfer(kb.sample.labels, sample.labels, counts), sample=sample)
+        labels, stored = settled, kb.sample._replace(labels=settled[:n_stored], sources=sources[:n_stored])
+        kb = replace(kb, classes=kb.classes.transfer(kb.sample.labels, stored.labels, counts), sample=stored)
 
     ids, classes = labels[n_stored:], kb.classes
     for group in np.unique(ids[ids < UNKNOWN])[::-1].tolist():
-        ids[ids == group], classes = classes.next_id, classes.mint(period.number, confidence.get(group))
+        ids[ids == group], classes = classes.next_id, classes.mint(period.number, groups.confidence.get(group))
     period.report(*lookalike_findings(classes, classes.born_in(period.number)))
-    is_stale = bool((labels != homes)[:n_stored].any())
-    return replace(kb, classes=classes), Assigned(ids, sources[n_stored:], by_code, is_stale)
+    sample = sample._replace(label_ids=by_code, balls_stale=bool((labels != homes)[:n_stored].any()))
+    return replace(kb, classes=classes), sample.with_rows(labels=ids, sources=sources[n_stored:])
 
 
 def _follow_labels(kb: KnowledgeBase, batch: Rows, homes: Integers, told: Integers) -> Integers:
@@ -294,6 +197,65 @@ def _follow_labels(kb: KnowledgeBase, batch: Rows, homes: Integers, told: Intege
         taking = (labels[own] == home) & (named != UNKNOWN)
         labels[own[taking]] = named[taking]
     return labels
+
+
+def _not_rejected(
+    period: Period, kb: KnowledgeBase, sample: BatchSample, groups: Integers
+) -> tuple[KnowledgeBase, Mask]:
+    """Return which rows are of no rejected class. `groups` are as the method returned them. Labels overrule."""
+    unlabelled, kept = sample.given.codes == NO_LABEL, np.ones(len(groups), bool)
+    for outline in kb.rejected:
+        if _overruled(kb, outline, sample):
+            kb = replace(kb, rejected=tuple(other for other in kb.rejected if other is not outline))
+            message = f"Rows like those of the rejected class {outline.name!r} have got labels, so they count again."
+            period.report(Finding("labels", message, news=True))
+            continue
+        back = np.zeros(len(groups), bool)
+        for ball in outline.balls:
+            back |= _returned(kb, ball, sample, groups) & unlabelled & kept
+        if n_rows := round(sample.weights[back & sample.in_batch].sum()):
+            message = (
+                f"The rejected class {outline.name!r} is back with {counted(n_rows, 'row')}, left unknown. "
+                "To have it as a class after all, label some of them."
+            )
+            period.report(Finding("labels", message, [outline.name], news=True))
+        kept &= ~back
+    return kb, kept
+
+
+def _returned(kb: KnowledgeBase, ball: Ball, sample: BatchSample, groups: Integers) -> Mask:
+    values = sample.rows.values
+    distances, nearer = ball.distances(kb.schema, values), Border(kb.schema, kb.sample, ball).is_nearer(values, groups)
+    strange = (groups <= UNKNOWN) | (sample.rows.labels == UNKNOWN)
+    back: Mask = (distances <= 1) & strange & nearer
+    # A class's tails go with it, and so does a run that lies a little to one side.
+    for group in np.unique(groups[groups < UNKNOWN]):
+        own = groups == group
+        if np.median(distances[own]) <= 1:
+            back |= own & ((distances <= FRINGE) | (np.sum(own & (distances > FRINGE)) <= 0.1 * own.sum()))
+    if back.sum() >= _LEAST_ROWS:
+        # The class is back, so its edge goes too. Rows from there would else join a known class and widen it.
+        back |= (distances <= np.where(strange, FRINGE, 1)) & nearer
+    return back
+
+
+def _overruled(kb: KnowledgeBase, outline: Outline, sample: BatchSample) -> bool:
+    """Tell whether people have since labelled such rows: one as a new class, or several as an old one."""
+    stored, (codes, names) = kb.sample, sample.given
+    since = (stored.labels >= outline.next_id) | (stored.periods >= max(1, outline.period))
+    stored = stored.take(since & (stored.sources == Source.GIVEN))
+    known = {code: item.id for code, name in names.items() if (item := kb.classes.find(name))}
+    told = codes[codes != NO_LABEL].tolist()
+    values = np.concatenate([stored.values, sample.rows.values[codes != NO_LABEL]])
+    ids = np.append(stored.labels, np.array([known.get(code, -code) for code in told], np.int64))
+    is_old, inside = (ids >= 0) & (ids < outline.next_id), np.zeros(len(ids), bool)
+    for ball in outline.balls:
+        nearer = Border(kb.schema, kb.sample, ball).is_nearer(values, np.where(is_old, ids, UNKNOWN))
+        inside |= (ball.distances(kb.schema, values) <= 1) & nearer
+    _, classes, sizes = np.unique(ids, return_inverse=True, return_counts=True)
+    counts = np.bincount(classes, inside, len(sizes))
+    needed = np.where(is_old, np.maximum(_LEAST_ROWS, sizes[classes] / 10), sizes[classes] / 2)
+    return bool((counts[classes] >= needed).any())
 
 
 def lookalike_findings(classes: Classes, involving: Collection[int]) -> Iterator[Finding]:

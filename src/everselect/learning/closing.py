@@ -19,38 +19,24 @@ from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Digest, Drift, Feature, PeriodRecord
-from everselect.knowledge.rows import Rows
-from everselect.learning.classes import Identified
 from everselect.learning.context import Period
-from everselect.learning.reading import Quality
+from everselect.learning.reading import BatchSample, Quality
 from everselect.methods.protocol import Verdict
 from everselect.model.predictor import Predictor
 from everselect.wording import counted, listing
 
 
-def label_first_rows(kb: KnowledgeBase, batch: Batch, rows: Rows, by_code: dict[int, int]) -> Labelled:
-    return batch.label(Labeller(rows.positions, rows.labels, by_code, kb.classes.next_id))
-
-
-def label_rows(
-    period: Period,
-    kb: KnowledgeBase,
-    batch: Batch,
-    identified: Identified,
-    ids: Integers,
-    by_code: dict[int, int],
-    quality: Quality,
-) -> Labelled:
-    """The identified rows keep their `ids`, labelled rows get the id for their label, and the rest are predicted."""
-    own, classes = identified.rows.periods == period.number, kb.classes
-    after = Predictor(identified.identifier)  # Not asked, if every row was sampled.
+def label_rows(period: Period, kb: KnowledgeBase, batch: Batch, sample: BatchSample) -> Labelled:
+    """The sampled rows keep their classes, labelled rows get the class of their label, and the rest are predicted."""
+    own, classes, quality = sample.in_batch, kb.classes, sample.quality
+    after = Predictor(sample.identifier)  # Not asked, if every row was sampled.
     if own.sum() < batch.n_rows:
         after = period.predictor(kb, quality.absent, quality.broken)
     new_ids = classes.born_in(period.number)
-    rest = _Unsampled(identified.identifier, after, classes.successors, new_ids, quality, period.is_adaptive)
-    labeller = Labeller(identified.rows.positions[own], ids[own], by_code, classes.next_id, rest)
-    labelled = batch.label(labeller.leaving_out(identified.left_out))
-    return labelled._replace(novelty=batch.map_rows(rest.before.novelty)) if quality.intervened else labelled
+    rest = _Unsampled(sample.identifier, after, classes.successors, new_ids, quality, period.is_adaptive)
+    labeller = Labeller(sample.rows.positions[own], sample.rows.labels[own], sample.label_ids, classes.next_id, rest)
+    labelled = batch.label(labeller.leaving_out(sample.left_out))
+    return labelled._replace(novelty=batch.map_rows(rest.before.novelty)) if quality.spoils_first_pass else labelled
 
 
 @dataclass(frozen=True)
@@ -73,7 +59,7 @@ class _Unsampled:
         values = read_values(after.identifier.schema, frame)[0]
         if self.is_adaptive and after.classifier is None:
             return after.answer(values)[0]
-        if verdict is None or self.quality.intervened:
+        if verdict is None or self.quality.spoils_first_pass:
             verdict = before.identify(values)
         unknown = verdict.novelty > 1
         placed = after.answer(values[unknown])[0]
@@ -98,11 +84,6 @@ class RowResults(NamedTuple):
     is_skipped: bool = False
 
 
-class Outcome(NamedTuple):
-    kb: KnowledgeBase
-    rows: RowResults
-
-
 def commit(
     period: Period,
     kb: KnowledgeBase,
@@ -112,37 +93,36 @@ def commit(
     left_pool: Integers | None = None,
     drift: Sequence[Drift] = (),
     selected_before: Sequence[int] = (),
-) -> Outcome:
+) -> tuple[KnowledgeBase, RowResults]:
+    """Count the period's rows into their classes, and write its record. `left_pool` has the pending rows' new ids."""
     gained = labelled.tally[:-1] + (0 if left_pool is None else np.bincount(left_pool, minlength=kb.classes.next_id))
     kb = replace(kb, classes=kb.classes.grow(gained))
     new_ids = kb.classes.born_in(period.number)
     added = [feature for feature in kb.features if feature.period == period.number]
     first_new_id, is_later = min(new_ids, default=kb.classes.next_id), period.number > 0
     if is_later:
-        period.report(
-            *_new_classes(kb, period.contrasts(kb), new_ids), *(_new_feature(kb, feature) for feature in added)
-        )
+        period.report(*_new_classes(kb, period.contrasts(kb), new_ids))
+        period.report(*(_new_feature(kb, feature) for feature in added))
     record = PeriodRecord(
-        period.number,
-        int(labelled.tally.sum()),
-        int(labelled.tally[first_new_id:].sum()) * is_later,
-        kb.pool.n_rows,
-        len(kb.classes.items),
-        len(kb.features),
-        [kb.classes[id].name for id in new_ids],
-        [kb.schema.names[feature.column] for feature in added],
-        [(int(id), int(gained[id])) for id in np.flatnonzero(gained)],
-        batch.name,
-        None,
-        [finding.with_ids(kb.classes) for finding in period.findings],
-        period.settled,
-        digests[-1].whole,
-        list(drift),
-        digests,
-        [kb.schema.names[j] for j in sorted(set(selected_before).difference(kb.selected))],
+        period=period.number,
+        n_rows=int(labelled.tally.sum()),
+        n_unknown=int(labelled.tally[first_new_id:].sum()) * is_later,
+        n_pending=kb.pool.n_rows,
+        n_classes=len(kb.classes.items),
+        n_selected=len(kb.features),
+        new_classes=[kb.classes[id].name for id in new_ids],
+        added_features=[kb.schema.names[feature.column] for feature in added],
+        class_rows=[(int(id), int(gained[id])) for id in np.flatnonzero(gained)],
+        source=batch.name,
+        findings=[finding.with_ids(kb.classes) for finding in period.findings],
+        settled_columns=period.settled,
+        digest=digests[-1].whole,
+        drift=list(drift),
+        digests=digests,
+        dropped_features=[kb.schema.names[j] for j in sorted(set(selected_before).difference(kb.selected))],
     )
     unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
-    return Outcome(replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty))
+    return replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty)
 
 
 def _new_classes(kb: KnowledgeBase, contrasts: Contrasts, new_ids: list[int]) -> Iterator[Finding]:

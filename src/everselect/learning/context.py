@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.compute import meanwhile
 from everselect.io.batches.identify import Identifier, encode_for
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.costs import Budget, Costs
@@ -25,8 +23,6 @@ from everselect.methods.protocol import Context, Members, Method
 from everselect.model.classifier import Classifier
 from everselect.model.impute import StandIn, completed
 from everselect.model.predictor import Predictor
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -68,23 +64,8 @@ class Period:
 
     def report(self, *findings: Finding) -> None:
         for finding in map(_for_partial_batch, findings) if self.is_partial else findings:
-            self.findings += [finding] * (finding not in self.findings)  # The first pass may be made twice.
-
-    def meanwhile(self, step: Callable[[Period], Result]) -> Callable[[], Result]:
-        """Start a step that leaves the method alone, and on which the next ones do not depend.
-
-        Call what is returned for its result. Its findings then take the place that they would have had.
-        """
-        own, place = copy(self), len(self.findings)
-        own.findings = []
-        wait = meanwhile(lambda: step(own))
-
-        def finish() -> Result:
-            result = wait()
-            self.findings[place:place] = own.findings
-            return result
-
-        return finish
+            if finding not in self.findings:  # The first pass may be made twice.
+                self.findings.append(finding)
 
     def context(self, kb: KnowledgeBase) -> Context:
         selected = [j for j in kb.selected if j in kb.schema.source]  # A kept id or a blank column has no axis.
@@ -106,13 +87,10 @@ class Period:
 
     def contrasts(self, kb: KnowledgeBase) -> Contrasts:
         """The new columns and the new classes are explained from the same rows, whose moments take a while."""
-        if (
-            self._contrasts is None
-            or self._contrasts.schema is not kb.schema
-            or self._contrasts.sample is not kb.sample
-        ):
-            self._contrasts = Contrasts(kb.schema, kb.sample)
-        return self._contrasts
+        last = self._contrasts
+        if last is None or last.schema is not kb.schema or last.sample is not kb.sample:
+            last = self._contrasts = Contrasts(kb.schema, kb.sample)
+        return last
 
     def identifier(self, kb: KnowledgeBase) -> Identifier:
         return Identifier(self.method, kb.schema, kb.cover, StandIn.of(kb))
@@ -166,7 +144,9 @@ class Period:
         fresh: Mask | None = None,
     ) -> KnowledgeBase:
         """Cover the sample afresh, or add balls for its fresh rows to the previous cover."""
-        _require_axes(kb.schema)
+        if not len(kb.schema.source):
+            cause = "all that have had values are empty, absent or unread"
+            raise InputError(f"No column is left to judge the rows by: {cause}.")
         fresh = np.ones(kb.sample.n_rows, bool) if previous is None or fresh is None else fresh
         cover = self.method.cover(replace(members or self.members(kb), fresh=fresh), previous, self.context(kb))
         if not len(cover.balls.labels) or not np.isin(cover.balls.labels, kb.sample.labels).all():
@@ -180,10 +160,3 @@ def _for_partial_batch(finding: Finding) -> Finding:
         replace(a, options=a.options | {"partial": True}) if a.action == "partial_fit" else a for a in finding.advice
     ]
     return replace(finding, advice=advice)
-
-
-def _require_axes(schema: Schema) -> None:
-    if not len(schema.source):
-        raise InputError(
-            "No column is left to judge the rows by: all that have had values are empty, absent or unread."
-        )

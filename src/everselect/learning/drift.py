@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.compute import meanwhile
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.records import Drift, Move
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
 from everselect.learning.checks.shifts import LEAST_ROWS, Run, Shift, wander
-from everselect.learning.classes import Identified
 from everselect.learning.context import Period
+from everselect.learning.reading import BatchSample
 
 _LEAST_MOVE = 2.0  # In standard deviations, over the shifted columns together.
 _LEAST_SHIFT = 0.5
@@ -56,19 +57,33 @@ class _Runs:
         return Run.of(self.schema.encode(rows.values[which], keep_missing=True)[:, self.axes])
 
 
-def measure_drift(period: Period, kb: KnowledgeBase, identified: Identified, ids: Integers) -> list[Drift]:
-    """Report the classes that have moved, and return a measure for each. `kb` does not hold the period's rows yet."""
-    rows, stored, reported = identified.rows, kb.sample, _reported(kb)
+def start_measuring_drift(period: Period, kb: KnowledgeBase, sample: BatchSample) -> Callable[[], list[Drift]]:
+    """Measure on a thread, beside the later steps. Call the result to get the measures, and have the moves reported."""
+    place, wait = len(period.findings), meanwhile(lambda: _measure_classes(kb, sample))
+
+    def finish() -> list[Drift]:
+        measures = wait()
+        moved = sorted((drift for drift in measures if drift.moves), key=lambda drift: -drift.size)
+        for at, drift in enumerate(moved, place):
+            name, columns = kb.classes[drift.class_id].name, [kb.schema.names[move.column_id] for move in drift.moves]
+            period.findings.insert(at, Finding("drift", "", [name], columns))  # `history` words it from its measure.
+        return measures
+
+    return finish
+
+
+def _measure_classes(kb: KnowledgeBase, sample: BatchSample) -> list[Drift]:
+    """`kb` does not hold the period's rows yet."""
+    rows, stored, reported, in_batch = sample.rows, kb.sample, _reported(kb), sample.in_batch
     schema = kb.schema.without([j for j in kb.schema.read if kb.schema.columns[j].kind == "category"])
     # A column with one value in the whole batch, such as a month, says nothing about any one class.
-    in_batch = (rows.periods == period.number)[:, None]
-    low, high = (extreme.reduce(rows.values, initial=np.nan, where=in_batch) for extreme in (np.fmin, np.fmax))
+    low, high = (extreme.reduce(rows.values, initial=np.nan, where=in_batch[:, None]) for extreme in (np.fmin, np.fmax))
     if not len(axes := np.flatnonzero(schema.numeric & (high > low)[schema.source])):
         return []
     known, arrived, courses = _Runs(schema, axes, stored), _Runs(schema, axes, rows), []
     for id in np.unique(stored.labels).tolist():
-        own = (ids == id) & (rows.periods == period.number)
-        own &= rows.priorities * identified.weights.max(where=own, initial=0) <= 1  # An even sample
+        own = (rows.labels == id) & in_batch
+        own &= rows.priorities * sample.weights.max(where=own, initial=0) <= 1  # Odd rows were sampled more often.
         since = max(reported[id], default=0)
         baseline = _earliest(stored, (stored.labels == id) & (stored.periods >= since))
         if min(own.sum(), baseline.sum()) >= LEAST_ROWS:
@@ -83,11 +98,7 @@ def measure_drift(period: Period, kb: KnowledgeBase, identified: Identified, ids
     if any(len(_shifted(course, usual, n_tests)) for course in courses):
         largest = sorted(courses, key=lambda course: -course.new.sizes.max())[:_MOST_WITNESSES]
         usual = wander([_last_steps(known, course) for course in largest])
-    measures = [_measure(known, course, _shifted(course, usual, n_tests), reported[course.id]) for course in courses]
-    for drift in sorted((drift for drift in measures if drift.moves), key=lambda drift: -drift.size):
-        name, columns = kb.classes[drift.class_id].name, [schema.names[move.column_id] for move in drift.moves]
-        period.report(Finding("drift", "", [name], columns))  # `history` words it from its measure.
-    return measures
+    return [_measure(known, course, _shifted(course, usual, n_tests), reported[course.id]) for course in courses]
 
 
 def _reported(kb: KnowledgeBase) -> dict[int, dict[int, tuple[Move, ...]]]:

@@ -22,7 +22,7 @@ from everselect.knowledge.records import Digest, Feature
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import COMPACT_AXES, Column, ColumnKey, KeyKind, Schema, check_category_count
 from everselect.learning.checks.clocks import find_ids
-from everselect.learning.checks.codes import with_codes_of_history
+from everselect.learning.checks.codes import with_first_codes
 from everselect.learning.checks.filling import without_strays
 from everselect.learning.checks.footers import find_footers
 from everselect.learning.checks.leaks import find_label_copies
@@ -146,7 +146,7 @@ def with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> C
     return replace(column, kind="number", low=low, span=high - low, fill=fill) if high > low else column
 
 
-class History(NamedTuple):
+class FirstTable(NamedTuple):
     """A knowledge base without rows or balls, the sampled rows, how many each stands for, and each label code's id."""
 
     kb: KnowledgeBase
@@ -156,7 +156,7 @@ class History(NamedTuple):
     digest: Digest
 
 
-def read_history(period: Period, batch: Batch, choices: ColumnChoices) -> History:
+def read_first_table(period: Period, batch: Batch, choices: ColumnChoices) -> FirstTable:
     settings = period.settings
     draft = first_awake(period, draft_schema(batch.head(), choices), batch, [*choices.keep, *choices.ranges])
     summary = batch.summarise(Summariser(draft, None, period.seed, 0, settings.sample_size))
@@ -177,14 +177,14 @@ def read_history(period: Period, batch: Batch, choices: ColumnChoices) -> Histor
 
     kb = KnowledgeBase.empty(schema, classes, tuple(Feature(j, 0, kept=True) for j in kept), period.seed)
     period.report(*crippling_settings(period, replace(kb, sample=rows), ["sample_size", "alarm_rate"]))
-    return History(kb, rows, summary.weights, by_code, digest)
+    return FirstTable(kb, rows, summary.weights, by_code, digest)
 
 
 def _screened(period: Period, draft: Schema, summary: Summary) -> tuple[Schema, Summary]:
     """Return the schema with its codes, and the summary without those, footers, or strays in empty columns."""
     rows = summary.as_rows(draft, 0)
     summary = summary.without(find_footers(period, rows, summary.weights, summary.label_codes, summary.texts))
-    draft = with_codes_of_history(period, draft, summary.rows.values, summary.label_codes, summary.texts)
+    draft = with_first_codes(period, draft, summary.rows.values, summary.label_codes, summary.texts)
     values = without_strays(draft.without_codes(summary.rows.values), summary.label_codes, draft.read)
     return draft, replace(summary, rows=summary.rows._replace(values=values))
 

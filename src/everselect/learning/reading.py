@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats, Mask
+from everselect.geometry.arrays import Array, Floats, Mask
 from everselect.io.batches.digest import Hashes
 from everselect.io.batches.frames import Frame
+from everselect.io.batches.identify import Identifier
 from everselect.io.batches.reading import NO_LABEL, Labels, extra_columns, key_place, unpadded
 from everselect.io.batches.sources import Batch
 from everselect.io.batches.summary import Summariser
@@ -30,24 +31,92 @@ _MOST_ADVISED = 10
 
 
 class Request(NamedTuple):
-    """What the user says about a batch, as in `partial_fit`. `redone` is the period that was undone to make way."""
+    """What the user says about a batch, as in `partial_fit`.
+
+    If the batch was applied before, that period was either `undone` to make way, or is to be `replaced` in place.
+    """
 
     accept: Sequence[ColumnKey] = ()
     add: Sequence[ColumnKey] = ()
     partial: bool = False
     force: bool = False
-    redone: PeriodRecord | None = None
+    undone: PeriodRecord | None = None
+    replaced: PeriodRecord | None = None
+
+
+class Quality(NamedTuple):
+    """What the checks found. The period is judged without the columns that are `absent` from the batch or `broken`.
+
+    The `accepted` columns have changed or filled for good, and the `lost` among them mean something else now.
+    The `undecided` classes, by id, cannot be told from others without the broken columns.
+    """
+
+    absent: list[int]
+    broken: list[int]
+    accepted: list[int]
+    lost: list[int]
+    undecided: list[int]
+
+    @property
+    def unwatched(self) -> list[int]:
+        return [*self.absent, *self.broken]
+
+    @property
+    def spoils_first_pass(self) -> bool:
+        """The batch's values or the stored ones were changed, so the rows must be placed among the balls again."""
+        return bool(self.broken or self.accepted)
+
+
+class BatchSample(NamedTuple):
+    """The rows that a period decides on, with all that its steps have found out about them so far."""
+
+    rows: Rows  # Sampled from the batch. `identify` adds the pending pool, and `assign_classes` sets their labels.
+    weights: Floats  # How many rows of the batch each stands for.
+    given: Labels  # The user's.
+    verdict: Verdict  # Where the `identifier` puts each row among the balls.
+    identifier: Identifier
+    known: KnowledgeBase  # What the first pass began with.
+    watched: KnowledgeBase  # What the rows are judged by: the knowledge base without the unwatched columns.
+    quality: Quality
+    digest: Digest
+    hashes: Hashes  # This and the next two are as in `Summary`.
+    texts: dict[int, dict[float, str]]
+    resent: dict[str, Floats]
+    label_ids: dict[int, int]  # The class id for each code in `given`, from `assign_classes`.
+    left_out: tuple[int, ...] = ()  # The positions of the batch's rows that get no class, and teach nothing.
+    balls_stale: bool = False  # Stored rows have changed class or were replaced, so the old balls cannot be built on.
+
+    @property
+    def in_batch(self) -> Mask:
+        """Which rows are from the batch, and not from the pool."""
+        return np.asarray(self.rows.periods == len(self.known.records))
+
+    def with_rows(self, **fields: Array) -> BatchSample:
+        return self._replace(rows=self.rows._replace(**fields))
+
+    def without(self, which: Mask) -> BatchSample:
+        """Leave out these rows. Pending ones thereby leave the pool."""
+        if not which.any():
+            return self
+        return self._replace(
+            rows=self.rows.take(~which),
+            weights=self.weights[~which],
+            given=self.given.take(~which),
+            verdict=Verdict._make(part[~which] for part in self.verdict),
+            left_out=(*self.left_out, *self.rows.positions[which & self.in_batch].tolist()),
+        )
 
 
 def first_pass(period: Period, kb: KnowledgeBase, batch: Batch, request: Request) -> BatchSample:
+    """Read the whole batch once, or twice if it wakes resting columns."""
     head = batch.head()
     kb, absent = _open_columns(period, kb, head, request)
     if (row_id := kb.schema.key("row_id")) and key_place(kb.schema.without(absent, "retired"), head, "row_id") is None:
         message = f"The column of row ids, {row_id.name!r}, is absent, so these rows are known by position alone."
         period.report(Finding("schema", message, columns=[row_id.name]))
-    sample = summarise(period, kb, batch, absent)
+    sample = sample_batch(period, kb, batch, absent)
     awake = woken_by_batch(period, kb, sample.rows.resting, sample.given)
-    return sample if awake is kb else summarise(period, awake, batch, absent)
+    return sample if awake is kb else sample_batch(period, awake, batch, absent)
 
 
 def _open_columns(period: Period, kb: KnowledgeBase, head: Frame, request: Request) -> tuple[KnowledgeBase, list[int]]:
@@ -112,58 +181,21 @@ def _with_column(period: Period, kb: KnowledgeBase, head: Frame, key: ColumnKey)
     return replace(kb, schema=schema, sample=kb.sample.with_columns(j + 1), pool=kb.pool.with_columns(j + 1))
 
 
-class BatchSample(NamedTuple):
-    """The sampled rows, how many each stands for, the user's labels, and where the known balls put them.
-
-    `texts` spells the codes of categories, by column. `known` is what the pass began with, and `watched` the same
-    without the `absent` columns. `hashes`, `n_rows` and `resent` are as in `Summary`.
-    """
-
-    rows: Rows
-    weights: Floats
-    given: Labels
-    verdict: Verdict
-    texts: dict[int, dict[float, str]]
-    absent: list[int]
-    known: KnowledgeBase
-    watched: KnowledgeBase
-    hashes: Hashes
-    n_rows: int
-    resent: dict[str, Floats]
-    left_out: tuple[int, ...] = ()  # The positions of rows that get no class, and teach nothing.
-
-    def digest(self, broken: Collection[int] = ()) -> Digest:
-        return self.hashes.digest(self.n_rows, self.watched.schema, broken)
-
-    def without(self, which: Mask) -> BatchSample:
-        if not which.any():
-            return self
-        return self._replace(
-            rows=self.rows.take(~which),
-            weights=self.weights[~which],
-            given=self.given.take(~which),
-            verdict=Verdict._make(part[~which] for part in self.verdict),
-            left_out=(*self.left_out, *self.rows.positions[which].tolist()),
-        )
-
-
-def summarise(period: Period, kb: KnowledgeBase, batch: Batch, absent: list[int]) -> BatchSample:
+def sample_batch(period: Period, kb: KnowledgeBase, batch: Batch, absent: list[int]) -> BatchSample:
     watched = period.narrowed(kb, absent)
     schema, classes = _with_declared_kinds(period, watched.schema), kb.classes
-    size, stored_ids = (
-        period.settings.sample_size,
-        frozenset(map(unpadded, filter(None, [*kb.sample.ids, *kb.pool.ids]))),
-    )
-    summary = batch.summarise(Summariser(schema, period.identifier(watched), kb.seed, period.number, size, stored_ids))
+    identifier, size = period.identifier(watched), period.settings.sample_size
+    stored_ids = frozenset(map(unpadded, filter(None, kb.stored_keys.ids)))
+    summary = batch.summarise(Summariser(schema, identifier, kb.seed, period.number, size, stored_ids))
     for j in summary.overflowing:
         check_category_count(schema.names[j], MAX_CATEGORIES + 1)
     # A generated name that is no longer in use comes from an older `labels_`. Those rows find their class again.
     names = {c: n for c, n in summary.names.items() if not (classes.means_unknown(n) or classes.is_spent(n))}
     given = Labels(np.where(np.isin(summary.label_codes, list(names)), summary.label_codes, NO_LABEL), names)
     verdict = Verdict(summary.rows.balls, summary.rows.novelty)
-    rows = summary.as_rows(schema, period.number)
-    passed_on = summary.hashes, summary.n_rows, summary.resent
-    return BatchSample(rows, summary.weights, given, verdict, summary.texts, absent, kb, watched, *passed_on)
+    rows, digest = summary.as_rows(schema, period.number), summary.hashes.digest(summary.n_rows, watched.schema)
+    judged = verdict, identifier, kb, watched, Quality(absent, [], [], [], [])
+    return BatchSample(rows, summary.weights, given, *judged, digest, summary.hashes, summary.texts, summary.resent, {})
 
 
 def _with_declared_kinds(period: Period, schema: Schema) -> Schema:
@@ -171,27 +203,3 @@ def _with_declared_kinds(period: Period, schema: Schema) -> Schema:
     keys = {str(key) for key in period.settings.categorical}
     blank = (j for j, c in enumerate(schema.columns) if c.kind == "blank" and {c.name, str(j)} & keys)
     return schema.put({j: schema.columns[j].reset("category") for j in blank})
-
-
-class Quality(NamedTuple):
-    """What the checks found. The period is judged without the columns that are `absent` from the batch or `broken`.
-
-    The `accepted` columns have changed or filled for good, and the `lost` among them mean something else now.
-    The `undecided` classes, by id, cannot be told from
-    others without the broken ones.
-    """
-
-    absent: list[int]
-    broken: list[int]
-    accepted: list[int]
-    lost: list[int]
-    undecided: list[int]
-
-    @property
-    def unwatched(self) -> list[int]:
-        return [*self.absent, *self.broken]
-
-    @property
-    def intervened(self) -> bool:
-        """The batch's values or the stored ones were changed, so the first pass's verdicts do not hold."""
-        return bool(self.broken or self.accepted)

@@ -7,60 +7,51 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Floats, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Rows, Source, bound_pool, bound_sample, rank_in_group
 from everselect.knowledge.schema import Schema
-from everselect.learning.classes import Assigned, Identified
 from everselect.learning.columns.choosing import cut_to_budget, reselect
 from everselect.learning.context import Period
-from everselect.learning.reading import Quality
+from everselect.learning.reading import BatchSample, Quality
 from everselect.methods.protocol import Members
 from everselect.model.impute import never_measured, unseen
-
-Texts = dict[int, dict[float, str]]
 
 _LEAST_FOR_NEW_CLASS = 100
 _ASKED_OF_DOUBT = 3  # So many of its rows must stay in the sample, to be asked about.
 _LEAST_POOL = 200
+_HANDFUL = 100
 _GIVEN_PRIORITY = 0.25  # A person's label is worth more than the method's, so such rows stay longer.
 
 
 class Update(NamedTuple):
-    """The new sample as the method saw it, and the classes that may need more columns.
+    """What `enhance_subset` needs to know of the new sample."""
 
-    `ids` has the final class of each identified row, and `left_pool` that of each pending row that found one.
-    `sighted` has the columns in which some class has now been seen for the first time. `earlier` is the old sample.
-    """
-
-    members: Members
-    changed: list[int]
-    ids: Integers
-    left_pool: Integers
-    sighted: list[int]
-    earlier: Rows
+    members: Members  # As the method sees it.
+    changed: list[int]  # The classes that are new, or that labels have corrected.
+    sighted: list[int]  # The columns in which some class has now been seen for the first time.
+    has_outgrown: bool  # The subset rested on a handful of rows, and there are now markedly more to check it against.
 
 
-def update_balls(
-    period: Period, kb: KnowledgeBase, identified: Identified, assigned: Assigned, texts: Texts, quality: Quality
-) -> tuple[KnowledgeBase, Update]:
-    rows, weights = identified.rows._replace(labels=assigned.ids, sources=assigned.sources), identified.weights
-    ids, new_ids = assigned.ids.copy(), kb.classes.born_in(period.number)
-    is_new, from_pool = np.isin(ids, new_ids), rows.periods < period.number
-    agreed, strangers = ids == identified.rows.labels, unseen(kb)
+def update_balls(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[KnowledgeBase, BatchSample, Update]:
+    """Store the rows that have a class and cover them with balls. The others become the pending pool."""
+    rows, weights, quality, old = sample.rows, sample.weights, sample.quality, sample.identifier
+    ids, new_ids = rows.labels.copy(), kb.classes.born_in(period.number)
+    is_new, from_pool = np.isin(ids, new_ids), ~sample.in_batch
+    agreed, strangers = ids == old.classes(sample.verdict), unseen(kb)
     joining = (ids != UNKNOWN) & (
         ~np.isin(ids, kb.sample.labels) | from_pool | _worth_storing(kb, rows, agreed, strangers)
     )
     held = joining & agreed
 
-    previous, old, earlier = None, identified.identifier, kb.sample
-    schema, rows = _with_first_values(kb, rows, joining, texts)
-    if kb.cover is old.cover and schema is kb.schema and not (assigned.balls_stale or old.stand_in):
-        previous = replace(kb.cover, balls=kb.cover.balls.absorb(identified.verdict.balls[held], weights[held]))
+    previous, n_before = None, kb.sample.n_rows
+    schema, rows = _with_first_values(kb, sample, joining)
+    if kb.cover is old.cover and schema is kb.schema and not (sample.balls_stale or old.stand_in):
+        previous = replace(kb.cover, balls=kb.cover.balls.absorb(sample.verdict.balls[held], weights[held]))
     admitted = rows._replace(labels=np.where(joining, ids, UNKNOWN))
     kb, members, fresh = admit(period, replace(kb, schema=schema), admitted, weights, held)
-    if joining.any() or assigned.balls_stale or not quality.unwatched:
+    if joining.any() or sample.balls_stale or not quality.unwatched:
         kb = period.cover(kb, members, previous, fresh)
 
     pending = ids == UNKNOWN
@@ -73,7 +64,8 @@ def update_balls(
     pool = bound_pool(rows.take(ids == UNKNOWN).measured(), size)
     changed = np.unique(ids[is_new | ((rows.sources == Source.GIVEN) & joining & ~held)]).tolist()
     sighted = np.flatnonzero((strangers & ~unseen(kb)).any(axis=0)).tolist()
-    return replace(kb, pool=pool), Update(members, changed, ids, ids[from_pool & (ids != UNKNOWN)], sighted, earlier)
+    update = Update(members, changed, sighted, n_before < _HANDFUL and kb.sample.n_rows >= 1.5 * n_before)
+    return replace(kb, pool=pool), sample.with_rows(labels=ids), update
 
 
 def _worth_storing(kb: KnowledgeBase, rows: Rows, agreed: Mask, strangers: Mask) -> Mask:
@@ -91,13 +83,13 @@ def _worth_storing(kb: KnowledgeBase, rows: Rows, agreed: Mask, strangers: Mask)
     )
 
 
-def _with_first_values(kb: KnowledgeBase, rows: Rows, joining: Mask, texts: Texts) -> tuple[Schema, Rows]:
+def _with_first_values(kb: KnowledgeBase, sample: BatchSample, joining: Mask) -> tuple[Schema, Rows]:
     """A new column gets its axes only now that the rows have their classes, so it cannot have looked like news."""
-    schema = kb.schema
+    schema, rows = kb.schema, sample.rows
     for j in never_measured(kb):
-        measured = ~rows.unmeasured[:, j] & (rows.periods == len(kb.records))
+        measured = ~rows.unmeasured[:, j] & sample.in_batch
         if (measured & joining).any():
-            schema = schema.put({j: schema.columns[j].extended(rows.values[measured, j], texts.get(j, {}))})
+            schema = schema.put({j: schema.columns[j].extended(rows.values[measured, j], sample.texts.get(j, {}))})
         else:  # Rows without a class do not show what is usual.
             rows = rows.without([j])
     return schema, rows
@@ -131,11 +123,6 @@ def enhance_subset(period: Period, kb: KnowledgeBase, update: Update, quality: Q
     """Select again only if the period gave a reason to."""
     kb = cut_to_budget(period, kb)  # Files before format 4 may hold more than theirs allows.
     sound = sorted(set(kb.schema.read).difference(quality.unwatched))
-    if update.changed or set(quality.lost) & set(kb.selected) or _outgrew_first_guess(update.earlier, kb.sample):
+    if update.changed or set(quality.lost) & set(kb.selected) or update.has_outgrown:
         return reselect(period, kb, update.members, sound, update.changed)
     return reselect(period, kb, update.members, update.sighted) if update.sighted else kb
-
-
-def _outgrew_first_guess(before: Rows, after: Rows) -> bool:
-    """Whether the subset rested on a handful of rows, and there are now markedly more to check it against."""
-    return before.n_rows < 100 and after.n_rows >= 1.5 * before.n_rows

@@ -35,7 +35,7 @@ _SITS, _LACKS = 0.3, 0.05  # Shares of a class.
 Codes = list[tuple[int, float]]
 
 
-def with_codes_of_history(
+def with_first_codes(
     period: Period, schema: Schema, values: Floats, labels: Integers, texts: Collection[int]
 ) -> Schema:
     remote = _remote(schema, texts, values, values[:0])

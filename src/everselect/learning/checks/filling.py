@@ -43,4 +43,4 @@ def take_first_values(kb: KnowledgeBase, sample: BatchSample) -> tuple[Knowledge
     ]
     if connected:
         kb = replace(kb, schema=kb.schema.without(connected, "blank")).with_stored(kb.stored.without(connected))
-    return kb, sample._replace(rows=sample.rows._replace(values=values)), list(filled)
+    return kb, sample.with_rows(values=values), list(filled)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,16 +50,17 @@ class Repeat(NamedTuple):
         labelled = rows[kb.stored.sources[places] == Source.GIVEN]
         return bool((labelled >= 0).all() and (sample.given.codes[labelled] != NO_LABEL).all())
 
-    def carried_on(self, request: Request) -> Request:
+    def request_anew(self, request: Request) -> Request:
         """Return the request for running the period anew, with all that it was told before."""
         settled = self.record.settled_columns
-        return Request([*request.accept, *settled], [*settled, *request.add], request.partial, redone=self.record)
+        return Request([*request.accept, *settled], [*settled, *request.add], request.partial, undone=self.record)
 
 
 def find_repeat(sample: BatchSample, batch: Batch, request: Request) -> Repeat | None:
+    """Return the latest period that had these rows, if any."""
     if request.force:
         return None
-    kb, now = sample.known, sample.digest()
+    kb, now = sample.known, sample.digest
     alike = [
         (record, then)
         for record in kb.records
@@ -75,7 +76,7 @@ def find_repeat(sample: BatchSample, batch: Batch, request: Request) -> Repeat |
     is_covered = not alike or any(_covers(then, now) for _, then in alike)
     was_broken = bool(alike) and alike[-1][1].n_columns < now.n_columns
     is_accepted = was_broken and any(f.kind == "sensor" and f.settled for f in record.findings)
-    return Repeat(record, answers or is_accepted or not is_covered or request.redone is not None)
+    return Repeat(record, answers or is_accepted or not is_covered or request.undone is not None)
 
 
 def results_of_skipped(period: Period, sample: BatchSample, batch: Batch, record: PeriodRecord) -> RowResults:
@@ -84,19 +85,14 @@ def results_of_skipped(period: Period, sample: BatchSample, batch: Batch, record
     places = _find_equal(sample.rows.values, kb.stored.values)
     by_code = {code: item.id for code, name in sample.given.names.items() if (item := classes.find(name))}
     stored = sample.rows.positions[places >= 0], kb.stored_classes[places[places >= 0]]
-    labelled = batch.label(Labeller(*stored, by_code, classes.next_id, _Predicted(period.predictor(kb, sample.absent))))
-    first_new_id = min(
-        (item.id for item in classes.items if item.period >= max(1, record.period)), default=classes.next_id
-    )
+    predict = partial(_predict, period.predictor(kb, sample.quality.absent))
+    labelled = batch.label(Labeller(*stored, by_code, classes.next_id, predict))
+    first_new_id = min([classes.next_id, *(item.id for item in classes.items if item.period >= max(1, record.period))])
     return RowResults(labelled.ids, (labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id), labelled.novelty, True)
 
 
-@dataclass(frozen=True)
-class _Predicted:
-    predictor: Predictor
-
-    def __call__(self, frame: Frame, verdict: Verdict | None) -> Integers:
-        return self.predictor.predict(frame)
+def _predict(predictor: Predictor, frame: Frame, _: Verdict | None) -> Integers:
+    return predictor.predict(frame)
 
 
 def _same_source(record: PeriodRecord, batch: Batch) -> bool:
@@ -160,23 +156,15 @@ def _of_older_formats(sample: BatchSample, batch: Batch, now: Digest) -> list[Pe
         columns = [j for j in schema.read if j not in changed and not own.unmeasured[:, j].any()]
         if not ((changed or not record.digest) and own.n_rows and columns):
             continue
-        sought = _Sought(schema, columns, own.values[:, columns])
+        sought = partial(_count_found, schema, columns, own.values[:, columns])
         if (same_source or not _rows_recur(kb, columns)) and len(batch.count(sought)) == own.n_rows:
             return [record]
     return []
 
 
-@dataclass(frozen=True)
-class _Sought:
-    """Counts which of these rows a chunk holds. Workers get a copy."""
-
-    schema: Schema
-    columns: list[int]
-    values: Floats
-
-    def __call__(self, chunk: Chunk) -> Counter[int]:
-        found = _find_equal(self.values, read_values(self.schema, chunk.frame)[0][:, self.columns])
-        return Counter(np.flatnonzero(found >= 0).tolist())
+def _count_found(schema: Schema, columns: list[int], sought: Floats, chunk: Chunk) -> Counter[int]:
+    found = _find_equal(sought, read_values(schema, chunk.frame)[0][:, columns])
+    return Counter(np.flatnonzero(found >= 0).tolist())
 
 
 def stored_rows_of(kb: KnowledgeBase, sample: BatchSample, period: int) -> tuple[Integers, Integers]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,28 +16,20 @@ from everselect.knowledge.records import PeriodRecord
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import code
 from everselect.learning.checks.repeats import stored_rows_of
-from everselect.learning.classes import Assigned, Identified
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
 from everselect.wording import counted, listing
 
 
-class Replaced(NamedTuple):
-    """The rows of `kb.sample` that go once the batch has been judged, and the period that it repeats, if any."""
-
-    rows: Mask
-    record: PeriodRecord | None = None
-
-
 def find_replaced(
     period: Period, kb: KnowledgeBase, sample: BatchSample, repeated: PeriodRecord | None
-) -> tuple[KnowledgeBase, BatchSample, Replaced]:
+) -> tuple[KnowledgeBase, BatchSample, Mask]:
     """Pass the given labels of the replaced rows to the batch, and take the pending ones out of the pool.
 
-    A labelled row that the batch's sample lacks stays.
+    Mark the rows of `kb.sample` that go once the batch has been judged. A labelled one that its sample lacks stays.
     """
     if not (repeated or sample.resent):
-        return kb, sample, Replaced(np.zeros(kb.sample.n_rows, bool))
+        return kb, sample, np.zeros(kb.sample.n_rows, bool)
     if repeated:
         places, rows = stored_rows_of(kb, sample, repeated.period)
     else:
@@ -61,8 +52,8 @@ def find_replaced(
             names.setdefault(int(codes[row]), name)
     in_sample, in_pool = np.split(gone, [kb.sample.n_rows])
     kb = kb.with_stored(stored._replace(values=values).measured())
-    sample = sample._replace(rows=sample.rows._replace(priorities=priorities), given=Labels(codes, names))
-    return replace(kb, pool=kb.pool.take(~in_pool)), sample, Replaced(in_sample, repeated)
+    sample = sample.with_rows(priorities=priorities)._replace(given=Labels(codes, names))
+    return replace(kb, pool=kb.pool.take(~in_pool)), sample, in_sample
 
 
 def _with_stored_ids(kb: KnowledgeBase, sample: BatchSample) -> BatchSample:
@@ -72,7 +63,7 @@ def _with_stored_ids(kb: KnowledgeBase, sample: BatchSample) -> BatchSample:
     spelled = {id: id if id in stored else padded[unpadded(id)] for id in sample.resent}
     ids = np.array([spelled.get(id, id) for id in sample.rows.ids], object)
     resent = {spelled[id]: values for id, values in sample.resent.items()}
-    return sample._replace(rows=sample.rows._replace(ids=ids), resent=resent)
+    return sample.with_rows(ids=ids)._replace(resent=resent)
 
 
 def _by_id(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[Integers, Integers]:
@@ -104,31 +95,26 @@ def _are_the_same(stored: Rows, places: Integers, values: Floats) -> bool:
 
 
 def drop_replaced(
-    period: Period,
-    kb: KnowledgeBase,
-    identified: Identified,
-    assigned: Assigned,
-    replaced: Replaced,
-    unwatched: list[int],
-) -> tuple[KnowledgeBase, Assigned]:
+    period: Period, kb: KnowledgeBase, sample: BatchSample, gone: Mask, repeated: PeriodRecord | None
+) -> tuple[KnowledgeBase, BatchSample]:
     """Take the earlier copies out of the sample and of the counts, and forget a class that was only they."""
-    gone, labels = replaced.rows, kb.sample.labels
-    if replaced.record:
-        kb, lost = _uncounted(kb, replaced.record.period)
+    labels = kb.sample.labels
+    if repeated:
+        kb, lost = _uncounted(kb, repeated.period)
         lost = np.maximum(lost, np.bincount(labels[gone], minlength=len(lost)))  # Some joined from the pool later.
     elif gone.any():
         lost = np.asarray(np.bincount(labels[gone], kb.row_counts()[: len(gone)][gone], kb.classes.next_id), float)
         # A stored row stands for many, but a batch of only the corrected rows replaces no more than it has.
-        lost *= min(1, identified.weights[identified.rows.periods == period.number].sum() / max(lost.sum(), 1))
+        lost *= min(1, sample.weights[sample.in_batch].sum() / max(lost.sum(), 1))
     else:
-        return kb, assigned
-    sample = _without(kb.sample, gone, identified.rows._replace(labels=assigned.ids), unwatched)
-    kb = replace(kb, classes=kb.classes.grow(-np.minimum(lost, kb.classes.sizes()[: len(lost)])), sample=sample)
+        return kb, sample
+    rest = _without(kb.sample, gone, sample.rows, sample.quality.unwatched)
+    kb = replace(kb, classes=kb.classes.grow(-np.minimum(lost, kb.classes.sizes()[: len(lost)])), sample=rest)
     for item in kb.classes.items:
-        if item.id not in kb.sample.labels and item.id not in assigned.ids:
+        if item.id not in kb.sample.labels and item.id not in sample.rows.labels:
             period.report(Finding("labels", f"No row of {item.name!r} is left, so it is no class any more.", news=True))
             kb = edits.reject(kb, item.id)
-    return kb, assigned._replace(balls_stale=True)
+    return kb, sample._replace(balls_stale=True)
 
 
 def _uncounted(kb: KnowledgeBase, number: int) -> tuple[KnowledgeBase, Floats]:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats
+from everselect.geometry.arrays import Floats, Mask
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.records import PeriodRecord
 from everselect.knowledge.schema import ColumnKey, Schema
 from everselect.learning.checks.categories import with_harmless_categories
 from everselect.learning.checks.changes import NEARLY_ALL
@@ -22,34 +20,25 @@ from everselect.learning.checks.faults import find_faults
 from everselect.learning.checks.filling import take_first_values
 from everselect.learning.checks.footers import find_footers
 from everselect.learning.checks.recalibrate import recalibrate
-from everselect.learning.checks.replacing import Replaced, find_replaced
+from everselect.learning.checks.replacing import find_replaced
 from everselect.learning.checks.waiting import undecided_classes
 from everselect.learning.context import Period
-from everselect.learning.reading import BatchSample, Quality, Request, summarise
+from everselect.learning.reading import BatchSample, Quality, Request, sample_batch
 from everselect.model.impute import StandIn, completed, never_measured
 from everselect.wording import listing
 
 _LEAST_WITNESSES, _MOST_WITNESSES, _MOST_CELLS = 100, 1000, 1 << 20
 
 
-class Checked(NamedTuple):
-    """`kb` is what the period builds on, and `watched` the same in the sound columns alone, to judge the rows by."""
-
-    kb: KnowledgeBase
-    watched: KnowledgeBase
-    sample: BatchSample
-    quality: Quality
-    replaced: Replaced
-
-
 def check_batch(
-    period: Period, sample: BatchSample, batch: Batch, request: Request, repeated: PeriodRecord | None
-) -> Checked:
-    if earlier := request.redone or repeated:
+    period: Period, sample: BatchSample, batch: Batch, request: Request
+) -> tuple[KnowledgeBase, BatchSample, Mask]:
+    """Return what the period builds on, the sample with its `quality`, and which stored rows the batch replaces."""
+    if earlier := request.undone or request.replaced:
         message = f"These rows were applied before, and take the place of those of period {earlier.period}."
         period.report(Finding("schema", message, news=True))
     sample = _check_values(period, sample, batch)
-    kb, sample, replaced = find_replaced(period, sample.known, sample, repeated)
+    kb, sample, replaced = find_replaced(period, sample.known, sample, request.replaced)
     kb, sample, filled = take_first_values(kb, sample)
     kb, sample, quality = _check_sensors(period, kb, sample, request.accept)
     quality = quality._replace(accepted=[*quality.accepted, *filled])
@@ -57,16 +46,17 @@ def check_batch(
     sound = sorted(set(kb.schema.read).difference(quality.unwatched, never_measured(kb)))
     schema = kb.schema.extended(sample.rows.values, sample.texts, sound)
     # Balls belong to their space, so they are made again if the stored rows move in it.
-    if quality.accepted or (schema is not kb.schema and not (period.is_adaptive and _only_wakes(kb.schema, schema))):
+    if quality.accepted or (schema is not kb.schema and not (period.is_adaptive and _only_rises(kb.schema, schema))):
         kb = period.cover(replace(kb, schema=schema))
     elif schema is not kb.schema:
         kb = replace(kb, schema=schema)
     is_unchanged = kb is sample.known and not quality.broken  # Then the first pass's balls still serve.
     watched = sample.watched if is_unchanged else period.narrowed(kb, quality.absent, quality.broken)
-    return Checked(kb, watched, sample, quality, replaced)
+    digest = sample.hashes.digest(sample.digest.n_rows, sample.watched.schema, quality.broken)
+    return kb, sample._replace(watched=watched, quality=quality, digest=digest), replaced
 
 
-def _only_wakes(old: Schema, new: Schema) -> bool:
+def _only_rises(old: Schema, new: Schema) -> bool:
     """Tell whether all that changes is that constant columns vary upwards, as some rare gene does in every batch."""
     changed = ((a, b) for a, b in zip(old.columns, new.columns, strict=True) if a is not b)
     return all(a.span == 0 and replace(b, span=0.0) == a for a, b in changed)
@@ -75,9 +65,8 @@ def _only_wakes(old: Schema, new: Schema) -> bool:
 def _check_values(period: Period, sample: BatchSample, batch: Batch) -> BatchSample:
     """Learn codes for missing values, leave out footers, and mark harmless categories."""
     if found := new_codes(sample):  # They have spoilt the first pass's verdicts, so that pass is made again.
-        sample = summarise(period, learn_codes(period, sample.known, found), batch, sample.absent)
-    footers = find_footers(period, sample.rows, sample.weights, sample.given.codes, sample.texts)
-    sample = sample.without(footers)
+        sample = sample_batch(period, learn_codes(period, sample.known, found), batch, sample.quality.absent)
+    sample = sample.without(find_footers(period, sample.rows, sample.weights, sample.given.codes, sample.texts))
     if period.is_adaptive and (changed := with_harmless_categories(period, sample)):
         known, watched = (replace(kb, schema=kb.schema.put(changed)) for kb in (sample.known, sample.watched))
         sample = sample._replace(known=known, watched=watched)
@@ -88,7 +77,7 @@ def _check_sensors(
     period: Period, kb: KnowledgeBase, sample: BatchSample, accept: Sequence[ColumnKey]
 ) -> tuple[KnowledgeBase, BatchSample, Quality]:
     """Return the knowledge base recalibrated, and the sample with its broken columns marked unmeasured."""
-    accepted, absent = sorted({kb.schema.position(key) for key in accept}), sample.absent
+    accepted, absent = sorted({kb.schema.position(key) for key in accept}), sample.quality.absent
     if unread := [kb.schema.names[j] for j in accepted if kb.schema.unread[j] or j in absent]:
         raise InputError(f"{listing(unread)} is not read, so there is no change to accept.")
     period.settled += [kb.schema.names[j] for j in accepted if kb.schema.names[j] not in period.settled]

@@ -8,9 +8,8 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Source
-from everselect.learning.classes import Assigned, Identified
 from everselect.learning.context import Period
-from everselect.learning.reading import Quality
+from everselect.learning.reading import BatchSample
 from everselect.model.impute import small_reference
 from everselect.wording import counted, listing
 
@@ -32,26 +31,23 @@ def undecided_classes(kb: KnowledgeBase, broken: list[int]) -> list[int]:
     return [int(id) for id in reference.ids[np.maximum(recall, precision) > _MOST_LOST]]
 
 
-def leave_undecided(
-    period: Period, kb: KnowledgeBase, identified: Identified, assigned: Assigned, quality: Quality
-) -> tuple[Identified, Assigned]:
+def leave_undecided(period: Period, kb: KnowledgeBase, sample: BatchSample) -> BatchSample:
     """Leave out the batch's rows that were taken for an undecided class, unless a person said so."""
+    rows, quality = sample.rows, sample.quality
     if not quality.undecided:
-        return identified, assigned
+        return sample
     # A row just outside such a class would be pending, and join it by a guess in the next period.
-    balls, novelty = identified.verdict
-    nearest = kb.classes.successors[identified.identifier.cover.balls.labels[balls]]
-    ids = np.where((assigned.ids == UNKNOWN) & (novelty <= _JUST_OUTSIDE), nearest, assigned.ids)
-    waiting = np.isin(ids, kb.classes.successors[quality.undecided]) & (assigned.sources != Source.GIVEN)
-    waiting &= identified.rows.periods == period.number
+    balls, novelty = sample.verdict
+    nearest = kb.classes.successors[sample.identifier.cover.balls.labels[balls]]
+    ids = np.where((rows.labels == UNKNOWN) & (novelty <= _JUST_OUTSIDE), nearest, rows.labels)
+    waiting = np.isin(ids, kb.classes.successors[quality.undecided]) & (rows.sources != Source.GIVEN) & sample.in_batch
     if not waiting.any():
-        return identified, assigned
+        return sample
     names = [kb.classes[id].name for id in np.unique(ids[waiting]).tolist()]
     message = (
         f"Without {listing(kb.schema.names[j] for j in quality.broken)}, rows of {listing(names)} cannot be told from "
         f"other classes. Left without a class until the batch is sent again, mended or accepted: "
-        f"{counted(round(identified.weights[waiting].sum()), 'row')}."
+        f"{counted(round(sample.weights[waiting].sum()), 'row')}."
     )
     period.report(Finding("schema", message, names, news=True))
-    rest = assigned._replace(ids=assigned.ids[~waiting], sources=assigned.sources[~waiting])
-    return identified.without(waiting, period.number), rest
+    return sample.without(waiting)
