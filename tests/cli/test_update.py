@@ -106,7 +106,7 @@ def test_rows_are_written_in_parts(kb, run, monkeypatch, ids):
     run(f"update plant.kb leak.csv -o whole.csv {ids}")
     run("undo plant.kb")
     pl.read_csv("leak.csv").write_parquet("leak.parquet")
-    monkeypatch.setattr("everselect.cli.learning._ROWS_PER_WRITE", 7)
+    monkeypatch.setattr("everselect.cli.outputs._ROWS_PER_WRITE", 7)
     monkeypatch.setattr("everselect.io.tables.source.CHUNK_ROWS", 50)
     run(f"update plant.kb leak.parquet -o parts.csv {ids}")
     assert pl.read_csv("parts.csv").drop("novelty").equals(pl.read_csv("whole.csv").drop("novelty"))

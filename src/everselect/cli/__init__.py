@@ -1,32 +1,20 @@
 """The `everselect` command.
 
-Modules here import NumPy, scikit-learn, polars and rich inside functions, so that `--help` and `show` stay quick.
+The commands import `inputs`, `outputs` and the libraries when they run, so that `--help` and `show` stay quick.
 """
 
 from __future__ import annotations
 
 import click
 
-from everselect.cli import (
-    applying,
-    columns,
-    editing,
-    learning,
-    paper,
-    replay,
-    report,
-    sharing,
-    show,
-    teaching,
-    trust,
-)
+from everselect.cli import applying, columns, editing, learning, paper, replay, report, sharing, show, teaching
 from everselect.cli.failures import GuardedGroup
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Learn from tables": [learning.init, learning.update],
     "Choose columns": [columns.curve, columns.set_, columns.prune],
-    "Use the result": [applying.transform, applying.predict, trust.explain, teaching.export, sharing.freeze],
-    "See what is known": [show.show, report.report, trust.score, show.log],
+    "Use the result": [applying.transform, applying.predict, applying.explain, teaching.export, sharing.freeze],
+    "See what is known": [show.show, report.report, applying.score, show.log],
     "Teach with labels": [teaching.suggest, teaching.label, teaching.pending],
     "Correct the classes": [editing.rename, editing.merge, teaching.split, editing.reject],
     "Follow changes to the columns": [columns.retire, columns.restore, columns.rename_column, columns.take_verbatim],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -11,7 +11,7 @@ from typing import Any
 
 import dask.dataframe as dd
 import polars as pl
-from dask.base import compute, persist
+from dask.base import persist
 from dask.delayed import delayed
 from distributed import Client, KilledWorker, get_client
 
@@ -22,7 +22,6 @@ from everselect.io.tables import Table
 
 Parting = Callable[[pl.DataFrame], tuple[pl.DataFrame, pl.Series | None, pl.Series | None]]
 
-_ROWS_PER_FETCH = 200_000
 _LABEL, _WEIGHT = "everselect: label", "everselect: weight"
 
 
@@ -83,15 +82,3 @@ def _read(piece: Table, as_part: Parting) -> Any:
 def held(*results: Any) -> tuple[Any, ...]:
     """Have the workers compute lazy arrays and keep them, so that they are cheap to fetch a slice at a time."""
     return tuple(persist(*results, optimize_graph=False))  # Dask's optimiser loses the partitions of `from_delayed`.
-
-
-def in_slices(
-    results: Sequence[Any], carried: Iterator[pl.DataFrame | None]
-) -> Iterator[tuple[pl.DataFrame | None, Sequence[Any]]]:
-    """Yield each chunk of the `carried` columns, with the same rows of each lazy array."""
-    results, start = held(*results), 0
-    while start < len(results[0]):
-        own = next(carried)
-        stop = start + (_ROWS_PER_FETCH if own is None else own.height)
-        yield own, compute(*(result[start:stop] for result in results))
-        start = stop

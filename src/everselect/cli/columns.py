@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import asdict
 from itertools import accumulate
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from everselect.cli import options, store
-from everselect.cli.console import say, say_json, say_table
+from everselect.cli.console import say, say_json, say_table, this_run
 from everselect.cli.editing import edit_command, unshielded
 from everselect.cli.summaries import say_recalls
 from everselect.wording import named, percent
@@ -26,7 +27,7 @@ _UNSET["cost"] = "costs"
 _columns_argument = click.argument("columns", metavar="COLUMN...", nargs=-1, required=True, type=unshielded)
 
 
-def _known(selector: ContinualFeatureSelector, patterns: tuple[str, ...], retired: bool = False) -> list[str]:
+def _known(selector: ContinualFeatureSelector, patterns: Iterable[str], retired: bool = False) -> list[str]:
     """Spell the columns as the knowledge base does. A pattern takes only those that are `retired`, or not."""
     from everselect.io.tables.names import matching
 
@@ -91,7 +92,7 @@ def prune(selector: ContinualFeatureSelector) -> str | None:
 @edit_command
 @options.changeable_options
 @click.option("--unset", type=click.Choice(list(_UNSET)), multiple=True, help="Go without it. Repeatable.")
-def set_(selector: ContinualFeatureSelector, settings: dict[str, Any], unset: tuple[str, ...]) -> None:
+def set_(selector: ContinualFeatureSelector, unset: tuple[str, ...]) -> None:
     """Change settings that init took.
 
     A lower budget cuts the last columns of the curve at once. --keep, --cost and --bundles add to what was given
@@ -100,6 +101,7 @@ def set_(selector: ContinualFeatureSelector, settings: dict[str, Any], unset: tu
     from everselect.arguments import as_list
     from everselect.cli.prices import with_costs
 
+    settings = this_run().settings
     if not settings and not unset:
         raise click.UsageError("Give a setting to change, such as --max-features 5.")
     changed: dict[str, Any] = dict.fromkeys(map(_UNSET.__getitem__, unset))
@@ -108,11 +110,8 @@ def set_(selector: ContinualFeatureSelector, settings: dict[str, Any], unset: tu
         schema = selector.knowledge_.schema
         kept = [key for key in as_list(earlier["keep"]) if schema.columns[schema.position(key)].kind != "retired"]
         settings["keep"] = list(dict.fromkeys([*kept, *_known(selector, settings["keep"])]))
-    settings = with_costs(
-        settings,
-        [column.name for column in selector.knowledge_.schema.inputs],
-        lambda texts: _known(selector, tuple(texts)),
-    )
+    names = [column.name for column in selector.knowledge_.schema.inputs]
+    settings = with_costs(settings, names, lambda texts: _known(selector, texts))
     if costs := settings.get("costs"):
         repriced = [set(as_list(key)) for key in costs]
         settings["costs"] = {
@@ -128,13 +127,11 @@ set_.name = "set"
 @options.knowledge_base_argument
 @click.option("-n", metavar="N", type=click.IntRange(1), help="Columns; ten, or five more than are selected.")
 @options.json_option
-def curve(kb: Path, n: int | None, as_json: bool) -> None:
+def curve(kb: Path, n: int | None) -> None:
     """List the columns by worth, with the mean recall and the cost so far."""
-    from everselect.selector import load
-
-    selector = load(store.require(kb))
+    selector = store.load(kb)
     points = selector.curve(n)
-    if as_json:
+    if this_run().as_json:
         say_json({"curve": [asdict(point) for point in points]})
         return
     rows = [

@@ -21,10 +21,20 @@ from everselect.wording import in_flags, visible
 
 @dataclass
 class Run:
-    """What a run has done so far, for the message that ends it."""
+    """The flags that commands share, and what the run has done so far."""
 
+    kb: str = "KB"
+    as_json: bool = False
+    dry_run: bool = False
+    n_jobs: int | None = None
+    on_cluster: bool = False
+    ids: tuple[str, ...] = ()
+    weight: str | None = None
+    reading: dict[str, Any] = field(default_factory=dict)  # the fields of `ReadOptions` that were given
+    settings: dict[str, Any] = field(default_factory=dict)  # the selector's arguments that were given
+    move: Callable[..., None] = lambda **_: None  # moves the progress bar, while there is one
     warnings: list[str] = field(default_factory=list)
-    saved: str | None = None  # the knowledge base that was changed
+    saved: bool = False
 
 
 def this_run() -> Run:
@@ -82,17 +92,23 @@ def say_json(result: Mapping[str, Any]) -> None:
     print(json.dumps({"ok": True, **result, "warnings": this_run().warnings}, indent=2), flush=True)
 
 
+def say_written(output: str, result: Mapping[str, Any], line: str) -> None:
+    """End a command that wrote `output`, with its `result` as JSON or with one line."""
+    if this_run().as_json:
+        say_json({"output": output, **result})
+    elif output != "-":
+        say(line)
+
+
 @contextmanager
 def progress(description: str, output: str | None = None) -> Iterator[Callable[..., None]]:
     """Show a bar on standard error while the block runs, if that is a terminal and `output` is not sent to it.
 
-    Yields
-    ------
-    callable
-        Takes `completed`, `total` and `description` by name, each of them optional.
+    Yields the run's `move`, which takes any of `completed`, `total` and `description` by name.
     """
+    run = this_run()
     if not sys.stderr.isatty() or (output == "-" and sys.stdout.isatty()):
-        yield lambda **_: None
+        yield run.move
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -105,4 +121,5 @@ def progress(description: str, output: str | None = None) -> Iterator[Callable[.
             bar.update(task, completed=completed, total=total, description=description and visible(description))
             bar.tasks[0].finished_time = None  # A full bar would stop the clock, though another pass may follow.
 
+        run.move = move
         yield move

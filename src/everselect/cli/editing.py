@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from everselect.cli import options, store
+from everselect.cli.console import this_run
 from everselect.cli.summaries import conclude, finding_documents, warn_of
 from everselect.wording import counted, in_flags, named
 
@@ -38,8 +39,8 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
     """
 
     @wraps(apply)
-    def command(kb: Path, dry_run: bool, as_json: bool, **arguments: Any) -> None:
-        with store.changing(kb, dry_run=dry_run) as selector:
+    def command(kb: Path, **arguments: Any) -> None:
+        with store.changing(kb) as selector:
             before = selector.knowledge_
             said = apply(selector=selector, **arguments)
         after = selector.knowledge_
@@ -49,12 +50,16 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
         warn_of(findings, kb)
         added = [after.schema.names[j] for j in after.selected if j not in before.selected]
         dropped = [before.schema.names[j] for j in before.selected if j not in after.selected]
-        lines = [f"{'Would be done' if dry_run else 'Done'}: {change}." if change else said or "Nothing has changed."]
+        lines = [
+            f"{'Would be done' if this_run().dry_run else 'Done'}: {change}."
+            if change
+            else said or "Nothing has changed."
+        ]
         lines += [f"  {in_flags(finding.message)}" for finding in findings if finding.news]
         lines += [f"  Dropped from the selection: {named(dropped)}"] * bool(dropped)
         lines += [f"  Added to the selection: {named(added)}"] * bool(added)
         result: dict[str, Any] = {"change": change, "added_features": added, "dropped_features": dropped}
-        conclude(after, lines, result | {"findings": finding_documents(findings, kb)}, dry_run=dry_run, as_json=as_json)
+        conclude(after, lines, result | {"findings": finding_documents(findings, kb)})
 
     with_flags = options.dry_run_option(options.json_option(options.knowledge_base_argument(command)))
     return click.command(cls=_Edit)(with_flags)

@@ -39,7 +39,7 @@ class GuardedGroup(click.Group):
         def fail(message: str, status: int, reword: Callable[[str], str] = str) -> int:
             message = reword(without_secrets(message, arguments))  # of a URL that was given in the wrong place
             if run.saved:
-                message += f" The change to {run.saved} was saved before that, so do not repeat the command."
+                message += f" The change to {run.kb} was saved before that, so do not repeat the command."
             with _abandoning(sys.stderr):
                 note(f"Error: {message}", "red")
             with _abandoning(sys.stdout):

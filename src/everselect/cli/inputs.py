@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from everselect.cli.console import warn
+from everselect.cli.console import this_run, warn
 from everselect.cli.prices import with_costs
 from everselect.errors import InputError
 from everselect.io.tables import ReadOptions, Table, open_table
@@ -22,28 +22,17 @@ if TYPE_CHECKING:
     from everselect.io.batches.sources import Batch, Chunks
     from everselect.knowledge.base import KnowledgeBase
 
-Move = Callable[..., None]
-
-_KINDS: dict[str, Any] = {
-    "number": "number",
-    "category": "category",
-    "blank": "infer",
-    "group": "category",
-    "row_id": "category",
-}
+_KINDS: dict[str, Any] = {"number": "number", "blank": "infer"}
+_KINDS |= dict.fromkeys(["category", "group", "row_id"], "category")
 
 
 @contextmanager
-def first_table(
-    path: str, reading: ReadOptions, label: str, settings: Mapping[str, Any]
-) -> Iterator[tuple[Table, dict[str, Any]]]:
+def first_table(path: str, label: str) -> Iterator[tuple[Table, dict[str, Any]]]:
     """Open a labelled table. Yield it with the selector's settings, their columns spelled as the table has them."""
+    settings = this_run().settings
     keys = {flag: settings[flag] for flag in ("group", "row_id") if flag in settings}
     text = [*settings.get("categorical", ()), *keys.values()]
-    with (
-        open_table(path, reading, label=label, text=text, unread=settings.get("ignore", ())) as table,
-        _reporting(table),
-    ):
+    with _opened(path, label=label, text=text, unread=settings.get("ignore", ())) as table:
 
         def resolve(name: str) -> str:
             if table.resolve(name) == table.label:
@@ -67,36 +56,31 @@ def first_table(
 @contextmanager
 def later_table(
     path: str,
-    reading: ReadOptions,
     kb: KnowledgeBase,
     purpose: Literal["update", "predict", "transform", "label"],
-    ids: Collection[str],
     label: str | None = None,
-    *,
     partial: bool = False,
-    added: Collection[str] = (),
-    kb_path: str = "KB",
+    add: Sequence[str] = (),
 ) -> Iterator[Table]:
     """Open a table with the first one's column types, and refuse it if it lacks a column that the purpose needs."""
-    schema = kb.schema
+    schema, run = kb.schema, this_run()
     names = kb.selected_names if purpose == "transform" else [schema.names[j] for j in schema.read]
     remaining = [column.name for column in schema.inputs if column.kind != "retired"]
-    opened = open_table(
+    opened = _opened(
         path,
-        reading,
         kinds={column.name: _KINDS.get(column.kind) for column in schema.inputs},
         label=label,
-        text=() if schema.named else ids,
+        text=() if schema.named else run.ids,
         only=names if purpose in ("predict", "transform") else None,  # The others have a use for extra columns.
         orders=[
             remaining,
             *[kb.selected_names] * (partial or purpose == "transform"),
             *[["row"]] * (purpose == "label"),
         ],
-        added=added,
+        added=[*add, run.weight] if run.weight else add,
         named=schema.named,
     )
-    with opened as table, _reporting(table):
+    with opened as table:
         if table.label in names:
             raise InputError(f"--label names {label!r}, which is one of the columns to select from. Name another.")
         present = set(table.columns)
@@ -106,20 +90,21 @@ def later_table(
             remedy = "Check that it is the right file, or pass --separator, --header-line or --no-header."
             raise InputError(f"{table.name} lacks the columns {listing(missing)}. {remedy}")
         if missing := needed if partial else missing:
-            known = {*schema.names, *schema.resting, table.label, *table.expand(ids)}
+            known = {*schema.names, *schema.resting, table.label, *table.expand(run.ids)}
             extra = [name for name in table.header if name not in known]
-            raise InputError(f"{table.name} {lack_of(missing, extra, bool(needed), kb_path)}")
+            raise InputError(f"{table.name} {lack_of(missing, extra, bool(needed), run.kb)}")
         yield table
 
 
 @contextmanager
-def _reporting(table: Table) -> Iterator[None]:
+def _opened(path: str, **wanted: Any) -> Iterator[Table]:
     """Pass on how the table was read, also when it is refused, since that may be the cause."""
-    try:
-        yield
-    finally:
-        for message in table.warnings:
-            warn(message)
+    with open_table(path, ReadOptions(**this_run().reading), **wanted) as table:
+        try:
+            yield table
+        finally:
+            for message in table.warnings:
+                warn(message)
 
 
 @contextmanager
@@ -131,41 +116,34 @@ def naming(table: Table) -> Iterator[None]:
         raise type(error)(str(error) if str(error).startswith(table.name) else f"{table.name}: {error}") from None
 
 
-def tracked(chunks: Iterator[pl.DataFrame], table: Table, move: Move, doing: str) -> Iterator[pl.DataFrame]:
+def tracked(chunks: Iterator[pl.DataFrame], table: Table) -> Iterator[pl.DataFrame]:
     """Move the progress bar along with one pass."""
-    done = 0
-    move(completed=0, total=table.estimated_rows, description=f"{doing} {table.name}")
+    done, move = 0, this_run().move
+    move(completed=0, total=table.estimated_rows, description=f"Reading {table.name}")
     for chunk in chunks:
         yield chunk
         done += chunk.height
         move(completed=done, total=max(done, table.estimated_rows))
 
 
-def as_batch(
-    table: Table,
-    move: Move,
-    kb: KnowledgeBase | None = None,
-    ids: Collection[str] = (),
-    *,
-    weight: str | None = None,
-    on_cluster: bool = False,
-) -> Chunks | Batch:
+def as_batch(table: Table, kb: KnowledgeBase | None = None, ids: Collection[str] = ()) -> Chunks | Batch:
     """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
     from everselect.io.batches.frames import Annotated, as_frame
     from everselect.io.batches.sources import Chunks
 
-    weight = weight and table.resolve(weight)
+    run = this_run()
+    weight = run.weight and table.resolve(run.weight)
     if weight and weight == table.label:
         raise InputError(f"{weight!r} is the label column. Give --weight a column of numbers.")
     parted = partial(as_part, label=table.label, kb=kb, ids=ids, weight=weight)
-    if on_cluster:
+    if run.on_cluster:
         from everselect.cli.cluster import as_dask
 
-        move(description=f"Reading {table.name} on the cluster")
+        run.move(description=f"Reading {table.name} on the cluster")
         return as_dask(table, parted)
 
     if table.annotated and (kb is None or kb.schema.named):
-        move(description=f"Learning from {table.name}")
+        run.move(description=f"Learning from {table.name}")
         notes = parted(pl.concat(table.chunks([table.label, weight])))[1:] if table.label or weight else (None, None)
         part = as_frame(Annotated(table.annotated.cells, table.header)), *notes
         return Chunks(lambda: [part], table.name)
@@ -174,42 +152,19 @@ def as_batch(
 
     def read() -> Iterator[tuple[Frame, pl.Series | None, pl.Series | None]]:
         labelled = False
-        for chunk in tracked(chunks(), table, move, "Reading"):
+        for chunk in tracked(chunks(), table):
             rows, labels, weights = parted(chunk)
             labelled |= labels is not None and labels.null_count() < len(labels)
             yield as_frame(rows, typed=True), labels, weights
         if kb is None and not labelled:
             raise InputError(f"{table.name}: the label column {table.label!r} is empty. Name another with --label.")
-        move(description=f"Learning from {table.name}")
+        run.move(description=f"Learning from {table.name}")
 
     return Chunks(read, table.name)
 
 
-def frames(table: Table, kb: KnowledgeBase) -> Iterator[Frame]:
-    """Yield the chunks of a table without labels, as the selector takes them."""
-    from everselect.io.batches.frames import as_frame
-
-    return (as_frame(aligned(chunk, kb), typed=True) for chunk in table.chunks())
-
-
-def answers(
-    questions: Sequence[Callable[[Any], Any]],
-    table: Table,
-    kb: KnowledgeBase,
-    carried: Iterator[pl.DataFrame | None],
-    on_cluster: bool,
-) -> Iterator[tuple[pl.DataFrame | None, Sequence[Any]]]:
-    """Yield each chunk of the `carried` columns, with what each of the selector's methods says of those rows."""
-    if not on_cluster:
-        return zip(carried, ([ask(frame) for ask in questions] for frame in frames(table, kb)), strict=False)
-    from everselect.cli.cluster import as_dask, in_slices
-
-    rows = as_dask(table, partial(as_part, label=None, kb=kb, ids=(), weight=None))
-    return in_slices([ask(rows) for ask in questions], carried)
-
-
 def as_part(
-    chunk: pl.DataFrame, label: str | None, kb: KnowledgeBase | None, ids: Collection[str], weight: str | None
+    chunk: pl.DataFrame, kb: KnowledgeBase | None, label: str | None, ids: Collection[str], weight: str | None
 ) -> tuple[pl.DataFrame, pl.Series | None, pl.Series | None]:
     """Part a chunk into the columns that the selector reads, the labels and the weights."""
     unread = {label, weight, *ids}.difference(kb.schema.names if kb else ())

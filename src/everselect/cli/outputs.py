@@ -1,62 +1,46 @@
-"""Tables that a command writes: where they may go, and how results per row join the user's id columns."""
+"""Tables that a command writes, and how results per row join the user's id columns."""
 
 from __future__ import annotations
 
-import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import click
+import numpy as np
+import polars as pl
 
-from everselect.cli.console import warn
-from everselect.errors import InputError
+from everselect.cli.console import this_run, warn
+from everselect.cli.inputs import aligned, as_part, naming
+from everselect.cli.store import check_output
+from everselect.io.tables import Table, TableWriter, open_writer
+from everselect.io.tables.writing import output_format
+from everselect.knowledge.classes import as_text
 from everselect.wording import visible
 
 if TYPE_CHECKING:
-    import polars as pl
+    from everselect.learning.teaching.explanations import Explanation
+    from everselect.selector import ContinualFeatureSelector
 
-    from everselect.geometry.arrays import Integers
-    from everselect.io.tables import TableWriter
-    from everselect.knowledge.classes import Classes
+Carried = Iterator[pl.DataFrame | None]
 
-
-def check_output(output: str | Path | None, inputs: Iterable[str | Path], *, as_json: bool = False) -> None:
-    """Refuse an output that would replace, or become part of, something that the command reads."""
-    if output == "-" and as_json:
-        raise click.UsageError("--json and '-o -' would both write to standard output. Give -o a file.")
-    if output is None or output == "-":
-        return
-    target = Path(os.path.realpath(output))
-    for given in (Path(path) for path in inputs if path != "-"):
-        if given.is_file() and target.is_file() and given.samefile(target):
-            raise InputError(f"Writing {output} would overwrite {given}, which this command reads. Give another name.")
-        if given.is_dir() and target.suffix in (".parquet", ".pq") and target.is_relative_to(given.resolve()):
-            raise InputError(f"{output} would become part of the table in {given}. Write it to another folder.")
+_ROWS_PER_WRITE = 200_000
 
 
-def check_table_output(output: str | None, ids: Collection[str] = ()) -> None:
+def check_table_output(output: str | None, inputs: Iterable[str | Path]) -> None:
     """Refuse, before any work and in a dry run too, a table that could not be written."""
-    from everselect.io.tables.writing import output_format
-
-    if output is None and ids:
-        warn("--id copies a column to the output, but without -o none is written.")
+    check_output(output, inputs)
     if output is not None:
         output_format(output)
-        if not Path(output).resolve().parent.is_dir():
-            raise InputError(f"{output} cannot be written: there is no such folder. Make it, or give another path.")
 
 
 @contextmanager
 def open_output(output: str) -> Iterator[TableWriter]:
     """Open the table of `-o`. On a terminal, and only there, its text is made visible."""
-    import polars as pl
-
-    from everselect.io.tables import open_writer
-
     with open_writer(output) as writer:
 
         def write_visible(rows: pl.DataFrame) -> None:
@@ -68,22 +52,8 @@ def open_output(output: str) -> Iterator[TableWriter]:
         warn(message)
 
 
-def class_column(classes: Classes, ids: Integers) -> pl.Series:
-    """Spell out class ids. The column is text whatever the names are, so that a renaming never changes its type."""
-    import numpy as np
-    import polars as pl
-
-    from everselect.knowledge.classes import as_text
-
-    distinct, places = np.unique(ids, return_inverse=True)
-    names = [as_text(classes[id].name if id in classes else classes.unknown_name) for id in distinct.tolist()]
-    return pl.Series(names, dtype=pl.String).gather(places)
-
-
 def beside(carried: pl.DataFrame | None, results: Mapping[str, pl.Series]) -> pl.DataFrame:
     """Put results after the user's columns. One of those that has a result's name gets `_input` added to its own."""
-    import polars as pl
-
     columns: dict[str, pl.Series] = {}
     for cells in () if carried is None else carried:
         name = cells.name
@@ -91,3 +61,94 @@ def beside(carried: pl.DataFrame | None, results: Mapping[str, pl.Series]) -> pl
             name += "_input"
         columns[name] = cells
     return pl.DataFrame({**columns, **results})
+
+
+def carried(table: Table, typed: bool) -> Carried:
+    """Yield the --id columns with the user's own values, chunk by chunk."""
+    ids = table.expand(this_run().ids)
+    return table.originals(ids, typed=typed) if ids else repeat(None)
+
+
+def answers(selector: ContinualFeatureSelector, table: Table, *methods: str) -> Iterator[list[Any]]:
+    """Yield what each of the selector's methods says of a table, a chunk at a time."""
+    from everselect.io.batches.frames import as_frame
+
+    with naming(table):
+        for chunk in table.chunks():
+            frame = as_frame(aligned(chunk, selector.knowledge_), typed=True)
+            yield [getattr(selector, method)(frame) for method in methods]
+
+
+def predictions(selector: ContinualFeatureSelector, table: Table, typed: bool, reason: bool) -> Iterator[pl.DataFrame]:
+    """Yield the --id columns, and beside them each row's class."""
+    kb, methods, ids = selector.knowledge_, ["predict", "explain"][: 1 + reason], carried(table, typed)
+    given = [kb.classes.unknown_name, *(item.name for item in kb.classes.items)]  # `classes_` would turn True into 1.
+    spelling = {kb.classes.answer(name): as_text(name) for name in given}
+    parts: Iterator[tuple[pl.DataFrame | None, list[Any]]] = zip(ids, answers(selector, table, *methods), strict=False)
+    with naming(table):
+        if this_run().on_cluster:
+            from everselect.cli.cluster import as_dask
+
+            rows = as_dask(table, partial(as_part, kb=kb, label=None, ids=(), weight=None))
+            parts = _in_slices([getattr(selector, method)(rows) for method in methods], ids)
+        for own, (names, *explained) in parts:
+            results = {"class": pl.Series([spelling[name] for name in names.tolist()], dtype=pl.String)}
+            yield beside(own, results | ({"reason": _reasons(*explained)} if reason else {}))
+
+
+def write_period(
+    writer: TableWriter,
+    selector: ContinualFeatureSelector,
+    table: Table,
+    before: ContinualFeatureSelector | None,
+    several: bool,
+) -> None:
+    """Write the last period's results a part at a time. The selector from `before` it, if given, says the reasons."""
+    classes, done, ids = selector.knowledge_.classes, 0, carried(table, writer.typed and not several)
+    if before:  # The reasons come in chunks, so they travel with the id columns.
+        explained = zip(ids, answers(before, table, "explain"), strict=False)
+        ids = (beside(own, {"reason": _reasons(rows)}) for own, (rows,) in explained)
+    for own, (class_ids, novelty) in _in_slices([selector.class_ids_, selector.novelty_], ids):
+        distinct, places = np.unique(class_ids, return_inverse=True)
+        names = _texts(classes[id].name if id in classes else classes.unknown_name for id in distinct.tolist())
+        results = {"class": names.gather(places), "novelty": pl.Series(novelty)}
+        if before and own is not None:
+            results["reason"] = own.drop_in_place("reason")
+        if several:  # The same id column may have another type in the next table.
+            own = None if own is None else own.cast(pl.String)
+            results["source"] = pl.repeat(table.name, len(novelty), eager=True)
+        writer.write(beside(own, results))
+        this_run().move(completed=(done := done + len(novelty)), total=table.estimated_rows, description="Writing")
+
+
+def explanation_columns(positions: Sequence[int], rows: Sequence[Explanation]) -> dict[str, pl.Series]:
+    return {
+        "position": pl.Series(positions, dtype=pl.Int64),
+        "class": _texts(row.label for row in rows),
+        "novelty": pl.Series([row.novelty for row in rows], dtype=pl.Float64),
+        "nearest": _texts(row.nearest for row in rows),
+        "differences": _texts("; ".join(d.text for d in row.differences) for row in rows),
+    }
+
+
+def _in_slices(results: Sequence[Any], ids: Carried) -> Iterator[tuple[pl.DataFrame | None, list[Any]]]:
+    """Yield each chunk of the id columns with the same rows of each array, which may be on the cluster."""
+    if this_run().on_cluster:
+        from everselect.cli.cluster import held
+
+        results = held(*results)
+    start = 0
+    while start < len(results[0]):
+        own = next(ids)
+        stop = start + (_ROWS_PER_WRITE if own is None else own.height)
+        yield own, [np.asarray(result[start:stop]) for result in results]
+        start = stop
+
+
+def _reasons(rows: Sequence[Explanation]) -> pl.Series:
+    return pl.Series([row.reason for row in rows], dtype=pl.String)
+
+
+def _texts(names: Iterable[Any]) -> pl.Series:
+    """A column of classes is text whatever their names are, so that a renaming never changes its type."""
+    return pl.Series([None if name is None else as_text(name) for name in names], dtype=pl.String)

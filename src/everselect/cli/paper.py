@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from everselect.cli.console import say_json
+from everselect.cli.console import say_json, this_run
 from everselect.cli.options import json_option
 from everselect.errors import InputError
 
@@ -67,7 +67,6 @@ def paper(
     selectors: tuple[str, ...],
     image_format: str,
     seed: int,
-    as_json: bool,
 ) -> None:
     """Rerun the paper's experiments.
 
@@ -80,7 +79,7 @@ def paper(
     from everselect.paper.reproduction.run import OUTPUTS, Reproduction, load_datasets
     from everselect.paper.reproduction.study import ResultStore
 
-    tell = partial(click.echo, err=True)
+    tell, as_json = partial(click.echo, err=True), this_run().as_json
     allowance = BUDGETS[budget or ("quick" if quick else "thin")]
     outputs = _chosen(only, OUTPUTS, "--only")
     built_in = built_in_contenders(allowance, variant)

@@ -13,13 +13,12 @@ import click
 
 from everselect.atomic import write_text
 from everselect.cli import options
-from everselect.cli.console import progress, say, say_json, say_table, warn
+from everselect.cli.console import progress, say, say_json, say_table, this_run, warn
 from everselect.cli.report import announce_report, check_destination, no_rows_option
 from everselect.errors import InputError
 
 if TYPE_CHECKING:
     from everselect.experiments.replay import Replay
-    from everselect.io.tables import ReadOptions
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _DEMO_BUDGET = 10
@@ -39,7 +38,7 @@ def _numbers(kind: type) -> Callable[[str], list[Any]]:
 
 
 @click.command()
-@click.argument("table")
+@options.table_argument
 @click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's class.")
 @click.option("--period", metavar="COLUMN", help="Stream the table's own periods. The first is labelled.")
 @click.option("--time", metavar="COLUMN", help="Stream the rows in its order.")
@@ -75,9 +74,6 @@ def replay(
     rivals: tuple[str, ...],
     outputs: tuple[Path, ...],
     rows: bool,
-    as_json: bool,
-    settings: dict[str, Any],
-    reading: ReadOptions,
     **plan: Any,
 ) -> None:
     """Try everselect on a labelled table.
@@ -86,7 +82,8 @@ def replay(
     With --period the periods are the table's own. Otherwise they are cut, classes are hidden, and the last quarter of
     each class is held out. Rows are never shuffled. Rivals meet the same periods with as many labels.
     """
-    if plan["seeds"] and "random_state" in settings:
+    as_json = this_run().as_json
+    if plan["seeds"] and "random_state" in this_run().settings:
         raise click.UsageError("Give either --seed or --seeds.")
     for output in outputs:
         check_destination(output, table, (".html", ".htm", ".json"))
@@ -96,13 +93,13 @@ def replay(
     from everselect.cli.inputs import first_table, naming, tracked
     from everselect.selector import ContinualFeatureSelector
 
-    with first_table(table, reading, label, settings) as (opened, settings), naming(opened):
+    with first_table(table, label) as (opened, settings), naming(opened):
         if time is not None and (time := opened.resolve(time)) == opened.label:
             raise InputError(f"{time!r} is the label column. Give --time a column of dates or numbers.")
         if period is not None and (period := opened.resolve(period)) == opened.label:
             raise InputError(f"{period!r} is the label column. Give --period the column that says when a row came.")
-        with progress(f"Opening {table}") as move:
-            whole = pl.concat(tracked(opened.chunks(), opened, move, "Reading"))
+        with progress(f"Opening {table}"):
+            whole = pl.concat(tracked(opened.chunks(), opened))
         for name in (name for name in (time, period) if name and whole[name].dtype != pl.String):
             whole = whole.with_columns(opened.whole_column(name))
         whole = whole.cast({pl.String: pl.Categorical})  # The file has said that these are no numbers.

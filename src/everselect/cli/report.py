@@ -9,7 +9,6 @@ import click
 from everselect.atomic import write_text
 from everselect.cli import options, store
 from everselect.cli.console import say
-from everselect.cli.outputs import check_output
 from everselect.errors import InputError
 
 no_rows_option = click.option(
@@ -19,11 +18,9 @@ no_rows_option = click.option(
 
 def check_destination(output: Path, source: str | Path, suffixes: tuple[str, ...]) -> None:
     """Refuse before the work is done. The suffix also keeps a slip from replacing a table or a knowledge base."""
-    check_output(output, [source])
+    store.check_output(output, [source])
     if output.suffix.lower() not in suffixes:
         raise InputError(f"{output}: end the name in {' or '.join(suffixes)}.")
-    if not output.parent.is_dir():
-        raise InputError(f"There is no folder {output.parent}. Make it, or give -o another place.")
 
 
 def announce_report(output: Path, rows: bool) -> None:

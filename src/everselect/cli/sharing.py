@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from everselect.cli import options, store
-from everselect.cli.console import say, say_json, warn
-from everselect.cli.outputs import check_output
+from everselect.cli.console import say_written, this_run, warn
 from everselect.cli.summaries import conclude, finding_documents, warn_of
 from everselect.errors import EverselectWarning, InputError
 from everselect.wording import counted, in_flags, named
@@ -26,20 +24,16 @@ _min_rows_option = click.option(
 )
 
 
-def _write(kb: Path, output: str, as_json: bool, what: str, write: Callable[[ContinualFeatureSelector], None]) -> None:
-    from everselect.selector import load
-
-    check_output(output, [kb], as_json=as_json)
-    selector = load(store.require(kb))
+def _write(kb: Path, output: str, what: str, write: Callable[[ContinualFeatureSelector], None]) -> None:
+    store.check_output(output, [kb])
+    selector = store.load(kb)
     with warnings.catch_warnings(record=True, action="always", category=EverselectWarning) as caught:
         write(selector)
     messages, step = [in_flags(str(item.message)) for item in caught or ()], selector.knowledge_.step
     for message in messages:
         warn(message)
-    if as_json:
-        say_json({"output": output, "step": step, "selected": selector.knowledge_.selected_names, "warnings": messages})
-    elif output != "-":
-        say(f"Wrote {output}: {what} of step {step}.")
+    result = {"step": step, "selected": selector.knowledge_.selected_names}
+    say_written(output, result, f"Wrote {output}: {what} of step {step}.")
 
 
 @click.command()
@@ -48,12 +42,12 @@ def _write(kb: Path, output: str, as_json: bool, what: str, write: Callable[[Con
 @_min_rows_option
 @click.option("--site", metavar="NAME", help="A newer summary replaces the one of this name.")
 @options.json_option
-def share(kb: Path, output: str, min_rows: int, site: str | None, as_json: bool) -> None:
+def share(kb: Path, output: str, min_rows: int, site: str | None) -> None:
     """Write what was learned as a table of balls, which holds no row.
 
     Another site can absorb it.
     """
-    _write(kb, output, as_json, "a summary", lambda selector: selector.share(output, min_rows, site=site))
+    _write(kb, output, "a summary", lambda selector: selector.share(output, min_rows, site=site))
 
 
 @click.command()
@@ -61,14 +55,14 @@ def share(kb: Path, output: str, min_rows: int, site: str | None, as_json: bool)
 @click.option("-o", "--output", metavar="MODEL", required=True, type=_FILE, help="The .onnx file.")
 @_min_rows_option
 @options.json_option
-def freeze(kb: Path, output: str, min_rows: int, as_json: bool) -> None:
+def freeze(kb: Path, output: str, min_rows: int) -> None:
     """Write the classifier as an ONNX file, which holds no row.
 
     It needs only onnxruntime, and takes the selected columns by name.
     """
     if output == "-":
         raise click.UsageError("A model is no text, so give -o a file.")
-    _write(kb, output, as_json, "the model", lambda selector: selector.to_onnx(output, min_rows))
+    _write(kb, output, "the model", lambda selector: selector.to_onnx(output, min_rows))
 
 
 @click.command()
@@ -78,19 +72,16 @@ def freeze(kb: Path, output: str, min_rows: int, as_json: bool) -> None:
 @options.dry_run_option
 @options.json_option
 @options.selector_options
-def absorb(
-    kb: Path, summaries: tuple[str, ...], encoding: str | None, dry_run: bool, as_json: bool, settings: dict[str, Any]
-) -> None:
+def absorb(kb: Path, summaries: tuple[str, ...], encoding: str | None) -> None:
     """Learn the classes of other sites' summaries.
 
     If there is no KB, it is made, with the settings that are given.
     """
     from everselect.selector import ContinualFeatureSelector, load
 
-    check_output(kb, summaries)
-    if not kb.resolve().parent.is_dir():
-        raise InputError(f"There is no folder {kb.parent}. Make it, or give another path.")
-    with nullcontext() if dry_run else store.locked(kb):
+    store.check_output(kb, summaries)
+    settings, dry_run = this_run().settings, this_run().dry_run
+    with store.locked(kb):
         if settings and kb.exists():
             raise InputError(f"{kb} exists, so it has its settings. Change them with 'everselect set'.")
         with warnings.catch_warnings(record=True, action="always", category=EverselectWarning) as caught:
@@ -101,7 +92,7 @@ def absorb(
             with selector.transaction():
                 for path in summaries[not n_steps :]:
                     selector.absorb(path, encoding=encoding)
-        if (steps := selector.log_[n_steps:]) and not dry_run:
+        if steps := selector.log_[n_steps:]:
             store.save(selector, kb)
     after = selector.knowledge_
     findings = [*after.history[0].findings * (not n_steps), *(f for step in steps for f in step.findings)]
@@ -117,4 +108,4 @@ def absorb(
     documents = finding_documents(findings, kb)
     warned = [document["text"] for document in documents if not document["news"]] + others
     result = {"change": change, "findings": documents, "warnings": warned}
-    conclude(after, lines, result, dry_run=dry_run, as_json=as_json)
+    conclude(after, lines, result)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from everselect.cli import options, store
-from everselect.cli.console import say, say_json, say_table
+from everselect.cli.console import say, say_json, say_table, this_run
 from everselect.cli.summaries import class_lines, doubt_line, overview, pending, period_documents, step_documents
 from everselect.wording import counted, gain, named
 
@@ -34,13 +34,12 @@ _LEFT_OUT = {
 @options.knowledge_base_argument
 @click.option("--all", "everything", is_flag=True, help="Cut no list short.")
 @options.json_option
-def show(kb: Path, everything: bool, as_json: bool) -> None:
+def show(kb: Path, everything: bool) -> None:
     """Print the selection, the classes and the reasons."""
-    from everselect.knowledge import archive
 
-    saved = archive.read(store.require(kb))
+    saved = store.read(kb)
     knowledge, method = saved.kb, saved.method_name
-    if as_json:
+    if this_run().as_json:
         say_json({"method": method, **_document(knowledge, kb)})
         return
     rows = counted(sum(record.n_rows for record in knowledge.history), "row")
@@ -153,14 +152,13 @@ def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
 @click.command()
 @options.knowledge_base_argument
 @options.json_option
-def log(kb: Path, as_json: bool) -> None:
+def log(kb: Path) -> None:
     """List every fit, period and edit, with what it changed."""
-    from everselect.knowledge import archive
     from everselect.knowledge.undo import effects
 
-    knowledge = archive.read(store.require(kb)).kb
+    knowledge = store.read(kb).kb
     kept = sorted(state.kb.step for state in knowledge.earlier)
-    if as_json:
+    if this_run().as_json:
         say_json({"steps": step_documents(knowledge, kb), "undo_to": kept})
         return
     rows: list[tuple[str, ...]] = []

@@ -1,18 +1,22 @@
-"""Changing a knowledge-base file: one command at a time, from its reading to its writing."""
+"""The knowledge-base file, which one command at a time may change, and the places where a command may write."""
 
 from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import click
+
+import everselect
 from everselect.cli.console import note, this_run
 from everselect.errors import EverselectWarning, InputError
 
 if TYPE_CHECKING:
+    from everselect.knowledge.archive import Archive
     from everselect.selector import ContinualFeatureSelector
 
 
@@ -22,24 +26,40 @@ def require(path: Path) -> Path:
     return path
 
 
-def locked(path: Path) -> AbstractContextManager[None]:
+def read(path: Path) -> Archive:
+    """Read the file without its method, which is quick, and works for a method of the user's own too."""
     from everselect.knowledge import archive
 
-    return archive.locked(path, lambda: note(f"Waiting for another command to finish with {path}."))
+    return archive.read(require(path))
+
+
+def load(path: Path) -> ContinualFeatureSelector:
+    """Load the selector, for a command that does not save it."""
+    selector = everselect.load(require(path))
+    selector.n_jobs = this_run().n_jobs or selector.n_jobs
+    return selector
+
+
+def locked(path: Path) -> AbstractContextManager[None]:
+    """Keep other commands from changing the file. A dry run only reads, and a reader always finds a whole file."""
+    from everselect.knowledge import archive
+
+    waiting = f"Waiting for another command to finish with {path}."
+    return nullcontext() if this_run().dry_run else archive.locked(path, lambda: note(waiting))
 
 
 @contextmanager
-def changing(path: Path, *, dry_run: bool) -> Iterator[ContinualFeatureSelector]:
+def changing(path: Path) -> Iterator[ContinualFeatureSelector]:
     """Yield the file's selector, and save it if the block changed it and ended without an error."""
-    from everselect.selector import load
-
-    require(path)
-    with nullcontext() if dry_run else locked(path):  # A reader always finds a whole file.
-        selector = load(path)
-        before = selector.knowledge_
+    with locked(require(path)):
+        selector, n_jobs = everselect.load(path), this_run().n_jobs
+        before, own_jobs = selector.knowledge_, selector.n_jobs
+        selector.n_jobs = n_jobs or own_jobs
         with warnings.catch_warnings(action="ignore", category=EverselectWarning):  # Commands word the findings.
             yield selector
-        if selector.knowledge_ is not before and not dry_run:
+        if n_jobs:  # --jobs holds for this run alone.
+            selector.n_jobs = own_jobs
+        if selector.knowledge_ is not before:
             save(selector, path)
 
 
@@ -52,6 +72,8 @@ def check_writable(path: Path) -> None:
 
 
 def save(selector: ContinualFeatureSelector, path: Path) -> None:
+    if this_run().dry_run:
+        return
     try:
         selector.save(path)
     except OSError as error:
@@ -59,13 +81,20 @@ def save(selector: ContinualFeatureSelector, path: Path) -> None:
             f"{path} cannot be written: {error.strerror}. Nothing was changed in it. "
             "Check the permissions and the free space, and run the command again."
         ) from None
-    this_run().saved = str(path)
+    this_run().saved = True
 
 
-@contextmanager
-def using_threads(selector: ContinualFeatureSelector, n_jobs: int | None) -> Iterator[None]:
-    """Apply `--jobs` to this run alone."""
-    saved = selector.n_jobs
-    selector.n_jobs = n_jobs or saved
-    yield
-    selector.n_jobs = saved
+def check_output(output: str | Path | None, inputs: Iterable[str | Path]) -> None:
+    """Refuse an output that has no folder, or would replace or become part of something that the command reads."""
+    if output == "-" and this_run().as_json:
+        raise click.UsageError("--json and '-o -' would both write to standard output. Give -o a file.")
+    if output is None or output == "-":
+        return
+    target = Path(os.path.realpath(output))
+    if not target.parent.is_dir():
+        raise InputError(f"{output} cannot be written: there is no folder for it. Make it, or give another path.")
+    for given in (Path(path) for path in inputs if path != "-"):
+        if given.is_file() and target.is_file() and given.samefile(target):
+            raise InputError(f"Writing {output} would overwrite {given}, which this command reads. Give another name.")
+        if given.is_dir() and target.suffix in (".parquet", ".pq") and target.is_relative_to(given.resolve()):
+            raise InputError(f"{output} would become part of the table in {given}. Write it to another folder.")

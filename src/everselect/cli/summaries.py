@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from everselect.cli.console import say, say_json, say_table, warn
+from everselect.cli.console import say, say_json, say_table, this_run, warn
 from everselect.wording import counted, in_flags, listing, named, percent, sureness
 
 if TYPE_CHECKING:
@@ -119,9 +119,10 @@ def step_documents(kb: KnowledgeBase, kb_path: Path) -> list[dict[str, Any]]:
     return [asdict(s) | {"findings": finding_documents(f, kb_path)} for s, f in zip(kb.log, findings, strict=True)]
 
 
-def conclude(kb: KnowledgeBase, lines: Iterable[str], result: dict[str, Any], *, dry_run: bool, as_json: bool) -> None:
+def conclude(kb: KnowledgeBase, lines: Iterable[str], result: dict[str, Any]) -> None:
     """End a command that changes the knowledge base, with its `result` as JSON or its `lines` as text."""
-    if as_json:
+    dry_run = this_run().dry_run
+    if this_run().as_json:
         say_json({"dry_run": dry_run, **result, **overview(kb)})
         return
     for line in lines:

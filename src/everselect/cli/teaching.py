@@ -10,18 +10,16 @@ from typing import TYPE_CHECKING
 import click
 
 from everselect import wording
-from everselect.addresses import shown
 from everselect.cli import options, store
-from everselect.cli.console import say, say_json, say_table, warn
+from everselect.cli.console import say, say_json, say_table, say_written, this_run, warn
 from everselect.cli.editing import edit_command, unshielded
-from everselect.cli.outputs import check_output, check_table_output, open_output
 from everselect.errors import InputError, NoRowsError
 from everselect.wording import counted, shell_word
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from everselect.io.tables import ReadOptions, Table
+    from everselect.io.tables import Table
     from everselect.knowledge.base import KnowledgeBase
     from everselect.learning.teaching.answers import Sheet
     from everselect.selector import ContinualFeatureSelector
@@ -32,35 +30,26 @@ _sheet_option = click.option("-o", "--output", metavar="OUT", help="Write a shee
 _force_option = click.option("--force", is_flag=True, help="Replace OUT even if its labels were never taken in.")
 
 
-def _knowledge(kb: Path, output: str | None, as_json: bool) -> KnowledgeBase:
-    """These commands need no method, so they serve a knowledge base with one of the user's own too."""
-    from everselect.knowledge import archive
-
-    check_output(output, [kb], as_json=as_json)
-    check_table_output(output)
-    return archive.read(store.require(kb)).kb
-
-
 @click.command()
 @options.knowledge_base_argument
 @click.option("-n", "n_rows", metavar="N", type=click.IntRange(1), default=10, help="How many rows; 10 by default.")
 @_sheet_option
 @_force_option
 @options.json_option
-def suggest(kb: Path, n_rows: int, output: str | None, force: bool, as_json: bool) -> None:
+def suggest(kb: Path, n_rows: int, output: str | None, force: bool) -> None:
     """Name the rows whose labels would teach the most.
 
     With -o, fill in the sheet's label column and give it to 'everselect label'.
     """
+    from everselect.cli import outputs
     from everselect.learning.teaching import listings, questions
 
-    knowledge = _knowledge(kb, output, as_json)
+    outputs.check_table_output(output, [kb])
+    knowledge = store.read(kb).kb
     queries = questions.suggest(knowledge, n_rows)
     if output:
-        if not force:
-            _keep_answers(knowledge, kb, output)
-        _write_sheet(knowledge, output, listings.sheet(knowledge, queries))
-    if as_json:
+        _write_sheet(knowledge, kb, output, force, listings.sheet(knowledge, queries))
+    if this_run().as_json:
         say_json({"output": output, "queries": [asdict(query) for query in queries]})
     elif output != "-":
         places = ("" if q.position < 0 else f"row {q.position + 1:,} of " for q in queries)
@@ -78,44 +67,38 @@ def suggest(kb: Path, n_rows: int, output: str | None, force: bool, as_json: boo
             )
 
 
-def _keep_answers(knowledge: KnowledgeBase, kb: Path, output: str) -> None:
+def _write_sheet(knowledge: KnowledgeBase, kb: Path, output: str, force: bool, rows: pl.DataFrame) -> None:
     """A weekly job writes the same file each time, and must not wipe what a person has typed into it."""
-    from everselect.io.tables import read_form
-    from everselect.learning.teaching.listings import has_untaken_labels
-
-    if not Path(output).is_file() or not (old := Path(output).stat()).st_size:
-        return
-    try:
-        untaken = has_untaken_labels(knowledge, read_form(output), old.st_mtime)
-    except NoRowsError:
-        return
-    except InputError as error:
-        raise InputError(f"{error} It may hold labels, so it is replaced only with --force.") from None
-    if untaken:
-        raise InputError(
-            f"{output} holds labels that were never taken in. Run 'everselect label {shell_word(str(kb))} "
-            f"{shell_word(output)}' first, or replace them with --force."
-        )
-
-
-def _write_sheet(knowledge: KnowledgeBase, output: str, rows: pl.DataFrame) -> None:
-    from everselect.io.tables import Choices, write_form
+    from everselect.cli.outputs import open_output
+    from everselect.io.tables import Choices, read_form, write_form
     from everselect.knowledge.classes import as_text
-    from everselect.learning.teaching.listings import heading
+    from everselect.learning.teaching.listings import has_untaken_labels, heading
 
     if output == "-":
         with open_output(output) as writer:
-            writer.write(rows)
-    else:
-        names = [as_text(item.name) for item in knowledge.classes.items]
-        write_form(output, rows, Choices(rows.columns.index(heading(knowledge.schema, "label")), names))
+            return writer.write(rows)
+    old = Path(output)
+    if not force and old.is_file() and old.stat().st_size:
+        try:
+            untaken = has_untaken_labels(knowledge, read_form(output), old.stat().st_mtime)
+        except NoRowsError:
+            untaken = False
+        except InputError as error:
+            raise InputError(f"{error} It may hold labels, so it is replaced only with --force.") from None
+        if untaken:
+            raise InputError(
+                f"{output} holds labels that were never taken in. Run 'everselect label {shell_word(str(kb))} "
+                f"{shell_word(output)}' first, or replace them with --force."
+            )
+    names = [as_text(item.name) for item in knowledge.classes.items]
+    return write_form(output, rows, Choices(rows.columns.index(heading(knowledge.schema, "label")), names))
 
 
 @edit_command
-@click.argument("table")
+@options.table_argument
 @click.option("--label", "column", metavar="COLUMN", help="The column with the labels; 'label' by default.")
 @options.reading_options
-def label(selector: ContinualFeatureSelector, table: str, column: str | None, reading: ReadOptions) -> None:
+def label(selector: ContinualFeatureSelector, table: str, column: str | None) -> None:
     """Learn from labels for rows that came earlier.
 
     TABLE is the sheet of 'everselect suggest' filled in, or row ids with labels, or whole rows with labels. Rows whose
@@ -128,13 +111,13 @@ def label(selector: ContinualFeatureSelector, table: str, column: str | None, re
     column = column or heading(kb.schema, "label")
     keys = [heading(kb.schema, "row"), *(key.name for key in kb.schema.columns if key.kind == "row_id")]
     # With nothing to ask, a sheet is only its header.
-    with suppress(NoRowsError), later_table(table, reading, kb, "label", (), column) as opened, naming(opened):
+    with suppress(NoRowsError), later_table(table, kb, "label", column) as opened, naming(opened):
         keys = [name for name in keys if name in opened.columns]
         is_whole = set(opened.columns).issuperset(kb.schema.names[j] for j in kb.schema.read)
         as_sheet = keys or not is_whole
-        selector.label(_read_sheet(opened, keys, kb) if as_sheet else as_batch(opened, lambda **_: None, kb))
+        selector.label(_read_sheet(opened, keys, kb) if as_sheet else as_batch(opened, kb))
     if selector.knowledge_ is kb:
-        warn(f"{shown(table)} holds no label in its column {column!r}, so nothing was learned.")
+        warn(f"{table} holds no label in its column {column!r}, so nothing was learned.")
 
 
 def _read_sheet(table: Table, keys: list[str], kb: KnowledgeBase) -> Sheet:
@@ -169,17 +152,17 @@ def split(selector: ContinualFeatureSelector, name: str, n_parts: int | None) ->
 @_sheet_option
 @_force_option
 @options.json_option
-def pending(kb: Path, output: str | None, force: bool, as_json: bool) -> None:
+def pending(kb: Path, output: str | None, force: bool) -> None:
     """List the rows that wait for a class."""
+    from everselect.cli import outputs
     from everselect.learning.teaching import listings
 
-    knowledge = _knowledge(kb, output, as_json)
+    outputs.check_table_output(output, [kb])
+    knowledge = store.read(kb).kb
     rows = listings.pending(knowledge)
     if output:
-        if not force:
-            _keep_answers(knowledge, kb, output)
-        _write_sheet(knowledge, output, listings.with_empty_label(knowledge.schema, rows))
-    if as_json:
+        _write_sheet(knowledge, kb, output, force, listings.with_empty_label(knowledge.schema, rows))
+    if this_run().as_json:
         say_json({"output": output, "n_rows": rows.height, "rows": rows.to_dicts()})
     elif output is None:
         unselected = {
@@ -197,20 +180,20 @@ def pending(kb: Path, output: str | None, force: bool, as_json: bool) -> None:
 @options.knowledge_base_argument
 @options.output_option
 @options.json_option
-def export(kb: Path, output: str, as_json: bool) -> None:
+def export(kb: Path, output: str) -> None:
     """Write the stored rows as a training set.
 
     Each has its label now, and that label's source: given, propagated or inferred.
     """
+    from everselect.cli import outputs
     from everselect.learning.teaching import listings
 
-    knowledge = _knowledge(kb, output, as_json)
+    outputs.check_table_output(output, [kb])
+    knowledge = store.read(kb).kb
     rows = listings.training_set(knowledge)
-    with open_output(output) as writer:
+    with outputs.open_output(output) as writer:
         writer.write(rows)
     sources = dict(sorted(rows[listings.heading(knowledge.schema, "source")].value_counts().rows()))
-    if as_json:
-        say_json({"output": output, "n_rows": rows.height, "sources": sources})
-    elif output != "-":
-        tally = ", ".join(f"{n:,} {source}" for source, n in sources.items())
-        say(f"Wrote {counted(rows.height, 'row')} to {output}. Labels: {tally}.")
+    tally = ", ".join(f"{n:,} {source}" for source, n in sources.items())
+    line = f"Wrote {counted(rows.height, 'row')} to {output}. Labels: {tally}."
+    say_written(output, {"n_rows": rows.height, "sources": sources}, line)
