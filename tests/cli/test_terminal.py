@@ -145,7 +145,7 @@ def test_the_reference_has_every_command_and_flag():
     reference, settings = (docs / "command.md").read_text(), (docs / "settings.md").read_text()
     context = click.Context(main)
     for name in main.list_commands(context):
-        assert f"everselect {name}" in reference
+        assert re.search(rf"`{name}[ `]", reference)
         if name not in ("demo", "report", "replay", "paper"):  # They have pages of their own.
             flags = [flag for param in main.get_command(context, name).params for flag in param.opts if "--" in flag]
             pages = reference + settings * (name in ("init", "set", "absorb"))

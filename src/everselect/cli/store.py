@@ -92,7 +92,7 @@ def check_output(output: str | Path | None, inputs: Iterable[str | Path]) -> Non
         return
     target = Path(os.path.realpath(output))
     if not target.parent.is_dir():
-        raise InputError(f"{output} cannot be written: there is no folder for it. Make it, or give another path.")
+        raise InputError(f"{output} cannot be written: there is no folder {Path(output).parent}. Make it first.")
     for given in (Path(path) for path in inputs if path != "-"):
         if given.is_file() and target.is_file() and given.samefile(target):
             raise InputError(f"Writing {output} would overwrite {given}, which this command reads. Give another name.")
