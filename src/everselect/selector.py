@@ -318,9 +318,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         X : table
             For a Dask collection, the result is a lazy array.
         """
-        with threads(self.n_jobs):
-            batch = open_batch(X)
-            explanations: Any = batch.map_rows(Explainer(self._kb, self._predictor(batch)))
+        with self._answering(X) as (batch, predictor):
+            explanations: Any = batch.map_rows(Explainer(self._kb, predictor))
         return list(explanations) if isinstance(explanations, np.ndarray) else explanations
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -333,9 +332,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             Rows without a label are left out. `Chunks` bring their own labels.
         sample_weight : array-like of shape (n_rows,), optional
         """
-        with threads(self.n_jobs):
-            batch = open_batch(X, y, sample_weight)
-            return score(self._kb, self._predictor(batch), batch)
+        with self._answering(X, y, sample_weight) as (batch, predictor):
+            return score(self._kb, predictor, batch)
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Evaluation:
         """Return the accuracy by class, the confusions, and what the selection costs each class against all columns.
@@ -347,9 +345,8 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             As for `score`.
         sample_weight : array-like of shape (n_rows,), optional
         """
-        with threads(self.n_jobs):
-            batch = open_batch(X, y, sample_weight)
-            return evaluate(self._kb, self._predictor(batch), batch)
+        with self._answering(X, y, sample_weight) as (batch, predictor):
+            return evaluate(self._kb, predictor, batch)
 
     def suggest(self, n: int = 10) -> list[Query]:
         """Return the stored rows whose labels would teach the most, the best first. Nothing changes.
@@ -681,7 +678,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     def _current(self, *, refuse_fixed: bool = False) -> State:
         """Return the state, with what `set_params` has changed since applied."""
-        return self._fitted.following(self._arguments(), refuse_fixed=refuse_fixed)
+        return self._fitted.with_arguments(self._arguments(), refuse_fixed=refuse_fixed)
 
     def _edit(self, edit: Edit, *operands: object, changed: Mapping[str, Any] | None = None) -> Self:
         return self._keep(self._current().edit(edit, *operands, changed=changed))
@@ -693,12 +690,14 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return self
 
     def _answer(self, X: Any, answer: Callable[[Predictor, Frame], Array]) -> Array:
-        with threads(self.n_jobs):
-            batch = open_batch(X)
-            return batch.map_rows(functools.partial(answer, self._predictor(batch)))
+        with self._answering(X) as (batch, predictor):
+            return batch.map_rows(functools.partial(answer, predictor))
 
-    def _predictor(self, batch: Batch) -> Predictor:
-        return self._fitted.period().answering(self._kb, absent_columns(self._kb, batch.head(), partial=True))
+    @contextmanager
+    def _answering(self, X: Any, y: Any = None, sample_weight: Any = None) -> Iterator[tuple[Batch, Predictor]]:
+        with threads(self.n_jobs):
+            batch = open_batch(X, y, sample_weight)
+            yield batch, self._fitted.period().answering(self._kb, absent_columns(self._kb, batch.head(), partial=True))
 
     @property
     def _repr_html_(self) -> Callable[[], str]:

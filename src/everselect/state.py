@@ -22,8 +22,8 @@ from everselect.learning.checks.repeats import find_repeat, results_of_skipped
 from everselect.learning.closing import RowResults
 from everselect.learning.context import Period
 from everselect.learning.edits.absorb import start
-from everselect.learning.edits.settings import CHANGEABLE, follow
-from everselect.learning.following import HeldBatch, followed
+from everselect.learning.edits.settings import CHANGEABLE, apply_settings
+from everselect.learning.last_batch import HeldBatch, ids_after_edits
 from everselect.learning.loop import initial_learning, open_learning
 from everselect.learning.reading import Request, first_pass
 from everselect.methods import registry
@@ -33,7 +33,8 @@ from everselect.wording import listing
 Edit = Callable[..., tuple[KnowledgeBase, str]]
 """Takes the period, the knowledge base and its own arguments. Returns the new one, and its words in the log if any."""
 
-_UNLOGGED = ("n_jobs", "categorical")  # They change nothing that is known: the second is read when a column is added.
+# These may change without a step in the log. `categorical` matters only when a column is added.
+_UNLOGGED = ("n_jobs", "categorical")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class State:
     row_results : dict
         By period; of the last two only, since batches may be huge.
     held : HeldBatch
+        The last batch, so that `labels_` can follow the edits since.
     transaction_start : int or None
         The step that an open transaction followed.
     seals : dict
@@ -119,7 +121,7 @@ class State:
             request = request._replace(replaced=repeat.record if repeat else None)
             kb, rows = open_learning(period, sample, batch, request)
         _warn(period)
-        kb = log_step(kb, self.kb, "period", kb.records[-1].headline, joined=self._joins)
+        kb = log_step(kb, self.kb, "period", kb.records[-1].headline, joined=self._joins_transaction)
         kept = {number: last for number, last in self.row_results.items() if number == period.number - 1}
         return replace(self, kb=kb, row_results=kept | {period.number: rows}, held=HeldBatch(batch, kb.step))
 
@@ -133,15 +135,15 @@ class State:
             if not text:
                 return self
         earlier = arguments.as_saved({name: self.given[name] for name in changed or {}})
-        return replace(state, kb=log_step(kb, self.kb, "edit", text, period.findings, self._joins, earlier))
+        return replace(state, kb=log_step(kb, self.kb, "edit", text, period.findings, self._joins_transaction, earlier))
 
     def set(self, changed: Mapping[str, Any]) -> State:
         if (fixed := [name for name in changed if name not in CHANGEABLE]) or not changed:
             cause = f"{listing(fixed)} cannot be changed after the first fit" if fixed else "Nothing was given to set"
             raise InputError(f"{cause}. What can change: {', '.join(CHANGEABLE)}.")
-        return self.edit(follow, changed, as_list(changed.get("keep")), changed=changed)
+        return self.edit(apply_settings, changed, as_list(changed.get("keep")), changed=changed)
 
-    def following(self, given: Mapping[str, Any], *, refuse_fixed: bool = False) -> State:
+    def with_arguments(self, given: Mapping[str, Any], *, refuse_fixed: bool = False) -> State:
         """Apply the arguments that `set_params` has changed, as `set` would. The fixed ones wait for `fit`."""
         arguments.settings(given, self.method)
         state = replace(self, given=self.given | {name: given[name] for name in _UNLOGGED})
@@ -166,11 +168,11 @@ class State:
     def last_classes(self) -> Array:
         """Return the class of each row of the last batch, after the edits since."""
         with threads(self.given["n_jobs"]):
-            ids = followed(self.kb, self.last_batch, self.held)
+            ids = ids_after_edits(self.kb, self.last_batch, self.held)
         return look_up(self.kb.classes.names(self.kb.classes.successors), ids)
 
     @property
-    def _joins(self) -> bool:
+    def _joins_transaction(self) -> bool:
         return self.transaction_start is not None and self.kb.step > self.transaction_start
 
 

@@ -104,6 +104,16 @@ class KnowledgeBase(Caching):
         n_sample = self.sample.n_rows if n_sample is None else n_sample
         return replace(self, sample=rows.take(slice(n_sample)), pool=rows.take(slice(n_sample, None)))
 
+    def with_fewer_classes(self, classes: Classes) -> KnowledgeBase:
+        """Point the sample and the reasons at what is left after a merge or a rejection. The balls are then stale."""
+        features = []
+        for feature in self.features:
+            pairs = (sorted(classes.successors[list(pair)].tolist()) for pair in feature.pairs)
+            pairs_left = dict.fromkeys((a, b) for a, b in pairs if UNKNOWN != a != b)
+            features.append(replace(feature, pairs=tuple(pairs_left)))
+        sample = self.sample._replace(labels=classes.successors[self.sample.labels])
+        return replace(self, classes=classes, sample=sample.take(sample.labels != UNKNOWN), features=tuple(features))
+
     def row_counts(self) -> Floats:
         """Return how many rows of the stream each of `stored` stands for, by what its period gave its class."""
         sample, counts = self.sample, np.ones(self.sample.n_rows)

@@ -94,8 +94,7 @@ class Classes(Caching):
         return self._by_name.get(name) or self._by_name.get(as_text(name))
 
     def require(self, name: Name) -> Class:
-        found = self.find(name)
-        if found is None:
+        if (found := self.find(name)) is None:
             raise InputError(f"There is no class {name!r}. The classes are {listing(c.name for c in self.items)}.")
         return found
 
@@ -158,6 +157,8 @@ class Classes(Caching):
         return self.put(replace(target, size=target.size + item.size, merged=target.merged + item.lineage)).without(id)
 
     def reject(self, id: int) -> Classes:
+        if len(self.items) == 1:
+            raise InputError(f"{self[id].name!r} is the only class, so it cannot be rejected.")
         return replace(self.without(id), rejected=self.rejected + self[id].lineage)
 
     def without(self, id: int) -> Classes:

@@ -21,10 +21,6 @@ class Doubt(NamedTuple):
     places: Integers
 
 
-def next_number(kb: KnowledgeBase) -> int:
-    return 1 + max((finding.doubt for record in kb.records for finding in record.findings), default=0)
-
-
 def open_doubts(kb: KnowledgeBase) -> list[Doubt]:
     """Return the groups that a label can still settle: the latest period's first, and of those the likeliest."""
     numbers = np.append(kb.sample.doubts, kb.pool.doubts)

@@ -11,11 +11,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from everselect.knowledge.classes import UNKNOWN, Classes
+import numpy as np
+
+from everselect.knowledge.classes import UNKNOWN, Classes, Name
 from everselect.knowledge.findings import Advice, Finding
-from everselect.knowledge.moves import told
-from everselect.knowledge.records import Drift, PeriodRecord, Step
+from everselect.knowledge.records import Drift, Move, PeriodRecord, Step
 from everselect.knowledge.schema import Schema
+from everselect.wording import in_sd, named, reading
+
+_MOST_TOLD = 3
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class Hindsight:
                 yield finding
             elif measure := next((drift[id] for id in finding.class_ids if id in drift), None):
                 name = self.classes[measure.class_id].name
-                yield replace(finding, message=told(name, measure, self.schema.names)) if measure.moves else finding
+                yield replace(finding, message=_worded(name, measure, self.schema.names)) if measure.moves else finding
 
     def _is_settled(self, finding: Finding, period: int, step: int) -> bool:
         columns, actions = set(finding.columns), [item.action for item in finding.advice]
@@ -110,3 +114,22 @@ class Hindsight:
 
     def _names(self, names: Sequence[str], period: int) -> list[str]:
         return [self.schema.current_name(name, period) for name in names]
+
+
+def ends(move: Move) -> tuple[str, str, str]:
+    """Spell where a move began, where it ended and its length, down to the second digit of that."""
+    change = move.after - move.before
+    digits = 1 - int(np.floor(np.log10(abs(change) or 1)))
+    before, after = round(move.before, digits), round(move.after, digits)
+    return reading(before, 15), reading(after, 15), "+" * (change > 0) + reading(round(after - before, digits), 15)
+
+
+def _worded(name: Name, drift: Drift, columns: Sequence[str]) -> str:
+    """Word a reported move. `columns` are the names by id."""
+    parts = [
+        "{!r} from {} to {}, by {} ({})".format(columns[move.column_id], *ends(move), in_sd(move.size))
+        for move in drift.moves[:_MOST_TOLD]
+    ]
+    if rest := drift.moves[_MOST_TOLD:]:
+        parts.append(f"and less in {named((repr(columns[move.column_id]) for move in rest), 5)}")
+    return f"Class {name!r} has moved{f' since period {drift.since}' * bool(drift.since)}: {'; '.join(parts)}."

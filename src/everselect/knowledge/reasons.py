@@ -19,7 +19,7 @@ from everselect.wording import reading
 Cell = float | str | None
 
 MOST_PAIRS = 10
-_MOST_DIFFERENCES = 5
+MOST_DIFFERENCES = 5
 _LEAST_SPREAD = 0.02  # Of a column's range; keeps the effect finite where two classes are both constant.
 _LARGEST_EFFECT = 100
 _TRIMMED_VARIANCE = 0.623  # What is left of a normal variance without the outer 5% at either end.
@@ -182,7 +182,7 @@ class Contrasts:
         sizes = np.maximum(levels, spreads)
         order = np.lexsort((-self.effects(id, [other])[0], -sizes.round(6)))
         found = (self._difference(id, other, j, levels[j], spreads[j]) for j in order[sizes[order] >= 1].tolist())
-        return sorted(islice(filter(None, found), _MOST_DIFFERENCES), key=lambda item: -round(item.effect, 6))
+        return sorted(islice(filter(None, found), MOST_DIFFERENCES), key=lambda item: -round(item.effect, 6))
 
     def _difference(self, id: int, other: int, j: int, level: float, spread: float) -> Difference | None:
         name, value, nearest = self.schema.names[j], self.typical(id, j), self.typical(other, j)
@@ -239,12 +239,6 @@ class Contrasts:
             return None, None
         low, high = np.nanquantile(values, [0.05, 0.95], method="nearest").tolist()
         return low, high
-
-
-def largest_effects(effects: Floats, least: float = 1.0) -> dict[int, float]:
-    """Return the few columns that differ by `least` spreads or more, or else the one that differs most."""
-    largest, least = np.argsort(-effects, kind="stable")[:_MOST_DIFFERENCES].tolist(), min(least, effects.max())
-    return {j: float(effects[j]) for j in largest if 0 < effects[j] >= least}
 
 
 def contrasted(first: Cell, second: Cell) -> tuple[str, str]:

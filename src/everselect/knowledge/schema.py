@@ -46,9 +46,10 @@ class Column(Caching):
     """One of the user's columns.
 
     A `blank` column has been empty so far, and takes its kind from its first values. An `id`, a `time` and a `copy` of
-    the label are left out unasked. For a number, `low` and
-    `span` give the scale (a span of 0 means constant so far) and `fill` stands in for missing values. `has_missing`
-    gives those an axis of their own. Each of the `former_names` comes with the last period that used it.
+    the label are left out unasked. Each of the `former_names` comes with the last period that used it.
+
+    For a number, `low` and `span` give the scale (a span of 0 means constant so far) and `fill` stands in for missing
+    values. `has_missing` gives those an axis of their own.
 
     `missing_codes` are numbers that are read as missing, and `levels` those from which rounding dust is wiped. The
     `harmless` categories, by their codes, are no sign of a new class. A `verbatim` column has none of the three.
@@ -98,7 +99,7 @@ class Column(Caching):
         return {code(text): text for text in self.categories}
 
     @property
-    def dustless(self) -> tuple[float, ...]:
+    def exact_levels(self) -> tuple[float, ...]:
         """The `levels`, which a constant column has whether or not they were looked for."""
         return () if self.verbatim else self.levels if self.span else (self.low,)
 
@@ -122,9 +123,8 @@ class Column(Caching):
         """Take the first scale. A column that has been constant keeps that value, and dust changes nothing."""
         if self.kind == "blank":
             levels = () if self.verbatim else scale.levels
-            return replace(
-                self, kind="number", low=scale.low, span=scale.high - scale.low, fill=scale.median, levels=levels
-            )
+            span = scale.high - scale.low
+            return replace(self, kind="number", low=scale.low, span=span, fill=scale.median, levels=levels)
         ends = np.array([scale.low, scale.high, self.low])
         ends = ends if self.verbatim else np.where(is_dust(ends, self.low), self.low, ends)
         return replace(self, low=float(ends.min()), span=float(np.ptp(ends)))
@@ -178,9 +178,8 @@ class Schema(Caching):
     @cached_property
     def resting(self) -> dict[str, int]:
         """The names and places of the columns that rest."""
-        return {
-            self.table[place]: place for place in np.setdiff1d(range(len(self.table)), self.places).astype(int).tolist()
-        }
+        places = np.setdiff1d(np.arange(len(self.table)), self.places).tolist()
+        return {self.table[place]: place for place in places}
 
     @cached_property
     def inputs(self) -> tuple[Column, ...]:
@@ -257,7 +256,7 @@ class Schema(Caching):
         return replace(self, columns=tuple(changed.get(j, column) for j, column in enumerate(self.columns)))
 
     def without(self, columns: Sequence[int], kind: Kind = "ignored") -> Schema:
-        """Return a schema that does not read these columns, for the while."""
+        """Return a schema that does not read these columns, for the time being."""
         return self.put({j: self.columns[j].reset(kind) for j in columns})
 
     @cached_property
@@ -266,10 +265,8 @@ class Schema(Caching):
 
     def current_name(self, name: str, period: int) -> str:
         """Return today's name of the column that a period knew by this one."""
-        later = [
-            (last, c.name) for c in self._renamed for was, last in c.former_names if was == name and last >= period
-        ]
-        return min(later)[1] if later else name
+        later = ((last, c.name) for c in self._renamed for was, last in c.former_names if was == name)
+        return min((pair for pair in later if pair[0] >= period), default=(period, name))[1]
 
     def extended(
         self, values: Floats, texts: Mapping[int, Mapping[float, str]], among: Sequence[int] | None = None
@@ -283,9 +280,8 @@ class Schema(Caching):
             column = self.columns[j]
             if has_gaps[j] and not column.has_missing:
                 column = changed[j] = replace(column, has_missing=True)
-            if not has_values[j] or (
-                column.kind == "number" and (column.span or lowest[j] == highest[j] == column.low)
-            ):
+            keeps_scale = column.kind == "number" and (column.span or lowest[j] == highest[j] == column.low)
+            if keeps_scale or not has_values[j]:
                 continue
             if column.kind == "category" or texts.get(j):
                 changed[j] = column.with_categories(values[:, j], texts.get(j, {}))
@@ -357,7 +353,7 @@ class Schema(Caching):
                 blocks.append((j, np.sort(codes), np.argsort(codes), len(codes) + spare))
         source = np.array(numbers + flags + [j for j, _, _, width in blocks for _ in range(width)], np.int64)
         fill = (fill - low) / np.where(span == 0, 1, span)
-        levels = np.array(list(zip_longest(*(self.columns[j].dustless for j in numbers), fillvalue=np.nan)))
+        levels = np.array(list(zip_longest(*(self.columns[j].exact_levels for j in numbers), fillvalue=np.nan)))
         empty = np.array([self.columns[j].is_empty for j in flags], bool)
         return _Layout(np.array(numbers, int), low, span, fill, np.array(flags, int), empty, blocks, source, levels)
 

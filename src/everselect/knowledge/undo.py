@@ -8,15 +8,17 @@ from datetime import UTC, datetime
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from everselect.errors import InputError
 from everselect.knowledge.base import EarlierState, KnowledgeBase
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.moves import refuted
-from everselect.knowledge.records import Step, StepKind
-from everselect.knowledge.rows import RowChanges, Rows
+from everselect.knowledge.records import PeriodRecord, Step, StepKind
+from everselect.knowledge.rows import RowChanges, Rows, shared_rows
 from everselect.wording import listing
 
 UNDO_STEPS = 10
+_REFUTING = 0.25  # The share of its rows that must have left a class.
 
 
 def now() -> str:
@@ -49,7 +51,7 @@ def log_step(
 
 def _with_effects(step: Step, before: KnowledgeBase, after: KnowledgeBase) -> Step:
     """Note what an edit did besides what it was asked to."""
-    withdrawn = tuple(refuted(before.history, before.sample, after.sample))
+    withdrawn = tuple(_refuted_drift(before.history, before.sample, after.sample))
     findings = []
     for period, id in withdrawn:
         was_told = any(f.kind == "drift" and id in f.class_ids for f in before.records[period].findings)
@@ -64,6 +66,17 @@ def _with_effects(step: Step, before: KnowledgeBase, after: KnowledgeBase) -> St
         dropped_features=tuple(before.schema.names[j] for j in before.selected if j not in after.selected),
         withdrawn=withdrawn,
     )
+
+
+def _refuted_drift(records: Sequence[PeriodRecord], before: Rows, after: Rows) -> Iterator[tuple[int, int]]:
+    """Yield each period and class id whose drift was measured on rows that an edit has shown to be of other classes."""
+    was, now = shared_rows(before, after)
+    periods, old, new = before.periods[was], before.labels[was], after.labels[now]
+    for period in np.unique(periods[old != new]).tolist():
+        for drift in records[period].drift:
+            had = (periods == period) & (old == drift.class_id)
+            if np.sum(new[had] != old[had]) > _REFUTING * had.sum():
+                yield period, drift.class_id
 
 
 def effects(kb: KnowledgeBase, step: Step) -> list[Finding]:

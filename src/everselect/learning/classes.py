@@ -14,7 +14,6 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.io.batches.reading import NO_LABEL, Labels
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes
-from everselect.knowledge.doubts import next_number
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.outlines import FRINGE, Ball, Border, Outline
 from everselect.knowledge.reasons import Contrasts
@@ -101,7 +100,7 @@ def _dissolve_weak_groups(period: Period, sample: BatchSample, values: Floats, l
     newly_named, reference = sample.given.new_to(kb.classes), reference_of(kb) if sample.quality.undecided else None
     for group in np.unique(labels[labels < UNKNOWN]):
         own = labels == group
-        if reference and not reference.stands_out(values[own], kb.schema.read):
+        if reference and not reference.stands_out(values[own]):
             labels[own] = sample.rows.labels[own]
         elif round(sample.weights[own].sum()) < (period.settings.min_class_size or 0) and not newly_named[own].any():
             labels[own] = UNKNOWN
@@ -117,7 +116,8 @@ def _classes_or_doubts(
     if groups.confidence or settings.max_new_classes is not None:
         found.sort(key=lambda group: (-groups.confidence.get(group, 0), -sizes[group]))
     labels, doubts = groups.labels.copy(), np.zeros(len(likeliest), np.int64)
-    confidence, n_made, numbers = dict[int, float](), 0, count(next_number(kb))
+    last_doubt = max((finding.doubt for record in kb.records for finding in record.findings), default=0)
+    confidence, n_made, numbers = dict[int, float](), 0, count(1 + last_doubt)
     for place, group in enumerate(found):
         own, chance = groups.labels == group, groups.confidence.get(group)
         is_sure = chance is None or chance >= settings.min_confidence
@@ -256,6 +256,15 @@ def _overruled(kb: KnowledgeBase, outline: Outline, sample: BatchSample) -> bool
     counts = np.bincount(classes, inside, len(sizes))
     needed = np.where(is_old, np.maximum(_LEAST_ROWS, sizes[classes] / 10), sizes[classes] / 2)
     return bool((counts[classes] >= needed).any())
+
+
+def without_empty_classes(period: Period, kb: KnowledgeBase, labels: Integers) -> KnowledgeBase:
+    """Forget the classes that none of these labels names."""
+    for item in kb.classes.items:
+        if item.id not in labels:
+            period.report(Finding("labels", f"No row of {item.name!r} is left, so it is no class any more.", news=True))
+            kb = kb.with_fewer_classes(kb.classes.reject(item.id))
+    return kb
 
 
 def lookalike_findings(classes: Classes, involving: Collection[int]) -> Iterator[Finding]:

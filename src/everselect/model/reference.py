@@ -94,14 +94,12 @@ class Reference:
         np.add.at(counts, (self.classes[:, None], self.classes[near[:, 1:]]), 1)
         return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), distances[:, -1]
 
-    def nearest_classes(self, values: Floats) -> Integers:
-        return np.asarray(self.classes[self.donors(self.encode(values), [])[0][:, 0]])
-
-    def stands_out(self, values: Floats, columns: Sequence[int]) -> bool:
-        """Tell whether one of the columns sets this group of rows clearly apart from the classes most like them."""
-        classes = self.nearest_classes(values)
-        deviations = np.median(np.abs(self.encode(values) - self.means[classes]) / self.spreads[classes], axis=0)
-        return bool((deviations[~self.other_axes(columns)] > _CLEARLY_FAR).any())
+    def stands_out(self, values: Floats) -> bool:
+        """Tell whether some column sets this group of rows clearly apart from the classes most like them."""
+        points = self.encode(values)
+        classes = self.classes[self.donors(points, [])[0][:, 0]]
+        deviations = np.median(np.abs(points - self.means[classes]) / self.spreads[classes], axis=0)
+        return bool((deviations > _CLEARLY_FAR).any())
 
     def donors(self, points: Floats, without: Sequence[int], k: int = 1) -> tuple[Integers, Floats]:
         """Return each point's `k` nearest rows, and the distances to them, judged without the given columns."""

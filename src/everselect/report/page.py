@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 
 from everselect.atomic import write_text
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.moves import ends
+from everselect.knowledge.hindsight import ends
 from everselect.knowledge.reasons import feature_reasons
 from everselect.knowledge.undo import effects
 from everselect.learning.columns.curve import CurvePoint

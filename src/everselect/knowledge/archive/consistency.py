@@ -77,21 +77,14 @@ def _are_rows(rows: Rows, schema: Schema) -> bool:
     n = rows.n_rows
     return bool(
         _is(rows.values, "f", n, len(schema.columns))
-        and _is(rows.labels, "i", n)
-        and _is(rows.periods, "i", n)
-        and _is(rows.positions, "i", n)
-        and _is(rows.groups, "f", n)
-        and _is(rows.doubts, "i", n)
-        and rows.resting.shape == (n,)
-        and are_whole(rows.resting, len(schema.table))
-        and _is(rows.weights, "f", n)
-        and (np.isfinite(rows.weights) & (rows.weights > 0)).all()
-        and (rows.ids.shape, rows.ids.dtype.kind) == ((n,), "O")
+        and all(_is(part, "i", n) for part in (rows.labels, rows.periods, rows.positions, rows.doubts))
+        and all(_is(part, "f", n) for part in (rows.groups, rows.weights, rows.priorities))
+        and rows.resting.shape == rows.sources.shape == rows.ids.shape == (n,)
+        and rows.ids.dtype.kind == "O"
         and (rows.unmeasured.shape, rows.unmeasured.dtype.kind) == (rows.values.shape, "b")
-        and rows.sources.shape == (n,)
+        and are_whole(rows.resting, len(schema.table))
         and np.isin(rows.sources, list(Source)).all()
-        and _is(rows.priorities, "f", n)
-        and np.isfinite(rows.priorities).all()
+        and (np.isfinite(rows.weights) & (rows.weights > 0) & np.isfinite(rows.priorities)).all()
         and not np.isinf(rows.values).any()
         and all(
             (np.isnan(cells) | np.isin(cells, [*map(code, column.categories)])).all()

@@ -16,7 +16,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.schema import Schema
 from everselect.learning.checks.changes import FIRM_CLASS, NEARLY_ALL
-from everselect.learning.checks.scatter import Scatter
+from everselect.learning.checks.new_values import Scatter
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
 

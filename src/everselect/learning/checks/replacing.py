@@ -8,7 +8,6 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.io.batches.reading import NO_LABEL, Labels, unpadded
-from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import as_text
 from everselect.knowledge.findings import Finding
@@ -16,6 +15,7 @@ from everselect.knowledge.records import PeriodRecord
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import code
 from everselect.learning.checks.repeats import stored_rows_of
+from everselect.learning.classes import without_empty_classes
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
 from everselect.wording import counted, listing
@@ -110,10 +110,7 @@ def drop_replaced(
         return kb, sample
     rest = _without(kb.sample, gone, sample.rows, sample.quality.unwatched)
     kb = replace(kb, classes=kb.classes.grow(-np.minimum(lost, kb.classes.sizes()[: len(lost)])), sample=rest)
-    for item in kb.classes.items:
-        if item.id not in kb.sample.labels and item.id not in sample.rows.labels:
-            period.report(Finding("labels", f"No row of {item.name!r} is left, so it is no class any more.", news=True))
-            kb = edits.reject(kb, item.id)
+    kb = without_empty_classes(period, kb, np.append(rest.labels, sample.rows.labels))
     return kb, sample._replace(balls_stale=True)
 
 

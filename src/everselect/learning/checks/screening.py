@@ -13,12 +13,11 @@ from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.schema import ColumnKey, Schema
-from everselect.learning.checks.categories import with_harmless_categories
 from everselect.learning.checks.changes import NEARLY_ALL
 from everselect.learning.checks.codes import learn_codes, new_codes
 from everselect.learning.checks.faults import find_faults
-from everselect.learning.checks.filling import take_first_values
 from everselect.learning.checks.footers import find_footers
+from everselect.learning.checks.new_values import take_first_values, with_harmless_categories
 from everselect.learning.checks.recalibrate import recalibrate
 from everselect.learning.checks.replacing import find_replaced
 from everselect.learning.checks.waiting import undecided_classes

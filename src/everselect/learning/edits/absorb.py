@@ -11,7 +11,6 @@ import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats
-from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.findings import Advice, Finding
@@ -19,7 +18,7 @@ from everselect.knowledge.records import Absorbed, Feature, PeriodRecord, TakenC
 from everselect.knowledge.rows import FIRST_SUMMARY, Rows, Source, bound_sample
 from everselect.knowledge.schema import Column, ColumnKey, Kind, Schema, code
 from everselect.knowledge.summaries import Summary, draw, history_of, state_at
-from everselect.learning.classes import lookalike_findings
+from everselect.learning.classes import lookalike_findings, without_empty_classes
 from everselect.learning.columns.choosing import reselect
 from everselect.learning.context import Period
 from everselect.learning.first_fit import ColumnChoices, compacted, with_range
@@ -105,9 +104,7 @@ def _join(period: Period, kb: KnowledgeBase, summary: Summary, older: Absorbed |
     classes = classes.grow(np.maximum(gained[:-1], least))
     sample = sample.take(bound_sample(sample, period.settings.sample_size))
     kb = replace(kb, schema=schema, classes=classes, sample=sample, absorbed=tuple(absorbed))
-    for gone in (item for item in classes.items if item.id not in sample.labels):
-        period.report(Finding("labels", f"No row of {gone.name!r} is left, so it is no class any more.", news=True))
-        kb = edits.reject(kb, gone.id)
+    kb = without_empty_classes(period, kb, sample.labels)
     members = period.members(kb)
     return period.cover(reselect(period, kb, members, schema.read, np.unique(rows.labels).tolist()), members)
 

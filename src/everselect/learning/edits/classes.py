@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import isfinite
 
 from everselect.errors import InputError
-from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
 from everselect.knowledge.outlines import Outline, outline_balls
@@ -16,8 +16,12 @@ from everselect.wording import listing
 
 
 def rename(period: Period, kb: KnowledgeBase, old: Name, new: Name) -> tuple[KnowledgeBase, str]:
-    item = kb.classes.require(old)
-    kb = edits.rename(kb, item.id, new)
+    item, holder = kb.classes.require(old), kb.classes.find(new)
+    if holder not in (None, item):
+        raise InputError(f"There is a class {new!r} already. If the two are one class, merge them.")
+    if kb.classes.means_unknown(new) or (isinstance(new, float) and not isfinite(new)) or not str(new).strip():
+        raise InputError(f"{new!r} stands for rows without a class, so no class can have that name.")
+    kb = replace(kb, classes=kb.classes.rename(item.id, new))
     period.report(*lookalike_findings(kb.classes, [item.id]))
     return kb, f"renaming {item.name!r} to {new!r}"
 
@@ -30,13 +34,12 @@ def merge(period: Period, kb: KnowledgeBase, names: Sequence[Name]) -> tuple[Kno
     target = next((item for item in items if item.named), items[0])
     items.remove(target)
     for item in items:
-        kb = edits.merge(kb, item.id, target.id)
+        kb = kb.with_fewer_classes(kb.classes.merge(item.id, target.id))
     return period.cover(kb), f"merging {listing(item.name for item in items)} into {target.name!r}"
 
 
 def reject(period: Period, kb: KnowledgeBase, name: Name) -> tuple[KnowledgeBase, str]:
     item = kb.classes.require(name)
     outline = Outline(item.name, outline_balls(kb.schema, kb.sample, item.id), period.number, kb.classes.next_id)
-    return period.cover(
-        replace(edits.reject(kb, item.id), rejected=(*kb.rejected, outline))
-    ), f"rejecting {item.name!r}"
+    kb = replace(kb.with_fewer_classes(kb.classes.reject(item.id)), rejected=(*kb.rejected, outline))
+    return period.cover(kb), f"rejecting {item.name!r}"

@@ -31,6 +31,7 @@ _ANSWER_PRIORITY = 1e-6
 
 
 def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Sheet | Batch) -> tuple[KnowledgeBase, str]:
+    """Find the rows, hold back slips, spread the answers to rows like them, and let the classes follow."""
     before = kb
     kb, answers, asked, n_added = find_rows(period, kb, given)
     if not (answers := _as_meant(period, kb, answers)):
@@ -43,7 +44,7 @@ def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Sheet | 
         identifier = period.identifier(before if kb.schema == before.schema else period.cover(kb))
         space.homes[-n_added:] = identifier.classes(identifier.identify(space.rows.values[-n_added:]))
     kb = _with_skipped(kb, space, asked, answers)
-    answers, kb = _weigh(period, kb, space, answers)
+    answers, kb = _without_slips(period, kb, space, answers)
     classes, places, ids = _with_classes(period, kb.classes, answers)
     is_answered = np.isin(np.arange(kb.sample.n_rows), places)  # Their earlier labels are no evidence.
     others = replace(kb, sample=kb.sample._replace(sources=np.where(is_answered, Source.INFERRED, kb.sample.sources)))
@@ -52,7 +53,7 @@ def label(period: Period, kb: KnowledgeBase, given: Mapping[Any, Any] | Sheet | 
     labels, reached = spread(space, kb.classes, places, ids)
     sources = np.where(reached, Source.PROPAGATED, space.rows.sources).astype(np.int8)
     sources[places] = Source.GIVEN
-    priorities = space.rows.priorities.copy()
+    priorities = space.rows.priorities.copy()  # A low one keeps a row stored. A row without a position is known by it.
     priorities[places] *= np.where(space.rows.positions[places] < 0, 1, _ANSWER_PRIORITY)
     kb, labels = settle_classes(period, replace(kb, classes=classes), space.labels, labels, kb.classes.next_id)
     _report_moves(period, kb, before.classes, labels, counts)
@@ -84,7 +85,9 @@ def _with_classes(period: Period, classes: Classes, answers: Answers) -> tuple[C
     return classes, np.array(list(answers), np.int64), np.array(ids, np.int64)
 
 
-def _weigh(period: Period, kb: KnowledgeBase, space: Space, answers: Answers) -> tuple[Answers, KnowledgeBase]:
+def _without_slips(
+    period: Period, kb: KnowledgeBase, space: Space, answers: Answers
+) -> tuple[Answers, KnowledgeBase]:
     """Hold back the answers that look like slips, unless they are given a second time."""
     names = dict(zip(answers, addresses(kb, space.rows.take(np.array(list(answers)))), strict=True))
     stored = has_address(kb, space.rows, {answer.row for answer in kb.disputed})

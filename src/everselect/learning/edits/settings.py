@@ -24,7 +24,7 @@ CHANGEABLE = (
 _SHAPE_THE_SELECTION = {"max_features", "max_cost", "tolerance", "costs", "keep"}
 
 
-def follow(
+def apply_settings(
     period: Period, kb: KnowledgeBase, changed: Mapping[str, Any], keep: Sequence[ColumnKey]
 ) -> tuple[KnowledgeBase, str]:
     """Only a budget drops columns here. Those that a higher `tolerance` would do without stay until `prune`."""

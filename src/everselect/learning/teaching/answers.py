@@ -51,6 +51,8 @@ class Found(NamedTuple):
 
 
 class _Given(NamedTuple):
+    """A sheet or a table as it was read. Its rows have no values in the `lacking` columns."""
+
     keys: list[list[str]]
     labels: Labels
     rows: Rows

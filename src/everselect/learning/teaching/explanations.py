@@ -11,7 +11,7 @@ from everselect.io.batches.frames import Frame
 from everselect.io.batches.reading import read_values
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name
-from everselect.knowledge.reasons import Cell, Contrasts, Difference, largest_effects
+from everselect.knowledge.reasons import MOST_DIFFERENCES, Cell, Contrasts, Difference
 from everselect.model.predictor import Predictor
 from everselect.wording import reading
 
@@ -111,11 +111,12 @@ class Explainer:
     def _differences(
         self, values: Floats, texts: dict[int, dict[float, str]], effects: Floats, id: int
     ) -> list[RowDifference]:
-        differences = []
-        for j, effect in largest_effects(effects, _BEYOND_NOISE).items():
+        """Return the few columns that differ beyond noise, or else the one that differs most."""
+        differences, largest = [], np.argsort(-effects, kind="stable")[:MOST_DIFFERENCES].tolist()
+        for j in (j for j in largest if 0 < effects[j] >= min(_BEYOND_NOISE, effects.max())):
             if (id, j) not in self._usual:
                 self._usual[id, j] = self._contrasts.typical(id, j), self._contrasts.usual_range(id, j)
             typical, (low, high) = self._usual[id, j]
             value = None if np.isnan(values[j]) else texts[j][values[j]] if j in texts else float(values[j])
-            differences.append(RowDifference(self._schema.names[j], value, typical, effect, low, high))
+            differences.append(RowDifference(self._schema.names[j], value, typical, float(effects[j]), low, high))
         return differences

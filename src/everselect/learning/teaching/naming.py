@@ -14,7 +14,6 @@ from scipy.stats import mannwhitneyu
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import nearest, neighbors
-from everselect.knowledge import edits
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.findings import Advice, Finding
@@ -105,7 +104,8 @@ def settle_classes(
             kb = replace(kb, classes=kb.classes.without(heir.id).rename(id, heir.name))
             message = f"The labels renamed {name} to {heir.name}."
         else:
-            kb, message = edits.merge(kb, id, heir.id), f"The labels merged {name} into {heir.name}."
+            kb = kb.with_fewer_classes(kb.classes.merge(id, heir.id))
+            message = f"The labels merged {name} into {heir.name}."
         period.report(Finding("labels", message, [heir.name], news=True))
     return kb, labels
 

@@ -37,7 +37,7 @@ class HeldBatch:
         return HeldBatch, (None, self.step)
 
 
-def followed(kb: KnowledgeBase, rows: RowResults, held: HeldBatch) -> Array:
+def ids_after_edits(kb: KnowledgeBase, rows: RowResults, held: HeldBatch) -> Array:
     """Return each row's class id now, lazily if the ids that the period gave are."""
     if kb.log[-1].kind != "edit" or (rows.is_skipped and kb.step == held.step):
         return rows.ids
