@@ -85,9 +85,7 @@ def _with_classes(period: Period, classes: Classes, answers: Answers) -> tuple[C
     return classes, np.array(list(answers), np.int64), np.array(ids, np.int64)
 
 
-def _without_slips(
-    period: Period, kb: KnowledgeBase, space: Space, answers: Answers
-) -> tuple[Answers, KnowledgeBase]:
+def _without_slips(period: Period, kb: KnowledgeBase, space: Space, answers: Answers) -> tuple[Answers, KnowledgeBase]:
     """Hold back the answers that look like slips, unless they are given a second time."""
     names = dict(zip(answers, addresses(kb, space.rows.take(np.array(list(answers)))), strict=True))
     stored = has_address(kb, space.rows, {answer.row for answer in kb.disputed})
