@@ -1,7 +1,5 @@
 """The selector's arguments: checked, and turned into JSON and back."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping
 from copy import copy

@@ -1,7 +1,5 @@
 """Groups that may be new classes but made none. Each has a number, in its finding and in `Rows.doubts`."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A stored finding never changes. It holds the ids of its classes, so it can be gi
 today, and the mark `settled`. A class's move is stored as numbers alone, and gets its words here.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """What is left of a rejected class: a few balls, by which its rows are known when they come back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

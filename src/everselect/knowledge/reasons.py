@@ -1,7 +1,5 @@
 """Why a column is selected and what sets a class apart, in the user's names and units."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

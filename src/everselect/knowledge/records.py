@@ -1,7 +1,5 @@
 """What the knowledge base remembers about its own past."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, Literal
 

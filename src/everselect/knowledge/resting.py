@@ -4,8 +4,6 @@ A packed row is a bit for each of the table's columns that is not zero, then tho
 and moving rows about copies none of them. A cell that the batch lacked is infinite, and a row without any is None.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

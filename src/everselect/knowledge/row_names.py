@@ -1,7 +1,5 @@
 """Names for stored rows that a person can type, and that a spreadsheet takes for neither a number nor a date."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

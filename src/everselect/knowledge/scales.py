@@ -5,8 +5,6 @@ column of a few values, where any other value would look like news. A column tha
 its variation is beside its size.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The log of steps, and the way back through the last of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime

@@ -1,7 +1,5 @@
 """A base for frozen values that cache what they derive."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finding classes: each row is placed among the balls, and the unknown ones are grouped into new classes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import count

@@ -1,7 +1,5 @@
 """The second pass, which gives every row its class, and the period's record."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple

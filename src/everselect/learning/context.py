@@ -1,7 +1,5 @@
 """What the steps of a period, and the edits, have in common: the settings, the findings and the way to the method."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Drift: the rows that each known class received, against its stored rows from where it last settled."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise

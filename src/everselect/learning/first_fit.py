@@ -1,7 +1,5 @@
 """Initial learning: the first table's columns and rows, and the first subset."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Algorithm 1: initial learning, then open learning, one period at a time."""
 
-from __future__ import annotations
-
 from everselect.io.batches.labelling import Labeller
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase

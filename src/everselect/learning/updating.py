@@ -1,7 +1,5 @@
 """Granular-ball updating, and feature subset enhancement."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

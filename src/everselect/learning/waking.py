@@ -4,8 +4,6 @@ The first fit wakes the columns in which a class stands out, and then the most v
 its batch stands out from the stored rows. A column wakes with its values in all stored rows, and stays awake.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """A small, even sample of the known classes, against which a row is judged without some of its columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What must hold among the parts of a knowledge base before any code indexes one by another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -3,8 +3,6 @@
 An earlier state holds only what differs from the next later one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain

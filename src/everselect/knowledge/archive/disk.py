@@ -4,8 +4,6 @@ An `InputError` from `pack` or `unpack` is a sentence without its subject, which
 from them means damage.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import os

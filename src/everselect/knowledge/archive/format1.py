@@ -1,7 +1,5 @@
 """Reading format 1, which has one earlier state, no log, warnings as plain text, and rows without an address."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

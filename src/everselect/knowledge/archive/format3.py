@@ -1,7 +1,5 @@
 """Format 3 marked the rows of a doubt with its confidence, less a trace that told equal ones apart."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import count
 

@@ -4,8 +4,6 @@ A field's name is its key. A key that a file lacks gets the default, so a field 
 that is renamed needs a line in `with_new_keys`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 

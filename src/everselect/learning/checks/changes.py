@@ -1,7 +1,5 @@
 """Has one column changed in nearly all rows of a class? Which class a row is of, the other columns say."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations

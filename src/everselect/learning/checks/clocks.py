@@ -1,7 +1,5 @@
 """Columns that follow time and not the classes: ids, serial numbers and clocks."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers

@@ -4,8 +4,6 @@ Only the customary ones count, and only far from the rest of their column. Any o
 to 0, may be a reading, and to hide a reading is worse than to report a code as something new.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 

@@ -5,8 +5,6 @@ group, a new class would look just the same. A gross fault shows in the column's
 only against what is usual in each known class, so a cheap screen first names a few suspects.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

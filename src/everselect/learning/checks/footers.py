@@ -1,7 +1,5 @@
 """Rows that a report adds to its table: totals, subtotals, means and notes. They get no class, and teach nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import numpy as np

@@ -3,8 +3,6 @@
 They lie far closer to each other than real rows do, so balls that were fitted to them would miss the next real row.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask

@@ -1,7 +1,5 @@
 """Columns that restate the label, such as the repair that followed a fault. Later rows will not have them in time."""
 
-from __future__ import annotations
-
 from itertools import combinations
 
 import numpy as np

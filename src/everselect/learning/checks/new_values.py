@@ -4,8 +4,6 @@ In rows of several known classes, as from a new country or a sensor that was jus
 class. In the rows of one class, as an alarm code is, they are evidence like any other.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

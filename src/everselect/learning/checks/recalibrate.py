@@ -1,7 +1,5 @@
 """Accepting a column's change as the new normal: the stored rows are rewritten as the sensor would give them now."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple

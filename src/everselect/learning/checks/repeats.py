@@ -1,7 +1,5 @@
 """A batch that was applied before. It counts once: it is skipped, or takes its period's place if it brings more."""
 
-from __future__ import annotations
-
 from collections import Counter
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Stored rows that a batch brings anew, known by their ids or as those of a repeated period. They count once."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

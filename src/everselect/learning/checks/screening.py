@@ -1,7 +1,5 @@
 """The checks that a batch passes before its rows are judged, in their order. The paper has no counterpart."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """While a column is broken, the rows whose class it decides get none, so that no guess is counted or stored."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from everselect.knowledge.base import KnowledgeBase

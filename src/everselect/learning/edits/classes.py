@@ -1,7 +1,5 @@
 """Edits to the classes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite

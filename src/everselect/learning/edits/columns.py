@@ -1,7 +1,5 @@
 """Edits to the columns, to how their values are read, and to the subset."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

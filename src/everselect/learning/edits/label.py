@@ -1,7 +1,5 @@
 """Labels that come after their batch. They do what they imply, and one that stands alone against many does nothing."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What `label` and `split` both end in: stored rows change class, and the sizes, the balls and the subset follow."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Bringing the knowledge base into line with arguments that have changed."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any

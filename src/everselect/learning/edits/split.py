@@ -1,7 +1,5 @@
 """Parting a class without labels."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from numbers import Integral
 

@@ -1,7 +1,5 @@
 """From what a person labelled to stored rows: by a row's name, by its id, or else by its values."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Why a row got its class, in the user's names and units."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

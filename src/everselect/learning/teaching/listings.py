@@ -1,7 +1,5 @@
 """Stored rows as tables: the pending ones, the training set, and the sheet of questions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 

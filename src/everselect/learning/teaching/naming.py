@@ -4,8 +4,6 @@ Each of its rows takes the nearest label that speaks for it. A class is what its
 joined it later name those first rows only if they are like them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

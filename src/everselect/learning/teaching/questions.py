@@ -1,7 +1,5 @@
 """The rows whose labels would teach the most."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral

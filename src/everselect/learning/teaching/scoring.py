@@ -1,7 +1,5 @@
 """How often the class is right, and whether the subset still serves."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The stored rows as points among which near means alike, whichever method made the classes."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

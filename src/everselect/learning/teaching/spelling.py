@@ -1,7 +1,5 @@
 """Which class a label means, after a person has typed it and a spreadsheet has saved it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches

@@ -5,8 +5,6 @@ fields and harmonic functions"): a row takes the label at which a walk from it t
 crosses a heap of rows that nobody has labelled, and stops at a gap or at rows that somebody has.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import cg

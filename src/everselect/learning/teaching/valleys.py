@@ -1,7 +1,5 @@
 """Signs that a class holds two: a column in which its rows form two heaps, with a valley between them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
