@@ -29,6 +29,7 @@ _STALLED, _CONFUSED = 0.1, 0.2  # Teams are tried if no unit gains this share of
 _LEAST_SWAP, _SWAP_ERRORS = 0.01, 2
 _TRIED_IN_SWAP = 2
 _FULL_PRICE_ROWS = 4000
+_FEW_ROWS, _CREDIT, _MOST_ON_CREDIT = 200, 0.04, 16
 
 Weigh = Callable[[Sequence[Unit], Iterable[Unit]], float]
 """Says what a gain of some units is divided by, when the others are paid for."""
@@ -76,7 +77,8 @@ class Search:
             return list(ranks)
         taken, units, surplus, best, n_best = list[Rank](), list(before), 0.0, 0.0, 0
         for rank in ranks:
-            surplus += rank.worth - self._price * self._dearness([rank.columns], units)
+            price = self._price * self._dearness([rank.columns], units)
+            surplus += rank.worth - price + self._benefit_of_doubt(rank.columns, units)
             taken.append(rank)
             units.append(rank.columns)
             if surplus > best:
@@ -87,6 +89,14 @@ class Search:
             return taken[:n_best]
         # No column at all would serve nobody: take the best if it is only too dear, and else the few best guesses.
         return taken[: 1 if taken and taken[0].worth > 0 else None]
+
+    def _benefit_of_doubt(self, unit: Unit, others: Sequence[Unit]) -> float:
+        """A few rows cannot show that a column is needless, so one that tells on its own is then given some credit."""
+        sample = self._sample
+        if len(sample.labels) >= _FEW_ROWS or len(others) >= _MOST_ON_CREDIT or unit not in sample.telling:
+            return 0
+        is_copy = sample.likeness([unit], others)[0] > _NEAR_COPY
+        return 0 if is_copy else _CREDIT * (1 - len(sample.labels) / _FEW_ROWS)
 
     def exchanges(
         self, selected: Sequence[Unit], fixed: Collection[Unit], offered: Sequence[Unit]
