@@ -35,10 +35,9 @@ def with_settled(kb: KnowledgeBase, numbers: Collection[int]) -> KnowledgeBase:
     """Take the marks off the rows of these groups, and mark their findings as settled."""
     if not numbers:
         return kb
-    records = list(kb.records)
-    for record in kb.records:
-        if any(finding.doubt in numbers for finding in record.findings):
-            findings = [replace(f, settled=True) if f.doubt in numbers else f for f in record.findings]
-            records[record.period] = replace(record, findings=findings)
+    records = tuple(
+        replace(record, findings=[replace(f, settled=True) if f.doubt in numbers else f for f in record.findings])
+        for record in kb.records
+    )
     sample, pool = (r._replace(doubts=r.doubts * ~np.isin(r.doubts, list(numbers))) for r in (kb.sample, kb.pool))
-    return replace(kb, records=tuple(records), sample=sample, pool=pool)
+    return replace(kb, records=records, sample=sample, pool=pool)

@@ -154,13 +154,6 @@ def bound_sample(rows: Rows, size: int | None) -> Mask:
     return rank_in_group(rows.labels, ~lasting, rows.drawn, -rows.periods, rows.priorities) < share
 
 
-def bound_pool(rows: Rows, size: int | None) -> Rows:
-    """Keep the `size` latest pending rows."""
-    if size is None or rows.n_rows <= size:
-        return rows
-    return rows.take(np.sort(np.lexsort((rows.priorities, -rows.periods))[:size]))
-
-
 class Patch(NamedTuple):
     """Some columns of one field of `Rows`, as they were. A field with one value per row has only column 0."""
 
@@ -208,8 +201,7 @@ def shared_rows(first: Rows, second: Rows) -> tuple[Integers, Integers]:
 
 def _keys(rows: Rows) -> Array:
     """A row without a position is known by its priority."""
-    keys: Array = rows.periods * 2.0**32 + np.where(rows.positions < 0, rows.priorities * 2.0**32, rows.positions)
-    return keys
+    return np.asarray(rows.periods * 2.0**32 + np.where(rows.positions < 0, rows.priorities * 2.0**32, rows.positions))
 
 
 def _as_table(array: Array) -> Array:

@@ -156,6 +156,7 @@ def assign_classes(
     told = np.array([by_code.get(code, UNKNOWN) for code in codes.tolist()], np.int64)
     period.report(*contradictions(kb, sample.rows.values, sample.rows.labels, told))
 
+    # `homes` is the class or group that each row is in, and `told` the class that a label gives it.
     # The stored rows come first, since the labels may name a class that was discovered before.
     homes, sources = (
         np.append(kb.sample.labels, groups.labels),
@@ -222,6 +223,7 @@ def _not_rejected(
 
 
 def _returned(kb: KnowledgeBase, ball: Ball, sample: BatchSample, groups: Integers) -> Mask:
+    """Mark the rows that belong to one ball of a rejected class."""
     values = sample.rows.values
     distances, nearer = ball.distances(kb.schema, values), Border(kb.schema, kb.sample, ball).is_nearer(values, groups)
     strange = (groups <= UNKNOWN) | (sample.rows.labels == UNKNOWN)

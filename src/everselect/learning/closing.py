@@ -65,6 +65,7 @@ class _Unsampled:
             ids = after.answer(values, verdict)[0]
             ids[unknown] = placed
             return ids
+        # The paper's methods let an unknown row join a new class, but no old one.
         ids = self.successors[before.classes(verdict)]
         ids[unknown] = np.where(np.isin(placed, self.new_ids), placed, UNKNOWN)
         return ids

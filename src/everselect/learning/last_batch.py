@@ -46,8 +46,8 @@ def ids_after_edits(kb: KnowledgeBase, rows: RowResults, held: HeldBatch) -> Arr
         ids = np.where(ids == UNKNOWN, UNKNOWN, _predicted(kb, held.batch, len(ids)))
     else:
         ids = _after_stored_rows(kb, ids, held.batch)
-    like_before: Array = rows.ids * 0 + ids if is_lazy(rows.ids) else ids
-    return like_before
+    in_same_chunks: Array = rows.ids * 0 + ids if is_lazy(rows.ids) else ids
+    return in_same_chunks
 
 
 def _after_stored_rows(kb: KnowledgeBase, ids: Integers, batch: Batch | None) -> Integers:

@@ -8,7 +8,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
-from everselect.knowledge.rows import Rows, Source, bound_pool, bound_sample, rank_in_group
+from everselect.knowledge.rows import Rows, Source, bound_sample, rank_in_group
 from everselect.knowledge.schema import Schema
 from everselect.learning.columns.choosing import cut_to_budget, reselect
 from everselect.learning.context import Period
@@ -35,15 +35,14 @@ class Update(NamedTuple):
 def update_balls(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[KnowledgeBase, BatchSample, Update]:
     """Store the rows that have a class and cover them with balls. The others become the pending pool."""
     rows, weights, quality, old = sample.rows, sample.weights, sample.quality, sample.identifier
-    ids, new_ids = rows.labels.copy(), kb.classes.born_in(period.number)
-    is_new, from_pool = np.isin(ids, new_ids), ~sample.in_batch
-    agreed, strangers = ids == old.classes(sample.verdict), unseen(kb)
-    joining = (ids != UNKNOWN) & (
-        ~np.isin(ids, kb.sample.labels) | from_pool | _worth_storing(kb, rows, agreed, strangers)
-    )
-    held = joining & agreed
+    ids, new_ids, n_before = rows.labels.copy(), kb.classes.born_in(period.number), kb.sample.n_rows
+    is_new, in_own_ball, was_unseen = np.isin(ids, new_ids), ids == old.classes(sample.verdict), unseen(kb)
+    has_reason = ~np.isin(ids, kb.sample.labels) | ~sample.in_batch | _worth_storing(kb, rows, in_own_ball, was_unseen)
+    joining = (ids != UNKNOWN) & has_reason
+    held = joining & in_own_ball
 
-    previous, n_before = None, kb.sample.n_rows
+    # The old balls are built on only if the rows were judged by them, in a space that has not changed since.
+    previous = None
     schema, rows = _with_first_values(kb, sample, joining)
     if kb.cover is old.cover and schema is kb.schema and not (sample.balls_stale or old.stand_in):
         previous = replace(kb.cover, balls=kb.cover.balls.absorb(sample.verdict.balls[held], weights[held]))
@@ -57,26 +56,32 @@ def update_balls(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tupl
         identifier = period.identifier(period.narrowed(kb, quality.absent, quality.broken))
         placed = identifier.classes(identifier.identify(rows.values[pending]))
         ids[pending] = np.where(np.isin(placed, new_ids), placed, UNKNOWN)
-    size = period.settings.sample_size
-    size = size and max(size // 4, _LEAST_POOL, 2 * (period.settings.min_class_size or 0))
-    pool = bound_pool(rows.take(ids == UNKNOWN).measured(), size)
+    pool = _bounded_pool(period, rows.take(ids == UNKNOWN).measured())
     changed = np.unique(ids[is_new | ((rows.sources == Source.GIVEN) & joining & ~held)]).tolist()
-    sighted = np.flatnonzero((strangers & ~unseen(kb)).any(axis=0)).tolist()
+    sighted = np.flatnonzero((was_unseen & ~unseen(kb)).any(axis=0)).tolist()
     update = Update(members, changed, sighted, n_before < _HANDFUL and kb.sample.n_rows >= 1.5 * n_before)
     return replace(kb, pool=pool), sample.with_rows(labels=ids), update
 
 
-def _worth_storing(kb: KnowledgeBase, rows: Rows, agreed: Mask, strangers: Mask) -> Mask:
+def _bounded_pool(period: Period, rows: Rows) -> Rows:
+    """Keep the latest pending rows."""
+    if (size := period.settings.sample_size) is None:
+        return rows
+    most = max(size // 4, _LEAST_POOL, 2 * (period.settings.min_class_size or 0))
+    return rows.take(np.sort(np.lexsort((rows.priorities, -rows.periods))[:most]))
+
+
+def _worth_storing(kb: KnowledgeBase, rows: Rows, in_own_ball: Mask, was_unseen: Mask) -> Mask:
     """A row that lacks some columns would push a whole one out of the sample, so it needs a reason to join.
 
     That is a label that corrects its class, a column in which the class is yet to be seen, or a class that has few
     rows and no whole ones.
     """
-    lacking, unseen_here = rows.unmeasured & ~kb.sample.unmeasured.all(axis=0), strangers[rows.labels]
-    is_small = np.bincount(kb.sample.labels, minlength=len(strangers))[rows.labels] < _LEAST_FOR_NEW_CLASS
+    lacking, unseen_here = rows.unmeasured & ~kb.sample.unmeasured.all(axis=0), was_unseen[rows.labels]
+    is_small = np.bincount(kb.sample.labels, minlength=len(was_unseen))[rows.labels] < _LEAST_FOR_NEW_CLASS
     return np.asarray(
         ~(lacking & ~(unseen_here & is_small[:, None])).any(axis=1)
-        | ((rows.sources == Source.GIVEN) & ~agreed)
+        | ((rows.sources == Source.GIVEN) & ~in_own_ball)
         | (unseen_here & ~rows.unmeasured).any(axis=1)
     )
 
@@ -105,7 +110,7 @@ def admit(
     priorities[(rows.doubts > 0) & (rank_in_group(rows.doubts, priorities) < _ASKED_OF_DOUBT)] *= _GIVEN_PRIORITY**3
     labels, sizes = rows.labels[which], kb.classes.sizes()
     totals, squares = (np.bincount(labels, w[which], len(sizes)) for w in (weights, weights**2))
-    # The summary holds too many of a class's odd rows. Its lowest priorities, up to the effective size, do not.
+    # The first pass oversamples odd rows. Taking only a class's effective sample size, by priority, evens that out.
     usable = np.maximum(np.ceil(totals**2 / np.maximum(squares, 1e-9)), np.where(sizes == 0, _LEAST_FOR_NEW_CLASS, 0))
     which = which[rank_in_group(labels, priorities[which]) < usable[labels]]
 

@@ -148,7 +148,7 @@ def write(path: PathLike, archive: Archive) -> bytes:
     if archive.seal is None or not Path(path).exists():
         return _replace(path, archive)
     with failing_as(path), locked(path):
-        if Path(path).stat().st_size < _SEAL_BYTES or _stored_seal(path) != archive.seal:
+        if _stored_seal(path) != archive.seal:
             raise InputError(
                 f"{path} has changed since this selector was loaded or saved, and saving would lose that change. "
                 "Load it again and repeat your steps, or save under another name."
@@ -158,7 +158,7 @@ def write(path: PathLike, archive: Archive) -> bytes:
 
 def _stored_seal(path: PathLike) -> bytes:
     with Path(path).open("rb") as file:
-        file.seek(-_SEAL_BYTES, os.SEEK_END)
+        file.seek(max(0, Path(path).stat().st_size - _SEAL_BYTES))
         return file.read()
 
 

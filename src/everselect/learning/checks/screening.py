@@ -78,20 +78,20 @@ def _check_sensors(
     if unread := [kb.schema.names[j] for j in accepted if kb.schema.unread[j] or j in absent]:
         raise InputError(f"{listing(unread)} is not read, so there is no change to accept.")
     period.settled += [kb.schema.names[j] for j in accepted if kb.schema.names[j] not in period.settled]
-    rows, witnesses, new = sample.rows, _witnesses(kb, sample), never_measured(kb)
+    rows, witnesses, added = sample.rows, _witnesses(kb, sample), never_measured(kb)
     lost: list[int] = []
-    if changed := [j for j in accepted if j not in new]:
+    if changed := [j for j in accepted if j not in added]:
         kb = replace(kb, schema=kb.schema.extended(rows.values, sample.texts, changed))
         kb, lost = recalibrate(kb, changed, witnesses if len(witnesses) else rows.values, absent)
-        new = never_measured(kb)
+        added = never_measured(kb)
 
-    watched = replace(kb, schema=kb.schema.without([*absent, *new]))
+    watched = replace(kb, schema=kb.schema.without([*absent, *added]))
     if len(witnesses) and (stand_in := StandIn.of(watched)):
         witnesses = stand_in(witnesses)
     broken, findings = find_faults(watched.schema, completed(watched, kb.sample), witnesses, accepted)
     period.report(*findings)
     # A new column that comes empty has not been measured yet. Its first values will be no change.
-    empty = [j for j in new if np.isnan(rows.values[:, j]).all()]
+    empty = [j for j in added if np.isnan(rows.values[:, j]).all()]
     quality = Quality(absent, broken, accepted, lost, undecided_classes(watched, broken))
     return kb, sample._replace(rows=rows.without([*broken, *empty])), quality
 

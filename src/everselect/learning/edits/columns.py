@@ -104,9 +104,7 @@ def _positions(kb: KnowledgeBase, keys: Sequence[ColumnKey], verb: str) -> list[
 def take_verbatim(period: Period, kb: KnowledgeBase, columns: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
     """Stored rows whose code was read as missing stay so."""
     kb = woken(period, kb, columns)
-    old = {j: kb.schema.columns[j] for j in map(kb.schema.position, columns)}
-    if not old:
-        raise InputError("Name at least one column to take verbatim.")
+    old = {j: kb.schema.columns[j] for j in _positions(kb, columns, "take verbatim")}
     if unread := [column.name for column in old.values() if not column.is_read]:
         raise InputError(f"Column {listing(unread)} is not read, so its values make no difference.")
     plain = {j: replace(column, verbatim=True, missing_codes=(), levels=(), harmless=()) for j, column in old.items()}

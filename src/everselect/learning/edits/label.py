@@ -124,6 +124,7 @@ def _slips(period: Period, kb: KnowledgeBase, space: Space, answers: Answers) ->
 
 
 def _report_moves(period: Period, kb: KnowledgeBase, earlier: Classes, labels: Integers, counts: Floats) -> None:
+    """Say how many rows each class has gained, and from where."""
     homes, is_added = kb.stored_classes, counts == 0
     for id in np.unique(labels[labels != homes]).tolist():
         moved, name = (labels == id) & (homes != id), kb.classes[id].name

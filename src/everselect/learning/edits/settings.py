@@ -19,6 +19,7 @@ CHANGEABLE = (
     *("max_features", "max_cost", "keep", "costs", "tolerance", "alarm_rate", "min_class_size", "min_confidence"),
     *("max_new_classes", "sample_size", "n_jobs"),
 )
+_LEFT_OUT_UNASKED = ("id", "time", "copy")
 _SHAPE_THE_SELECTION = {"max_features", "max_cost", "tolerance", "costs", "keep"}
 
 
@@ -58,10 +59,7 @@ def _within_new_budget(period: Period, kb: KnowledgeBase, changed: Collection[st
 
 def _keeping(kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> KnowledgeBase:
     columns = list(dict.fromkeys(map(kb.schema.position, keys)))
-    usable = {
-        *kb.schema.read,
-        *(j for j, column in enumerate(kb.schema.columns) if column.kind in ("id", "time", "copy")),
-    }
+    usable = {j for j, column in enumerate(kb.schema.columns) if column.is_read or column.kind in _LEFT_OUT_UNASKED}
     if unread := [kb.schema.names[j] for j in columns if j not in usable]:
         raise InputError(f"`keep` names {listing(unread)}, which is not read.")
     features = [replace(feature, kept=feature.column in columns) for feature in kb.features]

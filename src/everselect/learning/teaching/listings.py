@@ -92,9 +92,8 @@ def _table(kb: KnowledgeBase, rows: Rows, own: Mapping[str, pl.Series]) -> pl.Da
     columns |= {heading(schema, name): cells for name, cells in own.items()}
     for j in schema.read:
         column, values = schema.columns[j], rows.values[:, j]
-        is_text = column.kind == "category"
-        cells = (
-            pl.Series([*map(column.shown, values)], dtype=pl.String) if is_text else pl.Series(values, nan_to_null=True)
-        )
-        columns[column.name] = cells
+        if column.kind == "category":
+            columns[column.name] = pl.Series([*map(column.shown, values)], dtype=pl.String)
+        else:
+            columns[column.name] = pl.Series(values, nan_to_null=True)
     return pl.DataFrame(columns)

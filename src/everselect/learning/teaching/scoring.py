@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,7 @@ def _confusions(
 ) -> list[Counter[tuple[Name, Name]]]:
     """Count the pairs of a label and a prediction for `predict`, then weigh them for it and for each classifier."""
     classes, counters = kb.classes, [Counter[tuple[Name, Name]]() for _ in range(2 + len(classifiers))]
-    for (judge, label, id), n in batch.count(_Tally(predictor, classifiers)).items():
+    for (judge, label, id), n in batch.count(partial(_tally, predictor, classifiers)).items():
         item = classes.find(label)
         label = item.name if item else classes.unknown_name if classes.means_unknown(label) else label
         counters[judge][label, classes[id].name if id in classes else classes.unknown_name] += n
@@ -113,22 +114,18 @@ def _confusions(
     return counters
 
 
-@dataclass(frozen=True)
-class _Tally:
-    predictor: Predictor
-    classifiers: list[Classifier]
-
-    def __call__(self, chunk: Chunk) -> Counter[Any]:
-        counts: Counter[Any] = Counter()
-        if chunk.labels is None:
-            return counts
-        weights = np.ones(chunk.frame.n_rows) if chunk.weights is None else chunk.weights
-        labelled = (chunk.labels.codes != NO_LABEL) & (weights > 0)
-        values = read_values(self.predictor.identifier.schema, chunk.frame)[0][labelled]
-        answers, judged = [self.predictor.answer(values)[0]], self.predictor.identifier.as_judged(values)
-        for judge, ids in enumerate(answers * 2 + [classifier.classes(judged) for classifier in self.classifiers]):
-            pairs, which = np.unique(np.column_stack([chunk.labels.codes[labelled], ids]), axis=0, return_inverse=True)
-            sizes = np.bincount(which, weights[labelled] if judge else None)
-            for (label, id), n in zip(pairs.tolist(), sizes.tolist(), strict=True):
-                counts[judge, chunk.labels.names[label], id] = n
+def _tally(predictor: Predictor, classifiers: list[Classifier], chunk: Chunk) -> Counter[Any]:
+    """Count by the place in the list of `_confusions`, the label and the predicted id."""
+    counts: Counter[Any] = Counter()
+    if chunk.labels is None:
         return counts
+    weights = np.ones(chunk.frame.n_rows) if chunk.weights is None else chunk.weights
+    labelled = (chunk.labels.codes != NO_LABEL) & (weights > 0)
+    values = read_values(predictor.identifier.schema, chunk.frame)[0][labelled]
+    answers, judged = [predictor.answer(values)[0]], predictor.identifier.as_judged(values)
+    for judge, ids in enumerate(answers * 2 + [classifier.classes(judged) for classifier in classifiers]):
+        pairs, which = np.unique(np.column_stack([chunk.labels.codes[labelled], ids]), axis=0, return_inverse=True)
+        sizes = np.bincount(which, weights[labelled] if judge else None)
+        for (label, id), n in zip(pairs.tolist(), sizes.tolist(), strict=True):
+            counts[judge, chunk.labels.names[label], id] = n
+    return counts
