@@ -69,11 +69,9 @@ def test_flags_override_what_is_found(read):
     assert frame.to_dict(as_series=False) == {"имя": ["для"], "вид": [1.234]}
 
 
-@pytest.mark.parametrize(
-    "option", [{"encoding": "nope"}, {"separator": ";;"}, {"decimal": "x"}, {"header_line": 0}, {"format": "doc"}]
-)
+@pytest.mark.parametrize("option", [{"encoding": "nope"}, {"separator": ";;"}, {"format": "doc"}])
 def test_bad_options_are_refused(option):
-    with pytest.raises(InputError, match=next(iter(option)).replace("_", "-")):
+    with pytest.raises(InputError, match=next(iter(option))):
         ReadOptions(**option)
 
 

@@ -59,12 +59,9 @@ def as_dask(table: Table, as_part: Parting) -> DaskBatch:
 
     `as_part` parts a chunk into rows, labels and weights.
     """
-    if not table.is_splittable:
-        raise InputError(f"--scheduler needs a folder of Parquet files, but {table.name} is none. Convert it.")
-    path = Path(table.name).absolute()
+    pieces, shared, path = table.split_rows(), share(as_part), Path(table.name).absolute()
     if blind := [worker for worker, found in get_client().run(path.exists).items() if not found]:
         raise InputError(f"The worker at {blind[0]} cannot see {path}. Put it where all workers have that path.")
-    pieces, shared = table.split_rows(), share(as_part)
     parts = [delayed(_read)(share(piece), shared) for piece in pieces]
     frame = dd.from_delayed(parts, meta=parts[0].head(0).compute(), verify_meta=False)
     labels, weights = (frame[name] if name in frame.columns else None for name in (_LABEL, _WEIGHT))

@@ -50,11 +50,8 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
         warn_of(findings, kb)
         added = [after.schema.names[j] for j in after.selected if j not in before.selected]
         dropped = [before.schema.names[j] for j in before.selected if j not in after.selected]
-        lines = [
-            f"{'Would be done' if this_run().dry_run else 'Done'}: {change}."
-            if change
-            else said or "Nothing has changed."
-        ]
+        done = "Would be done" if this_run().dry_run else "Done"
+        lines = [f"{done}: {change}." if change else said or "Nothing has changed."]
         lines += [f"  {in_flags(finding.message)}" for finding in findings if finding.news]
         lines += [f"  Dropped from the selection: {named(dropped)}"] * bool(dropped)
         lines += [f"  Added to the selection: {named(added)}"] * bool(added)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from pathlib import Path
@@ -20,7 +18,6 @@ from everselect.cli.store import check_output
 from everselect.io.tables import Table, TableWriter, open_writer
 from everselect.io.tables.writing import output_format
 from everselect.knowledge.classes import as_text
-from everselect.wording import visible
 
 if TYPE_CHECKING:
     from everselect.learning.teaching.explanations import Explanation
@@ -40,14 +37,9 @@ def check_table_output(output: str | None, inputs: Iterable[str | Path]) -> None
 
 @contextmanager
 def open_output(output: str) -> Iterator[TableWriter]:
-    """Open the table of `-o`. On a terminal, and only there, its text is made visible."""
+    """Open the table of `-o`, and pass on its warnings."""
     with open_writer(output) as writer:
-
-        def write_visible(rows: pl.DataFrame) -> None:
-            texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).map_elements(visible, pl.String)
-            writer.write(rows.with_columns(texts).rename(visible))
-
-        yield replace(writer, write=write_visible) if output == "-" and sys.stdout.isatty() else writer
+        yield writer
     for message in writer.warnings:
         warn(message)
 

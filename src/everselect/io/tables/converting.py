@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,8 +27,7 @@ class Column:
 
     name: str
     kind: Kind | None = None
-    all_booleans: bool = False  # These two make a category column's spelling that of its twin in a typed format.
-    all_decimals: bool = False
+    forms: Collection[str] = ()  # that all cells of a category have, so that it is spelled as in a typed format
     hint: str = ""  # ends the refusal of a word among its numbers
 
 
@@ -44,9 +43,9 @@ def convert(block: Block, columns: Mapping[int, Column], number_format: NumberFo
             cells = as_text(cells)
             for row in (cells.str.len_chars() > MAX_CELL_LENGTH).arg_true().head(1):
                 raise too_long(block.place(row, position, column.name), ", or leave the column out with --ignore")
-            if column.all_booleans:
+            if "boolean" in column.forms:
                 cells = cells.str.to_lowercase()
-            elif column.all_decimals:
+            elif "decimal" in column.forms:
                 cells = cells.str.replace(r"\.0+$", "")
         converted[column.name] = cells
     return pl.DataFrame(converted)

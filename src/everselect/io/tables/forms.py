@@ -6,10 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from everselect.io.tables.cells import as_text
-from everselect.io.tables.source import ReadOptions
 from everselect.io.tables.table import open_table
 from everselect.io.tables.workbook_writing import Choices
-from everselect.io.tables.writing import is_formula, open_writer, output_format
+from everselect.io.tables.writing import TEXTS, is_formula, open_writer, output_format
 
 
 def write_form(path: str | os.PathLike[str], frame: pl.DataFrame, choices: Choices | None = None) -> None:
@@ -19,15 +18,14 @@ def write_form(path: str | os.PathLike[str], frame: pl.DataFrame, choices: Choic
         if Path(path).suffix and not frame.write_csv().isascii():
             names[0] = "\ufeff" + names[0]  # Without this mark, Excel takes UTF-8 for a Windows encoding.
         columns = (cells.alias("") for cells in frame)
-        texts = (pl.String, pl.Categorical, pl.Enum)
-        frame = pl.DataFrame(dict(zip(names, (_escaped(c) if c.dtype in texts else c for c in columns), strict=True)))
+        frame = pl.DataFrame(dict(zip(names, (_escaped(c) if c.dtype in TEXTS else c for c in columns), strict=True)))
     with open_writer(path, choices=choices) as writer:
         writer.write(frame)
 
 
-def read_form(path: str | os.PathLike[str], options: ReadOptions | None = None) -> pl.DataFrame:
+def read_form(path: str | os.PathLike[str]) -> pl.DataFrame:
     """Read a whole table as trimmed text, with null for an empty cell and without the apostrophes of `write_form`."""
-    with open_table(path, options, kinds={}) as table:
+    with open_table(path, kinds={}) as table:
         frame = pl.concat(table.originals(table.columns, typed=False))
     restore = unescaped if table.is_delimited else pl.Series.clone
     names = restore(pl.Series(frame.columns, dtype=pl.String))

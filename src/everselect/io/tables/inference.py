@@ -12,11 +12,8 @@ from everselect.io.tables.converting import Column, Kind
 from everselect.io.tables.source import Source
 from everselect.wording import listing
 
-_BOOLEAN = r"(?i)^(?:true|false)$"
 _DECIMAL = r"^-?(?:0|[1-9][0-9]*)\.[0-9]+$"
 _FLOAT_DIGITS = 15
-
-Test = Callable[[pl.Series], bool]
 
 
 def infer_kinds(source: Source, columns: Mapping[int, Column]) -> list[str]:
@@ -50,50 +47,42 @@ def _sort(texts: pl.Series) -> Integers:
 
 def find_spellings(source: Source, columns: Mapping[int, Column]) -> None:
     """Find the category columns that are all booleans or all decimals."""
-    passed = _passing(source, dict.fromkeys(columns, (_are_booleans, _are_decimals)))
-    for position, tests in passed.items():
-        columns[position].all_booleans, columns[position].all_decimals = _are_booleans in tests, _are_decimals in tests
+    for position, forms in _common_forms(source, dict.fromkeys(columns, ("boolean", "decimal"))).items():
+        columns[position].forms = forms
 
 
 def find_exact_types(source: Source, columns: Mapping[int, Column]) -> dict[int, pl.DataType]:
     """Find the text columns that a number type holds without changing a value."""
-    tests: dict[Kind | None, list[Test]] = {"number": [_are_integers_or_gaps], "category": [_are_integers]}
-    passed = _passing(source, {p: tests.get(c.kind, [_are_integers, _are_floats]) for p, c in columns.items()})
-    return {position: pl.Float64() if found == [_are_floats] else pl.Int64() for position, found in passed.items()}
+    by_kind: dict[Kind | None, list[str]] = {"number": ["integer or gap"], "category": ["integer"]}
+    found = _common_forms(source, {p: by_kind.get(c.kind, ["integer", "float"]) for p, c in columns.items()})
+    return {position: pl.Float64() if forms == ["float"] else pl.Int64() for position, forms in found.items()}
 
 
-def _passing(source: Source, tests: Mapping[int, Collection[Test]]) -> dict[int, list[Test]]:
-    """Return the tests that all cells of each column pass, if any. The first block mostly ends the pass."""
-    passed = {position: list(own) for position, own in tests.items()}
-    for block in source.blocks(list(tests)) if tests else ():
-        for position in passed:
+def _common_forms(source: Source, candidates: Mapping[int, Collection[str]]) -> dict[int, list[str]]:
+    """Return those of each column's `_FORMS` that all its cells have, if any. The first block mostly ends the pass."""
+    found = {position: list(forms) for position, forms in candidates.items()}
+    for block in source.blocks(list(found)) if found else ():
+        for position in found:
             texts = as_text(block.cells[position].unique()).drop_nulls()
-            passed[position] = [test for test in passed[position] if test(texts)]
-        if not (passed := {position: own for position, own in passed.items() if own}):
+            found[position] = [form for form in found[position] if _FORMS[form](texts).all()]
+        if not (found := {position: forms for position, forms in found.items() if forms}):
             break
-    return passed
-
-
-def _are_booleans(texts: pl.Series) -> bool:
-    return texts.str.contains(_BOOLEAN).all()
-
-
-def _are_decimals(texts: pl.Series) -> bool:
-    return texts.str.contains(_DECIMAL).all()
+    return found
 
 
 def _survive(texts: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
     return texts.cast(dtype, strict=False).cast(pl.String).eq_missing(texts)
 
 
-def _are_integers(texts: pl.Series) -> bool:
-    return _survive(texts, pl.Int64).all()
-
-
-def _are_integers_or_gaps(texts: pl.Series) -> bool:
-    return (_survive(texts, pl.Int64) | texts.str.contains(MISSING)).all()
-
-
-def _are_floats(texts: pl.Series) -> bool:
+def _are_floats(texts: pl.Series) -> pl.Series:
     is_short = (texts.str.len_bytes() <= _FLOAT_DIGITS) & (texts.str.contains(_DECIMAL) | _survive(texts, pl.Int64))
-    return (is_short | (texts.str.contains(_DECIMAL) & _survive(texts, pl.Float64))).all()
+    return is_short | (texts.str.contains(_DECIMAL) & _survive(texts, pl.Float64))
+
+
+_FORMS: dict[str, Callable[[pl.Series], pl.Series]] = {
+    "boolean": lambda texts: texts.str.contains(r"(?i)^(?:true|false)$"),
+    "decimal": lambda texts: texts.str.contains(_DECIMAL),
+    "integer": lambda texts: _survive(texts, pl.Int64),
+    "integer or gap": lambda texts: _survive(texts, pl.Int64) | texts.str.contains(MISSING),
+    "float": _are_floats,
+}

@@ -1,6 +1,5 @@
 """One Parquet file, or a folder of them."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -56,7 +55,7 @@ class ParquetFiles(TypedParts):
     def __init__(self, path: Path, name: str, decimal: str) -> None:
         files: list[_RowGroups] = []
         types: list[dict[str, pl.DataType]] = []
-        for file in _find_parts(path) if path.is_dir() else [path]:
+        for file in _find_parts(path, [path.resolve()]) if path.is_dir() else [path]:
             shown = str(file) if path.is_dir() else name
             with _open(file, shown) as opened:
                 schema = opened.schema_arrow
@@ -72,6 +71,8 @@ class ParquetFiles(TypedParts):
             filled = {group: size for group, size in enumerate(sizes) if size}
             rows = range(1, sum(sizes) + 1)
             files.append(_RowGroups(shown, file.absolute(), rows, keys, filled, len(stored), texts))
+        if not files:
+            raise InputError(f"{name} is a folder without .parquet files. Name a file, or a folder of Parquet files.")
         super().__init__(name, files, types, decimal)
 
     def split(self) -> Iterator["ParquetFiles"]:
@@ -102,34 +103,24 @@ def _open(path: Path, name: str, width: int = 0, read_dictionary: Sequence[str] 
         yield file
 
 
-def _find_parts(folder: Path) -> list[Path]:
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.")
-
-    parts: list[Path] = []
-    walked = [folder.resolve()]  # A link into these, such as `latest`, would bring rows a second time.
-    for place, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        _check_not_versioned(Path(place))
-        inner, folders[:] = sorted(filter(_is_data, folders)), []
-        for path in (Path(place, name) for name in inner):
-            if path.is_symlink():
-                target = path.resolve()
-                if any(target.is_relative_to(other) or other.is_relative_to(target) for other in walked):
-                    continue
-                walked.append(target)
-            folders.append(path.name)
-        for path in (Path(place, name) for name in filter(_is_data, files)):
-            is_part = format_by_suffix(path) == "parquet"
-            if not path.exists() and (is_part or "=" in path.name):
-                raise InputError(f"{path} is a link that leads nowhere. Mend it, or remove it.")
-            parts += [path] * (is_part and path.is_file())
-    if not parts:
-        raise InputError(f"{folder} is a folder without .parquet files. Name a file, or a folder of Parquet files.")
-    return sorted(parts, key=lambda path: ([_by_number(step) for step in path.parts], path))
-
-
-def _is_data(name: str) -> bool:
-    return not name.startswith((".", "_")) or "=" in name
+def _find_parts(folder: Path, walked: list[Path]) -> Iterator[Path]:
+    """Yield a folder's files in order. A link into the `walked` folders, such as `latest`, would bring rows again."""
+    _check_not_versioned(folder)
+    for path in sorted(sorted(folder.iterdir()), key=lambda path: _by_number(path.name)):
+        is_partition, is_part = "=" in path.name, format_by_suffix(path) == "parquet"
+        if path.name.startswith((".", "_")) and not is_partition:
+            continue
+        if (is_part or is_partition) and not path.exists():
+            raise InputError(f"{path} is a link that leads nowhere. Mend it, or remove it.")
+        if path.is_dir() and path.is_symlink():
+            target = path.resolve()
+            if any(target.is_relative_to(other) or other.is_relative_to(target) for other in walked):
+                continue
+            walked.append(target)
+        if path.is_dir():
+            yield from _find_parts(path, walked)
+        elif is_part and path.is_file():
+            yield path
 
 
 def _check_not_versioned(folder: Path) -> None:

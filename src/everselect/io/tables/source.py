@@ -30,34 +30,14 @@ Lines = range | NDArray[np.int64]
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. Whatever is left as None is found from the file.
-
-    Parameters
-    ----------
-    encoding : str, optional
-        A text encoding that Python knows.
-    separator : str, optional
-        One ASCII character, or ``comma``, ``semicolon``, ``tab``, ``bar`` or ``space``.
-    decimal : {".", ","}, optional
-        The decimal mark of numbers that are stored as text.
-    header : bool, default=True
-        Whether the table starts with the names of its columns.
-    header_line : int, optional
-        The line on which the table starts, counted from 1. Lines above it are skipped.
-    sheet : str, optional
-        The name of a workbook's sheet, or its number counted from 1.
-    format : {"csv", "tsv", "parquet", "excel", "jsonl", "arrow", "arff", "h5ad"}, optional
-        The kind of file.
-    query : str, optional
-        The SQL that gives the table, if it is in a database.
-    """
+    """How to read a file, as the command's flags of these names say. Whatever is None is found from the file."""
 
     encoding: str | None = None
     separator: str | None = None
-    decimal: str | None = None
+    decimal: str | None = None  # the mark of numbers that are stored as text
     header: bool = True
-    header_line: int | None = None
-    sheet: str | None = None
+    header_line: int | None = None  # counted from 1
+    sheet: str | None = None  # a name, or a number counted from 1
     format: str | None = None
     query: str | None = None
 
@@ -75,10 +55,6 @@ class ReadOptions:
                     "Give one ASCII character other than a quote, or comma, semicolon, tab, bar or space."
                 )
             object.__setattr__(self, "separator", separator)
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.header_line is not None and self.header_line < 1:
-            raise InputError(f"--header-line counts from 1, so it cannot be {self.header_line}.")
         formats = dict.fromkeys(_SUFFIXES.values())
         if self.format not in (None, *formats):
             raise InputError(f"The format {self.format!r} is unknown. Choose one of {', '.join(formats)}.")

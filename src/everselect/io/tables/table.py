@@ -100,24 +100,15 @@ def open_table(
 
 
 class Table:
-    """An open table, made by `open_table`.
-
-    Attributes
-    ----------
-    name : str
-        The path as it was given, or ``standard input``.
-    label : str or None
-        The label column, as the chunks spell it.
-    estimated_rows : int
-        The number of rows, which for CSV is an estimate until a pass has ended.
-    warnings : list of str
-        What the user should know about how the file was read.
-    """
+    """An open table, made by `open_table`."""
 
     def __init__(self, name: str, source: Source, names: list[str], label: str | None, options: ReadOptions) -> None:
-        self.name, self._source = name, source
-        self.estimated_rows = source.estimated_rows
-        self.warnings = list(source.layout.warnings)
+        self.name, self._source = name, source  # The name is the path as it was given, or `standard input`.
+        self.estimated_rows = source.estimated_rows  # exact once a pass has ended
+        self.warnings = list(source.layout.warnings)  # about how the file was read
+        self.is_delimited = isinstance(source, DelimitedFile)
+        # An .h5ad file's matrix is read far faster whole than as thousands of columns.
+        self.annotated = cast("AnnotatedFile", source) if source.layout.annotations else None
         semicolons = isinstance(source, DelimitedFile) and source.separator == ";"
         self._number_format = NumberFormat(options.decimal, semicolons)
         self._all = {p: Column(column) for p, column in enumerate(names) if p not in source.layout.empty}
@@ -159,11 +150,6 @@ class Table:
         floats = [position for position, column in read.items() if column.kind == "number"]
         return (convert(block, read, self._number_format) for block in self._blocks(read, floats))
 
-    @property
-    def annotated(self) -> "AnnotatedFile | None":
-        """The .h5ad file, if it is one. Its matrix is read far faster whole than as thousands of columns."""
-        return cast("AnnotatedFile", self._source) if self._source.layout.annotations else None
-
     def whole_column(self, column: str) -> pl.Series:
         """Return all of a column of numbers or times exactly, for ordering the rows by it."""
         from everselect.io.tables.times import read_times
@@ -173,18 +159,10 @@ class Table:
             return cells
         return read_times(as_text(cells.alias("")), f"{self.name}, column {column!r}").alias(column)
 
-    @property
-    def is_delimited(self) -> bool:
-        return isinstance(self._source, DelimitedFile)
-
-    @property
-    def is_splittable(self) -> bool:
-        """Whether other processes can read pieces of the table, as they can of Parquet files that stay on disk."""
-        return isinstance(self._source, ParquetFiles) and (Path(self.name).is_dir() or Path(self.name).is_file())
-
     def split_rows(self) -> list["Table"]:
-        """Return consecutive pieces that are read as the whole is. Their `estimated_rows` are exact."""
-        assert isinstance(self._source, ParquetFiles)
+        """Return consecutive pieces that other processes can read as the whole is. Their `estimated_rows` are exact."""
+        if not isinstance(self._source, ParquetFiles) or not (Path(self.name).is_dir() or Path(self.name).is_file()):
+            raise InputError(f"--scheduler needs a folder of Parquet files, but {self.name} is none. Convert it.")
         pieces = []
         for source in self._source.split():
             pieces.append(piece := copy(self))

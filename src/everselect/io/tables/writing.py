@@ -3,10 +3,9 @@
 import gzip
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -20,30 +19,9 @@ from everselect.io.column_types import NUMBER
 from everselect.io.tables.cells import as_text, is_plain, seconds
 from everselect.io.tables.source import format_by_suffix
 from everselect.io.tables.workbook_writing import Choices, workbook_writer
-from everselect.wording import listing
+from everselect.wording import listing, visible
 
-FORMULA = r"^[=+@\t\r-]."  # what a spreadsheet runs, if it is not a number
-
-Write = Callable[[pl.DataFrame], None]
-
-
-@dataclass(frozen=True)
-class TableWriter:
-    """An output table, made by `open_writer`.
-
-    Attributes
-    ----------
-    write : callable
-        Appends a polars DataFrame. Every chunk has the columns of the first.
-    typed : bool
-        Whether the format tells numbers from text.
-    warnings : list of str
-        What the user should know about what has been written.
-    """
-
-    write: Write
-    typed: bool
-    warnings: list[str]
+TEXTS = (pl.String, pl.Categorical, pl.Enum)
 
 
 def output_format(path: str | os.PathLike[str]) -> str:
@@ -53,36 +31,21 @@ def output_format(path: str | os.PathLike[str]) -> str:
     if format in (None, "arff", "h5ad") or (target.suffix.lower() == ".gz" and format not in ("csv", "tsv", "jsonl")):
         raise InputError(
             f"{os.fspath(path)}: end the name in .csv, .tsv or .jsonl, each perhaps with .gz, "
-            "or in .parquet, .arrow or .xlsx, to choose a format."
-            + " Only `transform` of an .h5ad file writes one."
-            * (format == "h5ad")
+            "or in .parquet, .arrow or .xlsx, to choose a format. Only `transform` of an .h5ad file writes .h5ad."
         )
     return str(format)
 
 
 @contextmanager
-def open_writer(path: str | os.PathLike[str], choices: Choices | None = None) -> Iterator[TableWriter]:
+def open_writer(path: str | os.PathLike[str], choices: Choices | None = None) -> Iterator["TableWriter"]:
     """Open a file for writing, or ``-`` for standard output. The file appears when the block ends without an error.
 
     The name decides the format, and one without an extension gets CSV. Only a workbook offers the `choices`.
     """
-    name, target, format = os.fspath(path), Path(path), output_format(path)
-    warnings: list[str] = []
-    packed = target.suffix.lower() == ".gz"
+    name = os.fspath(path)
     try:
         with ExitStack() as stack:
-            file = sys.stdout.buffer if name == "-" else stack.enter_context(replacing(target))
-            if packed:
-                file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0)))
-            if format in ("csv", "tsv"):
-                write = _flattening(_delimited(file, name, "\t" if format == "tsv" else ",", warnings))
-            elif format == "jsonl":
-                write = _flattening(lambda frame: file.write(frame.write_ndjson().encode()), keep_nested=True)
-            elif format == "excel":
-                write = _flattening(stack.enter_context(workbook_writer(file, name, choices)))
-            else:
-                write = stack.enter_context(_columnar(file, format))
-            yield TableWriter(write, typed=format not in ("csv", "tsv"), warnings=warnings)
+            yield TableWriter(name, choices, stack)
         if name == "-":
             sys.stdout.buffer.flush()
     except BrokenPipeError:  # the reader has seen enough, which is no fault of the input
@@ -93,67 +56,69 @@ def open_writer(path: str | os.PathLike[str], choices: Choices | None = None) ->
         ) from None
 
 
-def _flattening(write: Callable[[pl.DataFrame], object], keep_nested: bool = False) -> Write:
+class TableWriter:
+    """An output table, made by `open_writer`. It is finished when the `stack` is closed."""
+
+    def __init__(self, name: str, choices: Choices | None, stack: ExitStack) -> None:
+        self._name, self._format, self._stack = name, output_format(name), stack
+        self.typed = self._format not in ("csv", "tsv")  # whether the format tells numbers from text
+        self.warnings: list[str] = []
+        self._started = False
+        self._file = sys.stdout.buffer if name == "-" else stack.enter_context(replacing(name))
+        if name.lower().endswith(".gz"):
+            self._file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, self._file, mtime=0)))
+        if self._format == "excel":
+            self._write_sheet = stack.enter_context(workbook_writer(self._file, name, choices))
+
+    def write(self, frame: pl.DataFrame) -> None:
+        """Append rows. Every chunk has the columns of the first."""
+        if self._format in ("parquet", "arrow"):
+            self._write_columnar(frame)
+        elif self._format == "excel":
+            self._write_sheet(_flattened(frame))
+        elif self._format == "jsonl":
+            self._file.write(_flattened(frame, keep_nested=True).write_ndjson().encode())
+        else:
+            self._write_delimited(_flattened(frame))
+        self._started = True
+
+    def _write_columnar(self, frame: pl.DataFrame) -> None:
+        is_arrow = self._format == "arrow"  # Such a file cannot change its dictionary between batches.
+        rows = (frame.cast({pl.Categorical: pl.String}) if is_arrow else frame).to_arrow()
+        if not self._started:
+            new_file = pa.ipc.new_file if is_arrow else partial(pq.ParquetWriter, compression="zstd")
+            self._schema, self._columnar = rows.schema, self._stack.enter_context(new_file(self._file, rows.schema))
+        self._columnar.write_table(rows.cast(self._schema))
+
+    def _write_delimited(self, frame: pl.DataFrame) -> None:
+        if self._name == "-" and sys.stdout.isatty():
+            frame = frame.with_columns(pl.col(*TEXTS).cast(pl.String).map_elements(visible, pl.String)).rename(visible)
+        if self._name != "-" and not self.warnings:
+            columns = (cells.alias("").cast(pl.String) for cells in frame if cells.dtype in TEXTS)
+            texts = pl.concat([pl.Series(frame.columns, dtype=pl.String), *columns])
+            self.warnings += [
+                f"{self._name} holds {listing([formula])}, which a spreadsheet would run as a formula. "
+                "For a spreadsheet, write an .xlsx file."
+                for formula in texts.filter(is_formula(texts)).head(1)
+            ]
+        separator = "\t" if self._format == "tsv" else ","
+        missing = '""' if frame.width == 1 else ""  # It would be an empty line, which readers skip.
+        text = frame.write_csv(separator=separator, include_header=not self._started, null_value=missing)
+        self._file.write(text.encode())
+
+
+def _flattened(frame: pl.DataFrame, keep_nested: bool = False) -> pl.DataFrame:
     """Spell out the columns that only Parquet and Arrow can hold. A duration becomes its seconds."""
 
-    def flattened(cells: pl.Series) -> pl.Series:
+    def flat(cells: pl.Series) -> pl.Series:
         if cells.dtype == pl.Duration:
             return seconds(cells)
         is_kept = keep_nested and cells.dtype.is_nested() and "Binary" not in str(cells.dtype)
         return cells if is_plain(cells.dtype) or is_kept else as_text(cells)
 
-    def write_flat(frame: pl.DataFrame) -> None:
-        write(pl.DataFrame({cells.name: flattened(cells.alias("")) for cells in frame}))
-
-    return write_flat
+    return pl.DataFrame({cells.name: flat(cells.alias("")) for cells in frame})
 
 
 def is_formula(texts: pl.Series) -> pl.Series:
     """Tell the texts that a spreadsheet would run, if it found them in a CSV file."""
-    return (texts.str.contains(FORMULA) & ~texts.str.contains("|".join(NUMBER.values()))).fill_null(False)
-
-
-def _delimited(file: BinaryIO, name: str, separator: str, warnings: list[str]) -> Write:
-    started, watching = False, name != "-"
-
-    def write(frame: pl.DataFrame) -> None:
-        nonlocal started, watching
-        texts = (c.alias("").cast(pl.String) for c in frame if c.dtype in (pl.String, pl.Categorical, pl.Enum))
-        for cells in chain([pl.Series(frame.columns, dtype=pl.String)], texts) if watching else ():
-            if (formulas := is_formula(cells)).any():
-                warnings.append(
-                    f"{name} holds {listing(cells.filter(formulas)[:1])}, which a spreadsheet would run as a formula. "
-                    "For a spreadsheet, write an .xlsx file."
-                )
-                watching = False
-                break
-        # With one column, a missing value would be an empty line, which readers skip.
-        missing = '""' if frame.width == 1 else ""
-        file.write(frame.write_csv(separator=separator, include_header=not started, null_value=missing).encode())
-        started = True
-
-    return write
-
-
-@contextmanager
-def _columnar(file: BinaryIO, format: str) -> Iterator[Write]:
-    with ExitStack() as stack:
-        writer = schema = None
-
-        def write(frame: pl.DataFrame) -> None:
-            nonlocal writer, schema
-            # An Arrow file cannot change its dictionary between batches.
-            rows = (frame.cast({pl.Categorical: pl.String}) if format == "arrow" else frame).to_arrow()
-            if writer is None:
-                schema = rows.schema
-                opened = (
-                    pa.ipc.new_file(file, schema)
-                    if format == "arrow"
-                    else pq.ParquetWriter(file, schema, compression="zstd")
-                )
-                writer = stack.enter_context(opened)
-            writer.write_table(rows.cast(schema))
-
-        yield write
-        if writer is None:
-            write(pl.DataFrame())
+    return (texts.str.contains(r"^[=+@\t\r-].") & ~texts.str.contains("|".join(NUMBER.values()))).fill_null(False)
