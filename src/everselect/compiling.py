@@ -1,7 +1,5 @@
 """Lets the command hear of a compilation, without importing numba."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 

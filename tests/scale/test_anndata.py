@@ -83,3 +83,12 @@ def test_what_cannot_be_read_or_written_is_refused_with_its_cause(tmp_path, monk
     assert "Only `transform`" in run("predict kb cells.h5ad -o out.h5ad")["error"]
     monkeypatch.setitem(sys.modules, "anndata", None)
     assert "pip install anndata" in run("update kb cells.h5ad")["error"]
+
+
+def test_a_first_table_takes_its_weights_from_the_annotations():
+    cells = annotated(np.array)
+    cells.obs["trust"] = (np.arange(cells.n_obs) >= 10).astype(float)
+    write(cells, "history.h5ad")
+    made = run("init kb history.h5ad --label kind --weight trust")
+    assert made["periods"][0]["n_rows"] == cells.n_obs - 10
+    assert "trust" not in load("kb").feature_names_in_

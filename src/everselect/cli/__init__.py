@@ -3,8 +3,6 @@
 The commands import `inputs`, `outputs` and the libraries when they run, so that `--help` and `show` stay quick.
 """
 
-from __future__ import annotations
-
 import click
 
 from everselect.cli import applying, columns, editing, learning, paper, replay, report, sharing, show, teaching

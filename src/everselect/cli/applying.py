@@ -1,7 +1,5 @@
 """The commands that apply a knowledge base to a table and change nothing."""
 
-from __future__ import annotations
-
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -18,14 +16,11 @@ from everselect.wording import counted, listing, named
 _MOST_CONFUSIONS = 10
 
 
-@click.command()
-@options.knowledge_base_argument
-@options.table_argument
+@options.kb_command
 @options.output_option
 @options.id_option
-@options.json_option
 @options.scheduler_option
-@options.reading_options
+@options.table_options
 def transform(kb: Path, table: str, output: str) -> None:
     """Write the selected columns of a table.
 
@@ -50,16 +45,13 @@ def transform(kb: Path, table: str, output: str) -> None:
     say_written(output, {"n_rows": n_rows, "columns": columns}, line)
 
 
-@click.command()
-@options.knowledge_base_argument
-@options.table_argument
+@options.kb_command
 @options.output_option
 @options.id_option
 @options.reason_option
-@options.json_option
 @options.jobs_option
 @options.scheduler_option
-@options.reading_options
+@options.table_options
 def predict(kb: Path, table: str, output: str, reason: bool) -> None:
     """Write each row's class, and learn nothing.
 
@@ -82,14 +74,11 @@ def predict(kb: Path, table: str, output: str, reason: bool) -> None:
     say_written(output, {"n_rows": counts.total(), "counts": dict(counts.most_common())}, line)
 
 
-@click.command()
-@options.knowledge_base_argument
-@options.table_argument
+@options.kb_command
 @click.option("-o", "--output", metavar="OUT", help="Write a table, with a row for each row of TABLE.")
 @click.option("--unknown", is_flag=True, help="Only the rows that are in no class.")
 @options.id_option
-@options.json_option
-@options.reading_options
+@options.table_options
 def explain(kb: Path, table: str, output: str | None, unknown: bool) -> None:
     """Say why each row gets its class.
 
@@ -130,15 +119,12 @@ def explain(kb: Path, table: str, output: str | None, unknown: bool) -> None:
         say("No row is unknown.")
 
 
-@click.command()
-@options.knowledge_base_argument
-@options.table_argument
+@options.kb_command
 @click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's true class.")
 @options.weight_option
-@options.json_option
 @options.jobs_option
 @options.scheduler_option
-@options.reading_options
+@options.table_options
 def score(kb: Path, table: str, label: str) -> None:
     """Measure the accuracy on a labelled table.
 

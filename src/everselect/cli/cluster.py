@@ -1,7 +1,5 @@
 """`--scheduler`: the selector gets a table of Parquet files as a Dask frame, which a cluster's workers read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager

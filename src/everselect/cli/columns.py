@@ -123,10 +123,8 @@ def set_(selector: ContinualFeatureSelector, unset: tuple[str, ...]) -> None:
 set_.name = "set"
 
 
-@click.command()
-@options.knowledge_base_argument
+@options.kb_command
 @click.option("-n", metavar="N", type=click.IntRange(1), help="Columns; ten, or five more than are selected.")
-@options.json_option
 def curve(kb: Path, n: int | None) -> None:
     """List the columns by worth, with the mean recall and the cost so far."""
     selector = store.load(kb)

@@ -3,8 +3,6 @@
 Everything passes through `visible`, so no name from a user's file can steer the terminal.
 """
 
-from __future__ import annotations
-
 import json
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """How a run ends: one clean message, a status that says why, and one document if `--json` was given."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

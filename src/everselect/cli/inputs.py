@@ -29,10 +29,10 @@ _KINDS |= dict.fromkeys(["category", "group", "row_id"], "category")
 @contextmanager
 def first_table(path: str, label: str) -> Iterator[tuple[Table, dict[str, Any]]]:
     """Open a labelled table. Yield it with the selector's settings, their columns spelled as the table has them."""
-    settings = this_run().settings
+    settings, added = this_run().settings, list(filter(None, [this_run().weight]))
     keys = {flag: settings[flag] for flag in ("group", "row_id") if flag in settings}
     text = [*settings.get("categorical", ()), *keys.values()]
-    with _opened(path, label=label, text=text, unread=settings.get("ignore", ())) as table:
+    with _opened(path, label=label, text=text, unread=settings.get("ignore", ()), added=added) as table:
 
         def resolve(name: str) -> str:
             if table.resolve(name) == table.label:

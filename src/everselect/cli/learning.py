@@ -27,17 +27,14 @@ if TYPE_CHECKING:
 _ALERTING = ("new_classes", "added_features", "dropped_features")
 
 
-@click.command()
-@options.knowledge_base_argument
-@options.table_argument
+@options.kb_command
 @click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's class.")
 @options.weight_option
 @click.option("--force", is_flag=True, help="Replace KB if it exists.")
 @options.dry_run_option
-@options.json_option
 @options.selector_options
 @options.scheduler_option
-@options.reading_options
+@options.table_options
 def init(kb: Path, table: str, label: str, force: bool) -> None:
     """Make a knowledge base from a labelled table.
 
@@ -70,8 +67,7 @@ def init(kb: Path, table: str, label: str, force: bool) -> None:
     conclude(selector.knowledge_, lines, {"periods": period_documents([first], kb)})
 
 
-@click.command()
-@options.knowledge_base_argument
+@options.kb_command
 @click.argument("tables", metavar="TABLE...", nargs=-1, required=True, type=options.table_address)
 @click.option("--label", metavar="COLUMN", help="A column with the class of some or all rows.")
 @options.weight_option
@@ -90,7 +86,6 @@ def init(kb: Path, table: str, label: str, force: bool) -> None:
     help=f"Exit with status {ALERT} if there is a finding of this kind. Repeatable.",
 )
 @options.dry_run_option
-@options.json_option
 @options.jobs_option
 @options.scheduler_option
 @options.reading_options

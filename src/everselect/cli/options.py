@@ -1,7 +1,5 @@
 """Arguments and flags that several commands share. Most go into the `Run`, so that no command passes them along."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
@@ -35,7 +33,6 @@ def _shared(*names: str, **details: Any) -> Flag:
 
 
 knowledge_base_argument = click.argument("kb", type=click.Path(dir_okay=False, path_type=Path), callback=_note_kb)
-table_argument = click.argument("table", type=table_address)
 json_option = _shared("--json", "as_json", is_flag=True, help="Print one JSON document, whatever happens.")
 dry_run_option = _shared("--dry-run", is_flag=True, help="Print what would happen, and write nothing.")
 id_option = _shared("--id", "ids", metavar="COLUMN", multiple=True, help="Copy this column to the output. Repeatable.")
@@ -132,6 +129,16 @@ def _flags(table: Mapping[str, tuple[str | None, Any, str]], note: Callable[[str
 reading_options = _flags(_READING, _note_reading)
 selector_options = _flags(_SETTINGS, _note_setting)
 changeable_options = _flags({flag: form for flag, form in _SETTINGS.items() if flag not in _FIXED}, _note_setting)
+
+
+def table_options(command: Command) -> Command:
+    """Add the argument TABLE, and the flags that say how to read it."""
+    return click.argument("table", type=table_address)(reading_options(command))
+
+
+def kb_command(command: Command) -> click.Command:
+    """Make a command whose first argument is KB, and that has --json."""
+    return click.command()(knowledge_base_argument(json_option(command)))
 
 
 def scheduler_option(command: Command) -> Command:

@@ -1,7 +1,5 @@
 """The flags --cost and --bundles, as the selector's `costs`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection
 from typing import Any

@@ -38,7 +38,6 @@ def _numbers(kind: type) -> Callable[[str], list[Any]]:
 
 
 @click.command()
-@options.table_argument
 @click.option("--label", metavar="COLUMN", required=True, help="The column that holds each row's class.")
 @click.option("--period", metavar="COLUMN", help="Stream the table's own periods. The first is labelled.")
 @click.option("--time", metavar="COLUMN", help="Stream the rows in its order.")
@@ -65,7 +64,7 @@ def _numbers(kind: type) -> Callable[[str], list[Any]]:
 @no_rows_option
 @options.json_option
 @options.selector_options
-@options.reading_options
+@options.table_options
 def replay(
     table: str,
     label: str,

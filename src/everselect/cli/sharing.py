@@ -27,21 +27,16 @@ _min_rows_option = click.option(
 def _write(kb: Path, output: str, what: str, write: Callable[[ContinualFeatureSelector], None]) -> None:
     store.check_output(output, [kb])
     selector = store.load(kb)
-    with warnings.catch_warnings(record=True, action="always", category=EverselectWarning) as caught:
-        write(selector)
-    messages, step = [in_flags(str(item.message)) for item in caught or ()], selector.knowledge_.step
-    for message in messages:
-        warn(message)
+    write(selector)
+    step = selector.knowledge_.step
     result = {"step": step, "selected": selector.knowledge_.selected_names}
     say_written(output, result, f"Wrote {output}: {what} of step {step}.")
 
 
-@click.command()
-@options.knowledge_base_argument
+@options.kb_command
 @click.option("-o", "--output", metavar="SUMMARY", required=True, type=_FILE, help="A .csv, .parquet or .xlsx file.")
 @_min_rows_option
 @click.option("--site", metavar="NAME", help="A newer summary replaces the one of this name.")
-@options.json_option
 def share(kb: Path, output: str, min_rows: int, site: str | None) -> None:
     """Write what was learned as a table of balls, which holds no row.
 
@@ -50,11 +45,9 @@ def share(kb: Path, output: str, min_rows: int, site: str | None) -> None:
     _write(kb, output, "a summary", lambda selector: selector.share(output, min_rows, site=site))
 
 
-@click.command()
-@options.knowledge_base_argument
+@options.kb_command
 @click.option("-o", "--output", metavar="MODEL", required=True, type=_FILE, help="The .onnx file.")
 @_min_rows_option
-@options.json_option
 def freeze(kb: Path, output: str, min_rows: int) -> None:
     """Write the classifier as an ONNX file, which holds no row.
 
@@ -65,12 +58,10 @@ def freeze(kb: Path, output: str, min_rows: int) -> None:
     _write(kb, output, "the model", lambda selector: selector.to_onnx(output, min_rows))
 
 
-@click.command()
-@options.knowledge_base_argument
+@options.kb_command
 @click.argument("summaries", metavar="SUMMARY...", nargs=-1, required=True)
 @click.option("--encoding", metavar="NAME", help="Of a text file, such as utf-8 or cp1250.")
 @options.dry_run_option
-@options.json_option
 @options.selector_options
 def absorb(kb: Path, summaries: tuple[str, ...], encoding: str | None) -> None:
     """Learn the classes of other sites' summaries.

@@ -30,10 +30,8 @@ _LEFT_OUT = {
 }
 
 
-@click.command()
-@options.knowledge_base_argument
+@options.kb_command
 @click.option("--all", "everything", is_flag=True, help="Cut no list short.")
-@options.json_option
 def show(kb: Path, everything: bool) -> None:
     """Print the selection, the classes and the reasons."""
 
@@ -149,9 +147,7 @@ def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
         say(f"Undo would take back {change}.")
 
 
-@click.command()
-@options.knowledge_base_argument
-@options.json_option
+@options.kb_command
 def log(kb: Path) -> None:
     """List every fit, period and edit, with what it changed."""
     from everselect.knowledge.undo import effects

@@ -25,11 +25,6 @@ def overview(kb: KnowledgeBase) -> dict[str, Any]:
     return {"selected": kb.selected_names, "classes": classes}
 
 
-def selection(kb: KnowledgeBase) -> str:
-    listed = f": {named(kb.selected_names)}" if kb.selected else "."
-    return f"Selected {len(kb.selected):,} of {counted(kb.schema.n_candidates, 'column')}{listed}"
-
-
 def say_recalls(classes: Sequence[ClassRecall]) -> None:
     """Show each class's recall with the selected columns and with all, and name those that the selection gives up."""
     headers = ["class", "recall, selected", *["all columns"] * any(item.all for item in classes)]
@@ -127,6 +122,7 @@ def conclude(kb: KnowledgeBase, lines: Iterable[str], result: dict[str, Any]) ->
         return
     for line in lines:
         say(line)
-    say(selection(kb))
+    listed = f": {named(kb.selected_names)}" if kb.selected else "."
+    say(f"Selected {len(kb.selected):,} of {counted(kb.schema.n_candidates, 'column')}{listed}")
     if dry_run:
         say("This was a dry run, so nothing was written.")

@@ -30,12 +30,10 @@ _sheet_option = click.option("-o", "--output", metavar="OUT", help="Write a shee
 _force_option = click.option("--force", is_flag=True, help="Replace OUT even if its labels were never taken in.")
 
 
-@click.command()
-@options.knowledge_base_argument
+@options.kb_command
 @click.option("-n", "n_rows", metavar="N", type=click.IntRange(1), default=10, help="How many rows; 10 by default.")
 @_sheet_option
 @_force_option
-@options.json_option
 def suggest(kb: Path, n_rows: int, output: str | None, force: bool) -> None:
     """Name the rows whose labels would teach the most.
 
@@ -95,9 +93,8 @@ def _write_sheet(knowledge: KnowledgeBase, kb: Path, output: str, force: bool, r
 
 
 @edit_command
-@options.table_argument
 @click.option("--label", "column", metavar="COLUMN", help="The column with the labels; 'label' by default.")
-@options.reading_options
+@options.table_options
 def label(selector: ContinualFeatureSelector, table: str, column: str | None) -> None:
     """Learn from labels for rows that came earlier.
 
@@ -147,11 +144,9 @@ def split(selector: ContinualFeatureSelector, name: str, n_parts: int | None) ->
     selector.split(name, n_parts)
 
 
-@click.command()
-@options.knowledge_base_argument
+@options.kb_command
 @_sheet_option
 @_force_option
-@options.json_option
 def pending(kb: Path, output: str | None, force: bool) -> None:
     """List the rows that wait for a class."""
     from everselect.cli import outputs
@@ -176,10 +171,8 @@ def pending(kb: Path, output: str | None, force: bool) -> None:
         say(f"Wrote {counted(rows.height, 'pending row')} to {output}.")
 
 
-@click.command()
-@options.knowledge_base_argument
+@options.kb_command
 @options.output_option
-@options.json_option
 def export(kb: Path, output: str) -> None:
     """Write the stored rows as a training set.
 

@@ -1,7 +1,5 @@
 """The selected columns of a user's table, and back, as scikit-learn expects of a transformer."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

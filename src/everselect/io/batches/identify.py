@@ -1,7 +1,5 @@
 """Class identification, Eq. (10) and (11), for rows in any number."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """From the user's X to a batch, here or on Dask, which is imported only if X needs it."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from functools import partial

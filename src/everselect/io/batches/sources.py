@@ -1,7 +1,5 @@
 """Batches as sources of chunks that can be read more than once."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator

@@ -1,6 +1,7 @@
 """Cells as text, spelled the same way whichever format stored them."""
 
 from collections.abc import Callable
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 
 import polars as pl
@@ -37,6 +38,17 @@ def as_text(cells: pl.Series, decimal: str = ".") -> pl.Series:
     texts = cells.cast(pl.String)
     is_long = texts.str.len_bytes().sum() > 200 * len(texts)  # Then finding the repeated cells costs least.
     return by_distinct(texts, _tidy) if is_long else _tidy(texts)
+
+
+def spell(value: object, decimal: str) -> str:
+    """Spell one value of a mixed column as a column of its own type would be, and with the text's decimal mark."""
+    if isinstance(value, datetime | time):
+        return str(value).removesuffix(" 00:00:00").removesuffix("000")
+    value = value.total_seconds() if isinstance(value, timedelta) else value
+    if isinstance(value, bool | float | Decimal):
+        whole = int(value) if isinstance(value, float) and value.is_integer() else value
+        return str(whole).lower().replace(".", decimal)
+    return str(value).encode(errors="replace").decode()  # JSON can spell half of a character.
 
 
 def seconds(durations: pl.Series) -> pl.Series:

@@ -55,7 +55,11 @@ class ParquetFiles(TypedParts):
     def __init__(self, path: Path, name: str, decimal: str) -> None:
         files: list[_RowGroups] = []
         types: list[dict[str, pl.DataType]] = []
-        for file in _find_parts(path, [path.resolve()]) if path.is_dir() else [path]:
+        with refusing_damage(name, "Parquet"):
+            found = list(_find_parts(path, [path.resolve()])) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{name} is a folder without .parquet files. Name a file, or a folder of Parquet files.")
+        for file in found:
             shown = str(file) if path.is_dir() else name
             with _open(file, shown) as opened:
                 schema = opened.schema_arrow
@@ -71,8 +75,6 @@ class ParquetFiles(TypedParts):
             filled = {group: size for group, size in enumerate(sizes) if size}
             rows = range(1, sum(sizes) + 1)
             files.append(_RowGroups(shown, file.absolute(), rows, keys, filled, len(stored), texts))
-        if not files:
-            raise InputError(f"{name} is a folder without .parquet files. Name a file, or a folder of Parquet files.")
         super().__init__(name, files, types, decimal)
 
     def split(self) -> Iterator["ParquetFiles"]:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from everselect.errors import InputError
+from everselect.io.tables.cells import spell
 from everselect.io.tables.columnar import Part, TypedParts
 from everselect.io.tables.decoding import TextFile
 from everselect.io.tables.source import CHUNK_BYTES, check_width, rows_per_chunk
@@ -62,16 +62,7 @@ def _series(values: list[Any], decimal: str) -> pl.Series:
         return pl.Series(values, dtype=pl.Float64 if float in types else None)
     if len(types) == 1 and types <= {bool, bytes, date, time, timedelta}:
         return pl.Series(values)
-    return pl.Series([None if value is None else _spell(value, decimal) for value in values], dtype=pl.String)
-
-
-def _spell(value: Any, decimal: str) -> str:
-    """Spell a value as a column of its own type would be, and with the text's decimal mark."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float | Decimal):
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value).replace(".", decimal)
-    return str(value).encode(errors="replace").decode()  # JSON can spell half of a character.
+    return pl.Series([None if value is None else spell(value, decimal) for value in values], dtype=pl.String)
 
 
 def read_json_lines(file: TextFile, folder: Path, decimal: str) -> TypedParts:

@@ -74,7 +74,7 @@ def open_table(
     named : bool, default=True
         If false, the names in `kinds` are made up, and a header that has none of them is matched by position.
     added : collection of str
-        Columns of a later batch that are read from now on. Like `text` and `unread`, they may be given as patterns.
+        Columns that are read although `kinds` or the format leaves them out. Like `text`, they may be patterns.
 
     Yields
     ------

@@ -3,7 +3,6 @@
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -14,6 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, Password
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from everselect.errors import InputError
+from everselect.io.tables.cells import spell
 from everselect.io.tables.header import Record, count_expected, find_layout
 from everselect.io.tables.source import Block, ExpectedNames, ReadOptions, rows_per_chunk
 from everselect.knowledge.limits import MAX_UNPACKED_BYTES
@@ -205,14 +205,5 @@ def _as_texts(cells: list[Any], decimal: str) -> pl.Series:
     floats = pl.Series([c if type(c) is float and 1e-4 < abs(c) < 1e15 else None for c in cells], dtype=pl.Float64)
     texts = floats.cast(pl.String).str.strip_suffix(".0").str.replace(".", decimal, literal=True)
     rest = floats.is_null().arg_true()
-    return texts.scatter(rest, pl.Series([_spell(cells[row], decimal) for row in rest], dtype=pl.String))
-
-
-def _spell(value: Any, decimal: str) -> str | None:
-    if isinstance(value, str):
-        return value if value.strip() else None
-    if isinstance(value, datetime | time):
-        return str(value).removesuffix(" 00:00:00").removesuffix("000")
-    number = value.total_seconds() if isinstance(value, timedelta) else value
-    whole = isinstance(number, float) and number.is_integer()
-    return str(int(number) if whole else number).lower().replace(".", decimal)
+    others = (spell(cells[row], decimal) for row in rest)
+    return texts.scatter(rest, pl.Series([text if text.strip() else None for text in others], dtype=pl.String))
