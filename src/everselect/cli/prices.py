@@ -11,9 +11,10 @@ Costs = dict[str | tuple[str, ...], float]
 
 
 def with_costs(
-    settings: dict[str, Any], names: Collection[str], expand: Callable[[list[str]], list[str]]
+    settings: dict[str, Any], names: Collection[str], expand: Callable[[list[str]], list[str]] | None = None
 ) -> dict[str, Any]:
     """Return the settings with `costs` in place of both flags. `expand` turns patterns into some of the `names`."""
+    expand = expand or (lambda texts: [name for text in texts for name in matching(text, names) or [text]])
     priced = [(own, price) for text, price in settings.get("bundles", ()) for own in _bundles(text, expand([text]))]
     for text, price in settings.get("costs", ()):
         # Commas part a bundle's columns, unless a column is named so.

@@ -13,7 +13,7 @@ from everselect.cli import options, store
 from everselect.cli.console import say_written, this_run, warn
 from everselect.cli.summaries import conclude, finding_documents, warn_of
 from everselect.errors import EverselectWarning, InputError
-from everselect.wording import counted, in_flags, named
+from everselect.wording import counted, named
 
 if TYPE_CHECKING:
     from everselect.selector import ContinualFeatureSelector
@@ -68,10 +68,14 @@ def absorb(kb: Path, summaries: tuple[str, ...], encoding: str | None) -> None:
 
     If there is no KB, it is made, with the settings that are given.
     """
+    from everselect.cli.prices import with_costs
+    from everselect.io.tables.summaries import read_summary
     from everselect.selector import ContinualFeatureSelector, load
 
     store.check_output(kb, summaries)
     settings, dry_run = this_run().settings, this_run().dry_run
+    if "costs" in settings or "bundles" in settings:
+        settings = with_costs(settings, read_summary(summaries[0], encoding).columns)
     with store.locked(kb):
         if settings and kb.exists():
             raise InputError(f"{kb} exists, so it has its settings. Change them with 'everselect set'.")
@@ -89,14 +93,11 @@ def absorb(kb: Path, summaries: tuple[str, ...], encoding: str | None) -> None:
     findings = [*after.history[0].findings * (not n_steps), *(f for step in steps for f in step.findings)]
     warn_of(findings, kb)
     # A summary that was left out made no step, so only its warning tells of it.
-    others = [in_flags(str(w.message)) for w in caught or () if str(w.message) not in [f.text for f in findings]]
-    for message in others:
-        warn(message)
+    for message in (str(item.message) for item in caught or ()):
+        if message not in [finding.text for finding in findings]:
+            warn(message)
     change = ", then ".join(step.text for step in steps) or None
     lines = [f"{'Would be done' if dry_run else 'Done'}: {change}." if change else "Nothing has changed."]
     lines += [f"  {finding.message}" for finding in findings if finding.news]
     lines += [f"{counted(len(selector.classes_), 'class')}: {named(selector.classes_)}"]
-    documents = finding_documents(findings, kb)
-    warned = [document["text"] for document in documents if not document["news"]] + others
-    result = {"change": change, "findings": documents, "warnings": warned}
-    conclude(after, lines, result)
+    conclude(after, lines, {"change": change, "findings": finding_documents(findings, kb)})
