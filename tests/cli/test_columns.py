@@ -98,7 +98,7 @@ def test_a_lowered_cap_cuts_at_once_and_says_what_that_costs(kb, run, ask, refus
     assert load(kb).max_features is None
     cut = ask("set plant.kb --max-features 1")
     assert len(cut["selected"]) == len(cut["dropped_features"]) == 1
-    assert "mean recall from 100% to" in cut["findings"][0]["text"]
+    assert "points of mean recall" in cut["findings"][0]["text"]
     assert len(ask("set plant.kb --unset max-features")["selected"]) == 2
     run("undo plant.kb")
     assert load(kb).max_features == 1

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from planted import known, planted
 
-from everselect import ContinualFeatureSelector, InputError, load
+from everselect import ContinualFeatureSelector, EverselectWarning, InputError, load
 
 # `level` alone tells the first three apart, `spare` helps a little, and only `flow` shows the leak.
 PLANT = {"idle": {}, "busy": {"level": 4, "spare": 1.5}, "hot": {"level": 8}, "leak": {"flow": 12}}
@@ -139,7 +139,7 @@ def test_cheap_columns_do_not_use_up_what_a_good_one_needs():
     assert names(ContinualFeatureSelector(costs={"good": 20}, max_cost=20).fit(X, y)) == ["good"]
 
 
-@pytest.mark.parametrize("settings", [{"max_cost": -1}, {"max_cost": 4, "keep": ["s0_sd"]}])
+@pytest.mark.parametrize("settings", [{"max_cost": -1}, {"max_cost": 3}, {"max_cost": 4, "keep": ["s0_sd"]}])
 def test_an_impossible_budget_is_refused(settings):
     with pytest.raises(InputError, match="max_cost"):
         ContinualFeatureSelector(costs=PRICES, **settings).fit(*sensors(0))
@@ -166,3 +166,41 @@ def test_random_labels_promise_nothing_and_no_column_is_firm():
     assert np.mean([curve[-1].recall for curve in points]) < 0.6
     assert np.mean([curve[0].firmness for curve in points]) < 0.6
     assert [point.firmness for point in ContinualFeatureSelector().fit(*planted()).curve(3)] == [1, 1, None]
+
+
+def test_a_class_with_a_clear_marker_pays_nothing_for_the_luck_of_the_others():
+    rng, y = np.random.default_rng(0), np.arange(120) % 4
+    X = rng.normal(size=(120, 300))
+    X[:, 0] += 20 * (y == 0)
+    selector = ContinualFeatureSelector(max_features=6, tolerance=0).fit(X, y)
+    marked, *others = selector.curve(6)[-1].classes
+    assert marked.selected.value > 0.95 and not marked.sacrificed
+    assert np.mean([item.selected.value for item in others]) < 0.47
+    assert selector.curve(2) == selector.curve(7)[:2]
+
+
+def test_a_weak_column_does_not_keep_a_team_out():
+    rng = np.random.default_rng(0)
+    X = rng.choice([-1.0, 1.0], (800, 9))
+    y = X[:, :3].prod(axis=1) > 0
+    X[:, 8] = rng.normal(y, 0.7)
+    assert names(ContinualFeatureSelector(max_features=3, tolerance=0).fit(X, y)) == ["x0", "x1", "x2"]
+
+
+FOUR = {"idle": {}, "busy": {"a": 12}, "hot": {"b": 12}, "leak": {"c": 3}}
+
+
+@pytest.mark.parametrize("edit", [lambda s: s.reject("hot"), lambda s: s.merge("idle", "hot")])
+def test_the_place_of_a_class_that_is_gone_is_spent_anew(edit):
+    selector = ContinualFeatureSelector(max_features=2).fit(*planted(known(leak=100), centers=FOUR))
+    assert (names(selector), names(edit(selector))) == (["a", "b"], ["a", "c"])
+
+
+def test_so_is_that_of_a_column_that_is_no_longer_kept():
+    assert names(ContinualFeatureSelector(max_features=2, keep=["n0"]).fit(*planted()).set(keep=None)) == ["a", "b"]
+
+
+def test_a_new_class_for_which_there_is_no_room_is_told_of():
+    selector = ContinualFeatureSelector(max_features=2).fit(*planted(centers=FOUR))
+    with pytest.warns(EverselectWarning, match="max_features=2 holds back 'c', with which 'leak' would gain"):
+        selector.partial_fit(*planted(known(leak=100), seed=1, centers=FOUR))

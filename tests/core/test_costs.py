@@ -119,7 +119,7 @@ def test_a_lowered_cap_holds_at_once_and_says_what_it_costs(method):
     selector = ContinualFeatureSelector(method).fit(*planted())
     promised = selector.curve(1)[0].column
     assert selected(selector.set(max_features=1)) == [promised]
-    assert re.search(r"mean recall from (100|99)% to [67]\d%", selector.log_[-1].findings[0].text)
+    assert re.search(r"loses about (2[89]|3\d) points of mean recall", selector.log_[-1].findings[0].text)
     assert len(selected(selector.undo().set_params(max_features=1).partial_fit(planted(seed=1)[0]))) == 1
 
 

@@ -28,6 +28,7 @@ from everselect.learning.classes import lookalike_findings
 from everselect.learning.columns.choosing import check_kept, reselect
 from everselect.learning.context import Period
 from everselect.learning.waking import first_awake
+from everselect.methods.adaptive.selection.search import TOO_FEW_TO_TEST
 from everselect.methods.protocol import Members
 from everselect.wording import counted, listing
 
@@ -242,12 +243,11 @@ def _report_labels(period: Period, classes: Classes, n_rows: int, n_unlabelled: 
 def first_subset(period: Period, kb: KnowledgeBase, members: Members) -> KnowledgeBase:
     check_kept(period, kb)
     kb = reselect(period, kb, members, kb.schema.read)
-    ranks = kb.ranking.ranks if kb.ranking and kb.sample.n_rows >= _LEAST_PER_CLASS else ()
-    if len(kb.classes.items) > 1 and (not kb.features or (ranks and all(rank.worth <= 0 for rank in ranks))):
+    is_guess = kb.ranking and kb.sample.n_rows >= TOO_FEW_TO_TEST and all(rank.worth <= 0 for rank in kb.ranking.ranks)
+    if not kb.features and not any(period.budget(kb).allows([j]) for j in kb.schema.read):
+        raise InputError(f"{period.budget(kb)} is below the price of every column.")
+    if len(kb.classes.items) > 1 and (is_guess or not kb.features):
         outcome = "The selected columns are a guess" if kb.features else "No column was selected"
-        cause = (
-            "none tells the classes apart" if period.budget(kb).max_cost is None else "none that is affordable helps"
-        )
-        message = f"{outcome}, since {cause}. Check that the labels match the rows."
+        message = f"{outcome}, since none tells the classes apart. Check that the labels match the rows."
         period.report(Finding("selection", message))
     return kb

@@ -19,6 +19,7 @@ from everselect.model.impute import never_measured, unseen
 _LEAST_FOR_NEW_CLASS = 100
 _ASKED_OF_DOUBT = 3  # So many of its rows must stay in the sample, to be asked about.
 _LEAST_POOL = 200
+_CAUTION_WITHOUT_NEWS = 2  # Every labelled batch gets a try at a swap, so each try must be the surer.
 _HANDFUL = 100
 _GIVEN_PRIORITY = 0.25  # A person's label is worth more than the method's, so such rows stay longer.
 
@@ -127,5 +128,6 @@ def enhance_subset(period: Period, kb: KnowledgeBase, update: Update, quality: Q
     kb = cut_to_budget(period, kb)  # Files before format 4 may hold more than theirs allows.
     sound = sorted(set(kb.schema.read).difference(quality.unwatched))
     if update.changed or set(quality.lost) & set(kb.selected) or update.has_outgrown:
-        return reselect(period, kb, update.members, sound, update.changed)
+        caution = 1 if kb.classes.born_in(period.number) or quality.lost else _CAUTION_WITHOUT_NEWS
+        return reselect(period, kb, update.members, sound, update.changed, caution)
     return reselect(period, kb, update.members, update.sighted) if update.sighted else kb

@@ -6,22 +6,19 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, takewhile
 
-import numpy as np
-
 from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.ranking import Rank
 from everselect.knowledge.records import Feature
 from everselect.learning.columns.estimate import Estimate
+from everselect.learning.columns.news import cut, held_back, swap
 from everselect.learning.columns.order import Order
 from everselect.learning.context import Period
 from everselect.methods.adaptive.method import Adaptive
-from everselect.methods.adaptive.selection.search import as_choices
+from everselect.methods.adaptive.selection.search import Exchange, as_choices
 from everselect.methods.protocol import Choice, Members
 from everselect.wording import listing
-
-_NOTABLE_LOSS = 0.05
 
 
 def reselect(
@@ -30,25 +27,50 @@ def reselect(
     members: Members,
     among: Sequence[int],
     involving: Sequence[int] = (),
-    *,
-    swap: bool = True,
+    caution: float = 1,
 ) -> KnowledgeBase:
     """Add the columns that the classes need, and if the budget is full, swap where that clearly gains.
 
-    Only columns `among` these come or go. `involving` are the classes that called for them.
+    Only columns `among` these come or go. `involving` are the classes that called for them. A swap needs `caution`
+    times the usual evidence.
     """
     order = Order(period, kb, members, among)
-    if not order.candidates:
+    if not (order.candidates and searches(period)):
+        return _by_the_method(period, order, involving)
+    is_afresh, added = order.selected == order.kept, order.search.additions(order.selected, order.offered)
+    ranking = order.ranking([*order.of_selected, *added]) if is_afresh else None
+    kb = _with_columns(period, replace(kb, ranking=ranking), as_choices(added), involving)
+    if not order.budget.is_limited:
         return kb
-    if not searches(period):
-        return _with_columns(period, kb, _within_budget(period, order, _choices(period, order)), involving)
-    before = order.selected if swap else [rank.columns for rank in order.of_selected]
-    added = order.search.additions(before, order.offered)
-    if not swap or order.selected == order.kept:  # The whole selection is then in the order of the curve.
-        ranking = order.ranking([*order.of_selected, *added])
-        return _with_columns(period, replace(kb, ranking=ranking), as_choices(added), involving)
-    kb = _with_columns(period, replace(kb, ranking=None), as_choices(added), involving)
-    return _swapped(period, kb, order, added, among, involving) if order.budget.is_limited else kb
+
+    units, sound = order.selected + [rank.columns for rank in added], set(among)
+    fixed = [unit for unit in units if unit in order.kept or not sound.issuperset(unit)]
+    spare = [unit for unit in order.offered if unit not in units]
+    if is_afresh:
+        exchanges = order.search.room_for_team(units, fixed)
+    else:
+        exchanges = order.search.exchanges(units, fixed, spare, caution)
+    if exchanges and (after := _swapped(period, kb, order, exchanges, involving)):
+        return after
+    if newcomers := set(involving).intersection(kb.classes.born_in(period.number)):
+        period.report(*held_back(kb, order, order.search.most_wanted(units, spare), newcomers))
+    return kb
+
+
+def fill(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
+    """Add the next columns of the curve, as far as they are worth their price and the budget allows."""
+    order = Order(period, kb)
+    if not (order.candidates and searches(period)):
+        return _by_the_method(period, order)
+    added = order.search.additions([rank.columns for rank in order.of_selected], order.offered)
+    kb = replace(kb, ranking=order.ranking([*order.of_selected, *added]))
+    return _with_columns(period, kb, as_choices(added), ())
+
+
+def respend(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
+    """After classes have gone, or columns are no longer kept, a budget may be better spent."""
+    is_due = period.budget(kb).is_limited and searches(period)
+    return reselect(period, kb, period.members(kb), kb.schema.read) if is_due else kb
 
 
 def searches(period: Period) -> bool:
@@ -65,14 +87,7 @@ def cut_to_budget(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
     while not order.budget.allows([j for rank in ranks[:n_fitting] for j in rank.columns]):
         n_fitting -= 1
     after = _only(order, ranks[:n_fitting])
-    estimate, costs = Estimate(order), order.budget.costs
-    names = [kb.schema.names[j] for rank in ranks[n_fitting:] for j in rank.columns]
-    message = (
-        f"{order.budget} cuts {listing(names)}. On the stored rows, that takes the mean recall from "
-        f"{estimate.recalls(kb.selected).mean():.0%} to {estimate.recalls(after.selected).mean():.0%}. "
-        f"The cost falls from {costs.total(kb.selected):g} to {costs.total(after.selected):g}."
-    )
-    period.report(Finding("selection", message, columns=names, news=True))
+    period.report(cut(order, after))
     return after
 
 
@@ -84,7 +99,7 @@ def needed_only(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
         return _only(order, kept + order.search.worthwhile(order.kept, free))
     bare = replace(kb, features=tuple(feature for feature in kb.features if feature.kept))
     order = Order(period, bare, among=kb.selected)
-    needed = {*bare.selected, *(choice.column for choice in (_choices(period, order) if order.candidates else ()))}
+    needed = {*bare.selected, *(choice.column for choice in _choices(period, order))}
     return _without(kb, set(kb.selected) - needed)
 
 
@@ -96,6 +111,8 @@ def check_kept(period: Period, kb: KnowledgeBase) -> None:
 
 
 def _choices(period: Period, order: Order) -> list[Choice]:
+    if not order.candidates:
+        return []
     context = period.context(order.kb)
     choices = list(period.method.select(order.members, context.selected, order.candidates, context))
     if len({choice.column for choice in choices}.intersection(order.candidates)) < len(choices):
@@ -103,45 +120,31 @@ def _choices(period: Period, order: Order) -> list[Choice]:
     return choices
 
 
-def _within_budget(period: Period, order: Order, choices: list[Choice]) -> list[Choice]:
+def _by_the_method(period: Period, order: Order, involving: Sequence[int] = ()) -> KnowledgeBase:
+    """Add what the method's own `select` asks for, until the budget is full."""
+    choices = _choices(period, order)
     columns = [choice.column for choice in choices]
     fits = (order.budget.allows([*order.kb.selected, *columns[:n]]) for n in range(1, len(columns) + 1))
     room = sum(takewhile(bool, fits))
-    if held_back := [order.kb.schema.names[j] for j in columns[room:]]:
-        message = f"{order.budget} holds back {listing(held_back)}, which the classes need to be told apart."
-        period.report(Finding("selection", message, columns=held_back))
-    return choices[:room]
+    if left_out := [order.kb.schema.names[j] for j in columns[room:]]:
+        message = f"{order.budget} holds back {listing(left_out)}, which the classes need to be told apart."
+        period.report(Finding("selection", message, columns=left_out))
+    return _with_columns(period, order.kb, choices[:room], involving) if room else order.kb
 
 
 def _swapped(
-    period: Period, kb: KnowledgeBase, order: Order, added: list[Rank], among: Sequence[int], involving: Sequence[int]
-) -> KnowledgeBase:
+    period: Period, kb: KnowledgeBase, order: Order, exchanges: list[Exchange], involving: Sequence[int]
+) -> KnowledgeBase | None:
     """The search proposes the swaps, and the classifier that gives the answers must gain by them too."""
-    units, sound = order.selected + [rank.columns for rank in added], set(among)
-    fixed = [unit for unit in units if unit in order.kept or not sound.issuperset(unit)]
-    exchanges = list(order.search.exchanges(units, fixed, [unit for unit in order.offered if unit not in units]))
-    if not exchanges:
-        return kb
-    going = [j for units, _ in exchanges for j in chain(*units)]
-    coming = as_choices(rank for _, ranks in exchanges for rank in ranks)
-    after = _with_columns(period, _without(kb, going), coming, involving)
+    going = [unit for exchange in exchanges for unit in exchange.going]
+    coming = [rank for exchange in exchanges for rank in exchange.coming]
+    after = _with_columns(period, _without(kb, list(chain(*going))), as_choices(coming), involving)
     estimate = Estimate(order)
-    old, new = estimate.recalls(kb.selected), estimate.recalls(after.selected)
-    if new.mean() <= old.mean():
-        return kb
-
-    came = [kb.schema.names[choice.column] for choice in coming]
-    went = [kb.schema.names[j] for j in going if j in chain(*order.selected)]
-    winner, loser = (estimate.classes[int(place)] for place in (np.argmax(new - old), np.argmin(new - old)))
-    gain, loss = round(100 * (new - old).max()), round(100 * (old - new).max())
-    message = (
-        f"Swapped in {listing(came)} for {listing(went)}. On the stored rows, {winner.name!r} gains {gain} points of "
-        f"recall, and the mean goes from {old.mean():.0%} to {new.mean():.0%}."
-    )
-    concerned = [winner.name, *[loser.name] * (loss >= 100 * _NOTABLE_LOSS)]
-    message += f" {loser.name!r} loses {loss} points." * (len(concerned) - 1)
-    if went:
-        period.report(Finding("swap", message, concerned, came + went))
+    gains = estimate.recalls(after.selected) - estimate.recalls(kb.selected)
+    if gains.mean() <= 0:
+        return None
+    if went := [unit for unit in going if unit in order.selected]:  # Others had only just been added.
+        period.report(swap(kb.schema, [rank.columns for rank in coming], went, estimate.classes, gains))
     return after
 
 

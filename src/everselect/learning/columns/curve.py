@@ -16,6 +16,9 @@ from everselect.learning.columns.order import Order, among_rows
 from everselect.learning.context import Period
 from everselect.methods.adaptive.selection.sample import Unit
 
+_MEASURED_AT = (1, 3, 6, 12, 25, 50, 100)  # The optimism changes slowly between these numbers of columns.
+_TREES_FOR_ALL = 128
+
 
 @dataclass(frozen=True)
 class CurvePoint:
@@ -65,12 +68,17 @@ def curve(period: Period, kb: KnowledgeBase, n: int | None = None) -> list[Curve
     selected = order.selected
     units = [rank.columns for rank in order.first(max(10, len(selected) + 5) if n is None else n)]
     estimate = Estimate(order)
-    reruns = [_rerun(order, estimate, fold, max(len(units), len(selected))) for fold in range(N_FOLDS)]
-    optimism = _optimism(estimate, reruns, max(len(units), len(selected)))
-    with_all, sizes = estimate.with_intervals(estimate.hits(kb.schema.read)), [c.size for c in estimate.classes]
+    measured_at = _MEASURED_AT[: 1 + np.searchsorted(_MEASURED_AT, max(len(units), len(selected)))]
+    reruns = [_rerun(order, estimate, fold, measured_at[-1]) for fold in range(N_FOLDS)]
+    optimism = np.array([_optimism(estimate, [rerun[:size] for rerun in reruns]) for size in measured_at])
+    with_all, sizes = (
+        estimate.with_intervals(estimate.hits(kb.schema.read, _TREES_FOR_ALL)),
+        [c.size for c in estimate.classes],
+    )
 
     def outlook(units: Sequence[Unit]) -> tuple[float, float, list[ClassRecall]]:
-        recalls = estimate.with_intervals(estimate.hits(list(chain(*units))), optimism[len(units) - 1])
+        too_high = np.array([np.interp(len(units), measured_at, line) for line in optimism.T])
+        recalls = estimate.with_intervals(estimate.hits(list(chain(*units))), too_high)
         values = [recall.value for recall in recalls]
         classes = map(ClassRecall.of, (item.name for item in estimate.classes), recalls, with_all)
         return float(np.average(values, weights=np.maximum(sizes, 1))), float(np.mean(values)), list(classes)
@@ -109,15 +117,10 @@ def _rerun(order: Order, estimate: Estimate, fold: int, n: int) -> list[Unit]:
     return list(islice(chain(order.kept, (rank.columns for rank in search.ranks(order.kept, offered))), n))
 
 
-def _optimism(estimate: Estimate, reruns: list[list[Unit]], n: int) -> Floats:
-    """Return, for 1 to n units, how much better they do on the rows that chose them than on a fold that did not.
-
-    It is measured at a few sizes, and changes slowly between them.
-    """
-    sizes, measured = np.unique(np.minimum([1, 3, 10, 30, max(n, 1)], max(n, 1))), []
-    for size in sizes:
-        hits = np.array([estimate.hits(list(chain(*rerun[:size]))) for rerun in reruns])
-        unseen = hits[estimate.folds, np.arange(hits.shape[1])]
-        on_seen = (sum(map(estimate.by_class, hits)) - estimate.by_class(unseen)) / (N_FOLDS - 1)
-        measured.append(max(0.0, float(np.mean(on_seen - estimate.by_class(unseen)))))
-    return np.interp(np.arange(1, n + 1), sizes, measured)
+def _optimism(estimate: Estimate, reruns: list[list[Unit]]) -> Floats:
+    """Return by class how much better the reruns' columns do on the rows that chose them than on the fold left out."""
+    hits = np.array([estimate.hits(list(chain(*rerun))) for rerun in reruns])
+    on_unseen = estimate.by_class(hits[estimate.folds, np.arange(hits.shape[1])])
+    gaps = (sum(map(estimate.by_class, hits)) - on_unseen) / (N_FOLDS - 1) - on_unseen
+    # A negative gap is chance, and so is as much of the positive ones.
+    return np.asarray(np.maximum(gaps, 0) * max(gaps.sum(), 0) / max(np.maximum(gaps, 0).sum(), 1e-12))

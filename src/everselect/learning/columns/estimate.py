@@ -76,7 +76,6 @@ class Estimate:
     def __init__(self, order: Order) -> None:
         kb, members = order.kb, order.members
         ids, labels = np.unique(members.labels, return_inverse=True)
-        self.classes = [kb.classes[id] for id in ids.tolist()]
         self._points, self._source, self._seed = fill_gaps(members.points), kb.schema.source, kb.seed
         self.examples = examples(kb.sample if order.compared.all() else kb.sample.take(order.compared))
         # In runs, a middle fold has neighbours on both sides to learn from, which later rows will not have.
@@ -87,14 +86,18 @@ class Estimate:
         )
         self._training = self.examples.in_halves() if is_in_runs else self.examples
         self.rows = self.examples.tested(_MOST_TESTED)
-        self._labels, self.folds = labels[self.rows], self.examples.folds[self.rows]
+        self._truth, self.folds = labels[self.rows], self.examples.folds[self.rows]
+        # A class of one row cannot be tested, and is left out unless all are such.
+        tested = np.unique(self._truth if len(self.rows) else labels)
+        self.classes = [kb.classes[id] for id in ids[tested].tolist()]
+        self._labels = np.searchsorted(tested, self._truth)
 
-    def hits(self, columns: Collection[int]) -> Mask:
+    def hits(self, columns: Collection[int], n_trees: int = _N_TREES) -> Mask:
         """Mark the rows that get their class from these columns."""
         is_used = np.isin(self._source, list(columns))
         points = self._points if is_used.all() else self._points[:, is_used]
-        odds = Training(points, self._training, self._seed, _N_TREES // self._training.n_folds).held_out_odds(self.rows)
-        return np.asarray(odds.argmax(axis=1) == self._labels)
+        odds = Training(points, self._training, self._seed, n_trees // self._training.n_folds).held_out_odds(self.rows)
+        return np.asarray(odds.argmax(axis=1) == self._truth)
 
     def recalls(self, columns: Collection[int]) -> Floats:
         return self.by_class(self.hits(columns))
@@ -105,12 +108,12 @@ class Estimate:
         right, tested = (np.bincount(self._labels, part, n_classes) for part in (weights * hits, weights))
         return np.asarray(right / np.maximum(tested, 1e-300))
 
-    def with_intervals(self, hits: Mask, optimism: float = 0) -> list[Recall]:
+    def with_intervals(self, hits: Mask, optimism: Floats | float = 0) -> list[Recall]:
         """Where a class's folds differ more than chance explains, as runs do, its rows count as fewer."""
         recalls, n_classes = self.by_class(hits), len(self.classes)
         sizes = np.bincount(self._labels, minlength=n_classes)
         by_fold = totals(self._labels * N_FOLDS + self.folds, hits - recalls[self._labels])
         variances = np.bincount(np.arange(len(by_fold)) // N_FOLDS, by_fold**2, n_classes) * N_FOLDS / (N_FOLDS - 1)
         inflation = np.maximum(1, variances / np.maximum(sizes * recalls * (1 - recalls), 1e-9))
-        lowered = np.maximum(recalls - optimism * recalls / max(recalls.mean(), 1e-9), 0)
+        lowered = np.maximum(recalls - optimism, 0)
         return [Recall.of(*pair) for pair in zip(lowered.tolist(), (sizes / inflation).tolist(), strict=True)]

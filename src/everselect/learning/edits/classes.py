@@ -9,6 +9,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
 from everselect.knowledge.outlines import Outline, outline_balls
 from everselect.learning.classes import lookalike_findings
+from everselect.learning.columns.choosing import respend
 from everselect.learning.context import Period
 from everselect.wording import listing
 
@@ -33,11 +34,11 @@ def merge(period: Period, kb: KnowledgeBase, names: Sequence[Name]) -> tuple[Kno
     items.remove(target)
     for item in items:
         kb = kb.with_fewer_classes(kb.classes.merge(item.id, target.id))
-    return period.cover(kb), f"merging {listing(item.name for item in items)} into {target.name!r}"
+    return period.cover(respend(period, kb)), f"merging {listing(item.name for item in items)} into {target.name!r}"
 
 
 def reject(period: Period, kb: KnowledgeBase, name: Name) -> tuple[KnowledgeBase, str]:
     item = kb.classes.require(name)
     outline = Outline(item.name, outline_balls(kb.schema, kb.sample, item.id), period.number, kb.classes.next_id)
     kb = replace(kb.with_fewer_classes(kb.classes.reject(item.id)), rejected=(*kb.rejected, outline))
-    return period.cover(kb), f"rejecting {item.name!r}"
+    return period.cover(respend(period, kb)), f"rejecting {item.name!r}"

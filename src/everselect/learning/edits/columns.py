@@ -10,7 +10,7 @@ from everselect.knowledge.resting import forget
 from everselect.knowledge.rows import Rows, shared_rows
 from everselect.knowledge.schema import ColumnKey
 from everselect.knowledge.undo import earlier_states
-from everselect.learning.columns.choosing import check_kept, cut_to_budget, needed_only, reselect
+from everselect.learning.columns.choosing import check_kept, cut_to_budget, needed_only, reselect, respend
 from everselect.learning.context import Period
 from everselect.learning.waking import woken
 from everselect.wording import listing
@@ -92,7 +92,7 @@ def rename_column(period: Period, kb: KnowledgeBase, old: ColumnKey, new: str) -
 
 
 def prune(period: Period, kb: KnowledgeBase) -> tuple[KnowledgeBase, str]:
-    return cut_to_budget(period, needed_only(period, kb)), "pruning"
+    return respend(period, cut_to_budget(period, needed_only(period, kb))), "pruning"
 
 
 def _positions(kb: KnowledgeBase, keys: Sequence[ColumnKey], verb: str) -> list[int]:

@@ -9,7 +9,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.records import Feature
 from everselect.knowledge.rows import bound_sample
 from everselect.knowledge.schema import ColumnKey
-from everselect.learning.columns.choosing import check_kept, cut_to_budget, reselect, searches
+from everselect.learning.columns.choosing import check_kept, cut_to_budget, fill, reselect, respend, searches
 from everselect.learning.context import Period
 from everselect.learning.first_fit import crippling_settings
 from everselect.learning.waking import woken
@@ -51,10 +51,11 @@ def _within_new_budget(period: Period, kb: KnowledgeBase, changed: Collection[st
         anew = reselect(period, replace(kb, features=kept), period.members(kb), kb.schema.read)
         earlier = {feature.column: feature for feature in kb.features}
         return replace(anew, features=tuple(earlier.get(feature.column, feature) for feature in anew.features))
-    kb = cut_to_budget(period, kb)
-    if len(kb.features) == budget.max_features or not (budget.is_limited or set(changed) - {"costs", "keep"}):
-        return kb
-    return reselect(period, kb, period.members(kb), kb.schema.read, swap=False)
+    was_within_budget, kb = budget.allows(kb.selected), cut_to_budget(period, kb)
+    if list(changed) == ["keep"] and was_within_budget:
+        return respend(period, kb)
+    may_add = budget.is_limited or not {"max_features", "max_cost", "tolerance"}.isdisjoint(changed)
+    return fill(period, kb) if may_add and len(kb.features) != budget.max_features else kb
 
 
 def _keeping(kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> KnowledgeBase:

@@ -20,16 +20,17 @@ from everselect.methods.protocol import Choice
 
 _FINALISTS = 8  # The quick model tries all candidates, and both models try its best.
 _CONTENDERS = 32
-_HEATS = (0, 1, 2, 4, 6, 9, 14, 21, 32, 48, 72, 100)  # The steps that try all units. Others try their best.
+_FULL_TRIALS = (0, 1, 2, 4, 6, 9, 14, 21, 32, 48, 72, 100)  # Other steps try only the best of the last of these.
 _DEEPEST = 130  # Units. Later ones come in the order of the screening.
 _LOOK_AHEAD = 3
 _NEAR_COPY, _ALIKE = 0.98, 0.5  # Correlations.
 _LOOKALIKES = 4
-_STALLED, _CONFUSED = 0.1, 0.2  # Teams are tried if no unit gains this share of what is missing, and a class is so bad.
+_STALLED, _CONFUSED = 0.1, 0.1  # Teams are tried if no unit gains this share of what is missing, and a class is so bad.
 _LEAST_SWAP, _SWAP_ERRORS = 0.01, 2
 _TRIED_IN_SWAP = 2
 _FULL_PRICE_ROWS = 4000
 _FEW_ROWS, _CREDIT, _MOST_ON_CREDIT = 200, 0.04, 16
+TOO_FEW_TO_TEST = 30  # Rows.
 
 Weigh = Callable[[Sequence[Unit], Iterable[Unit]], float]
 """Says what a gain of some units is divided by, when the others are paid for."""
@@ -42,6 +43,11 @@ class Offer(NamedTuple):
     worth: float
 
 
+class Exchange(NamedTuple):
+    going: list[Unit]
+    coming: list[Rank]
+
+
 class Search:
     """The order of the units depends on the sample and the costs, but on no limit until a unit exceeds it."""
 
@@ -51,6 +57,7 @@ class Search:
         self._mean_cost = budget.costs.total(_columns(units)) / max(len(units), 1)
         # `tolerance` is the price of a fifth of the columns. Few rows cannot show all that is needed, so they pay less.
         discount = min(1, len(sample.labels) / _FULL_PRICE_ROWS) ** 0.35
+        # Those constants were set on the streams and tables of the manual's figures.
         self._price = discount * 5 * tolerance / float(np.clip(len(units), 10, 100))
         self._fills = tolerance == 0 and budget.is_limited
         self._team = cache(partial(best_team, sample))
@@ -62,7 +69,10 @@ class Search:
     def additions(self, before: Sequence[Unit], offered: Sequence[Unit]) -> list[Rank]:
         """Return the units that are worth their price and within the budget."""
         # A greedy search may shy from a bundle that would pay off, or spend on cheap units what a dear one deserved.
-        ways = [self._dearness, self._share_of_price, _count] if self._budget.costs.bundles else [_count]
+        # Under `max_features` it goes the curve's way alone, so that it gives what the curve promised.
+        ways: list[Weigh] = [self._dearness]
+        if self._budget.costs.bundles and self._budget.max_features is None:
+            ways += [self._share_of_price, _count]
         plans = [self.worthwhile(before, self._ranks(before, offered, limited=True, weigh=way)) for way in ways]
 
         def surplus(plan: list[Rank]) -> float:
@@ -91,33 +101,58 @@ class Search:
         return taken[: 1 if taken and taken[0].worth > 0 else None]
 
     def _benefit_of_doubt(self, unit: Unit, others: Sequence[Unit]) -> float:
-        """A few rows cannot show that a column is needless, so one that tells on its own is then given some credit."""
+        """A few rows cannot show that a column is needless, so one that may tell on its own gets some credit."""
         sample = self._sample
-        if len(sample.labels) >= _FEW_ROWS or len(others) >= _MOST_ON_CREDIT or unit not in sample.telling:
+        may_tell = unit in sample.telling or (len(sample.labels) < TOO_FEW_TO_TEST and self._is_searched(unit))
+        if len(sample.labels) >= _FEW_ROWS or len(others) >= _MOST_ON_CREDIT or not may_tell:
             return 0
         is_copy = sample.likeness([unit], others)[0] > _NEAR_COPY
         return 0 if is_copy else _CREDIT * (1 - len(sample.labels) / _FEW_ROWS)
 
     def exchanges(
-        self, selected: Sequence[Unit], fixed: Collection[Unit], offered: Sequence[Unit]
-    ) -> Iterator[tuple[list[Unit], list[Rank]]]:
-        """Yield the units that go and those that come, for as long as an exchange gains clearly more than chance."""
-        judge, fixed = self._none.plus(selected), set(fixed)
-        offered = [unit for unit in offered if self._is_searched(unit)]
+        self, selected: Sequence[Unit], fixed: Collection[Unit], offered: Sequence[Unit], caution: float
+    ) -> list[Exchange]:
+        """Exchange units for as long as that gains a point and two standard errors, both times the `caution`."""
+        judge, fixed, exchanges = self._none.plus(selected), set(fixed), list[Exchange]()
         contenders = self._contenders(judge, offered, _count)
-        while contenders := [u for u in contenders if self._budget.allows(_columns([*fixed, u]))]:
-            trials = []
-            for offer in self._offers(judge, contenders, _count)[:_TRIED_IN_SWAP]:
-                if offer.worth > 0 and self._budget.allows(_columns([*fixed, *offer.units])):
-                    after = self._within_budget(judge.plus(offer.units), fixed.union(offer.units))
-                    gain, error = judge.gain(after.credits)
-                    trials.append((gain - max(_LEAST_SWAP, _SWAP_ERRORS * error), offer.units, after))
-            if not trials or (best := max(trials, key=lambda trial: trial[0]))[0] <= 0:
-                return
-            _, coming, after = best
-            yield [u for u in judge.units if u not in after.units], self._as_ranks(judge, after, Offer(coming, best[0]))
-            judge, contenders = after, [unit for unit in contenders if unit not in coming]
-            fixed.update(coming)
+        while contenders := [unit for unit in contenders if self._budget.allows(_columns([*fixed, unit]))]:
+            offers = self._offers(judge, contenders, _count)[:_TRIED_IN_SWAP]
+            if not (best := self._best_exchange(judge, fixed, offers, caution)):
+                break
+            exchange, judge = best
+            exchanges.append(exchange)
+            fixed.update(rank.columns for rank in exchange.coming)
+            contenders = [unit for unit in contenders if unit not in fixed]
+        return exchanges
+
+    def room_for_team(self, selected: Sequence[Unit], fixed: Collection[Unit]) -> list[Exchange]:
+        """Columns that tell nothing alone come late in the order, so weaker ones may have filled the budget."""
+        judge = self._none.plus(selected)
+        team = self._team_for(judge)
+        if not team or self._sample.telling.intersection(team):
+            return []
+        offer = Offer(team, self._worth(judge, judge.plus(team).credits, is_plain=False))
+        best = self._best_exchange(judge, set(fixed), [offer], 1)
+        return [best[0]] if best else []
+
+    def most_wanted(self, selected: Sequence[Unit], offered: Sequence[Unit]) -> Offer:
+        """Return what would be added next, if there were room."""
+        judge = self._none.plus(selected)
+        contenders = self._contenders(judge, offered, _count)
+        return self._offers(judge, contenders, _count)[0] if contenders else Offer([], 0)
+
+    def _best_exchange(
+        self, judge: Judge, fixed: set[Unit], offers: list[Offer], caution: float
+    ) -> tuple[Exchange, Judge] | None:
+        best, widest = None, 0.0
+        for offer in offers:
+            if offer.worth > 0 and self._budget.allows(_columns([*fixed, *offer.units])):
+                after = self._within_budget(judge.plus(offer.units), fixed.union(offer.units))
+                gain, error = judge.gain(after.credits)
+                if (margin := gain - caution * max(_LEAST_SWAP, _SWAP_ERRORS * error)) > widest:
+                    going = [unit for unit in judge.units if unit not in after.units]
+                    best, widest = (Exchange(going, self._as_ranks(judge, after, offer)), after), margin
+        return best
 
     def stand_ins(self, selected: Sequence[Unit], asked: Iterable[Unit]) -> dict[Unit, Unit]:
         """Of the spare units most like each asked one, find the best in its place, if that is alike or of real use."""
@@ -149,22 +184,24 @@ class Search:
         return judge
 
     def _ranks(self, before: Sequence[Unit], offered: Sequence[Unit], limited: bool, weigh: Weigh) -> Iterator[Rank]:
-        # With the contenders of the last heat, a search that is taken up again goes on as it would have.
-        n_early = _last_heat(len(before))
-        at_heat = self._none.plus(before[:n_early])
-        judge, heat = at_heat.plus(before[n_early:]), None
+        # With the contenders of the last full trial, a search that is taken up again goes on as it would have.
+        n_early = _last_full_trial(len(before))
+        at_full_trial = self._none.plus(before[:n_early])
+        judge, shortlist = at_full_trial.plus(before[n_early:]), None
         left = [unit for unit in offered if self._is_searched(unit)] if len(self._sample.ids) > 1 else []
         while len(judge.units) < _DEEPEST and (left := self._affordable(left, judge.units, limited)):
-            if heat is None:
-                heat = set(self._contenders(at_heat, [*judge.units[len(at_heat.units) :], *left], weigh))
-            contenders = [unit for unit in left if unit in heat] or left
+            if shortlist is None:
+                shortlist = set(
+                    self._contenders(at_full_trial, [*judge.units[len(at_full_trial.units) :], *left], weigh)
+                )
+            contenders = [unit for unit in left if unit in shortlist] or left
             offer = self._offers(judge, contenders, weigh, left)[0]
             if limited and not self._budget.allows(_columns([*judge.units, *offer.units])):
                 offer = Offer(offer.units[:1], 0)
             judge, earlier = judge.plus(offer.units), judge
             yield from self._as_ranks(earlier, judge, offer)
-            if _last_heat(len(judge.units)) > len(at_heat.units):
-                at_heat, heat = judge, None
+            if _last_full_trial(len(judge.units)) > len(at_full_trial.units):
+                at_full_trial, shortlist = judge, None
         taken, wanted = list(judge.units), set(self._affordable(list(offered), judge.units, limited))
         for unit in dict.fromkeys(chain(self._sample.screened, offered)):
             if unit in wanted and (not limited or self._budget.allows(_columns([*taken, unit]))):
@@ -176,8 +213,8 @@ class Search:
     def _affordable(self, units: list[Unit], taken: Sequence[Unit], limited: bool) -> list[Unit]:
         columns, gone = _columns(taken), set(taken)
         units = [unit for unit in units if unit not in gone]
-        if limited and self._budget.max_cost is None:  # Then all units are of one size.
-            return units if self._budget.allows([*columns, -1]) else []
+        if limited and self._budget.max_cost is None:
+            return units if len(columns) < (self._budget.max_features or np.inf) else []
         return [unit for unit in units if not limited or self._budget.allows([*columns, *unit])]
 
     def _is_searched(self, unit: Unit) -> bool:
@@ -211,10 +248,7 @@ class Search:
         gains = ((credits - judge.credits) @ judge.weights).tolist()
 
         if max(offer.worth for offer in offers) < _STALLED * (1 - judge.recall):
-            errors = judge.confusions / np.maximum(judge.confusions.sum(axis=1, keepdims=True), 1e-12)
-            np.fill_diagonal(errors, 0)
-            team = self._team(*sorted(divmod(int(errors.argmax()), len(errors)))) if errors.max() > _CONFUSED else []
-            if (team := [unit for unit in team if unit not in judge.units]) and set(team) <= set(partners or units):
+            if (team := self._team_for(judge)) and set(team) <= set(partners or units):
                 offers.append(Offer(team, self._worth(judge, judge.plus(team).credits, is_plain=False)))
                 gains.append(-np.inf)
 
@@ -223,6 +257,13 @@ class Search:
             return max(worth, 0) / weigh(units, judge.units), gains[place]
 
         return [offers[place] for place in sorted(range(len(offers)), key=merit, reverse=True)]
+
+    def _team_for(self, judge: Judge) -> list[Unit]:
+        """Return what the subset lacks of the best team for the two classes that it confuses most."""
+        errors = judge.confusions / np.maximum(judge.confusions.sum(axis=1, keepdims=True), 1e-12)
+        np.fill_diagonal(errors, 0)
+        team = self._team(*sorted(divmod(int(errors.argmax()), len(errors)))) if errors.max() > _CONFUSED else []
+        return [unit for unit in team if unit not in judge.units]
 
     def _worth(self, judge: Judge, credits: Floats, is_plain: bool) -> float:
         """A gain counts if the unit tells on its own and is no near copy, or else if it is beyond the best of luck."""
@@ -263,8 +304,8 @@ def as_choices(ranks: Iterable[Rank]) -> list[Choice]:
     return [Choice(j, rank.gain / len(rank.columns), rank.pairs) for rank in ranks for j in rank.columns]
 
 
-def _last_heat(step: int) -> int:
-    return max(heat for heat in _HEATS if heat <= step)
+def _last_full_trial(step: int) -> int:
+    return max(n for n in _FULL_TRIALS if n <= step)
 
 
 def _columns(units: Iterable[Unit]) -> list[int]:

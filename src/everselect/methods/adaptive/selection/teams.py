@@ -12,7 +12,7 @@ from everselect.geometry.statistics import scattered, standardized
 from everselect.methods.adaptive.selection.sample import Sample, Unit
 
 _MOST_ROWS = 800  # Of each class.
-_MOST_SQUARED, _MOST_TRIPLED = 500, 100  # Axes.
+_MOST_SQUARED, _MOST_TRIPLED = 1000, 128  # Axes. The time goes with their square, and their cube.
 
 
 def best_team(sample: Sample, first: int, second: int) -> list[Unit]:
@@ -26,7 +26,7 @@ def best_team(sample: Sample, first: int, second: int) -> list[Unit]:
 
     # With the squares, the middle one of three values can stand against the outer two, as in a genotype.
     sides = [standardized(side) for side in sides]
-    terms = [np.hstack([side, standardized(side**2)]) if len(axes) <= _MOST_SQUARED else side for side in sides]
+    terms = [np.hstack([side, standardized(side[:, :_MOST_SQUARED] ** 2)]) for side in sides]
     contrast, pair = _largest(terms[0].T @ terms[0] - terms[1].T @ terms[1], np.resize(units, terms[0].shape[1]))
     offers = [(contrast / error - _luck(terms[0].shape[1] ** 2), [place % len(axes) for place in pair])]
     for third in range(len(axes) if len(axes) <= _MOST_TRIPLED else 0):
