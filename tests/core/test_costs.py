@@ -1,6 +1,7 @@
 """Costs, the curve, and changing the budget."""
 
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -90,13 +91,13 @@ def test_the_curve_is_near_the_accuracy_on_other_rows():
 
 
 @pytest.mark.parametrize("by_group", [False, True])
-@pytest.mark.filterwarnings("ignore:The selected columns are a guess")
 def test_the_curve_is_not_fooled_by_near_copies_within_runs(by_group):
     rng, runs = np.random.default_rng(0), np.repeat(np.arange(40), 20)
     X = pd.DataFrame(rng.normal(size=(40, 4))[runs] + rng.normal(scale=0.01, size=(800, 4))).add_prefix("x")
     rows = rng.permutation(800) if by_group else np.arange(800)
     X, y = (X.assign(run=runs) if by_group else X).iloc[rows], runs[rows] % 2
-    selector = ContinualFeatureSelector(group="run" if by_group else None).fit(X, y)
+    with warnings.catch_warnings(action="ignore"):
+        selector = ContinualFeatureSelector(group="run" if by_group else None).fit(X, y)
     assert selector.curve()[-1].accuracy < 0.75
 
 
@@ -112,7 +113,9 @@ def test_the_curve_is_not_flattered_by_slow_drift():
 
 def test_the_curve_takes_classes_of_a_row_or_two():
     X, y = planted({"idle": 2, "busy": 2, "hot": 1})
-    assert all(0 <= point.accuracy <= 0.8 for point in ContinualFeatureSelector().fit(X, y).curve())
+    for point in ContinualFeatureSelector().fit(X, y).curve():
+        assert [item.name for item in point.classes] == ["busy", "idle"]
+        assert all(item.selected.high - item.selected.low > 0.5 for item in point.classes)
 
 
 def test_a_lowered_cap_holds_at_once_and_says_what_it_costs(method):

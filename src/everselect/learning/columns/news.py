@@ -67,5 +67,5 @@ def _named(schema: Schema, units: Sequence[Unit]) -> str:
     """A bundle whose names begin alike is named by a pattern, so that a long list hides no sensor."""
     names: list[str] = []
     for own in ([schema.names[j] for j in unit] for unit in units):
-        names += [f"{stem}*"] if len(own) > 2 and (stem := commonprefix(own)) else own
+        names += [f"{stem}*"] if len(own) > 2 and (stem := commonprefix(own)) else own  # noqa: RUF071
     return listing(names, 20)

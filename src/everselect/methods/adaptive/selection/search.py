@@ -58,7 +58,7 @@ class Search:
         # `tolerance` is the price of a fifth of the columns. Few rows cannot show all that is needed, so they pay less.
         discount = min(1, len(sample.labels) / _FULL_PRICE_ROWS) ** 0.35
         # Those constants were set on the streams and tables of the manual's figures.
-        self._price = discount * 5 * tolerance / float(np.clip(len(units), 10, 100))
+        self._price: float = discount * 5 * tolerance / float(np.clip(len(units), 10, 100))
         self._fills = tolerance == 0 and budget.is_limited
         self._team = cache(partial(best_team, sample))
 
@@ -245,12 +245,13 @@ class Search:
             Offer([unit], self._worth(judge, line, is_plain=unit in self._sample.telling and not copy))
             for unit, line, copy in zip(units, credits, is_copy, strict=True)
         ]
-        gains = ((credits - judge.credits) @ judge.weights).tolist()
+        # These order the units that are worth nothing, with the copies last.
+        gains = ((credits - judge.credits) @ judge.weights - is_copy).tolist()
 
-        if max(offer.worth for offer in offers) < _STALLED * (1 - judge.recall):
-            if (team := self._team_for(judge)) and set(team) <= set(partners or units):
-                offers.append(Offer(team, self._worth(judge, judge.plus(team).credits, is_plain=False)))
-                gains.append(-np.inf)
+        is_stalled = max(offer.worth for offer in offers) < _STALLED * (1 - judge.recall)
+        if is_stalled and (team := self._team_for(judge)) and set(team) <= set(partners or units):
+            offers.append(Offer(team, self._worth(judge, judge.plus(team).credits, is_plain=False)))
+            gains.append(-np.inf)
 
         def merit(place: int) -> tuple[float, float]:
             units, worth = offers[place]
