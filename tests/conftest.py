@@ -15,4 +15,4 @@ def shared_data():
 @pytest.fixture(autouse=True)
 def _no_word_of_compiling(monkeypatch):
     """Or else what a command says would depend on which tests ran before it."""
-    monkeypatch.setattr("everselect.compiling.announce", lambda: None)
+    monkeypatch.setattr("everselect.cli.failures._announce_compiling", lambda: None)

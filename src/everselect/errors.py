@@ -2,7 +2,10 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+# Each is called once, before the next compilation. The command hears of one here, without importing numba.
+on_compiling: list[Callable[[], None]] = []
 
 
 class InputError(ValueError):

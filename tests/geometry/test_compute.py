@@ -6,7 +6,7 @@ import numba
 import pytest
 from numba.core import caching
 
-from everselect import EverselectWarning, compiling
+from everselect import EverselectWarning, errors
 from everselect.geometry import compute
 from everselect.geometry.compute import kernel, map_blocks, meanwhile, n_threads, threads
 
@@ -59,12 +59,12 @@ def test_a_worker_of_a_process_pool_keeps_to_one_thread_unless_told(monkeypatch,
 
 
 def test_only_a_first_compilation_is_announced(tmp_path, monkeypatch):
-    monkeypatch.undo()
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     said = []
     for run in ("first", "later"):
-        with compiling.watched(lambda run=run: said.append(run)):
-            assert kernel(double)(2) == kernel(double)(2.0) == 4
+        errors.on_compiling.append(lambda run=run: said.append(run))
+        assert kernel(double)(2) == kernel(double)(2.0) == 4
+        errors.on_compiling.clear()
     assert said == ["first"]
 
 

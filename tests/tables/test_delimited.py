@@ -153,7 +153,7 @@ def test_without_a_header_a_batch_is_matched_by_position(read):
     assert read(body, header=False).columns == ["column_1", "column_2", "column_3", "column_4"]
     assert_frame_equal(read(body, header=False, kinds=KINDS, label="label"), EXPECTED, check_dtypes=False)
     assert read("x,1\ny,2\n", header=False, kinds={"column_2": "number"})["column_2"].to_list() == [1, 2]
-    with pytest.raises(InputError, match="has 4 columns, but with --no-header it must have these 3"):
+    with pytest.raises(InputError, match="has 4 columns to match by position, but must have these 3"):
         read(body, header=False, kinds=KINDS)
 
 

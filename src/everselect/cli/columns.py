@@ -14,7 +14,9 @@ import click
 from everselect.cli import options, store
 from everselect.cli.console import say, say_json, say_table, this_run
 from everselect.cli.editing import edit_command, unshielded
+from everselect.cli.prices import with_costs
 from everselect.cli.summaries import say_recalls
+from everselect.io.names import expanded, matching
 from everselect.wording import named, percent
 
 if TYPE_CHECKING:
@@ -29,11 +31,8 @@ _columns_argument = click.argument("columns", metavar="COLUMN...", nargs=-1, req
 
 def _known(selector: ContinualFeatureSelector, patterns: Iterable[str], retired: bool = False) -> list[str]:
     """Spell the columns as the knowledge base does. A pattern takes only those that are `retired`, or not."""
-    from everselect.io.tables.names import matching
-
     columns = selector.knowledge_.schema.inputs
-    names, open_to = [c.name for c in columns], [c.name for c in columns if (c.kind == "retired") == retired]
-    return list(dict.fromkeys(name for text in patterns for name in matching(text, names, open_to) or [text]))
+    return expanded(patterns, [c.name for c in columns], [c.name for c in columns if (c.kind == "retired") == retired])
 
 
 @edit_command
@@ -71,8 +70,6 @@ def take_verbatim(selector: ContinualFeatureSelector, columns: tuple[str, ...]) 
 @click.argument("new", type=unshielded)
 def rename_column(selector: ContinualFeatureSelector, old: str, new: str) -> None:
     """Know a column by another name."""
-    from everselect.io.tables.names import matching
-
     alike = matching(old, [column.name for column in selector.knowledge_.schema.inputs], [])
     selector.rename_column(alike[0] if alike else old, new)
 
@@ -99,7 +96,6 @@ def set_(selector: ContinualFeatureSelector, unset: tuple[str, ...]) -> None:
     before. To start them afresh, give --unset too.
     """
     from everselect.arguments import as_list
-    from everselect.cli.prices import with_costs
 
     settings = this_run().settings
     if not settings and not unset:

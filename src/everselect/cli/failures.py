@@ -14,10 +14,9 @@ from typing import Any, NoReturn, TextIO, cast
 
 import click
 
-from everselect import compiling
 from everselect.addresses import without_secrets
 from everselect.cli.console import Run, note, warn
-from everselect.errors import EverselectWarning, InputError
+from everselect.errors import EverselectWarning, InputError, on_compiling
 from everselect.wording import in_flags
 
 REFUSED = 1
@@ -76,7 +75,9 @@ class GuardedGroup(click.Group):
         sys.exit(status or 0)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings(), compiling.watched(_announce_compiling):
+        on_compiling.append(_announce_compiling)
+        ctx.call_on_close(on_compiling.clear)
+        with warnings.catch_warnings():
             warnings.simplefilter("always", EverselectWarning)
             warnings.showwarning = _show_warning
             try:

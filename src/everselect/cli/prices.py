@@ -5,21 +5,18 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from everselect.errors import InputError
-from everselect.io.tables.names import matching
+from everselect.io.names import matching
 
-Costs = dict[str | tuple[str, ...], float]
+Expand = Callable[[list[str]], list[str]]
 
 
-def with_costs(
-    settings: dict[str, Any], names: Collection[str], expand: Callable[[list[str]], list[str]] | None = None
-) -> dict[str, Any]:
+def with_costs(settings: dict[str, Any], names: Collection[str], expand: Expand) -> dict[str, Any]:
     """Return the settings with `costs` in place of both flags. `expand` turns patterns into some of the `names`."""
-    expand = expand or (lambda texts: [name for text in texts for name in matching(text, names) or [text]])
     priced = [(own, price) for text, price in settings.get("bundles", ()) for own in _bundles(text, expand([text]))]
     for text, price in settings.get("costs", ()):
         # Commas part a bundle's columns, unless a column is named so.
         priced.append((expand([text] if matching(text, names) else text.split(",")), price))
-    costs: Costs = {columns[0] if len(columns) == 1 else tuple(columns): price for columns, price in priced}
+    costs = {columns[0] if len(columns) == 1 else tuple(columns): price for columns, price in priced}
     return {name: value for name, value in settings.items() if name != "bundles"} | ({"costs": costs} if costs else {})
 
 

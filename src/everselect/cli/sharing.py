@@ -11,8 +11,10 @@ import click
 
 from everselect.cli import options, store
 from everselect.cli.console import say_written, this_run, warn
+from everselect.cli.prices import with_costs
 from everselect.cli.summaries import conclude, finding_documents, warn_of
 from everselect.errors import EverselectWarning, InputError
+from everselect.io.names import expanded
 from everselect.wording import counted, named
 
 if TYPE_CHECKING:
@@ -68,14 +70,14 @@ def absorb(kb: Path, summaries: tuple[str, ...], encoding: str | None) -> None:
 
     If there is no KB, it is made, with the settings that are given.
     """
-    from everselect.cli.prices import with_costs
     from everselect.io.tables.summaries import read_summary
     from everselect.selector import ContinualFeatureSelector, load
 
     store.check_output(kb, summaries)
     settings, dry_run = this_run().settings, this_run().dry_run
     if "costs" in settings or "bundles" in settings:
-        settings = with_costs(settings, read_summary(summaries[0], encoding).columns)
+        names = read_summary(summaries[0], encoding).columns
+        settings = with_costs(settings, names, lambda patterns: expanded(patterns, names))
     with store.locked(kb):
         if settings and kb.exists():
             raise InputError(f"{kb} exists, so it has its settings. Change them with 'everselect set'.")

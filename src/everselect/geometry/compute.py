@@ -22,8 +22,7 @@ from joblib import cpu_count
 from numba.core import event
 from threadpoolctl import ThreadpoolController
 
-from everselect import compiling
-from everselect.errors import EverselectWarning
+from everselect.errors import EverselectWarning, on_compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -35,8 +34,8 @@ _threads: ContextVar[int] = ContextVar("threads", default=1)
 
 class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].stats.cache_path:  # The notice promises that later runs are spared.
-            compiling.announce()
+        while on_compiling and started.data["dispatcher"].stats.cache_path:  # The notice says later runs are spared.
+            on_compiling.pop()()
 
     def on_end(self, _: Any) -> None:
         """Nothing is left to say."""

@@ -10,9 +10,9 @@ import arff
 
 from everselect.errors import InputError
 from everselect.io.column_types import TIMESTAMP
+from everselect.io.names import distinct_names
 from everselect.io.tables.columnar import TypedParts
 from everselect.io.tables.decoding import TextFile
-from everselect.io.tables.names import distinct_names
 from everselect.io.tables.records import copy_rows
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

@@ -13,8 +13,8 @@ import polars as pl
 import pyarrow as pa
 
 from everselect.errors import InputError, NoRowsError
+from everselect.io.names import distinct_names
 from everselect.io.tables.cells import as_text, is_plain
-from everselect.io.tables.names import distinct_names
 from everselect.io.tables.source import Block, Layout, Lines, check_width, rows_per_chunk
 
 _NOT_IN_POLARS = ("is_union", "is_interval", "is_run_end_encoded", "is_list_view", "is_large_list_view")

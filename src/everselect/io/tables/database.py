@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from everselect.addresses import url_parts
 from everselect.errors import InputError
+from everselect.io.names import default_name, distinct_names
 from everselect.io.tables.columnar import TypedParts, read_arrow
-from everselect.io.tables.names import default_name, distinct_names
 from everselect.io.tables.records import copy_rows
 
 _EXAMPLES = "such as sqlite:///plant.db or postgresql://user:password@host/plant"

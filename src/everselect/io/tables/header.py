@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from everselect.errors import InputError, NoRowsError
 from everselect.io.column_types import MISSING_WORDS, NUMBER_LIKE
-from everselect.io.tables.names import fold
+from everselect.io.names import fold
 from everselect.io.tables.source import CHUNK_BYTES, ExpectedNames, Layout, ReadOptions, check_width
 from everselect.wording import listing
 

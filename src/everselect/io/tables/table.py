@@ -12,20 +12,12 @@ import polars as pl
 from everselect.addresses import shown
 from everselect.errors import InputError, NoRowsError
 from everselect.io.column_types import NumberFormat
+from everselect.io.names import by_position, default_name, distinct_names, expanded, fold, match_names, matching
 from everselect.io.tables.cells import as_text, is_plain
 from everselect.io.tables.converting import Column, Kind, convert, plain_numbers, read_numbers
 from everselect.io.tables.delimited import DelimitedFile
 from everselect.io.tables.formats import open_source
 from everselect.io.tables.inference import find_exact_types, find_spellings, infer_kinds
-from everselect.io.tables.names import (
-    default_name,
-    distinct_names,
-    fold,
-    match_names,
-    matching,
-    names_by_position,
-    rename_by_position,
-)
 from everselect.io.tables.parquet import ParquetFiles
 from everselect.io.tables.source import Block, ExpectedNames, ReadOptions, Source
 from everselect.wording import listing
@@ -87,11 +79,14 @@ def open_table(
         layout, known, asked = source.layout, list(kinds or ()), [*categories, *added]
         names = [cell or default_name(position) for position, cell in enumerate(layout.names)]
         if kinds is not None and not options.header and not any(layout.names):
-            names = names_by_position(name, len(names), [known, *orders], label)
+            aside = set()
+            if label is not None and label not in known:  # It is the last column, unless it is named by its number.
+                aside = {names.index(label) if label in names else len(names) - 1}
+            labelled = [str(label) if p in aside else cell for p, cell in enumerate(names)]
+            names = by_position(name, labelled, aside, [known, *orders])
         elif not named and {*map(fold, names)}.isdisjoint(known):
-            aside, unused = {*map(fold, asked)}, layout.empty | layout.index
-            free = [p for p, cell in enumerate(names) if p not in unused and fold(cell) not in aside]
-            names = rename_by_position(name, names, free, [known, *orders])
+            aside = {p for p, cell in enumerate(names) if fold(cell) in map(fold, asked)}
+            names = by_position(name, names, aside | layout.empty | layout.index, [known, *orders])
         needed = None if kinds is None else {*asked, *filter(kinds.get, kinds)}
         table = Table(name, source, distinct_names(name, match_names(name, names, known), needed), label, options)
         table._choose(kinds, categories, unread, only, added)
@@ -118,12 +113,9 @@ class Table:
 
     def resolve(self, name: str) -> str:
         """Return the table's spelling of a column that the user named, or refuse a name that it lacks."""
-        if name in self._positions:
-            return name
-        alike = [column for column in self._positions if fold(column) == fold(name)]
-        if len(alike) != 1:
+        if not (alike := matching(name, self._positions, open_to=())):
             raise InputError(
-                f"{self.name} has no column {name!r}. Name one of {listing(alike or list(self._positions), 20)}, "
+                f"{self.name} has no column {name!r}. Name one of {listing(self._positions, 20)}, "
                 "or pass --separator, --header-line, --no-header or --sheet if the table was misread."
             )
         return alike[0]
@@ -131,8 +123,7 @@ class Table:
     def expand(self, patterns: Iterable[str]) -> list[str]:
         """Resolve names, and patterns such as ``s1_*``, which never take the label."""
         others = [name for name in self._positions if name != self.label]
-        found = (matching(text, self._positions, others) or [self.resolve(text)] for text in patterns)
-        return list(dict.fromkeys(name for names in found for name in names))
+        return list(map(self.resolve, expanded(patterns, self._positions, others)))
 
     @property
     def columns(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from everselect.errors import InputError
@@ -28,6 +28,11 @@ def matching(text: str, names: Collection[str], open_to: Collection[str] | None 
         return alike if len(alike) == 1 else []
     pattern = fold(text).replace("[", "[[]")  # Brackets hold units far more often than sets of letters.
     return [name for name in (names if open_to is None else open_to) if fnmatchcase(fold(name), pattern)]
+
+
+def expanded(patterns: Iterable[str], names: Collection[str], open_to: Collection[str] | None = None) -> list[str]:
+    """Return the columns that are `matching` any of the patterns. One that matches none stays, to be refused later."""
+    return list(dict.fromkeys(name for text in patterns for name in matching(text, names, open_to) or [text]))
 
 
 def match_names(file: str, names: Sequence[str], wanted: Collection[str]) -> list[str]:
@@ -66,32 +71,16 @@ def distinct_names(file: str, names: Sequence[str], needed: Collection[str] | No
     return list(seen)
 
 
-def names_by_position(file: str, width: int, orders: Sequence[Sequence[str]], label: str | None) -> list[str]:
-    """Name the columns of a later batch that has no header, by the first of the `orders` that is as wide."""
-    numbered = [default_name(position) for position in range(width)]
-    choices = [list(order) for order in orders]
-    for names in choices:
-        if label is not None and label not in names:
-            names.insert(numbered.index(label) if label in numbered else len(names), label)
-        if len(names) == width:
-            return names
-    if set(choices[0]) <= set(numbered):  # the first table had no header either
-        return numbered
-    raise InputError(
-        f"{file} has {width} columns, but with --no-header it must have these {len(choices[0])} in this order: "
-        f"{listing(choices[0])}. Add a header to match columns by name."
-    )
-
-
-def rename_by_position(
-    file: str, names: Sequence[str], free: Sequence[int], orders: Sequence[Sequence[str]]
-) -> list[str]:
-    """Give the columns at `free` the names of the first of the `orders` that is as wide."""
+def by_position(file: str, names: Sequence[str], aside: Collection[int], orders: Sequence[Sequence[str]]) -> list[str]:
+    """Give the columns, apart from those at `aside`, the names of the first of the `orders` that is as wide."""
+    free = [position for position in range(len(names)) if position not in aside]
     for order in orders:
         if len(order) == len(free):
             renamed = dict(zip(free, order, strict=True))
             return [renamed.get(position, name) for position, name in enumerate(names)]
+    if set(orders[0]) <= set(names):  # Both tables lack a header, so their columns are numbered alike.
+        return list(names)
     raise InputError(
-        f"{file} has {len(free)} columns, but must have {len(orders[0])}: the first table had no column names, so they "
-        "are matched by position. Remove the others, or name them with --label or --id."
+        f"{file} has {len(free)} columns to match by position, but must have these {len(orders[0])} in this order: "
+        f"{listing(orders[0])}. Remove the others, name them with --label or --id, or add a header with these names."
     )
