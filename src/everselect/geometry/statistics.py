@@ -57,17 +57,18 @@ class Extent(NamedTuple):
         return self.high - self.low
 
 
-def extent(points: Floats) -> Extent:
-    """Measure points that have no gaps. The range reaches at most half its core beyond the outermost 0.5% of rows."""
-    trim = (len(points) + 190) // 200
+def extent(*tables: Floats) -> Extent:
+    """Measure tables without gaps as one. The range reaches at most half its core beyond the outermost 0.5% of rows."""
+    n_rows = sum(map(len, tables))
+    trim = (n_rows + 190) // 200
 
     def ranked(start: int, stop: int) -> Floats:
-        ordered = np.array(points[:, start:stop].T, order="C")
+        ordered = np.ascontiguousarray(np.concatenate([table[:, start:stop] for table in tables]).T)
         ordered.sort(axis=1)
         n_steps = np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
-        return np.column_stack([ordered[:, [0, trim, len(points) // 2, -1 - trim, -1]], n_steps])
+        return np.column_stack([ordered[:, [0, trim, n_rows // 2, -1 - trim, -1]], n_steps])
 
-    blocks = map_blocks(ranked, points.shape[1], 1 + _BLOCK_CELLS // len(points))
+    blocks = map_blocks(ranked, tables[0].shape[1], 1 + _BLOCK_CELLS // n_rows)
     least, low, median, high, most, n_steps = np.concatenate(blocks).T.copy()
     slack = np.where(high > low, (high - low) / 2, np.inf)
     return Extent(np.maximum(least, low - slack), np.minimum(most, high + slack), median, high == low, n_steps <= 1)

@@ -181,7 +181,7 @@ def _in_one_space(
     known, batch = warp(fill_gaps(members.points[firsts], classes)), warp(batch)
     incomplete = np.flatnonzero(np.isnan(batch.sum(axis=1)))
     filled = fill_gaps(np.concatenate([known, batch]))[len(known) :] if len(incomplete) else batch
-    metric = fit_metric(known, classes, extent(known), context, filled, weights)
+    metric = fit_metric(known, classes, context, filled, weights)
     known, batch = metric(known), metric(batch)
     if len(incomplete):  # A new class's donors are in the batch.
         batch[incomplete] = complete(batch[incomplete], np.concatenate([known, np.delete(batch, incomplete, axis=0)]))

@@ -8,7 +8,8 @@ from everselect.geometry.arrays import Floats, totals
 from everselect.geometry.compute import vector_kernel
 from everselect.geometry.fences import nearest_in_groups
 from everselect.geometry.splitting import small_balls
-from everselect.geometry.statistics import distinct, extent, fill_gaps, standardized
+from everselect.geometry.statistics import distinct, fill_gaps, standardized
+from everselect.knowledge.rows import rank_in_group
 from everselect.methods.adaptive.space.metric import Metric, fit_metric
 from everselect.methods.adaptive.space.reach import calibrate_reach
 from everselect.methods.adaptive.space.runs import come_in_runs, in_order, later_half
@@ -21,37 +22,42 @@ _ENOUGH_BALLS = 700
 def cover(members: Members, context: Context) -> Cover:
     members = in_order(members)[0]
     rows = distinct(members.points, members.labels)
-    labels = members.labels[rows.firsts]
+    labels, periods = members.labels[rows.firsts], members.periods[rows.firsts]
     points = fill_gaps(members.points[rows.firsts], labels)
-    periods = members.periods[rows.firsts]
-    warp = fit_warp(
-        points, labels, context.numeric, come_in_runs(standardized(points.astype(np.float32)), labels, periods)
-    )
+    warp = fit_warp(points, labels, context.numeric, come_in_runs(standardized(points.astype("f4")), labels, periods))
     points = warp(points)
-    metric = fit_metric(points, labels, extent(points), context)
+    # Rows seem nearer than they are in a metric that was fitted to them, so the other half calibrates the reach.
+    held_out = rank_in_group(labels) % 2 == 1
+    metric = fit_metric(points[~held_out], labels[~held_out], context)
     points = metric(points)
     in_runs = come_in_runs(points, labels, periods)
     most_rows = int(np.clip(np.ceil(len(points) / _ENOUGH_BALLS), 2, 6))
     blocks = 2 * labels + (later_half(labels, members.groups[rows.firsts]) & in_runs)
     balls, homes = small_balls(points, blocks, totals(rows.copy_of, members.weights), most_rows)
     later, balls = balls.labels % 2 == 1, balls._replace(labels=balls.labels // 2)
-    reach = calibrate_reach(points, rows.counts, balls, homes, later, context.alarm_rate)
+    reach = calibrate_reach(points, rows.counts, held_out, balls, homes, later, context.alarm_rate)
     state = {"reach": reach, "in_runs": np.array(in_runs)}
     return Cover(balls, warp._asdict() | metric._asdict() | state)
 
 
 def warp_of(cover: Cover) -> Warp:
-    return Warp(*(cover.state[name] for name in Warp._fields)) if "warped" in cover.state else Warp.none()
+    """The covers of older formats lack some of the bends."""
+    return Warp(**{name: cover.state[name] for name in Warp._fields if name in cover.state})
 
 
 def _metric_of(cover: Cover) -> Metric:
-    """A cover of format 1 has no idle axes, as it has no warp."""
+    """A cover of format 1 has no idle axes."""
     none = np.zeros(len(cover.state["low"]))
     return Metric(*(cover.state.get(name, none) for name in Metric._fields))
 
 
 def identify(points: Floats, cover: Cover) -> Verdict:
-    points = _metric_of(cover)(warp_of(cover)(points))
+    return place(warp_of(cover)(points), cover)
+
+
+def place(warped: Floats, cover: Cover) -> Verdict:
+    """Identify rows that have been warped already."""
+    points = _metric_of(cover)(warped)
     incomplete = np.flatnonzero(np.isnan(points.sum(axis=1)))
     if len(incomplete):
         points[incomplete] = complete(points[incomplete], cover.balls.centers)

@@ -13,14 +13,16 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.compute import kernel
-from everselect.geometry.statistics import Extent, class_evidence, class_residuals, extent, standardized
+from everselect.geometry.statistics import class_evidence, class_residuals, extent, standardized
 from everselect.methods.protocol import Context
 
 _FARTHEST = 1e5
 _LEAST_SPREAD = 0.12  # Of the range. It keeps a column that hardly varies within classes from outweighing all others.
 _TELLING = 3  # A normal score for "this axis depends on the class".
 _SHIFTED = 4  # The same for "the batch differs in this axis".
+_MARGIN = 0.7  # The known range is widened by this much on either side of its median.
 _FLAT_STEP = 4.0
+_MOST_PAIRS = 2_000_000  # Of axes whose correlation is measured.
 _WHITENED_DIRECTIONS = 48
 _WHITENING = 0.7
 
@@ -70,47 +72,46 @@ def _move(points: Floats, metric: Metric, out: Floats) -> None:
 
 
 def fit_metric(
-    known: Floats,
-    labels: Integers,
-    limits: Extent,
-    context: Context,
-    batch: Floats | None = None,
-    weights: Floats | None = None,
+    known: Floats, labels: Integers, context: Context, batch: Floats | None = None, weights: Floats | None = None
 ) -> Metric:
     """Fit the metric to distinct known rows without gaps, and to a batch if that is to be clustered in it."""
-    whole = limits if batch is None else extent(np.concatenate([known, batch]))
+    limits = extent(known)
+    whole = limits if batch is None else extent(known, batch)
     unit = np.where(context.numeric & (whole.span > 0), np.maximum(whole.span, limits.span), 1)
 
     def scaled(points: Floats) -> Floats:
-        return ((np.clip(points, whole.low, whole.high) - limits.median) / unit).astype(np.float32)
+        held = np.clip(points, whole.low, whole.high)
+        held -= limits.median
+        return np.divide(held, unit, out=held).astype(np.float32)
 
     rows = scaled(known)
     residuals = class_residuals(rows, labels)
     within = np.einsum("ij,ij->j", residuals, residuals).astype(np.float64) / len(rows)
     total = rows.var(axis=0).astype(np.float64)
-    is_flag = ~context.numeric & np.isin(context.source, context.source[context.numeric])
-    is_category = ~context.numeric & ~is_flag
+    marks_gaps = ~context.numeric & np.isin(context.source, context.source[context.numeric])
+    is_category = ~context.numeric & ~marks_gaps
 
-    breadth = residuals.max(axis=0) - residuals.min(axis=0)
+    breadth = np.ptp(residuals, axis=0)
     floor = _LEAST_SPREAD * np.where(context.numeric & (breadth > 1e-6), np.minimum(1, 4 * breadth), 1)
     spread = np.where(is_category, np.bincount(context.source, within)[context.source], within)
     slope = 1 / (unit * np.sqrt(spread + floor**2))
 
+    # An axis tells something if it depends on the class, differs in the batch, or goes with another axis.
     telling = class_evidence(total, within, len(rows), len(np.unique(labels))) > _TELLING
-    telling &= ~is_flag | (within < 0.9 * total)
+    telling &= ~marks_gaps | (within < 0.9 * total)
     if batch is not None and weights is not None:
         arrivals = scaled(batch)
-        telling |= _shifted(rows, arrivals, weights, is_flag)
+        telling |= _shifted(rows, arrivals, weights, marks_gaps)
         rows = np.concatenate([rows, arrivals])
-    telling |= _correlated(rows, ~telling & ~is_flag, context.source, whole.two_valued)
+    telling |= _correlated(rows, ~telling & ~marks_gaps, context.source, whole.two_valued)
     telling |= is_category & (np.bincount(context.source, telling)[context.source] > 0)
 
     # With few rows the tests have little power, so their verdict counts for less.
-    inside = slope * np.where(telling, 1, np.sqrt(np.clip(15 / len(known), 0.01, 1)) * ~is_flag)
-    flat = limits.flat & ~is_flag
-    low = np.where(flat, limits.median, limits.low - 0.7 * (limits.median - limits.low))
-    high = np.where(flat, limits.median, limits.high + 0.7 * (limits.high - limits.median))
-    outside = np.where(flat, 0, np.where(is_flag, inside, slope))
+    inside = slope * np.where(telling, 1, np.sqrt(np.clip(15 / len(known), 0.01, 1)) * ~marks_gaps)
+    flat = limits.flat & ~marks_gaps
+    low = np.where(flat, limits.median, limits.low - _MARGIN * (limits.median - limits.low))
+    high = np.where(flat, limits.median, limits.high + _MARGIN * (limits.high - limits.median))
+    outside = np.where(flat, 0, np.where(marks_gaps, inside, slope))
     idle_slope = outside * (~telling & ~limits.two_valued)
     lengths = np.linalg.norm(rows[: len(known)] * (unit * idle_slope).astype(np.float32), axis=1)
     radius = np.quantile(lengths, [0.99]).astype(np.float64)
@@ -121,18 +122,20 @@ def whitened(residuals: Floats, *tables: Floats) -> list[Floats]:
     """Shorten the directions in which these rows vary most within their classes, such as lighting or pitch."""
     lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
     residuals = residuals * np.minimum(1, np.quantile(lengths, 0.9) / (lengths + 1e-12))
-    rank, basis = min(_WHITENED_DIRECTIONS, len(residuals)), np.eye(residuals.shape[1], dtype=np.float32)
-    if rank < len(basis):  # Two power steps from evenly spaced rows come near enough to the main directions.
+    rank = min(_WHITENED_DIRECTIONS, len(residuals))
+    if rank >= residuals.shape[1]:
+        basis = np.eye(residuals.shape[1], dtype=np.float32)
+    else:  # Two power steps from evenly spaced rows come near enough to the main directions.
         basis = residuals[:: len(residuals) // rank][:rank].T
         for _ in range(2):
             basis = np.linalg.qr(residuals.T @ (residuals @ basis))[0]
     scores = residuals @ basis
     variances, rotation = np.linalg.eigh(scores.T @ scores / max(len(scores), 50))
     directions, shortening = basis @ rotation, 1 / np.sqrt(1 + _WHITENING * np.maximum(variances, 0)) - 1
-    return [(rows + (rows @ (directions * shortening)) @ directions.T).astype(np.float32) for rows in tables]
+    return [rows + (rows @ (directions * shortening)) @ directions.T for rows in tables]
 
 
-def _shifted(known: Floats, batch: Floats, weights: Floats, is_flag: Mask) -> Mask:
+def _shifted(known: Floats, batch: Floats, weights: Floats, marks_gaps: Mask) -> Mask:
     """Find the axes whose mean or spread in the batch is not that of the known rows."""
     shares = (weights / weights.sum()).astype(np.float32)
     error = 1 / len(known) + float(shares @ shares)
@@ -142,8 +145,8 @@ def _shifted(known: Floats, batch: Floats, weights: Floats, is_flag: Mask) -> Ma
         scores.append(gaps[-1] ** 2 / (error * np.concatenate([old, new]).var(axis=0) + 1e-30))
     shifted = np.maximum(*scores) > _SHIFTED**2
     # Scattered gaps are no news. One column that empties or fills in many rows is.
-    emptied = is_flag & shifted & (np.abs(gaps[0]) > 0.15)
-    return np.asarray(np.where(is_flag, emptied & (emptied.sum() <= 2), shifted))
+    emptied = marks_gaps & shifted & (np.abs(gaps[0]) > 0.15)
+    return np.asarray(np.where(marks_gaps, emptied & (emptied.sum() <= 2), shifted))
 
 
 def _correlated(rows: Floats, asked: Mask, source: Integers, two_valued: Mask) -> Mask:
@@ -153,7 +156,7 @@ def _correlated(rows: Floats, asked: Mask, source: Integers, two_valued: Mask) -
     if len(rows) < 5 or not len(axes):
         return found
     rows = standardized(rows[:: 1 + len(rows) // 2000])
-    partners = np.arange(0, len(source), 1 + len(source) // 1500)
+    partners = np.arange(0, len(source), 1 + len(source) * len(axes) // _MOST_PAIRS)
     chance = np.tanh((np.sqrt(2 * np.log(len(partners) + 1)) + 1.5) / np.sqrt(len(rows) - 3))
     correlations = rows[:, axes].T @ rows[:, partners]
     # The axes of one category exclude each other, also when each came as a column of its own.

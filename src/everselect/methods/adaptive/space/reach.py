@@ -18,18 +18,18 @@ _LEAST_REACH = 0.05
 _FIXED_REACH = 0.25
 _WIDEST = 20  # Times the usual spacing, so that a stray ball does not claim the space around it.
 _HOME_BIAS = 1.15  # A row helped to choose the other members of its ball, so they lie nearer than a new row's would.
-_TAIL_ROWS = 10
+_TAIL_ROWS = 12
 
 
 def calibrate_reach(
-    points: Floats, copies: Integers, balls: Balls, homes: Integers, later: Mask, alarm_rate: float
+    points: Floats, copies: Integers, held_out: Mask, balls: Balls, homes: Integers, later: Mask, alarm_rate: float
 ) -> Floats:
-    """Return each ball's reach. `later` marks balls."""
+    """Return each ball's reach. `held_out` marks the rows that the metric has not seen, and `later` marks balls."""
     if len(balls.radii) == 1:
         return np.asarray(np.maximum(3 * balls.radii, _FIXED_REACH))
     fixed = _have_fixed_rows(points, balls.labels[homes], copies)[balls.labels]
     reach: Floats = np.maximum(1.01 * balls.radii, _FIXED_REACH)
-    probes = np.flatnonzero(~fixed[homes])
+    probes = np.flatnonzero(~fixed[homes] & (held_out | (held_out.sum() < 2)))
     if not len(probes):
         return reach
     probes = probes[scattered(len(probes), 2000)]
@@ -37,7 +37,11 @@ def calibrate_reach(
     hosts, distances = _left_out(points[probes], homes[probes], np.bincount(homes), balls, later)
     ratios = distances / spacing[hosts]
     factor = _exceeded_by(ratios, alarm_rate)
-    return np.where(fixed, reach, np.maximum(factor * spacing, _LEAST_REACH))
+    reach = np.where(fixed, reach, np.maximum(factor * spacing, _LEAST_REACH))
+    repeated = np.flatnonzero(copies > 1)  # A row that came twice is likely to come again.
+    hosts, distances = nearest(points[repeated], balls.centers)
+    np.maximum.at(reach, hosts, 1.01 * distances)
+    return reach
 
 
 def _have_fixed_rows(points: Floats, labels: Integers, copies: Integers) -> Mask:
@@ -77,12 +81,17 @@ def _left_out(points: Floats, homes: Integers, sizes: Integers, balls: Balls, la
 
 
 def _exceeded_by(ratios: Floats, share: float) -> float:
-    """Return the value that this share of such ratios exceeds. Past the few largest, the tail is exponential."""
-    n = len(ratios)
-    # The metric was fitted to these very rows, which flatters the tail the more, the fewer rows it rests on.
-    share *= 0.9 * share / (share + 3 / n)
-    share = min(max(share, 2 / (n + n * n / 100)), 0.5)  # A few dozen rows cannot speak for one in a hundred.
-    seen = max(share, min(_TAIL_ROWS / n, 0.25))
-    typical, high, lower, highest = np.quantile(ratios, [0.5, 0.9, 1 - min(4 * seen, 1), 1 - seen])
-    extended = highest + (highest - lower) * np.log(seen / share) / np.log(4)
-    return float(min(extended, typical + 10 * (high - typical)))  # Strays by the dozen must not set the reach of all.
+    """Return the value that this share of further such ratios will exceed.
+
+    Past the few largest, the tail is taken as Pareto's. Its index is only an estimate, which widens the prediction.
+    """
+    ordered, n = np.sort(ratios) + 1e-9, len(ratios)
+    n_tail = min(_TAIL_ROWS, n // 3 + 1, n - 1)
+    if share * (n + 1) >= n_tail:
+        bound = np.quantile(ordered, 1 - share, method="weibull")
+    else:
+        start = ordered[-1 - n_tail]
+        widening = ((n_tail + 1) / (n + 1) / share) ** (1 / n_tail) - 1
+        bound = start * np.exp(min(widening * np.log(ordered[-n_tail:] / start).sum(), 10))
+    typical, high = np.quantile(ordered, [0.5, 0.9])
+    return float(min(bound, typical + 10 * (high - typical)))  # Strays by the dozen must not set the reach of all.
