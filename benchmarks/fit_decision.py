@@ -1,9 +1,9 @@
 """Fit the weights of the decision "new, or moved?", and validate them on streams that they have not seen.
 
-    python -m benchmarks.fit_decision STREAMS TABLES [--rounds 4] [--write] [--validate 0,1,2]
+    python -m benchmarks.fit_decision STREAMS TABLES [--rounds 2] [--write] [--validate 0,1,2]
 
 Examples come from closed loops: the selector runs with the weights so far, so its mistakes become stored rows, and the
-true labels only grade what it saw. Real streams also run with their periods in another order and a class held back.
+true labels only grade what it saw. Real streams also run with their periods in other orders and other classes hidden.
 """
 
 import json
@@ -21,14 +21,19 @@ from benchmarks.planted import planted_stream
 from benchmarks.quality.streams import judge_stream, read_labelled, read_stream
 from everselect import Adaptive, ContinualFeatureSelector
 from everselect.experiments.replay.measures import confidence_measures
+from everselect.geometry.statistics import group_means
 from everselect.methods.adaptive.discovery import decision
-from everselect.methods.adaptive.discovery.evidence import group_evidence, pair_evidence
+from everselect.methods.adaptive.discovery.evidence import group_evidence, on_one_trail, pair_evidence
 from everselect.methods.adaptive.discovery.labels import row_labels
 from everselect.methods.adaptive.discovery.neighborhood import neighborhood
 
-KINDS = ("independent", "runs")
-N_FOLDS, N_PLANTED, MOST_TABLE_ROWS = 5, 120, 4000
-STREAM_WORTH = 2  # Real streams give fewer examples than tables and planted streams do.
+N_PLANTED, MOST_TABLE_ROWS, MOST_STREAM_ROWS = 70, 4000, 12_000
+SAY = {  # The total weight of each kind of source, in examples.
+    "new": {"stream": 600, "table": 200, "planted": 200},
+    "same": {"stream": 300, "table": 300, "planted": 300},  # Streams seldom bring several classes at once.
+    "confidence": {"stream": 900, "table": 50, "planted": 50},  # The number is meant to hold on real streams.
+}
+SCHEDULES = [(0.3, 0.4, 0.4), (0.6, 0.1, 0.4), (0.6, 0.4, 0)]
 FIRST_SEED = 100  # Not one of those that validate.
 MEASURES = ["right", "ahead", "alarms", "detect", "found", "surplus"]
 NEW, KNOWN, ABSORBED = range(3)  # An absorbed class has stored rows, but no class of its own.
@@ -44,79 +49,77 @@ class Weighted(Adaptive):
         hood = neighborhood(batch, known, cover, context)
         judgement = decision.judge(hood, self.weights)
         if self.truth is not None:
-            self.examples += self._graded(hood, judgement, batch, known)
+            self.examples += graded(hood, judgement, *self._classes(hood, batch, known))
         labels, confidence = row_labels(hood, judgement)
         context.confidence.update(confidence)
         return labels
 
-    def _graded(self, hood, judgement, batch, known):
+    def _classes(self, hood, batch, known):
+        """Return each row's true class, and whether each of those is new, known or absorbed."""
         given, stored = (
             np.array([self.truth[p][i] for p, i in zip(m.periods, m.positions, strict=True)]) for m in (batch, known)
         )
         names, classes = np.unique(given[np.unique(hood.places, return_index=True)[1]], return_inverse=True)
         owned = set(pd.crosstab(known.labels, stored).idxmax(axis=1))
-        status = np.array(
-            [KNOWN if name in owned else NEW if np.sum(stored == name) < 5 else ABSORBED for name in names]
-        )
-        kind, n = KINDS[hood.in_runs], len(classes)
+        status = [KNOWN if name in owned else NEW if np.sum(stored == name) < 5 else ABSORBED for name in names]
+        return classes, np.array(status)
 
-        def tally(groups):
-            return np.stack([np.bincount(groups, classes == k) for k in range(len(names))], axis=1)
 
-        def example(question, evidence, yes, no):
-            return pd.DataFrame(evidence).assign(kind=kind, question=question, yes=yes, no=no)
+def graded(hood, judgement, classes, status):
+    """Yield a table of examples for each question. `yes` and `no` are the weights of the two answers."""
+    fine, joined = (pd.crosstab(groups, classes).to_numpy() for groups in (hood.fine, judgement.groups))
+    evidence, n = pd.DataFrame(group_evidence(hood)), len(classes)
+    # A rare class counts for more than its rows, since the measures weigh all classes alike.
+    yes, no = fine @ ((status == NEW) * 0.6 / np.sqrt(np.bincount(classes) * n)), fine @ (status == KNOWN) / n
+    yield evidence.assign(question="new", yes=yes, no=no)
 
-        # A rare class counts for more than its rows, since the measures weigh all classes alike.
-        worth = (status == NEW) * 0.6 / np.sqrt(np.bincount(classes) * n), (status == KNOWN) / n
-        for groups in (judgement.fine, judgement.groups):
-            yield example("new", group_evidence(hood, groups), *(tally(groups) @ w for w in worth))
+    if len(among := np.unique(hood.fine[judgement.suspect[judgement.groups]])) > 1:
+        (a, b), mixes = np.triu_indices(len(among), 1), fine[among] / np.linalg.norm(fine[among], axis=1)[:, None]
+        same, is_new = (mixes[a] * mixes[b]).sum(axis=1).clip(0, 1), status[mixes.argmax(axis=1)] != KNOWN
+        worth = np.sqrt(hood.sizes[among[a]] * hood.sizes[among[b]])
+        worth *= np.where(is_new[a] | is_new[b], 1, 0.2) * (len(among) - 1) ** 0.5 / worth.sum()
+        worth *= ~on_one_trail(hood, among)[a, b]  # No weight has a say on those.
+        pairs = pd.DataFrame({name: values[a, b] for name, values in pair_evidence(hood, among).items()})
+        yield pairs.assign(question="same", yes=worth * same, no=worth * (1 - same))
 
-        for groups, odds in decision.joinings(
-            hood, judgement.fine, judgement.suspect[judgement.groups], self.weights[kind]["same"]
-        ):
-            if len(among := np.unique(groups[judgement.suspect[judgement.groups]])) > 1:
-                each, best, counts = np.arange(len(among)), odds.argmax(axis=1), tally(groups)[among]
-                evidence = {name: pairs[each, best] for name, pairs in pair_evidence(hood, groups, among).items()}
-                main, sizes = counts.argmax(axis=1), counts.sum(axis=1)
-                same = (main == main[best]) * counts.max(axis=1) / sizes * (counts.max(axis=1) / sizes)[best]
-                weights = np.sqrt(np.minimum(sizes, sizes[best]) / n) * np.where(status[main] == KNOWN, 0.2, 0.5)
-                yield example("same", evidence, weights * same, weights * (1 - same))
-
-        offered = np.flatnonzero(judgement.suspect & judgement.beyond_chance)
-        counts = tally(judgement.groups)[offered]
-        main, own = counts.argmax(axis=1), counts.max(axis=1, initial=0)
-        is_first = np.array([own[i] == own[main == k].max() for i, k in enumerate(main)], bool)
-        true = 1.0 * (is_first & (status[main] != KNOWN))
-        yield example("confidence", {name: v[offered] for name, v in judgement.evidence.items()}, true, 1 - true)
+    if len(offered := np.flatnonzero(judgement.suspect & judgement.settled)):
+        main, own = joined[offered].argmax(axis=1), joined[offered].max(axis=1)
+        true = 1.0 * ((own == [own[main == k].max() for k in main]) & (status[main] != KNOWN))
+        pieces = pd.DataFrame(group_means(evidence.to_numpy()[hood.fine], judgement.groups), columns=evidence.columns)
+        yield pieces.assign(**judgement.evidence).iloc[offered].assign(question="confidence", yes=true, no=1 - true)
 
 
 def rearranged(X, y, periods, rng):
-    """Shuffle the later periods, and hold one class of the history back for a while."""
-    periods = np.append(0, 1 + rng.permutation(periods.max()))[periods]
-    first = np.unique(y[periods == 0])
-    kept = ~((y == rng.choice(first)) & (periods < rng.integers(1, periods.max() + 1)) & (len(first) > 2))
-    return X[kept], y[kept], periods[kept]
+    """Shuffle the periods, make the first quarter of the rows the history, and hide two classes in five for a while."""
+    ranks, kept = rng.permutation(periods.max() + 1)[periods], rng.random(len(y)) < MOST_STREAM_ROWS / len(y)
+    later = np.maximum(ranks - min(np.quantile(ranks, 0.25, method="lower"), ranks.max() - 3), 0)
+    names = rng.permutation(np.unique(y))
+    first = [name for name in names if np.sum(y[later == 0] == name) >= 20][: max(2, round(0.6 * len(names)))]
+    for name in sorted(set(names) - set(first)):
+        kept &= (y != name) | (later >= rng.integers(1, later.max()))
+    order = np.flatnonzero(kept)[np.argsort(ranks[kept], kind="stable")]
+    return X.iloc[order], y[order], later[order]
 
 
-def dealt(table, rng):
-    """Make a stream of a shuffled table, in which classes arrive one or several at a time and 40% of the rows late."""
+def dealt(table, first, step, late, rng):
+    """Make a stream of a shuffled table, from the shares of the classes that come first and later, and of late rows."""
     table = table.iloc[rng.permutation(len(table))[:MOST_TABLE_ROWS]]
     names, y = np.unique(table["class"].astype(str), return_inverse=True)
-    n_first, step = max(2, int(rng.choice([0.3, 0.6]) * len(names))), np.ceil(rng.choice([0.1, 0.4]) * len(names))
+    n_first, step = max(2, int(first * len(names))), np.ceil(step * len(names))
     debuts = np.maximum((rng.permutation(len(names)) - n_first) // step + 1, 0).astype(int)[y]
-    periods = np.where(rng.random(len(y)) < 0.4, rng.integers(debuts, debuts.max() + 2), debuts)
+    periods = np.where(rng.random(len(y)) < late, rng.integers(debuts, debuts.max() + 2), debuts)
     return table.drop(columns="class")[periods < 5], names[y][periods < 5].astype(object), periods[periods < 5]
 
 
 def gather(weights, streams, tables, seed):
     """Run every source once in closed loop, and return the graded examples."""
     rng = np.random.default_rng(seed)
-    sources = [(name, run) for name, stream in streams.items() for run in (stream, rearranged(*stream, rng))]
-    sources += [("table", dealt(table, rng)) for table in tables for _ in range(2)]
-    sources += [("planted", planted_stream([seed, i])) for i in range(N_PLANTED)]
-    found = Parallel(-1)(delayed(_examples)(weights, *source, seed) for _, source in sources)
-    parts = (part.assign(source=name) for (name, _), own in zip(sources, found, strict=True) for part in own)
-    return pd.concat(parts, ignore_index=True)
+    sources = [("stream", name, run) for name, own in streams.items() for run in (own, rearranged(*own, rng))]
+    sources += [("table", "", dealt(table, *schedule, rng)) for table in tables for schedule in SCHEDULES]
+    sources += [("planted", "", planted_stream([seed, i])) for i in range(N_PLANTED)]
+    found = Parallel()(delayed(_examples)(weights, *run, seed) for _, _, run in sources)
+    named = zip(sources, found, strict=True)
+    return pd.concat([part.assign(kind=kind, source=name) for (kind, name, _), parts in named for part in parts])
 
 
 def _examples(weights, X, y, periods, seed):
@@ -126,38 +129,33 @@ def _examples(weights, X, y, periods, seed):
         selector = ContinualFeatureSelector(method, random_state=seed, n_jobs=1).fit(X[periods == 0], y[periods == 0])
         for period in order[1:]:
             selector.partial_fit(X[periods == period])
-    return [part for part in examples if len(part)]
+    return examples
 
 
 def fit(examples):
-    """One logistic regression for each kind of rows and each question, on the evidence that the shipped file names."""
-    weights = {kind: {} for kind in KINDS}
-    for (kind, question), own in examples.groupby(["kind", "question"]):
-        evidence = own[[name for name in decision.fitted_weights()[kind][question] if name != "offset"]]
-        X, y = np.vstack([evidence, evidence]), np.repeat([1, 0], len(own))
-        worth = own[["yes", "no"]].mul(np.where(own["source"].isin(["table", "planted"]), 1, STREAM_WORTH), axis=0)
-        model = LogisticRegression(C=1, solver="newton-cholesky").fit(X, y, np.append(worth["yes"], worth["no"]))
+    """One logistic regression for each question, on the evidence that the shipped file names."""
+    weights = {}
+    for question, shipped in decision.fitted_weights().items():
+        own, names = examples[examples["question"] == question], [name for name in shipped if name != "offset"]
+        if question == "confidence":
+            own = own.assign(new=np.arcsinh(decision.log_odds(weights["new"], own)))
+        worth = own["kind"].map(SAY[question]) / (own["yes"] + own["no"]).groupby(own["kind"]).transform("sum")
+        X, y = np.vstack([own[names], own[names]]), np.repeat([1, 0], len(own))
+        model = LogisticRegression(solver="newton-cholesky").fit(X, y, np.append(worth * own["yes"], worth * own["no"]))
         values = np.append(model.coef_[0], model.intercept_).round(2).tolist()
-        weights[kind][question] = dict(zip([*evidence.columns, "offset"], values, strict=True))
+        weights[question] = dict(zip([*names, "offset"], values, strict=True))
     return weights
 
 
-def left_out_weights(examples, names):
-    """Return for each stream the weights that were fitted without it and the others of its fold."""
-    folds = [names[fold::N_FOLDS] for fold in range(N_FOLDS)]
-    return {
-        name: weights for fold in folds for weights in [fit(examples[~examples["source"].isin(fold)])] for name in fold
-    }
-
-
-def validate(weights_by_stream, folder, seeds):
-    """Run each stream with its own weights, and return the measures by stream and those of the confidence."""
-    jobs = [(name, seed) for name in weights_by_stream for seed in seeds]
-    runs = Parallel(-1)(delayed(_run)(weights_by_stream[name], folder / f"{name}.csv.gz", seed) for name, seed in jobs)
+def validate(examples, paths, seeds):
+    """Run each stream with weights that were fitted without it. Return the measures, and the discovered classes."""
+    weights = {name: fit(examples[examples["source"] != name]) for name in paths}
+    jobs = [(name, seed) for name in paths for seed in seeds]
+    runs = Parallel()(delayed(_run)(weights[name], paths[name], seed) for name, seed in jobs)
     table = pd.DataFrame([run.measures for run in runs], [name for name, _ in jobs], dtype=float)[MEASURES]
     table = table.groupby(level=0).mean()
     table.loc["mean"] = table.mean()
-    return table, confidence_measures([found for run in runs for found in run.discovered])
+    return table, [found for run in runs for found in run.discovered]
 
 
 def _run(weights, path, seed):
@@ -168,12 +166,13 @@ def _run(weights, path, seed):
 @click.command()
 @click.argument("streams_folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("tables_folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--rounds", type=click.IntRange(1), default=4, help="Closed loops, each with the last one's weights.")
+@click.option("--rounds", type=click.IntRange(1), default=2, help="Closed loops, each with the last one's weights.")
 @click.option("--write", is_flag=True, help="Replace the weights that the package ships.")
 @click.option("--validate", "seeds", metavar="0,1,2", help="Run each stream with weights fitted without it.")
 def main(streams_folder, tables_folder, rounds, write, seeds):
     """Both folders hold NAME.csv.gz files, as docs/figures.md describes."""
-    streams = {path.name.split(".")[0]: read_labelled(path) for path in sorted(streams_folder.glob("*.csv.gz"))}
+    paths = {path.name.split(".")[0]: path for path in sorted(streams_folder.glob("*.csv.gz"))}
+    streams = {name: read_labelled(path) for name, path in paths.items()}
     tables = [pd.read_csv(path) for path in sorted(tables_folder.glob("*.csv.gz"))]
     weights, examples = decision.fitted_weights(), pd.DataFrame()
     for seed in range(rounds):
@@ -183,9 +182,10 @@ def main(streams_folder, tables_folder, rounds, write, seeds):
     if write:
         Path(str(files(decision.__package__)), "weights.json").write_text(text + "\n", encoding="utf-8")
     if seeds:
-        left_out = left_out_weights(examples, list(streams))
-        table, confidence = validate(left_out, streams_folder, [int(seed) for seed in seeds.split(",")])
-        click.echo(f"{table.round(3).to_string()}\n{confidence}")
+        table, discovered = validate(examples, paths, [int(seed) for seed in seeds.split(",")])
+        classes = pd.DataFrame(discovered, columns=["confidence", "truly_new"])
+        grades = classes.groupby(classes["confidence"] >= 0.6).agg(["mean", "size"])
+        click.echo(f"{table.round(3).to_string()}\n{confidence_measures(discovered)}\n{grades.round(2)}")
 
 
 if __name__ == "__main__":

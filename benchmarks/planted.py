@@ -8,12 +8,12 @@ from scipy.signal import lfilter
 def planted_stream(seed):
     """Return a table, its labels and its periods. Within a class, a column's standard deviation is about 1."""
     rng = np.random.default_rng(seed)
-    width, n_classes = rng.choice([2, 3, 4, 6, 8, 12, 20, 30, 60]), rng.choice([4, 4, 5, 6, 12])
+    width, n_classes = rng.choice([2, 3, 4, 6, 8, 12, 20, 30, 30, 60]), rng.choice([4, 4, 5, 6, 12])
     centers = _apart(rng, n_classes, width)
     debuts = np.append(np.zeros(n_classes - 2), rng.choice([1, 2, 3, 4], 2))
     if rng.random() < 0.4:  # Two new classes come together, and lie on one side of the known ones.
         debuts[-1], centers = debuts[-2], _apart(rng, n_classes, width, beside_last=True)
-    memory, offset = [(0, 0), (0, 0), (0, 0), (0.8, 0), (0.95, 0), (0, 0.6)][rng.integers(6)]
+    memory, offset = [(0, 0), (0, 0), (0, 0), (0.8, 0), (0.95, 0), (0.95, 0), (0, 0.6)][rng.integers(7)]
     in_individuals = memory > 0 and rng.random() < 0.3
     noise = rng.choice([rng.normal] * 4 + [rng.exponential]) if not memory else rng.normal
     is_shuffled, moved_in, is_growing = (

@@ -33,8 +33,8 @@ def reading(value: float, digits: int = 4) -> str:
 
 
 def sureness(confidence: float) -> str:
-    """Spell the chance that a group is new. It is an estimate, so never a certainty."""
-    return "confidence " + (">99%" if confidence >= 0.995 else "<1%" if confidence < 0.005 else f"{confidence:.0%}")
+    """Spell the chance that a group is new as a grade. On other data the number is too rough for a percentage."""
+    return f"{'high' if confidence >= 0.6 else 'medium' if confidence >= 0.3 else 'low'} confidence"
 
 
 def in_sd(size: float) -> str:

@@ -82,7 +82,7 @@ def test_groups_in_doubt_head_the_questions_with_one_row_each(doubting):
     selector, y = doubting
     first, second, *others = selector.suggest(10)
     assert [(y[q.position], q.guess) for q in (first, second)] == [("cool", "hot"), ("warm", "idle")]
-    assert "confidence 45%" in first.reason and "confidence 30%" in second.reason
+    assert "medium confidence" in first.reason and "medium confidence" in second.reason
     assert not {y[query.position] for query in others} & {"warm", "cool"}
     assert len(selector.suggest(1000)) == len(y) - 2 * 24
     selector.label({first.row: None, others[0].row: y[others[0].position]})

@@ -45,10 +45,13 @@ def test_runs_make_no_class_and_hide_none(rng, noise, shuffled, width):
     assert_found(selector.partial_fit(batch), truth == NEW)
 
 
-def test_an_offset_in_many_columns_moves_all_classes_together(rng):
-    selector = ContinualFeatureSelector().fit(*recorded(rng, [200] * 3, 100, offset=0.6, shuffled=True))
+@pytest.mark.parametrize("width", [20, 100])
+def test_an_offset_in_many_columns_moves_all_classes_together(rng, width):
+    selector = ContinualFeatureSelector().fit(*recorded(rng, [200] * 3, width, offset=0.6, shuffled=True))
     for _ in range(4):
-        selector.partial_fit(recorded(rng, [80] * 3, 100, offset=0.6, shuffled=True)[0])
+        assert (
+            selector.partial_fit(recorded(rng, [80] * 3, width, offset=0.6, shuffled=True)[0]).unknown_.mean() <= 0.05
+        )
     assert_quiet(selector)
 
 
@@ -68,7 +71,7 @@ def test_a_short_stretch_is_asked_about_and_a_class_only_if_far_out(distance, ki
     batch = recorded(rng, [80] * 3, 3, memory=0.8)[0]
     batch[30:50, 2] = distance + batch[30:50, 2] / 2
     found = selector.partial_fit(batch).history_[-1].findings
-    assert [finding.kind for finding in found if finding.kind in ("doubt", "new_class")] == [kind]
+    assert {finding.kind for finding in found} & {"doubt", "new_class"} == {kind}
     assert 30 <= selector.suggest(1)[0].position < 50
 
 
@@ -161,7 +164,7 @@ def test_a_fault_that_grows_along_a_ray_is_one_class(rng, stages, shuffled):
         order = rng.permutation(len(batch)) if shuffled else np.arange(len(batch))
         labels = selector.partial_fit(batch[order]).labels_
         assert len(selector.classes_) == 4
-        assert np.mean(labels[order < len(fault)] == selector.classes_[3]) >= 0.85
+        assert np.mean(labels[order < len(fault)] == selector.history_[1].new_classes[0]) >= 0.85
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -5,6 +5,8 @@ import os
 import numpy as np
 import pytest
 from methods.test_adaptive import NEW, assert_found, assert_quiet, draw, fitted
+from sklearn.datasets import load_digits
+from sklearn.metrics import adjusted_rand_score
 
 from everselect import ContinualFeatureSelector
 
@@ -180,3 +182,45 @@ def test_real_rows_that_line_up_are_all_stored(rng, shape):
     }
     y = np.arange(600) % 2
     assert len(ContinualFeatureSelector().fit(np.transpose(columns[shape]) + 30 * y[:, None], y).export()) == 600
+
+
+def measured_elsewhere(rng, width, sizes, shift):
+    """Three known classes and two more, all 14 apart. The other lab also has a fifth more noise."""
+    centers = 10 * np.linalg.qr(rng.normal(size=(width, 6)))[0].T
+    selector = ContinualFeatureSelector().fit(*around(rng, centers, [80] * 3))
+    batch, truth = around(rng, centers / 1.2, sizes)
+    return selector.partial_fit(1.2 * batch + shift * centers[5] / 10), truth
+
+
+@pytest.mark.parametrize(("width", "shift"), [(12, 4), (300, 20)])
+@pytest.mark.parametrize("new_sizes", [[], [60, 40]], ids=str)
+def test_a_shift_of_all_classes_makes_no_class_and_hides_none(rng, width, shift, new_sizes):
+    selector, truth = measured_elsewhere(rng, width, [50, 50, 50, *new_sizes], shift)
+    assert np.mean((selector.labels_ == truth)[truth < 3]) >= 0.9
+    assert len(selector.history_[-1].new_classes) == len(new_sizes)
+    assert selector.unknown_[truth >= 3].sum() >= 0.85 * sum(new_sizes)
+
+
+def test_a_fault_that_shifts_most_rows_of_every_class_is_no_shift_of_the_batch(rng):
+    batch, _ = draw(rng, [120] * 3)
+    faulty = rng.random(len(batch)) < 0.7
+    batch[faulty, 2:] += 5
+    selector = fitted(rng).partial_fit(batch)
+    assert np.mean(selector.unknown_ == faulty) >= 0.95
+
+
+def test_a_rare_class_is_found_beside_a_common_one_in_a_large_batch(rng):
+    centers = np.vstack([np.zeros(4), 10 * np.eye(4)])
+    batch, truth = around(rng, centers, [20_000] * 4 + [150])
+    selector = ContinualFeatureSelector().fit(*around(rng, centers, [500] * 3)).partial_fit(batch)
+    assert len(selector.history_[-1].new_classes) == 2
+    assert np.mean(selector.labels_[truth == 4] == selector.history_[-1].new_classes[1]) >= 0.8
+
+
+def test_many_new_classes_that_come_alone_are_told_apart():
+    X, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y = X[order], y[order]
+    selector = ContinualFeatureSelector().fit(X[y < 5], y[y < 5]).partial_fit(X[y >= 5])
+    assert len(selector.history_[-1].new_classes) <= 7
+    assert adjusted_rand_score(y[y >= 5], selector.labels_) >= 0.6

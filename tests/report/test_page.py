@@ -30,7 +30,7 @@ from everselect.report import plot_drift, plot_subset_size, write_report
 from everselect.report.questions import questions
 from everselect.report.reader import Reader
 from everselect.report.text import prose
-from everselect.wording import gain, percent, spelled
+from everselect.wording import gain, percent, spelled, sureness
 
 
 def written(selector, folder, drawn=False, **options):
@@ -176,14 +176,16 @@ def test_the_surest_classes_and_doubts_come_first_in_the_page_and_the_terminal(t
     first, second = (replace(item, confidence=c) for item, c in zip(kb.classes.items[3:], (0.7, 0.999), strict=True))
     sample = kb.sample._replace(doubts=np.arange(kb.sample.n_rows))
     selector._state = replace(selector._state, kb=replace(kb, classes=kb.classes.put(first).put(second), sample=sample))
-    doubts = [Finding("doubt", f"{n} rows lie apart (confidence {n}%).", confidence=n / 100, doubt=n) for n in (45, 31)]
+    doubts = [
+        Finding("doubt", f"{n} rows lie apart ({sureness(n / 100)}).", confidence=n / 100, doubt=n) for n in (45, 21)
+    ]
     selector = noted(selector, 1, *doubts)
     selector.save(tmp_path / "k.kb")
     shown, as_json = (CliRunner().invoke(main, ["show", str(tmp_path / "k.kb"), *f]).stdout for f in ([], ["--json"]))
     top = sections(selector, tmp_path)["decide"]
     for text in (shown, "\n".join(period_lines(selector.knowledge_)), top):
-        assert re.findall(r"confidence (\S+%)", text) == [">99%", "70%", "45%", "31%"]
-        assert re.search(r"new-2 ?: 50 rows[^%]*>99%.*45 rows lie apart", text, re.S)
+        assert re.findall(r"(high|medium|low) confidence", text) == ["high", "high", "medium", "low"]
+        assert re.search(r"new-2 ?: 50 rows.*high.*45 rows lie apart", text, re.S)
     assert "2 classes to name · 2 groups in doubt" in top
     document = json.loads(as_json)
     assert [item["confidence"] for item in document["classes"]] == [None, None, None, 0.7, 0.999]

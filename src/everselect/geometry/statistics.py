@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.compute import kernel, map_blocks
+from everselect.geometry.compute import kernel, lean_kernel, map_blocks
 
 _BLOCK_CELLS = 1 << 17
 
@@ -23,24 +23,32 @@ class Distinct(NamedTuple):
 
 def distinct(points: Floats, labels: Integers | None = None) -> Distinct:
     """Find the rows that are equal, in label too if labels are given."""
-    hashes = _hash_rows(np.ascontiguousarray(points, np.float64).view(np.uint64))
-    if labels is not None:
-        hashes += labels.astype(np.uint64)
-    _, firsts, copy_of, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+    keys = hashes(points) if labels is None else hashes(points) + labels.astype(np.uint64)
+    _, firsts, copy_of, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     order = np.argsort(firsts)
     return Distinct(firsts[order], np.argsort(order)[copy_of], counts[order])
 
 
+def rows_at(points: Floats, places: Integers) -> Floats:
+    """Return the rows at these rising places, without a copy if that is all of them."""
+    return points if len(places) == len(points) else points[places]
+
+
+def hashes(points: Floats) -> Integers:
+    """Return a number per row, which only equal rows share."""
+    return _hash_rows(np.ascontiguousarray(points, np.float64).view(np.uint64))
+
+
 @kernel
 def _hash_rows(bits: Integers) -> Integers:
-    hashes = np.zeros(len(bits), np.uint64)
+    found = np.zeros(len(bits), np.uint64)
     for i in range(len(bits)):
         mixed = np.uint64(0)
         for axis in range(bits.shape[1]):
             mixed = (mixed ^ bits[i, axis]) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
             mixed ^= mixed >> np.uint64(32)
-        hashes[i] = mixed
-    return hashes
+        found[i] = mixed
+    return found
 
 
 class Extent(NamedTuple):
@@ -85,7 +93,17 @@ def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Fl
     """Return the mean of each group, counted from 0; zeros for an empty one."""
     sizes = np.bincount(groups, weights, n_groups)
     shares = ((1 if weights is None else weights) / sizes[groups]).astype(points.dtype)
-    return np.asarray(csr_array((shares, groups, np.arange(len(groups) + 1)), (len(groups), len(sizes))).T @ points)
+    means = np.zeros((len(sizes), math.prod(points.shape[1:])), points.dtype)
+    _add_up(np.ascontiguousarray(points).reshape(len(points), means.shape[1]), groups.astype(np.int64), shares, means)
+    return means.reshape(len(sizes), *points.shape[1:])
+
+
+@lean_kernel
+def _add_up(points: Floats, groups: Integers, shares: Floats, totals: Floats) -> None:
+    for i in range(len(points)):
+        group, share = groups[i], shares[i]
+        for axis in range(points.shape[1]):
+            totals[group, axis] += share * points[i, axis]
 
 
 def group_medians(values: Floats, groups: Integers) -> Floats:

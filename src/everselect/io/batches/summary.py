@@ -22,7 +22,9 @@ from everselect.methods.protocol import Verdict
 
 # Rows are sampled per label and per band of novelty, so that a few new rows survive among a million known ones.
 _BANDS = np.array([1, 1.1, 1.2, 1.4, 1.7, 2, 3, 5, 10])
-_STRATA_PER_LABEL = len(_BANDS) + 1
+# Far rows are also sampled per nearest ball, so that a rare new class survives beside a common one.
+_FAR, _SIDES = 2, 100
+_STRATA_PER_LABEL = (len(_BANDS) + 1) * (_SIDES + 1)
 _LEAST_SIZE = 4000
 _LEAST_PER_STRATUM = 30
 
@@ -117,7 +119,8 @@ class Summariser:
         values, texts = read_values(self.schema, chunk.frame)
         verdict = self.identifier.identify(values) if self.identifier else Verdict(np.zeros(n, np.int32), np.zeros(n))
         codes, names = chunk.labels or (np.full(n, NO_LABEL), {})
-        strata = codes * _STRATA_PER_LABEL + np.searchsorted(_BANDS, verdict.novelty)
+        sides = np.where(verdict.novelty > _FAR, 1 + verdict.balls % _SIDES, 0)
+        strata = codes * _STRATA_PER_LABEL + np.searchsorted(_BANDS, verdict.novelty) * (_SIDES + 1) + sides
         positions = np.arange(chunk.start, chunk.start + n)
         unread = np.broadcast_to(np.nan, n)  # Keys and resting cells are read only for the rows that stay.
         weights = np.broadcast_to(1.0, n) if chunk.weights is None else chunk.weights
@@ -173,7 +176,8 @@ class Summariser:
     def _retained(self, summary: Summary) -> Integers:
         """Keep the lowest priorities overall and in each stratum. Both limits only tighten as chunks are merged."""
         priorities, strata = summary.rows.priorities, summary.rows.strata
-        size, n_strata = max(self.sample_size or 0, _LEAST_SIZE), max(1, len(summary.counts))
+        size, n_far = max(self.sample_size or 0, _LEAST_SIZE), sum(key % (_SIDES + 1) > 0 for key in summary.counts)
+        n_strata = max(1, len(summary.counts) - n_far)
         if self.identifier:
             overall, each = size // 2, min(size // 20, size // n_strata)
         else:
@@ -181,11 +185,12 @@ class Summariser:
         if self.sample_size is None or len(priorities) <= overall:
             return np.arange(len(priorities))
         each = max(each, _LEAST_PER_STRATUM)
+        limits = np.where(strata % (_SIDES + 1) > 0, np.clip(size // 2 // max(n_far, 1), 5, each), each)
         kept = priorities <= np.partition(priorities, overall - 1)[overall - 1]
         # Strata that are full already need no sorting, and they hold nearly all rows.
-        distinct, counts = np.unique(strata[kept], return_counts=True)
-        short = np.flatnonzero(~np.isin(strata, distinct[counts >= each]))
-        kept[short] |= rank_in_group(strata[short], priorities[short]) < each
+        distinct, firsts, counts = np.unique(strata[kept], return_index=True, return_counts=True)
+        short = np.flatnonzero(~np.isin(strata, distinct[counts >= limits[kept][firsts]]))
+        kept[short] |= rank_in_group(strata[short], priorities[short]) < limits[short]
         return np.flatnonzero(kept)
 
 

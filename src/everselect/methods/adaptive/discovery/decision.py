@@ -1,9 +1,9 @@
-"""Line 14 of Algorithm 1 for `adaptive`: cut the batch into groups, join those of one cause, and weigh each."""
+"""Line 14 of Algorithm 1 for `adaptive`: weigh the batch's fine groups, join those of one cause, and judge each."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -12,37 +12,35 @@ import numpy as np
 from scipy.special import expit
 
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.graph import communities
+from everselect.geometry.statistics import group_means, group_medians
+from everselect.methods.adaptive.discovery.chance import beyond_chance
 from everselect.methods.adaptive.discovery.evidence import (
     Evidence,
+    continue_host,
     group_evidence,
-    moved_as_a_whole,
+    on_one_trail,
     pair_evidence,
-    surprise,
 )
 from everselect.methods.adaptive.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
 
-Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
-"""By kind of rows ("independent" or "runs"), by question ("new", "same" or "confidence"), and by piece of evidence."""
+Weights = Mapping[str, Mapping[str, float]]
+"""By question ("new", "same" or "confidence"), and by piece of evidence."""
 
-FALSE_GROUP_RATE = 0.05  # The most that a batch of independent, known rows may pass the guard against chance.
-_RESOLUTION = 1.5  # Above 1, so that a group seldom mixes new rows with known ones.
-APART = {"mingling": -0.5, "beyond_reach": 0.5, "beside_host": 1.45}  # A fine group must pass one of these.
-_SUSPECT_ODDS = -1.5  # Log odds of being new above which a fine group is looked at.
-_SAME_ODDS = 0.5  # Log odds of being one class above which two groups are joined.
-FEW_ROWS, _LIKELY = 15, 0.3  # Fewer rows wait for more, unless their confidence is at least this.
+_SUSPECT_ODDS = -1.3  # Log odds of being new above which a fine group is looked at.
+_SAME_ODDS = -0.3, 0.3  # Log odds above which two groups are joined: in runs, where classes are ragged, and if not.
+_SUREST = 4.0  # No single pair has more say than these log odds.
+_FEW_ROWS, _LIKELY = 15, 0.3  # Fewer rows wait for more, unless their confidence is at least this.
 _LONGEST_EXCURSION = 25  # Rows for which a known class may wander off, in runs.
+_EXCURSION_ODDS = -0.5  # Log odds of being new that a longer excursion may reach.
 _EXCURSION_CONFIDENCE = 0.2  # The most for such a stretch, so that it is a doubt and gets a question.
 
 
 class Judgement(NamedTuple):
-    """Per row, its fine and its joined group, and whether its class has moved. The rest is per joined group."""
+    """Each row's joined group, and the rest per group. A `settled` one has enough rows to be judged for good."""
 
-    fine: Integers
     groups: Integers
-    moved: Mask
     suspect: Mask
-    beyond_chance: Mask
+    settled: Mask
     evidence: Evidence
     confidence: Floats
 
@@ -54,64 +52,53 @@ def fitted_weights() -> Weights:
     return weights
 
 
-def judge(hood: Neighborhood, all_weights: Weights) -> Judgement:
-    weights = all_weights["runs" if hood.in_runs else "independent"]
-    # 1. Cut the batch into fine groups: rows that are near in space and, in runs, in time.
-    graph = hood.links + hood.steps / 2
-    fine = communities(graph + graph.T, _RESOLUTION)
+def judge(hood: Neighborhood, weights: Weights) -> Judgement:
+    # 1. Weigh each fine group. One that continues the path of a discovered fault is that fault.
+    odds, goes_on = log_odds(weights["new"], group_evidence(hood)), continue_host(hood)
+    suspects = np.flatnonzero((odds > _SUSPECT_ODDS) & ~goes_on)
     # 2. Join the suspect groups that have one cause.
-    evidence, moved = group_evidence(hood, fine), moved_as_a_whole(hood, fine)
-    is_apart = np.any([evidence[name] / bar > 1 for name, bar in APART.items()], axis=0) & ~moved
-    suspects = (is_apart & (log_odds(weights["new"], evidence) > _SUSPECT_ODDS))[fine]
-    *_, (groups, kinship) = joinings(hood, fine, suspects, weights["same"])
-    evidence = evidence if groups is fine else group_evidence(hood, groups)
-    suspect, sizes = np.bincount(groups, suspects) > 0, np.bincount(groups)
-    # 3. Weigh: the chance that a group is new, and no splinter of a larger one.
-    odd = suspect | (evidence["beyond_reach"] > 0)
-    surprises = np.array([surprise(hood, groups == g) if odd[g] else 0 for g in range(len(sizes))])
-    evidence["new"] = np.arcsinh(log_odds(weights["new"], evidence))
-    evidence["surprise"] = np.log(surprises.clip(1, 200))
-    evidence["kinship"] = np.full(len(sizes), -4.0)
-    larger = sizes[suspect] > sizes[suspect, None]
-    evidence["kinship"][suspect] = np.where(larger, kinship, -np.inf).max(axis=1, initial=-4)
+    parents, kinship = _joined(hood, suspects, weights["same"])
+    groups, suspect = parents[hood.fine], np.isin(np.arange(len(kinship)), parents[suspects])
+    odds, sizes = group_means(odds, parents, weights=hood.sizes), np.bincount(groups)
+    # 3. Work out the chance that a joined group is new, and no splinter of a larger one.
+    evidence = {"new": np.arcsinh(odds), "size": np.log(sizes / (sizes + 30)), "kinship": kinship}
     confidence = expit(log_odds(weights["confidence"], evidence)) * suspect
-    # 4. Guard against chance, with Bonferroni's correction for the groups and the two tests.
-    beyond_chance = surprises > np.log(2 * max(fine.max() + 1, 5) / FALSE_GROUP_RATE)
-    # In runs, a short stretch is a single draw, and no more of a surprise than one row that is as far out.
-    wandered = hood.in_runs & (_spans(groups) <= _LONGEST_EXCURSION) & (evidence["novelty"] < np.log(CLEARLY_UNKNOWN))
+    # 4. Guard against chance. In runs, a short stretch is a single draw, like one row that is as far out.
+    wandered = (_spans(groups) <= _LONGEST_EXCURSION) | (odds < _EXCURSION_ODDS)
+    wandered &= hood.in_runs & (group_medians(hood.novelty, groups) < CLEARLY_UNKNOWN)
     confidence = np.where(wandered, np.minimum(confidence, _EXCURSION_CONFIDENCE), confidence)
     # To be taken for a known class is final, so a few rows are not dismissed in haste.
-    beyond_chance &= (sizes >= FEW_ROWS) | (confidence >= _LIKELY) | wandered
-    return Judgement(fine, groups, moved[fine], suspect, beyond_chance, evidence, confidence * beyond_chance)
-
-
-def _spans(groups: Integers) -> Integers:
-    """Count the rows from each group's first to its last."""
-    first, from_end = (np.unique(order, return_index=True)[1] for order in (groups, groups[::-1]))
-    return np.asarray(len(groups) - from_end - first)
+    settled = beyond_chance(hood, groups) & ((sizes >= _FEW_ROWS) | (confidence >= _LIKELY) | wandered)
+    settled[parents[goes_on]] = True
+    return Judgement(groups, suspect, settled, evidence, confidence * settled)
 
 
 def log_odds(weights: Mapping[str, float], evidence: Evidence) -> Floats:
-    pieces = (weight * evidence[name] for name, weight in weights.items() if name != "offset")
-    return np.asarray(sum(pieces) + weights["offset"])
+    return np.asarray(weights["offset"] + sum(w * evidence[name] for name, w in weights.items() if name != "offset"))
 
 
-def joinings(
-    hood: Neighborhood, groups: Integers, suspects: Mask, weights: Mapping[str, float]
-) -> Iterator[tuple[Integers, Floats]]:
-    """Join the suspect groups that are each other's best match, until none is likely to be one class with another.
+def _joined(hood: Neighborhood, suspects: Integers, weights: Mapping[str, float]) -> tuple[Integers, Floats]:
+    """Join suspect groups while their parts are, on average, likely to be of one class.
 
-    Yield the groups of each round, and the log odds for each pair of the suspect ones.
+    Return each fine group's new number, and for each joined one the best log odds of belonging to a larger one.
     """
-    while len(among := np.unique(groups[suspects])) > 1:
-        odds = log_odds(weights, pair_evidence(hood, groups, among))
+    parents, kinship = np.arange(len(hood.sizes)), np.full(len(hood.sizes), -_SUREST)
+    if len(suspects) > 1:
+        odds, sizes = log_odds(weights, pair_evidence(hood, suspects)), hood.sizes[suspects]
+        odds = _SUREST * np.where(on_one_trail(hood, suspects), 1, np.tanh(odds / _SUREST))
         np.fill_diagonal(odds, -np.inf)
-        yield groups, odds
-        best = odds.argmax(axis=1)
-        mutual = (best[best] == np.arange(len(best))) & (odds.max(axis=1) > _SAME_ODDS)
-        if not mutual.any():
-            return
-        targets = np.arange(groups.max() + 1)
-        targets[among[mutual]] = np.minimum(among, among[best])[mutual]
-        groups = np.unique(targets[groups], return_inverse=True)[1]
-    yield groups, np.zeros((len(among), len(among)))
+        while odds.max() > np.interp(hood.usual_mingling**3, [0, 1], _SAME_ODDS):
+            a, b = np.unravel_index(odds.argmax(), odds.shape)
+            odds[a] = odds[:, a] = (sizes[a] * odds[a] + sizes[b] * odds[b]) / (sizes[a] + sizes[b])
+            odds[b] = odds[:, b] = -np.inf
+            sizes[a] += sizes[b]
+            parents[parents == suspects[b]] = suspects[a]
+        kinship[suspects] = np.where(sizes > sizes[:, None], odds, -np.inf).max(axis=1, initial=-_SUREST)
+    kept, parents = np.unique(parents, return_inverse=True)
+    return parents, kinship[kept]
+
+
+def _spans(groups: Integers) -> Floats:
+    """Return the number of consecutive rows over which each group is spread, whatever a few strays do."""
+    places = np.arange(len(groups), dtype=float)
+    return 4 * group_medians(np.abs(places - group_medians(places, groups)[groups]), groups)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from everselect.geometry.arrays import Integers, Mask
-from everselect.geometry.statistics import group_medians
-from everselect.methods.adaptive.discovery.decision import APART, FEW_ROWS, Judgement
+from everselect.methods.adaptive.discovery.decision import Judgement
 from everselect.methods.adaptive.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
 from everselect.methods.protocol import UNKNOWN
 
 _LEAST_CONFIDENCE = 0.05  # Below it, a group is not worth a mention.
 _LONGEST_GAP = 10  # Rows within a run of a new class that may look like another class.
+_WAITING_ODDS, _MOST_WAITING = -0.5, 30  # A group that is likelier new than that, and smaller, waits for more rows.
 _PATIENCE = 12  # Periods after which a pending row that is barely unknown joins its class.
 
 
@@ -28,16 +28,12 @@ def row_labels(hood: Neighborhood, judgement: Judgement) -> tuple[Integers, dict
 
 def _waiting(hood: Neighborhood, judgement: Judgement) -> Mask:
     """Return the rows that stay pending unless they are of a new group: those beyond reach, or too few to judge."""
-    groups, goes_on = judgement.groups, (judgement.evidence["on_host_ray"] > 0) & ~judgement.suspect
-    is_sure = (judgement.beyond_chance | goes_on)[groups]
+    settled = judgement.settled[judgement.groups]
     # Where rows have truly moved, one is unknown only if it is far out even beside the others.
-    usual = group_medians(hood.novelty, judgement.fine)[judgement.fine] * np.where(judgement.moved, 2, is_sure)
-    waits = hood.novelty > np.maximum(1, CLEARLY_UNKNOWN * usual)
-    # The near side of a class that is still too small would join its neighbour, and draw the rest after it.
-    evidence = judgement.evidence
-    is_apart = (evidence["new"] > 0) & (evidence["mingling"] < -1)
-    is_apart |= judgement.suspect & (np.bincount(groups) < FEW_ROWS) & (evidence["beside_host"] > APART["beside_host"])
-    waits |= (is_apart[groups] | (hood.links @ waits.astype(float) > 0.25)) & ~hood.is_stored & (usual == 0)
+    waits = hood.novelty > np.maximum(hood.reach, CLEARLY_UNKNOWN * hood.group_novelty[hood.fine] * settled)
+    # If some rows of a class that is still too small joined a known class, they would draw the rest after them.
+    may_grow = (judgement.evidence["new"] > _WAITING_ODDS) & (np.bincount(judgement.groups) < _MOST_WAITING)
+    waits |= (may_grow[judgement.groups] | (hood.links @ waits.astype(float) > 0.25)) & ~hood.is_stored & ~settled
     return np.asarray(waits & ((hood.ages < _PATIENCE) | (hood.novelty > CLEARLY_UNKNOWN)))
 
 

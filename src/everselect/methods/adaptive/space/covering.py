@@ -8,7 +8,7 @@ from everselect.geometry.arrays import Floats, totals
 from everselect.geometry.compute import vector_kernel
 from everselect.geometry.fences import nearest_in_groups
 from everselect.geometry.splitting import small_balls
-from everselect.geometry.statistics import distinct, fill_gaps, standardized
+from everselect.geometry.statistics import distinct, fill_gaps, rows_at, standardized
 from everselect.knowledge.rows import rank_in_group
 from everselect.methods.adaptive.space.metric import Metric, fit_metric
 from everselect.methods.adaptive.space.reach import calibrate_reach
@@ -23,7 +23,7 @@ def cover(members: Members, context: Context) -> Cover:
     members = in_order(members)[0]
     rows = distinct(members.points, members.labels)
     labels, periods = members.labels[rows.firsts], members.periods[rows.firsts]
-    points = fill_gaps(members.points[rows.firsts], labels)
+    points = fill_gaps(rows_at(members.points, rows.firsts), labels)
     warp = fit_warp(points, labels, context.numeric, come_in_runs(standardized(points.astype("f4")), labels, periods))
     points = warp(points)
     # Rows seem nearer than they are in a metric that was fitted to them, so the other half calibrates the reach.
@@ -35,8 +35,8 @@ def cover(members: Members, context: Context) -> Cover:
     blocks = 2 * labels + (later_half(labels, members.groups[rows.firsts]) & in_runs)
     balls, homes = small_balls(points, blocks, totals(rows.copy_of, members.weights), most_rows)
     later, balls = balls.labels % 2 == 1, balls._replace(labels=balls.labels // 2)
-    reach = calibrate_reach(points, rows.counts, held_out, balls, homes, later, context.alarm_rate)
-    state = {"reach": reach, "in_runs": np.array(in_runs)}
+    reach, unusual = calibrate_reach(points, rows.counts, held_out, balls, homes, later, context.alarm_rate)
+    state = {"reach": reach, "unusual": np.array(unusual), "in_runs": np.array(in_runs)}
     return Cover(balls, warp._asdict() | metric._asdict() | state)
 
 
@@ -52,12 +52,7 @@ def _metric_of(cover: Cover) -> Metric:
 
 
 def identify(points: Floats, cover: Cover) -> Verdict:
-    return place(warp_of(cover)(points), cover)
-
-
-def place(warped: Floats, cover: Cover) -> Verdict:
-    """Identify rows that have been warped already."""
-    points = _metric_of(cover)(warped)
+    points = _metric_of(cover)(warp_of(cover)(points))
     incomplete = np.flatnonzero(np.isnan(points.sum(axis=1)))
     if len(incomplete):
         points[incomplete] = complete(points[incomplete], cover.balls.centers)

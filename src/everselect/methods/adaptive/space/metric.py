@@ -23,8 +23,6 @@ _SHIFTED = 4  # The same for "the batch differs in this axis".
 _MARGIN = 0.7  # The known range is widened by this much on either side of its median.
 _FLAT_STEP = 4.0
 _MOST_PAIRS = 2_000_000  # Of axes whose correlation is measured.
-_WHITENED_DIRECTIONS = 48
-_WHITENING = 0.7
 
 
 class Metric(NamedTuple):
@@ -116,23 +114,6 @@ def fit_metric(
     lengths = np.linalg.norm(rows[: len(known)] * (unit * idle_slope).astype(np.float32), axis=1)
     radius = np.quantile(lengths, [0.99]).astype(np.float64)
     return Metric(low, high, inside, outside, _FLAT_STEP * flat, limits.median, idle_slope, radius)
-
-
-def whitened(residuals: Floats, *tables: Floats) -> list[Floats]:
-    """Shorten the directions in which these rows vary most within their classes, such as lighting or pitch."""
-    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
-    residuals = residuals * np.minimum(1, np.quantile(lengths, 0.9) / (lengths + 1e-12))
-    rank = min(_WHITENED_DIRECTIONS, len(residuals))
-    if rank >= residuals.shape[1]:
-        basis = np.eye(residuals.shape[1], dtype=np.float32)
-    else:  # Two power steps from evenly spaced rows come near enough to the main directions.
-        basis = residuals[:: len(residuals) // rank][:rank].T
-        for _ in range(2):
-            basis = np.linalg.qr(residuals.T @ (residuals @ basis))[0]
-    scores = residuals @ basis
-    variances, rotation = np.linalg.eigh(scores.T @ scores / max(len(scores), 50))
-    directions, shortening = basis @ rotation, 1 / np.sqrt(1 + _WHITENING * np.maximum(variances, 0)) - 1
-    return [rows + (rows @ (directions * shortening)) @ directions.T for rows in tables]
 
 
 def _shifted(known: Floats, batch: Floats, weights: Floats, marks_gaps: Mask) -> Mask:

@@ -23,15 +23,18 @@ _TAIL_ROWS = 12
 
 def calibrate_reach(
     points: Floats, copies: Integers, held_out: Mask, balls: Balls, homes: Integers, later: Mask, alarm_rate: float
-) -> Floats:
-    """Return each ball's reach. `held_out` marks the rows that the metric has not seen, and `later` marks balls."""
+) -> tuple[Floats, float]:
+    """Return each ball's reach, and the novelty that a share of `unusual_rate` of the known rows exceed.
+
+    `held_out` marks the rows that the metric has not seen, and `later` marks balls.
+    """
     if len(balls.radii) == 1:
-        return np.asarray(np.maximum(3 * balls.radii, _FIXED_REACH))
+        return np.asarray(np.maximum(3 * balls.radii, _FIXED_REACH)), 1
     fixed = _have_fixed_rows(points, balls.labels[homes], copies)[balls.labels]
     reach: Floats = np.maximum(1.01 * balls.radii, _FIXED_REACH)
     probes = np.flatnonzero(~fixed[homes] & (held_out | (held_out.sum() < 2)))
     if not len(probes):
-        return reach
+        return reach, 1
     probes = probes[scattered(len(probes), 2000)]
     spacing = _spacing(balls)
     hosts, distances = _left_out(points[probes], homes[probes], np.bincount(homes), balls, later)
@@ -41,7 +44,12 @@ def calibrate_reach(
     repeated = np.flatnonzero(copies > 1)  # A row that came twice is likely to come again.
     hosts, distances = nearest(points[repeated], balls.centers)
     np.maximum.at(reach, hosts, 1.01 * distances)
-    return reach
+    return reach, _exceeded_by(ratios, unusual_rate(alarm_rate, len(points))) / factor
+
+
+def unusual_rate(alarm_rate: float, n_rows: int) -> float:
+    """Few rows can only vouch for a small rate by a wide reach. The search for groups goes by a rate that they show."""
+    return min(alarm_rate + 4 / n_rows, 0.5)
 
 
 def _have_fixed_rows(points: Floats, labels: Integers, copies: Integers) -> Mask:

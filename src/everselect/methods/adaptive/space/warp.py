@@ -56,11 +56,13 @@ def _voids(points: Floats, labels: Integers) -> Floats:
     means.sort(axis=0)
     lengths = _WIDEST_VOID * np.where(breadths > 1e-14, breadths, np.inf)  # Less is the rounding of a constant.
     lower, axes = np.nonzero(np.diff(means, axis=0) > 3 * lengths)
-    return np.column_stack([axes, means[lower, axes] + lengths[axes], means[lower + 1, axes] - lengths[axes], lengths[axes]])
+    return np.column_stack(
+        [axes, means[lower, axes] + lengths[axes], means[lower + 1, axes] - lengths[axes], lengths[axes]]
+    )
 
 
 def _logarithms(points: Floats, labels: Integers, numeric: Mask, in_runs: bool) -> tuple[Integers, Floats, Floats]:
-    """Choose the axes on which normal classes of one spread then explain the rows markedly better, as Box and Cox did."""
+    """Warp the axes on which normal classes of one spread then explain the rows markedly better, as Box and Cox did."""
     ordered = np.sort(points, axis=0)
     n = len(points)
     trim = (n + 190) // 200

@@ -1,0 +1,57 @@
+"""The guard against chance: could rows that are drawn as the known ones were have formed this group?"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import gammainc, rel_entr
+
+from everselect.geometry.arrays import Floats, Integers, Mask, totals
+from everselect.methods.adaptive.discovery.neighborhood import Neighborhood
+
+FALSE_GROUP_RATE = 0.05  # The most that a batch of independent, known rows may pass the guard.
+_STRAYS = 0.5  # Rows that any place may get, however small the batch.
+_WIDEST_CLASS = 3  # Times the radius of the known ones.
+_OUTLIER_SHARE = 0.05  # So many rows may be outliers or a long tail, if they are strewn wider than a class.
+
+
+def beyond_chance(hood: Neighborhood, groups: Integers) -> Mask:
+    """Find the groups that have too few known neighbours or too many unusual rows, with Bonferroni's correction."""
+    level = FALSE_GROUP_RATE / (2 * max(hood.fine.max() + 1, 5))
+    passed = _chance_of_so_few_neighbors(hood, groups) < level
+    alarms = hood.weights * (hood.novelty > 1) * ~passed[groups]
+    has_grown = totals(groups, alarms * (hood.ages == 0)) > 0  # The other groups have been tested before.
+    for group in np.flatnonzero(has_grown & (np.bincount(groups, alarms > 0) > np.maximum(np.bincount(groups) / 4, 1))):
+        passed[group] = _chance_of_so_many_alarms(hood, groups == group, alarms) < level
+    return passed
+
+
+def _chance_of_so_few_neighbors(hood: Neighborhood, groups: Integers) -> Floats:
+    """Return Chernoff's bound, per group, on the share of known rows among its rows' neighbours."""
+    draws = hood.sampling_weight
+    total = totals(groups, draws * hood.neighbor_weight) + 1e-12
+    seen = np.minimum(totals(groups, draws * hood.known_share) / total, 0.999)
+    expected = np.clip(totals(groups, draws * hood.neighbor_weight * hood.expected_share) / total, 1e-6, 0.999)
+    divergence = rel_entr(seen, expected) + rel_entr(1 - seen, 1 - expected)
+    return np.asarray(np.exp(-total / (1 - seen) * divergence * (seen < expected)))
+
+
+def _chance_of_so_many_alarms(hood: Neighborhood, rows: Mask, alarms: Floats) -> float:
+    """Return Poisson's tail for the group's unusual rows, of this period or of the last few, among its host's."""
+    known, points = hood.known, hood.points[rows][:: 1 + rows.sum() // 100]
+    width = np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))
+    width /= known.radius * (1 + 10 / len(known.points))  # Few rows understate a radius.
+    if width > _WIDEST_CLASS:
+        return 1.0  # Outliers that are strewn so widely are no clump, however many have waited.
+    own = np.cumsum(totals(hood.ages[rows], alarms[rows]))
+    votes, (arrived, within_reach) = hood.votes[rows].mean(axis=0), hood.class_sizes
+    host_share = max(votes @ arrived / max(arrived.sum(), 1), votes @ known.sizes / len(known.points))
+    hosts = host_share * hood.batch_sizes[: len(own)]
+    # Only known rows raise false alarms, and in this batch the rows within reach show how many of those there are.
+    hosts[0] = (3 + votes @ within_reach) / max(1 - hood.unusual_rate, 0.5)
+    # The other false alarms show how many of them lie even a third as far out.
+    as_far = 3 * hood.novelty > (novelty := np.median(hood.novelty[rows]))
+    rate = hood.unusual_rate / np.clip(novelty, 1, max(hood.reach, 1)) ** 2
+    rate *= (alarms[~rows & as_far].sum() + 5) / (alarms[~rows].sum() + 5)
+    rate = rate if width < _WIDEST_CLASS / 2 else max(hood.unusual_rate, _OUTLIER_SHARE)
+    weight = own[-1] / np.count_nonzero(alarms[rows])  # A sampled row is one event, however many it stands for.
+    return float(gammainc(own / weight + 1e-9, (_STRAYS + rate * np.cumsum(hosts)) / weight).min() * len(own))
