@@ -12,7 +12,7 @@ READERS = {
     "out.csv": pl.read_csv,
     "out.tsv": lambda name: pl.read_csv(name, separator="\t"),
     "out.parquet": pl.read_parquet,
-    "out.xlsx": pl.read_excel,
+    "out.xlsx": lambda name: pl.read_excel(name, engine="openpyxl"),
 }
 
 
