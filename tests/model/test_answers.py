@@ -165,3 +165,19 @@ def test_labels_of_a_batch_follow_an_edit(n_rows):
         with suppress(InputError):  # Unless the selector reads a copy of X, it must notice.
             assert pd.crosstab(selector.labels_, y).max().sum() > 0.99 * len(y)
     assert set(selector.undo().labels_[y == "drip"]) == {"wet"}
+
+
+def test_in_runs_guessed_labels_make_the_probabilities_less_sure_and_change_no_answer(tmp_path):
+    def runs(seed):
+        rng, y = np.random.default_rng(seed), np.repeat(np.arange(20) % 2, 20)
+        return np.repeat(rng.normal(size=(20, 3)), 20, axis=0) + rng.normal(12 * y[:, None], 0.2, (400, 3)), y
+
+    guessing, told = (ContinualFeatureSelector().fit(*runs(0)).partial_fit(*runs(1)[:n]) for n in (1, 2))
+    X, y = runs(2)
+    chances = guessing.predict_proba(X)
+    assert (chances.argmax(axis=1) == y).all() and np.allclose(chances.sum(axis=1), 1)
+    assert chances.max() < 0.93 < told.predict_proba(X).max(axis=1).mean()
+    guessing.to_onnx(tmp_path / "model.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "model.onnx")
+    feed = {put.name: X[:, [int(put.name[1:])]] for put in session.get_inputs()}
+    np.testing.assert_allclose(session.run(["probabilities"], feed)[0], chances, atol=0.01)

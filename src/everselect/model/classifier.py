@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from everselect.model.impute import completed
 from everselect.model.training import Examples, Model, Training
 
 _TRUST = {Source.GIVEN: 1.0, Source.PROPAGATED: 0.5, Source.INFERRED: 0.2, Source.SUMMARY: 1.0}
+_DISTRUST_IN_RUNS = 0.45  # Set on the manual's streams, where classes drift and some are missed.
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,13 @@ class Classifier:
     @classmethod
     def of_selection(cls, kb: KnowledgeBase) -> Classifier:
         """Return the classifier that gives the answers: it reads the selected columns alone."""
-        return cls.of(kb, set(kb.schema.read).difference(kb.selected))
+        classifier = cls.of(kb, set(kb.schema.read).difference(kb.selected))
+        if not kb.cover.state.get("in_runs", False):
+            return classifier
+        # Left-out rows cannot show how often a guessed label is wrong, since their own labels were guessed alike.
+        labels = np.searchsorted(classifier.ids, kb.sample.labels)
+        guessed = np.bincount(labels, kb.sample.sources == Source.INFERRED) / np.bincount(labels)
+        return replace(classifier, model=classifier.model._replace(distrust=_DISTRUST_IN_RUNS * guessed))
 
     def classes(self, values: Floats) -> Integers:
         """Return the id of each row's likeliest class."""

@@ -30,6 +30,7 @@ class Model(NamedTuple):
     """Chooses among classes that count from 0. The discriminant reads the `linear_axes`, in their `scale`.
 
     A class's odds are its votes from the trees, times a factor from the discriminant, to the calibrated `power`.
+    Each row's probabilities are then moved towards even ones, by the mean of the classes' `distrust` under them.
     """
 
     trees: Trees
@@ -38,13 +39,16 @@ class Model(NamedTuple):
     slopes: Floats
     offsets: Floats
     power: float = 1.0
+    distrust: Floats | float = 0.0
 
     def classes(self, points: Floats) -> Integers:
         return np.asarray(self.odds(points, until_decided=True).argmax(axis=1))
 
     def probabilities(self, points: Floats) -> Floats:
         odds = self.odds(points) ** self.power
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        chances = odds / odds.sum(axis=1, keepdims=True)
+        spread = (chances * self.distrust).sum(axis=1, keepdims=True)
+        return np.asarray((1 - spread) * chances + spread / chances.shape[1])
 
     def odds(self, points: Floats, until_decided: bool = False) -> Floats:
         factors = linear_factors(points, self.linear_axes, self.scale, self.slopes, self.offsets, LEAST_LOG_FACTOR)

@@ -64,7 +64,10 @@ def add_classifier(graph: Graph, classifier: Classifier, order: Integers, stored
     factors = _linear_factors(graph, graph.Gather(cells, features[used], axis=1), model, order, lows, spans, gaps)
     odds = graph.Mul(graph.Add(votes, np.float32(VOTE_FLOOR)), factors)
     calibrated = graph.Pow(odds, np.float32(model.power))
-    graph.Div(calibrated, graph.ReduceSum(calibrated, np.array([1])), output="probabilities")
+    chances = graph.Div(calibrated, graph.ReduceSum(calibrated, np.array([1])))
+    spread = graph.MatMul(chances, np.broadcast_to(model.distrust, len(order))[order, None].astype(np.float32))
+    evener = graph.Mul(spread, graph.Sub(np.float32(1 / len(order)), chances))
+    graph.Add(chances, evener, output="probabilities")
     return odds
 
 
