@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,17 +10,11 @@ import click
 
 from everselect import wording
 from everselect.cli import options, store
-from everselect.cli.console import say, say_json, say_table, say_written, this_run, warn
+from everselect.cli.console import say, say_json, say_table, say_written, this_run
 from everselect.cli.editing import edit_command, unshielded
-from everselect.errors import InputError, NoRowsError
 from everselect.wording import counted, shell_word
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from everselect.io.tables import Table
-    from everselect.knowledge.base import KnowledgeBase
-    from everselect.learning.teaching.answers import Sheet
     from everselect.selector import ContinualFeatureSelector
 
 _MOST_LISTED = 20
@@ -39,14 +32,14 @@ def suggest(kb: Path, n_rows: int, output: str | None, force: bool) -> None:
 
     With -o, fill in the sheet's label column and give it to 'everselect label'.
     """
-    from everselect.cli import outputs
+    from everselect.cli import outputs, sheets
     from everselect.learning.teaching import listings, questions
 
     outputs.check_table_output(output, [kb])
     knowledge = store.read(kb).kb
     queries = questions.suggest(knowledge, n_rows)
     if output:
-        _write_sheet(knowledge, kb, output, force, listings.sheet(knowledge, queries))
+        sheets.write_sheet(knowledge, output, listings.sheet(knowledge, queries), force)
     if this_run().as_json:
         say_json({"output": output, "queries": [asdict(query) for query in queries]})
     elif output != "-":
@@ -65,33 +58,6 @@ def suggest(kb: Path, n_rows: int, output: str | None, force: bool) -> None:
             )
 
 
-def _write_sheet(knowledge: KnowledgeBase, kb: Path, output: str, force: bool, rows: pl.DataFrame) -> None:
-    """A weekly job writes the same file each time, and must not wipe what a person has typed into it."""
-    from everselect.cli.outputs import open_output
-    from everselect.io.tables import Choices, read_form, write_form
-    from everselect.knowledge.classes import as_text
-    from everselect.learning.teaching.listings import has_untaken_labels, heading
-
-    if output == "-":
-        with open_output(output) as writer:
-            return writer.write(rows)
-    old = Path(output)
-    if not force and old.is_file() and old.stat().st_size:
-        try:
-            untaken = has_untaken_labels(knowledge, read_form(output), old.stat().st_mtime)
-        except NoRowsError:
-            untaken = False
-        except InputError as error:
-            raise InputError(f"{error} It may hold labels, so it is replaced only with --force.") from None
-        if untaken:
-            raise InputError(
-                f"{output} holds labels that were never taken in. Run 'everselect label {shell_word(str(kb))} "
-                f"{shell_word(output)}' first, or replace them with --force."
-            )
-    names = [as_text(item.name) for item in knowledge.classes.items]
-    return write_form(output, rows, Choices(rows.columns.index(heading(knowledge.schema, "label")), names))
-
-
 @edit_command
 @click.option("--label", "column", metavar="COLUMN", help="The column with the labels; 'label' by default.")
 @options.table_options
@@ -101,39 +67,9 @@ def label(selector: ContinualFeatureSelector, table: str, column: str | None) ->
     TABLE is the sheet of 'everselect suggest' filled in, or row ids with labels, or whole rows with labels. Rows whose
     label is empty are left out. It is an edit, and counts no row twice.
     """
-    from everselect.cli.inputs import as_batch, later_table, naming
-    from everselect.learning.teaching.listings import heading
+    from everselect.cli import sheets
 
-    kb = selector.knowledge_
-    column = column or heading(kb.schema, "label")
-    keys = [heading(kb.schema, "row"), *(key.name for key in kb.schema.columns if key.kind == "row_id")]
-    # With nothing to ask, a sheet is only its header.
-    with suppress(NoRowsError), later_table(table, kb, "label", column) as opened, naming(opened):
-        keys = [name for name in keys if name in opened.columns]
-        is_whole = set(opened.columns).issuperset(kb.schema.names[j] for j in kb.schema.read)
-        as_sheet = keys or not is_whole
-        selector.label(_read_sheet(opened, keys, kb) if as_sheet else as_batch(opened, kb))
-    if selector.knowledge_ is kb:
-        warn(f"{table} holds no label in its column {column!r}, so nothing was learned.")
-
-
-def _read_sheet(table: Table, keys: list[str], kb: KnowledgeBase) -> Sheet:
-    import polars as pl
-
-    from everselect.cli.inputs import as_labels
-    from everselect.io.batches.frames import as_frame
-    from everselect.io.tables.forms import unescaped
-    from everselect.learning.teaching.answers import Sheet
-    from everselect.learning.teaching.listings import heading
-
-    was_asked = heading(kb.schema, "row") in keys  # Then a row without a label was skipped.
-    awake = set(table.columns).difference(kb.schema.resting)
-    parts = (chunk if was_asked else chunk.drop_nulls(table.label) for chunk in table.chunks(awake))
-    rows = pl.concat(parts, how="vertical_relaxed")
-    if table.is_delimited and heading(kb.schema, "source") not in table.columns:  # `export` adds no apostrophes.
-        rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
-    cells = pl.DataFrame([rows[key] for key in keys]).rows() if keys else [()] * rows.height
-    return Sheet(cells, as_labels(rows[str(table.label)], kb), as_frame(rows, typed=True) if rows.height else None)
+    sheets.learn_labels(selector, table, column)
 
 
 @edit_command
@@ -149,14 +85,14 @@ def split(selector: ContinualFeatureSelector, name: str, n_parts: int | None) ->
 @_force_option
 def pending(kb: Path, output: str | None, force: bool) -> None:
     """List the rows that wait for a class."""
-    from everselect.cli import outputs
+    from everselect.cli import outputs, sheets
     from everselect.learning.teaching import listings
 
     outputs.check_table_output(output, [kb])
     knowledge = store.read(kb).kb
     rows = listings.pending(knowledge)
     if output:
-        _write_sheet(knowledge, kb, output, force, listings.with_empty_label(knowledge.schema, rows))
+        sheets.write_sheet(knowledge, output, listings.with_empty_label(knowledge.schema, rows), force)
     if this_run().as_json:
         say_json({"output": output, "n_rows": rows.height, "rows": rows.to_dicts()})
     elif output is None:

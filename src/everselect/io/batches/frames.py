@@ -323,8 +323,7 @@ def _repeated(names: list[str]) -> InputError:
 
 def _from_records(records: Sequence[Any]) -> Frame:
     """Take rows whose cells have names. A name that a row lacks is a missing value there."""
-    rows = [getattr(row, "_mapping", row) for row in records]  # SQLAlchemy's
-    rows = [row._asdict() if hasattr(row, "_asdict") else row for row in rows]
+    rows = [row._asdict() if hasattr(row, "_asdict") else row for row in records]
     if not all(hasattr(row, "keys") for row in rows):
         raise InputError("Some rows have names for their cells, and others have none. Give all in one form.")
     rows = [dict(row) for row in rows]
