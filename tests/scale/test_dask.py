@@ -4,6 +4,7 @@ import gc
 import pickle
 import subprocess
 import sys
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -44,11 +45,16 @@ def refuse_to_compute(*_, **__):
     raise AssertionError("Something was computed.")
 
 
+@cache
+def followed_locally(named):
+    X, y, batch = stream()
+    return follow(X, y, batch) if named else follow(X.to_numpy(), y, batch.to_numpy())
+
+
 @pytest.mark.parametrize("spread", SPREADS)
 def test_the_partitioning_changes_nothing(spread):
     X, y, batch = stream()
-    plain = (lambda table: table) if "partition" in spread else np.asarray
-    local = follow(plain(X), y, plain(batch))
+    local = followed_locally(named="partition" in spread)
     assert len(local.history_[-1].new_classes) == 1
     assert_same(follow(SPREADS[spread](X), y, SPREADS[spread](batch)), local)
 

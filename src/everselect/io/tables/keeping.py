@@ -1,4 +1,4 @@
-"""Parsing a text file once, although a period passes over it twice. A second parse would add a fifth to an update."""
+"""Parsing a text file once, although a period passes over it twice. A second parse would add an eighth to an update."""
 
 import shutil
 import tempfile
@@ -17,11 +17,6 @@ def parsed_once(parse: Pass) -> Pass:
     file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  Without a name, it outlasts no kill.
     kept: list[int] = []  # where each chunk starts, and where the last one ends
 
-    def read() -> Iterator[pl.DataFrame]:
-        for start, end in pairwise(kept):
-            file.seek(start)
-            yield pl.read_ipc(file.read(end - start))
-
     def append(chunk: pl.DataFrame) -> bool:
         with suppress(OSError):  # as under a quota
             data = chunk.write_ipc(None).getbuffer()
@@ -29,16 +24,17 @@ def parsed_once(parse: Pass) -> Pass:
             return has_room and file.write(data) == len(data)
         return False
 
-    def parse_and_keep() -> Iterator[pl.DataFrame]:
-        ends, fits = [file.seek(0)], True
-        for chunk in parse():
-            if fits := fits and append(chunk):
-                ends.append(file.tell())
-            yield chunk
-        kept[:] = ends if fits else []
-
     def chunks() -> Iterator[pl.DataFrame]:
-        return read() if kept else parse_and_keep()
+        for start, end in pairwise(kept):
+            file.seek(start)
+            yield pl.read_ipc(file.read(end - start))
+        if not kept:
+            ends, fits = [file.seek(0)], True
+            for chunk in parse():
+                if fits := fits and append(chunk):
+                    ends.append(file.tell())
+                yield chunk
+            kept[:] = ends if fits else []
 
     weakref.finalize(chunks, file.close)
     return chunks
