@@ -16,6 +16,7 @@ from click.testing import CliRunner
 
 from everselect import ContinualFeatureSelector
 from everselect.cli import main
+from everselect.wording import sureness
 
 HOSTILE = "[red]\x1b[2J\x1b]0;x\x07\x9b1m\u202e:smile:[/]"
 SPELLED = r"[red]\x1b[2J\x1b]0;x\x07\x9b1m\u202e:smile:[/]"
@@ -46,7 +47,7 @@ def test_show_gives_the_reasons(kb, run, ask):
     assert (difference["value"], difference["nearest_value"]) == pytest.approx((10, 50), abs=1)
     text = run("show plant.kb").stdout
     assert "run / new-1" in text
-    sure = f"confidence {leak['confidence']:.0%}"
+    sure = sureness(leak["confidence"])
     assert f"new-1: {leak['size']} rows, nearest to run, {sure}\n  flow is " in text
     assert "Undo would take back period 1." in text
 
