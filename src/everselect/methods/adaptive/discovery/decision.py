@@ -31,7 +31,6 @@ _SAME_ODDS = -0.3, 0.3  # Log odds above which two groups are joined: in runs, w
 _SUREST = 4.0  # No single pair has more say than these log odds.
 _FEW_ROWS, _LIKELY = 15, 0.3  # Fewer rows wait for more, unless their confidence is at least this.
 _LONGEST_EXCURSION = 25  # Rows for which a known class may wander off, in runs.
-_EXCURSION_ODDS = -0.5  # Log odds of being new that a longer excursion may reach.
 _EXCURSION_CONFIDENCE = 0.2  # The most for such a stretch, so that it is a doubt and gets a question.
 
 
@@ -64,8 +63,8 @@ def judge(hood: Neighborhood, weights: Weights) -> Judgement:
     evidence = {"new": np.arcsinh(odds), "size": np.log(sizes / (sizes + 30)), "kinship": kinship}
     confidence = expit(log_odds(weights["confidence"], evidence)) * suspect
     # 4. Guard against chance. In runs, a short stretch is a single draw, like one row that is as far out.
-    wandered = (_spans(groups) <= _LONGEST_EXCURSION) | (odds < _EXCURSION_ODDS)
-    wandered &= hood.in_runs & (group_medians(hood.novelty, groups) < CLEARLY_UNKNOWN)
+    wandered = (_spans(groups) <= _LONGEST_EXCURSION) & (group_medians(hood.novelty, groups) < CLEARLY_UNKNOWN)
+    wandered &= hood.in_runs
     confidence = np.where(wandered, np.minimum(confidence, _EXCURSION_CONFIDENCE), confidence)
     # To be taken for a known class is final, so a few rows are not dismissed in haste.
     settled = beyond_chance(hood, groups) & ((sizes >= _FEW_ROWS) | (confidence >= _LIKELY) | wandered)

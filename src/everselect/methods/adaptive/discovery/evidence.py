@@ -30,10 +30,12 @@ def group_evidence(hood: Neighborhood) -> Evidence:
     return {
         # It is farther from its host than the halves of the host's history are from each other.
         "distance": _tamed(nearest - known.usual_distances[hosts]),
+        # The share of its rows that lie beyond reach.
+        "beyond_reach": group_means(1.0 * (hood.novelty > 1), hood.fine),
         # The next class is hardly farther off.
         "ambiguity": np.maximum(nearest - second, -1),
-        # The classifier is sure of it.
-        "top_vote": group_means(hood.votes, hood.fine).max(axis=1),
+        # The classifier is unsure of it.
+        "split_vote": np.log(1.02 - group_means(hood.votes, hood.fine).max(axis=1)),
         # The host is still in its old place, and well apart from it.
         "beside_host": _beside_host(hood),
         # It has fewer known neighbours than is usual, in the history or in the batch's best quarter.
