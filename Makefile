@@ -44,7 +44,7 @@ pins: | $(UV)
 		--python-version $(firstword $(PYTHONS)) --no-annotate --custom-compile-command "make pins" -o $(PINS)
 
 $(READY): pyproject.toml $(PINS) | $(UV)
-	$(UV) pip install -q --python .venv -c $(PINS) -e ".[dev]" --group rivals
+	$(UV) pip install -q --compile-bytecode --python .venv -c $(PINS) -e ".[dev]" --group rivals
 	touch $@
 
 $(UV):

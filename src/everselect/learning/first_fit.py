@@ -28,7 +28,7 @@ from everselect.learning.classes import lookalike_findings
 from everselect.learning.columns.choosing import check_kept, reselect
 from everselect.learning.context import Period
 from everselect.learning.waking import first_awake
-from everselect.methods.adaptive.selection.search import TOO_FEW_TO_TEST
+from everselect.methods.adaptive.selection.pricing import TOO_FEW_TO_TEST
 from everselect.methods.protocol import Members
 from everselect.wording import counted, listing
 

@@ -16,7 +16,8 @@ from everselect.learning.columns.news import cut, held_back, swap
 from everselect.learning.columns.order import Order
 from everselect.learning.context import Period
 from everselect.methods.adaptive.method import Adaptive
-from everselect.methods.adaptive.selection.search import Exchange, as_choices
+from everselect.methods.adaptive.selection.exchanges import Exchange, most_wanted, room_for_team, swaps
+from everselect.methods.adaptive.selection.search import as_choices
 from everselect.methods.protocol import Choice, Members
 from everselect.wording import listing
 
@@ -47,13 +48,13 @@ def reselect(
     fixed = [unit for unit in units if unit in order.kept or not sound.issuperset(unit)]
     spare = [unit for unit in order.offered if unit not in units]
     if is_afresh:
-        exchanges = order.search.room_for_team(units, fixed)
+        exchanges = room_for_team(order.search, units, fixed)
     else:
-        exchanges = order.search.exchanges(units, fixed, spare, caution)
+        exchanges = swaps(order.search, units, fixed, spare, caution)
     if exchanges and (after := _swapped(period, kb, order, exchanges, involving)):
         return after
     if newcomers := set(involving).intersection(kb.classes.born_in(period.number)):
-        period.report(*held_back(kb, order, order.search.most_wanted(units, spare), newcomers))
+        period.report(*held_back(kb, order, most_wanted(order.search, units, spare), newcomers))
     return kb
 
 
@@ -96,7 +97,7 @@ def needed_only(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
     if searches(period):
         order = Order(period, kb)
         kept, free = order.of_selected[: len(order.kept)], order.of_selected[len(order.kept) :]
-        return _only(order, kept + order.search.worthwhile(order.kept, free))
+        return _only(order, kept + order.search.pricing.worthwhile(order.kept, free))
     bare = replace(kb, features=tuple(feature for feature in kb.features if feature.kept))
     order = Order(period, bare, among=kb.selected)
     needed = {*bare.selected, *(choice.column for choice in _choices(period, order))}

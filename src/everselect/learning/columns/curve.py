@@ -14,6 +14,7 @@ from everselect.knowledge.folds import N_FOLDS
 from everselect.learning.columns.estimate import ClassRecall, Estimate
 from everselect.learning.columns.order import Order, among_rows
 from everselect.learning.context import Period
+from everselect.methods.adaptive.selection.exchanges import stand_ins
 from everselect.methods.adaptive.selection.sample import Unit
 
 _MEASURED_AT = (1, 3, 6, 12, 25, 50, 100)  # The optimism changes slowly between these numbers of columns.
@@ -86,10 +87,10 @@ def curve(period: Period, kb: KnowledgeBase, n: int | None = None) -> list[Curve
     def names(unit: Unit) -> list[str]:
         return [kb.schema.names[j] for j in unit]
 
-    points, stand_ins = [], order.search.stand_ins(selected, [unit for unit in units if unit in selected])
+    points, replacements = [], stand_ins(order.search, selected, [unit for unit in units if unit in selected])
     for n_units, unit in enumerate(units, 1):
         accuracy, recall, classes = outlook(units[:n_units])
-        other = stand_ins.get(unit)
+        other = replacements.get(unit)
         exchanged = outlook([other if own == unit else own for own in selected])[:2] if other else (None, None)
         firmness = float(np.mean([unit in rerun[: len(selected)] for rerun in reruns])) if unit in selected else None
         points.append(

@@ -13,8 +13,8 @@ from everselect.knowledge.findings import Finding
 from everselect.knowledge.schema import Schema
 from everselect.learning.columns.estimate import Estimate
 from everselect.learning.columns.order import Order
+from everselect.methods.adaptive.selection.offers import Offer
 from everselect.methods.adaptive.selection.sample import Unit
-from everselect.methods.adaptive.selection.search import Offer
 from everselect.wording import counted, listing
 
 _NOTABLE_LOSS, _SORELY_MISSED = 0.05, 0.2

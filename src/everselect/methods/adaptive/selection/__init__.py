@@ -1,1 +1,1 @@
-"""Which columns? `search.py` ranks and exchanges them, by the held-out recall that `judge.py` estimates."""
+"""Which columns? `search.py` ranks them and `exchanges.py` swaps them, by the held-out recall of `judge.py`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ Unit = tuple[int, ...]
 """Columns that are selected together: a single one, or a bundle."""
 
 _AXES_TIMES_CLASSES, _FEWEST_AXES = 4000, 300  # The search's time goes with that product.
+NEAR_COPY = 0.98  # A correlation.
 _FALSE_DISCOVERIES = 0.01
 _ROWS_FOR_CORRELATIONS = 500
 _GOLDEN = 0.6180339887
@@ -89,6 +90,10 @@ class Sample:
         self.scores[:, axes] = block @ np.linalg.eigh(residuals.T @ residuals + 0.01 * block.T @ block)[1]
         return np.asarray(axes[self.scores[:, axes].std(axis=0) > 1e-3])
 
+    def varies(self, unit: Unit) -> bool:
+        """Whether the unit has passed the screening, and is not constant."""
+        return len(self.axes.get(unit, ())) > 0
+
     def spread_over_classes(self, among: Mask, most: int) -> Integers:
         """Pick at most so many of these rows, from each class and fold alike."""
         turns = rank_in_group(self.labels * (N_FOLDS + 1) + self.folds, np.arange(len(among)) * _GOLDEN % 1)
@@ -124,6 +129,10 @@ class Sample:
         chances = np.append(norm.sf(evidence), np.ones(max(0, self.n_units - len(evidence))))
         passes = false_discovery_control(chances) < _FALSE_DISCOVERIES
         return {unit for unit, axes in self.axes.items() if passes[axes].any()}
+
+
+def columns_of(units: Iterable[Unit]) -> list[int]:
+    return [j for unit in units for j in unit]
 
 
 def _tamed(points: Floats) -> Floats:
