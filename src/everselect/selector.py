@@ -98,7 +98,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         What columns cost to record, which `adaptive` weighs against their gain. A tuple is paid for once, and a column
         that is not named costs 1.
     tolerance : float, default=0.009
-        About how much mean recall `adaptive` gives up to save a fifth of the columns. 0 fills a budget.
+        About how much mean recall `adaptive` gives up to save a third of the columns. 0 fills a budget.
     sample_size : int or None, default=4000
         How many of the balls' members the knowledge base keeps. None keeps all, as the paper does.
     n_jobs : int, optional

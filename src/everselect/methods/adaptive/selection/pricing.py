@@ -21,14 +21,14 @@ Weigh = Callable[[Sequence[Unit], Iterable[Unit]], float]
 
 
 class Pricing:
-    """`tolerance` is the price of a fifth of the columns. Few rows cannot show all that is needed, so they pay less."""
+    """`tolerance` is the price of a third of the columns. Few rows cannot show all that is needed, so they pay less."""
 
     def __init__(self, sample: Sample, budget: Budget, tolerance: float) -> None:
         self._sample, self._budget = sample, budget
         units = {*sample.axes, *sample.screened}
         self._mean_cost = budget.costs.total(columns_of(units)) / max(len(units), 1)
         discount = min(1, len(sample.labels) / _FULL_PRICE_ROWS) ** _DISCOUNT_EXPONENT
-        self._price: float = discount * 5 * tolerance / float(np.clip(len(units), 10, 100))
+        self._price: float = discount * 3 * tolerance / float(np.clip(len(units), 10, 100))
         self._fills = tolerance == 0 and budget.is_limited
 
     def worthwhile(self, before: Sequence[Unit], ranks: Iterable[Rank]) -> list[Rank]:
