@@ -11,6 +11,7 @@ from everselect.methods.adaptive.discovery.neighborhood import Neighborhood
 FALSE_GROUP_RATE = 0.05  # The most that a batch of independent, known rows may pass the guard.
 _STRAYS = 0.5  # Rows that any place may get, however small the batch.
 _WIDEST_CLASS = 3  # Times the radius of the known ones.
+_MANY_ALARMS = 50
 _OUTLIER_SHARE = 0.05  # So many rows may be outliers or a long tail, if they are strewn wider than a class.
 
 
@@ -42,16 +43,19 @@ def _chance_of_so_many_alarms(hood: Neighborhood, rows: Mask, alarms: Floats) ->
     width /= known.radius * (1 + 10 / len(known.points))  # Few rows understate a radius.
     if width > _WIDEST_CLASS:
         return 1.0  # Outliers that are strewn so widely are no clump, however many have waited.
-    own = np.cumsum(totals(hood.ages[rows], alarms[rows]))
+    # Only alarms that lie even a third as far out as the group's usual one count, for it and against it.
+    as_far = 3 * hood.novelty > np.exp(np.average(np.log(hood.novelty[rows] + 1e-9), weights=alarms[rows]))
+    own, others = totals(hood.ages[rows], (alarms * as_far)[rows]), alarms * ~rows
     votes, (arrived, within_reach) = hood.votes[rows].mean(axis=0), hood.class_sizes
     host_share = max(votes @ arrived / max(arrived.sum(), 1), votes @ known.sizes / len(known.points))
     hosts = host_share * hood.batch_sizes[: len(own)]
     # Only known rows raise false alarms, and in this batch the rows within reach show how many of those there are.
     hosts[0] = (3 + votes @ within_reach) / max(1 - hood.unusual_rate, 0.5)
-    # The other false alarms show how many of them lie even a third as far out.
-    as_far = 3 * hood.novelty > (novelty := np.median(hood.novelty[rows]))
-    rate = hood.unusual_rate / np.clip(novelty, 1, max(hood.reach, 1)) ** 2
-    rate *= (alarms[~rows & as_far].sum() + 5) / (alarms[~rows].sum() + 5)
+    rate = hood.unusual_rate * (others @ as_far + 5) / (others.sum() + 5)
     rate = rate if width < _WIDEST_CLASS / 2 else max(hood.unusual_rate, _OUTLIER_SHARE)
-    weight = own[-1] / np.count_nonzero(alarms[rows])  # A sampled row is one event, however many it stands for.
-    return float(gammainc(own / weight + 1e-9, (_STRAYS + rate * np.cumsum(hosts)) / weight).min() * len(own))
+    # A short history may miss a long tail. Many alarms elsewhere, or here in an earlier period, show its rate.
+    seen = np.append(others @ (as_far & (hood.ages == 0)), own[1:])
+    rate = np.max(seen / np.append(arrived.sum(), hosts[1:]).clip(1), where=seen >= _MANY_ALARMS, initial=rate)
+    weight = alarms[rows & as_far & (alarms > 0)].mean()  # A sampled row is one event, however many it stands for.
+    chances = gammainc(np.cumsum(own) / weight + 1e-9, (_STRAYS + rate * np.cumsum(hosts)) / weight)
+    return float(chances.min() * len(own))

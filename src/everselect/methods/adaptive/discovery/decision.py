@@ -28,6 +28,7 @@ Weights = Mapping[str, Mapping[str, float]]
 
 _SUSPECT_ODDS = -1.3  # Log odds of being new above which a fine group is looked at.
 _SAME_ODDS = -0.3, 0.3  # Log odds above which two groups are joined: in runs, where classes are ragged, and if not.
+_ONE_CLOUD, _TWO_CLOUDS = 2.5, 9  # Standard deviations between two groups, beyond which no weights are needed.
 _SUREST = 4.0  # No single pair has more say than these log odds.
 _FEW_ROWS, _LIKELY = 15, 0.3  # Fewer rows wait for more, unless their confidence is at least this.
 _LONGEST_EXCURSION = 25  # Rows for which a known class may wander off, in runs.
@@ -83,10 +84,12 @@ def _joined(hood: Neighborhood, suspects: Integers, weights: Mapping[str, float]
     """
     parents, kinship = np.arange(len(hood.sizes)), np.full(len(hood.sizes), -_SUREST)
     if len(suspects) > 1:
-        odds, sizes = log_odds(weights, pair_evidence(hood, suspects)), hood.sizes[suspects]
-        odds = _SUREST * np.where(on_one_trail(hood, suspects), 1, np.tanh(odds / _SUREST))
+        evidence, sizes = pair_evidence(hood, suspects), hood.sizes[suspects]
+        is_one = on_one_trail(hood, suspects) | (evidence["deviations"] < _ONE_CLOUD)
+        are_two = (evidence["deviations"] > _TWO_CLOUDS) & (not hood.in_runs)
+        odds = _SUREST * np.select([is_one, are_two], [1, -1], np.tanh(log_odds(weights, evidence) / _SUREST))
         np.fill_diagonal(odds, -np.inf)
-        while odds.max() > np.interp(hood.usual_mingling**3, [0, 1], _SAME_ODDS):
+        while odds.max() > np.interp(hood.usual_mingling**3 if hood.in_runs else 1, [0, 1], _SAME_ODDS):
             a, b = np.unravel_index(odds.argmax(), odds.shape)
             odds[a] = odds[:, a] = (sizes[a] * odds[a] + sizes[b] * odds[b]) / (sizes[a] + sizes[b])
             odds[b] = odds[:, b] = -np.inf

@@ -62,10 +62,12 @@ def pair_evidence(hood: Neighborhood, among: Integers) -> Evidence:
     along = group_means((along - along[np.arange(len(own)), own, None]) ** 2, own) * sizes[:, None]
     variances = ((along + along.T) / (squares + 1e-9) + slack**2) / (np.add.outer(sizes, sizes) + 1)
     gaps, lengths = np.sqrt(squares), np.linalg.norm(known.rays(means), axis=1)
+    deviations = gaps / np.sqrt((known.length**2 + variances) / 2)
     votes = np.sqrt(group_means(hood.votes[rows], own))
     return {
         # The gap between them, in their own spread and that of a known class.
-        "gap": _tamed(np.log(gaps / np.sqrt((known.length**2 + variances) / 2) + 1) - 1.3),
+        "deviations": deviations,
+        "gap": _tamed(np.log(deviations + 1) - 1.3),
         # The same against their distance from the known classes.
         "gap_from_afar": np.log((gaps + slack) / (np.maximum.outer(lengths, lengths) + slack)).clip(-1.5),
         # The share of neighbours that they have in each other.
