@@ -53,9 +53,10 @@ def fitted_weights() -> Weights:
 
 
 def judge(hood: Neighborhood, weights: Weights) -> Judgement:
-    # 1. Weigh each fine group. One that continues the path of a discovered fault is that fault.
-    odds, goes_on = log_odds(weights["new"], group_evidence(hood)), continue_host(hood)
-    suspects = np.flatnonzero((odds > _SUSPECT_ODDS) & ~goes_on)
+    # 1. Weigh each fine group. A common shift explains some, and the path of a discovered fault others.
+    odds = log_odds(weights["new"], group_evidence(hood))
+    explained = continue_host(hood) | (np.bincount(hood.fine, hood.shifted) > 0)
+    suspects = np.flatnonzero((odds > _SUSPECT_ODDS) & ~explained)
     # 2. Join the suspect groups that have one cause.
     parents, kinship = _joined(hood, suspects, weights["same"])
     groups, suspect = parents[hood.fine], np.isin(np.arange(len(kinship)), parents[suspects])
@@ -69,7 +70,7 @@ def judge(hood: Neighborhood, weights: Weights) -> Judgement:
     confidence = np.where(wandered, np.minimum(confidence, _EXCURSION_CONFIDENCE), confidence)
     # To be taken for a known class is final, so a few rows are not dismissed in haste.
     settled = beyond_chance(hood, groups) & ((sizes >= _FEW_ROWS) | (confidence >= _LIKELY) | wandered)
-    settled[parents[goes_on]] = True
+    settled[parents[explained]] = True
     return Judgement(groups, suspect, settled, evidence, confidence * settled)
 
 

@@ -19,8 +19,8 @@ _LEFT_BEHIND = 0.2  # The share of rows that a shift may carry away from their c
 
 def take_out_moves(
     known: Known, points: Floats, novelty: Floats, groups: Integers, votes: Floats, in_runs: bool, alarm_rate: float
-) -> bool:
-    """Put a period's rows back, in place, and scale their novelty to match. Return whether all classes had moved."""
+) -> Mask:
+    """Put a period's rows back, in place, and scale their novelty to match. Return those that showed a common shift."""
     if shift := _common_shift(known, points, np.unique(groups, return_inverse=True)[1], votes):
         points -= shift[0]
         novelty /= _widening(novelty[shift[1]], alarm_rate)
@@ -29,7 +29,7 @@ def take_out_moves(
         for host, move in _moved_classes(known, points, hosts).items():
             points[hosts == host] -= move
             novelty[hosts == host] /= _widening(novelty[hosts == host], alarm_rate)
-    return shift is not None
+    return shift[1] if shift else np.zeros(len(points), bool)
 
 
 def _widening(novelty: Floats, alarm_rate: float) -> float:
@@ -65,7 +65,7 @@ def _common_shift(known: Known, points: Floats, groups: Integers, votes: Floats)
     is_shared = shift @ shift > max(2 * unshared * max(1 / len(classes), unshared / breadth), known.length**2)
     if not (keeps_layout and is_shared) or sizes[was_home & ~landed].sum() > _LEFT_BEHIND * sizes[landed].sum():
         return None
-    return shift, np.isin(groups, speaks[landed])
+    return shift, np.isin(groups, speaks[landed & (misses < 2 * halfway)])
 
 
 def _moved_classes(known: Known, points: Floats, hosts: Integers) -> dict[int, Floats]:

@@ -49,6 +49,7 @@ class Neighborhood:
     in_runs: bool
     lasting: bool  # Classes last from row to row.
     usual_mingling: float  # How freely rows of known classes can be expected to mix with the stored ones, up to 1.
+    shifted: Mask  # The rows by which a shift of all classes was seen.
     fine: Integers  # Small groups of rows that are near in space and, in runs, in time.
 
     @cached_property
@@ -127,7 +128,8 @@ def neighborhood(batch: Members, members: Members, cover: Cover, context: Contex
     if lasting and (persistence(hosts[now]) > 0.5 or np.count_nonzero(np.diff(hosts[now])) < len(hosts[now]) / 10):
         graph += _steps(points, (ages[:-1] == 0) & (np.diff(batch.groups[firsts]) == 0), known.radius)
     fine = communities(graph + graph.T, _RESOLUTION)
-    shifted = take_out_moves(known, points[now], novelty[now], fine[now], votes[now], in_runs, context.alarm_rate)
+    shifted = np.zeros(len(points), bool)
+    shifted[now] = take_out_moves(known, points[now], novelty[now], fine[now], votes[now], in_runs, context.alarm_rate)
 
     known_distances = neighbors(points, known.points, k)[1]
     is_stored = np.isin(hashes(batch.points)[firsts], hashes(members.points))
@@ -150,7 +152,8 @@ def neighborhood(batch: Members, members: Members, cover: Cover, context: Contex
         is_stored=is_stored,
         in_runs=in_runs,
         lasting=lasting,
-        usual_mingling=0 if shifted else known.mingling() if in_runs else 1,
+        usual_mingling=0 if shifted.any() else known.mingling() if in_runs else 1,
+        shifted=shifted,
         fine=fine,
     )
 
