@@ -26,6 +26,12 @@ def beyond_chance(hood: Neighborhood, groups: Integers) -> Mask:
     return passed
 
 
+def suggestive(hood: Neighborhood, groups: Integers) -> Mask:
+    """Find the groups that may pass the guard once more rows have come. Few known rows are in such a group."""
+    is_unusual = np.bincount(groups, hood.novelty > 1) >= np.bincount(groups) / 4
+    return np.asarray(is_unusual | (_chance_of_so_few_neighbors(hood, groups) < 2 * FALSE_GROUP_RATE))
+
+
 def _chance_of_so_few_neighbors(hood: Neighborhood, groups: Integers) -> Floats:
     """Return Chernoff's bound, per group, on the share of known rows among its rows' neighbours."""
     draws = hood.sampling_weight

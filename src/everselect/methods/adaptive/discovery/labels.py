@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from everselect.geometry.arrays import Integers, Mask
+from everselect.methods.adaptive.discovery.chance import suggestive
 from everselect.methods.adaptive.discovery.decision import Judgement
 from everselect.methods.adaptive.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
 from everselect.methods.protocol import UNKNOWN
@@ -33,6 +34,7 @@ def _waiting(hood: Neighborhood, judgement: Judgement) -> Mask:
     waits = hood.novelty > np.maximum(hood.reach, CLEARLY_UNKNOWN * hood.group_novelty[hood.fine] * settled)
     # If some rows of a class that is still too small joined a known class, they would draw the rest after them.
     may_grow = (judgement.evidence["new"] > _WAITING_ODDS) & (np.bincount(judgement.groups) < _MOST_WAITING)
+    may_grow &= suggestive(hood, judgement.groups)
     waits |= (may_grow[judgement.groups] | (hood.links @ waits.astype(float) > 0.25)) & ~hood.is_stored & ~settled
     return np.asarray(waits & ((hood.ages < _PATIENCE) | (hood.novelty > CLEARLY_UNKNOWN)))
 
