@@ -60,7 +60,7 @@ def judge(hood: Neighborhood, weights: Weights) -> Judgement:
     # 2. Join the suspect groups that have one cause.
     parents, kinship = _joined(hood, suspects, weights["same"])
     groups, suspect = parents[hood.fine], np.isin(np.arange(len(kinship)), parents[suspects])
-    odds, sizes = group_means(odds, parents, weights=hood.sizes), np.bincount(groups)
+    odds, sizes = group_means(odds, parents, weights=1.0 * hood.sizes), np.bincount(groups)
     # 3. Work out the chance that a joined group is new, and no splinter of a larger one.
     evidence = {"new": np.arcsinh(odds), "size": np.log(sizes / (sizes + 30)), "kinship": kinship}
     confidence = expit(log_odds(weights["confidence"], evidence)) * suspect

@@ -39,7 +39,7 @@ def group_evidence(hood: Neighborhood) -> Evidence:
         # The host is still in its old place, and well apart from it.
         "beside_host": _beside_host(hood),
         # It has fewer known neighbours than is usual, in the history or in the batch's best quarter.
-        "isolation": max(hood.usual_mingling, np.quantile(mingling[hood.fine], 0.75)) - mingling,
+        "isolation": max(hood.usual_mingling, float(np.quantile(mingling[hood.fine], 0.75))) - mingling,
         # That says most where rows are independent.
         "isolation_if_independent": (1 - mingling) * is_independent,
         # The more rows a host has in runs, the nearer its halves lie, and the farther any next run seems.
@@ -106,7 +106,7 @@ def _mingling(hood: Neighborhood) -> Floats:
     # A few rows say little by their neighbours, so they count as mingling unless they lie far out.
     seen = totals(hood.fine, hood.known_share) + _PRIOR_ROWS / np.maximum(hood.group_novelty, 1) ** 2
     expected = totals(hood.fine, hood.expected_share * hood.neighbor_weight) + _PRIOR_ROWS
-    return np.minimum(seen / expected, 1)
+    return np.asarray(np.minimum(seen / expected, 1))
 
 
 def _beside_host(hood: Neighborhood) -> Floats:
