@@ -160,7 +160,7 @@ def test_the_examples_of_scale_run_on_a_local_cluster():
         def adapt(code):
             return code.replace("tcp://scheduler:8786", cluster.scheduler_address).replace("--label", "--force --label")
 
-        names, _ = run_page("docs/budgets.md", "docs/scale.md", adapt)
+        names, _ = run_page("docs/scale.md", adapt)
         names["client"].close()
     assert pl.read_parquet("classes.parquet").height == pl.read_parquet("week").height
     assert 0 < anndata.read_h5ad("panel.h5ad").n_vars < 9

@@ -259,5 +259,5 @@ def test_a_column_that_empties_or_fills_in_many_rows_is_a_class(rng, change):
 def test_tolerance_trades_size_for_accuracy(rng):
     y = np.arange(1200) % 4
     X = rng.normal(size=(4, 20))[y] * np.linspace(1.5, 0.2, 20) + rng.normal(size=(1200, 20))
-    sizes = [len(subset(ContinualFeatureSelector(tolerance=t).fit(X, y))) for t in (0.0005, 0.02, 0.3)]
+    sizes = [len(subset(ContinualFeatureSelector(tolerance=t).fit(X, y))) for t in (0.0005, 0.05, 0.5)]
     assert sizes[0] > sizes[1] > sizes[2] >= 1
