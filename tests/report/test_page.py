@@ -189,7 +189,7 @@ def test_the_surest_classes_and_doubts_come_first_in_the_page_and_the_terminal(t
     assert "2 classes to name · 2 groups in doubt" in top
     document = json.loads(as_json)
     assert [item["confidence"] for item in document["classes"]] == [None, None, None, 0.7, 0.999]
-    assert [finding["confidence"] for finding in document["periods"][1]["findings"]] == [0.45, 0.31]
+    assert [finding["confidence"] for finding in document["periods"][1]["findings"]] == [0.45, 0.21]
 
 
 def test_the_budget_is_the_fewest_columns_within_a_point_of_the_best(plant):

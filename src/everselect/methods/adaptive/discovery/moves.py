@@ -7,11 +7,12 @@ from scipy.spatial.distance import cdist
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.directions import unit
-from everselect.geometry.statistics import group_means
+from everselect.geometry.statistics import group_means, group_medians
 from everselect.methods.adaptive.discovery.known import Known
 
 _LEAST_GROUP, _LEAST_CLASS = 5, 20  # Rows
 _FARTHEST_MOVE = 3.7  # Standard deviations
+_FAR_OFF = 6  # A novelty. A group beyond it is no part of a class that moved, and must not hide the move.
 _NEARLY = 1.3  # Times the distance of the nearest group.
 _STRETCH = 0.4  # By so much may the distances between the classes grow or shrink.
 _LEFT_BEHIND = 0.2  # The share of rows that a shift may carry away from their class.
@@ -21,14 +22,16 @@ def take_out_moves(
     known: Known, points: Floats, novelty: Floats, groups: Integers, votes: Floats, in_runs: bool, alarm_rate: float
 ) -> Mask:
     """Put a period's rows back, in place, and scale their novelty to match. Return those that showed a common shift."""
-    if shift := _common_shift(known, points, np.unique(groups, return_inverse=True)[1], votes):
+    groups = np.unique(groups, return_inverse=True)[1]
+    if shift := _common_shift(known, points, groups, votes):
         points -= shift[0]
         novelty /= _widening(novelty[shift[1]], alarm_rate)
-    if not in_runs:  # Runs move all the time, so there it is left to the weights.
-        hosts = votes.argmax(axis=1)
-        for host, move in _moved_classes(known, points, hosts).items():
-            points[hosts == host] -= move
-            novelty[hosts == host] /= _widening(novelty[hosts == host], alarm_rate)
+    if len(points) and not in_runs:  # Runs move all the time, so there it is left to the weights.
+        hosts, near = votes.argmax(axis=1), group_medians(novelty, groups)[groups] < _FAR_OFF
+        for host, move in _moved_classes(known, points[near], hosts[near]).items():
+            own = near & (hosts == host)
+            points[own] -= move
+            novelty[own] /= _widening(novelty[own], alarm_rate)
     return shift[1] if shift else np.zeros(len(points), bool)
 
 

@@ -145,7 +145,7 @@ def neighborhood(batch: Members, members: Members, cover: Cover, context: Contex
         batch_sizes=batch_sizes,
         novelty=novelty,
         reach=reach,
-        unusual_rate=unusual_rate(context.alarm_rate, len(known.points)),
+        unusual_rate=unusual_rate(context.alarm_rate, len(members.labels)),
         votes=votes,
         links=_graph(rows, to_batch),
         known_share=to_known.sum(axis=1),
