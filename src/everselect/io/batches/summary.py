@@ -23,7 +23,7 @@ from everselect.methods.protocol import Verdict
 # Rows are sampled per label and per band of novelty, so that a few new rows survive among a million known ones.
 _BANDS = np.array([1, 1.1, 1.2, 1.4, 1.7, 2, 3, 5, 10])
 # Far rows are also sampled per nearest ball, so that a rare new class survives beside a common one.
-_FAR, _SIDES = 2, 100
+_FAR, _SIDES = 3, 100
 _STRATA_PER_LABEL = (len(_BANDS) + 1) * (_SIDES + 1)
 _LEAST_SIZE = 4000
 _LEAST_PER_STRATUM = 30

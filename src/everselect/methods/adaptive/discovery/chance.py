@@ -58,7 +58,10 @@ def _chance_of_so_many_alarms(hood: Neighborhood, rows: Mask, alarms: Floats) ->
     # Only known rows raise false alarms, and in this batch the rows within reach show how many of those there are.
     hosts[0] = (3 + votes @ within_reach) / max(1 - hood.unusual_rate, 0.5)
     rate = hood.unusual_rate * (others @ as_far + 5) / (others.sum() + 5)
-    rate = rate if width < _WIDEST_CLASS / 2 else max(hood.unusual_rate, _OUTLIER_SHARE)
+    if width >= _WIDEST_CLASS / 2:  # If outliers were that common, a large batch would have many elsewhere too.
+        rate = max(
+            rate, min(max(hood.unusual_rate, _OUTLIER_SHARE), 10 * (others @ as_far + 1) / max(arrived.sum(), 1))
+        )
     # A short history may miss a long tail. Many alarms elsewhere, or here in an earlier period, show its rate.
     seen = np.append(others @ (as_far & (hood.ages == 0)), own[1:])
     rate = np.max(seen / np.append(arrived.sum(), hosts[1:]).clip(1), where=seen >= _MANY_ALARMS, initial=rate)
