@@ -100,6 +100,10 @@ def drop_replaced(
     if repeated:
         kb, lost = _uncounted(kb, repeated.period)
         lost = np.maximum(lost, np.bincount(labels[gone], minlength=len(lost)))  # Some joined from the pool later.
+        # Those are beyond the period's own count if it stored none of the rows that it counted.
+        excess = kb.classes.sizes().sum() - lost.sum() + kb.pool.n_rows - sum(record.n_rows for record in kb.records)
+        late = labels[gone][: int(np.clip(excess, 0, repeated.n_pending))]
+        lost += np.bincount(late, minlength=len(lost))
     elif gone.any():
         lost = np.asarray(np.bincount(labels[gone], kb.row_counts()[: len(gone)][gone], kb.classes.next_id), float)
         # A stored row stands for many, but a batch of only the corrected rows replaces no more than it has.
