@@ -1,4 +1,4 @@
-"""Files of format 2 (version 1.1.0) and 3 (1.2.0) open and continue for ever. Never remake them to pass a test."""
+"""Files of format 2 (version 1.1.0), 3 (1.2.0) and 4 open and continue for ever. Never remake them to pass a test."""
 
 import shutil
 import zipfile
@@ -15,7 +15,7 @@ from everselect.knowledge.doubts import open_doubts
 
 
 @pytest.fixture(
-    params=[f"{method}-{format}.kb" for method in METHODS for format in ("2", "2-7760c89", "3", "3-7d78794")]
+    params=[f"{method}-{format}.kb" for method in METHODS for format in ("2", "2-7760c89", "3", "3-7d78794", "4")]
 )
 def path(request, tmp_path):
     """A file with a commit in its name was saved by that release, and the others shortly before theirs."""
