@@ -82,11 +82,16 @@ def extent(*tables: Floats) -> Extent:
     return Extent(np.maximum(least, low - slack), np.minimum(most, high + slack), median, high == low, n_steps <= 1)
 
 
+def golden_sequence(length: int) -> Floats:
+    """Spread numbers over [0, 1) by the golden ratio: a fixed step could hit just one of some alternating classes."""
+    return np.arange(length) * 0.6180339887 % 1
+
+
 def scattered(n_rows: int, most: int) -> Integers:
-    """Pick rows evenly, by the golden ratio: a fixed step could hit a single one of several alternating classes."""
+    """Pick at most so many rows, evenly."""
     if n_rows <= most:
         return np.arange(n_rows)
-    return np.unique((np.arange(most) * 0.6180339887 % 1 * n_rows).astype(np.int64))
+    return np.unique((golden_sequence(most) * n_rows).astype(np.int64))
 
 
 def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Floats | None = None) -> Floats:

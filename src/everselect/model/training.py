@@ -10,6 +10,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, totals
 from everselect.geometry.compute import map_blocks
 from everselect.geometry.scores import Scale, marker_order
+from everselect.geometry.statistics import golden_sequence
 from everselect.knowledge.folds import N_FOLDS
 from everselect.knowledge.rows import rank_in_group
 from everselect.model.linear import fit_discriminant, linear_factors
@@ -68,7 +69,7 @@ class Examples(NamedTuple):
 
     def tested(self, most: int) -> Integers:
         """Return about so many rows that have a fold, from each class alike and the weightiest first."""
-        ranks = rank_in_group(self.labels, -self.weights, np.arange(len(self.labels)) * 0.6180339887 % 1)
+        ranks = rank_in_group(self.labels, -self.weights, golden_sequence(len(self.labels)))
         return np.flatnonzero((ranks < max(most // (self.labels.max() + 1), 5)) & (self.folds < N_FOLDS))
 
 

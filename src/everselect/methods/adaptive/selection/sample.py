@@ -14,6 +14,7 @@ from everselect.geometry.statistics import (
     class_evidence,
     class_residuals,
     fill_gaps,
+    golden_sequence,
     group_means,
     scattered,
     standardized,
@@ -29,7 +30,6 @@ _AXES_TIMES_CLASSES, _FEWEST_AXES = 4000, 300  # The search's time goes with tha
 NEAR_COPY = 0.98  # A correlation.
 _FALSE_DISCOVERIES = 0.01
 _ROWS_FOR_CORRELATIONS = 500
-_GOLDEN = 0.6180339887
 
 
 class Sample:
@@ -96,7 +96,7 @@ class Sample:
 
     def spread_over_classes(self, among: Mask, most: int) -> Integers:
         """Pick at most so many of these rows, from each class and fold alike."""
-        turns = rank_in_group(self.labels * (N_FOLDS + 1) + self.folds, np.arange(len(among)) * _GOLDEN % 1)
+        turns = rank_in_group(self.labels * (N_FOLDS + 1) + self.folds, golden_sequence(len(among)))
         rows = np.flatnonzero(among)
         return np.sort(rows[np.argsort(turns[rows], kind="stable")[:most]])
 

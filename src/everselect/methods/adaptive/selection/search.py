@@ -71,9 +71,11 @@ class Search:
     def _affordable(self, units: list[Unit], taken: Sequence[Unit], limited: bool) -> list[Unit]:
         columns, gone = columns_of(taken), set(taken)
         units = [unit for unit in units if unit not in gone]
-        if limited and self.budget.max_cost is None:
+        if not limited:
+            return units
+        if self.budget.max_cost is None:
             return units if len(columns) < (self.budget.max_features or np.inf) else []
-        return [unit for unit in units if not limited or self.budget.allows([*columns, *unit])]
+        return [unit for unit in units if self.budget.allows([*columns, *unit])]
 
 
 def as_choices(ranks: Iterable[Rank]) -> list[Choice]:
