@@ -97,10 +97,15 @@ def scattered(n_rows: int, most: int) -> Integers:
 def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Floats | None = None) -> Floats:
     """Return the mean of each group, counted from 0; zeros for an empty one."""
     sizes = np.bincount(groups, weights, n_groups)
-    shares = ((1 if weights is None else weights) / sizes[groups]).astype(points.dtype)
-    means = np.zeros((len(sizes), math.prod(points.shape[1:])), points.dtype)
-    _add_up(np.ascontiguousarray(points).reshape(len(points), means.shape[1]), groups.astype(np.int64), shares, means)
-    return means.reshape(len(sizes), *points.shape[1:])
+    return group_sums(points, groups, len(sizes), (1 if weights is None else weights) / sizes[groups])
+
+
+def group_sums(points: Floats, groups: Integers, n_groups: int, weights: Floats) -> Floats:
+    """Return the weighted sum of each group's rows."""
+    sums = np.zeros((n_groups, math.prod(points.shape[1:])), points.dtype)
+    rows = np.ascontiguousarray(points).reshape(len(points), sums.shape[1])
+    _add_up(rows, groups.astype(np.int64, copy=False), weights.astype(points.dtype), sums)
+    return sums.reshape(n_groups, *points.shape[1:])
 
 
 @lean_kernel

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, totals
+from everselect.geometry.statistics import group_sums
 from everselect.knowledge.folds import N_FOLDS
 from everselect.methods.adaptive.selection.normal import Normal
 from everselect.methods.adaptive.selection.sample import Sample, Unit
@@ -69,9 +70,7 @@ class Judge:
         """The weight of each class's rows, by the class that the two models together take them for."""
         n_classes, chances = len(self.sample.ids), np.add(*self._probabilities)
         likeliest = chances >= chances.max(axis=1, keepdims=True) - 1e-6
-        confusions = np.zeros((n_classes, n_classes))
-        np.add.at(confusions, self.labels, likeliest * (self.weights / likeliest.sum(axis=1))[:, None])
-        return confusions
+        return group_sums(likeliest.astype(float), self.labels, n_classes, self.weights / likeliest.sum(axis=1))
 
     @property
     def recall(self) -> float:
