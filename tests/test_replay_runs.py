@@ -389,8 +389,12 @@ def test_the_command_runs_a_rival_from_a_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("name", "labels"), [("wallrobot", 0), ("emg", 5)])
 def test_the_measures_agree_with_the_shared_script(monkeypatch, name, labels):
     monkeypatch.syspath_prepend(SHARED)
-    monkeypatch.setattr(judge, "_N_TREES", 40)
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
     import streams
+
+    from benchmarks.quality.streams import NeutralJudge
+
+    monkeypatch.setattr("everselect.experiments.replay.run.Judge", NeutralJudge)
 
     X, y, period = streams.load(SHARED / "streams" / f"{name}.csv.gz", False, 0)
     rows = (period <= 3) & (np.arange(len(y)) % 3 == 0)

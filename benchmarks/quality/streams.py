@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.preprocessing import MinMaxScaler
 
 from everselect.experiments.replay.judge import Judge
 from everselect.experiments.replay.measures import Run
@@ -33,7 +35,15 @@ def read_stream(path, dealt_by=None):
     return Stream(X, order, periods[order], truth[order], names, range(X.shape[1]), texts, int(periods.max()))
 
 
-_judge = lru_cache(1)(Judge)
+class NeutralJudge(Judge):
+    """The published figures are judged by scikit-learn's trees, which share no code with ours."""
+
+    def answers(self, taught, labels, asked):
+        scale = MinMaxScaler().fit(np.vstack([taught, asked])).transform
+        return ExtraTreesClassifier(40, random_state=0).fit(scale(taught), labels).predict(scale(asked))
+
+
+_judge = lru_cache(1)(NeutralJudge)
 
 
 def judge_stream(model, stream, labels=0, seed=0, trees=True, name="everselect", min_confidence=None):

@@ -129,19 +129,12 @@ class Training:
         def grow_some(first: int, last: int) -> list[tuple[Integers, Floats, Integers]]:
             return [grow(lines, labels, order[drawn[t]], places[t % n_folds], seeds[t]) for t in range(first, last)]
 
-        axes, thresholds, children = zip(*chain(*map_blocks(grow_some, n_trees, 16)), strict=True)
-        sizes, split_axes = list(map(len, children)), np.concatenate(axes)
-        roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
-        split_axes[split_axes >= 0] = used[split_axes[split_axes >= 0]]
         class_weights = (totals(labels, self._chances) + _CLASS_SIZE_PRIOR) ** -_CLASS_SIZE_EXPONENT
-        return Trees(
-            roots,
-            rng.uniform(0.9, 1.1, n_trees) / n_trees,
-            split_axes,
-            np.concatenate(thresholds),
-            np.concatenate(children) + np.repeat(roots, sizes),
-            class_weights / np.average(class_weights, weights=totals(labels, self._chances)),
-        )
+        class_weights /= np.average(class_weights, weights=totals(labels, self._chances))
+        grown = chain(*map_blocks(grow_some, n_trees, 16))
+        trees = Trees.of(grown, rng.uniform(0.9, 1.1, n_trees) / n_trees, class_weights)
+        trees.axes[trees.axes >= 0] = used[trees.axes[trees.axes >= 0]]
+        return trees
 
     def _fit_discriminants(self, axes_by_fold: list[Integers]) -> None:
         (labels, folds, weights, n_folds), n_classes = self._examples, len(self._trees.class_weights)

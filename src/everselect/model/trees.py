@@ -6,6 +6,7 @@ long tail squeezes nothing. scikit-learn's trees take about ten times as long, a
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,15 @@ class Trees(NamedTuple):
     thresholds: Floats
     children: Integers
     class_weights: Floats
+
+    @classmethod
+    def of(cls, grown: Iterable[tuple[Integers, Floats, Integers]], weights: Floats, class_weights: Floats) -> Trees:
+        """Join what `grow` returned for each tree."""
+        axes, thresholds, children = zip(*grown, strict=True)
+        sizes = list(map(len, children))
+        roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+        children_overall = np.concatenate(children) + np.repeat(roots, sizes)
+        return cls(roots, weights, np.concatenate(axes), np.concatenate(thresholds), children_overall, class_weights)
 
 
 def grow(

@@ -1,15 +1,14 @@
 """Judging subsets of columns, all by the same classifier on the same rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import minmax_scale
 
 from everselect.experiments.replay.stream import Stream
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
+from everselect.model.trees import Trees, grow, vote
 
 _N_TREES = 40
 _MOST_TRAINING_ROWS = 4000
@@ -26,10 +25,9 @@ class Judge:
     """Extra trees that know every true label up to a period and answer the next, so that only the columns count."""
 
     def __init__(self, stream: Stream, seed: int = 0) -> None:
-        self._stream, self._seed, self._scaler = stream, seed, MinMaxScaler()
-        for period in np.unique(stream.periods):
-            self._scaler.partial_fit(stream.numbers(stream.rows(period)))
-        self._trials: dict[tuple[int, ...], tuple[Mask, Floats]] = {}
+        self._stream, self._seed = stream, seed
+        self._hits: dict[tuple[int, ...], Mask] = {}
+        self._rankings: dict[int, Integers] = {}
 
     def taught(self, period: int) -> Integers:
         """Return the rows that the trees learn from after this period."""
@@ -51,32 +49,45 @@ class Judge:
         return {name: mean_by_class(np.concatenate([own[name] for own in hits]), truth) for name in hits[0]}
 
     def recall(self, period: int, subset: Sequence[int]) -> float:
-        return mean_by_class(self._trial(period, subset)[0], self._stream.truth[self.asked(period)])
+        return mean_by_class(self._trial(period, subset), self._stream.truth[self.asked(period)])
+
+    def answers(self, taught: Floats, labels: Integers, asked: Floats) -> Integers:
+        """Grow the trees, and return their majority's answers. scikit-learn's would take most of a replay's time."""
+        lines, rng = np.ascontiguousarray(taught.T, np.float64), np.random.default_rng(0)
+        seeds, ones = rng.integers(2**62, size=_N_TREES), np.ones((len(asked), labels.max() + 1))
+        grown = [grow(lines, labels, rng.permutation(len(labels)), np.arange(len(lines)), seed) for seed in seeds]
+        return np.asarray(vote(Trees.of(grown, np.ones(_N_TREES), ones[0]), asked, 0.0, ones).argmax(axis=1))
 
     def _contest(self, period: int, selected: Sequence[int], first: Sequence[int]) -> dict[str, Array]:
         """Return, by kind of subset, how often it gets each asked row right."""
-        features, n = np.array(self._stream.features), len(selected)
-        with_all, importances = self._trial(period, features.tolist())
-        top = features[np.argsort(-np.bincount(self._stream.source, importances)[features], kind="stable")[:n]]
-        rng = np.random.default_rng([self._seed, period])
+        features, n, rng = self._stream.features, len(selected), np.random.default_rng([self._seed, period])
         drawn = [rng.permutation(features)[:n] for _ in range(0, _RANDOM_SUBSETS, self._stream.n_later)]
         return {
-            "selected": self._trial(period, selected)[0],
-            "all_features": with_all,
-            "frozen": self._trial(period, first)[0],
-            "forest": self._trial(period, top.tolist())[0],
-            "random": np.mean([self._trial(period, subset.tolist())[0] for subset in drawn], axis=0),
+            "selected": self._trial(period, selected),
+            "all_features": self._trial(period, features),
+            "frozen": self._trial(period, first),
+            "forest": self._trial(period, self._ranking(period)[:n].tolist()),
+            "random": np.mean([self._trial(period, subset.tolist()) for subset in drawn], axis=0),
         }
 
-    def _trial(self, period: int, subset: Sequence[int]) -> tuple[Mask, Floats]:
-        """Return which of the asked rows these columns get right, and the importance of each of their axes."""
-        if (key := (period, *sorted(subset))) not in self._trials:
-            truth, taught, asked = self._stream.truth, self.taught(period), self.asked(period)
-            trees = ExtraTreesClassifier(_N_TREES, random_state=0).fit(self._points(taught, subset), truth[taught])
-            self._trials[key] = trees.predict(self._points(asked, subset)) == truth[asked], trees.feature_importances_
-        return self._trials[key]
+    def _ranking(self, period: int) -> Integers:
+        """Order the columns by their importance to scikit-learn's extra trees, which read float32."""
+        if period not in self._rankings:
+            stream, rows, features = self._stream, self.taught(period), np.array(self._stream.features)
+            forest = ExtraTreesClassifier(_N_TREES, random_state=0)
+            importances = forest.fit(minmax_scale(stream.numbers(rows)), stream.truth[rows]).feature_importances_
+            self._rankings[period] = features[
+                np.argsort(-np.bincount(stream.source, importances)[features], stable=True)
+            ]
+        return self._rankings[period]
 
-    def _points(self, rows: Integers, subset: Sequence[int]) -> Array:
-        """Without a column, a constant one has the trees answer the largest class."""
-        points = self._scaler.transform(self._stream.numbers(rows))[:, np.isin(self._stream.source, subset)]
-        return np.asarray(points if subset else np.zeros((len(rows), 1)), np.float32)
+    def _trial(self, period: int, subset: Sequence[int]) -> Mask:
+        """Return which of the asked rows these columns get right. With none, the answer is the largest class."""
+        if (key := (period, *sorted(subset))) not in self._hits:
+            truth, taught, asked = self._stream.truth, self.taught(period), self.asked(period)
+            known, new = (
+                self._stream.numbers(rows)[:, np.isin(self._stream.source, subset)] for rows in (taught, asked)
+            )
+            answers = self.answers(known, truth[taught], new) if subset else np.bincount(truth[taught]).argmax()
+            self._hits[key] = answers == truth[asked]
+        return self._hits[key]
