@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
-from everselect.geometry.statistics import group_means, scattered
+from everselect.geometry.statistics import group_means, rows_at, scattered, sorted_axes
 
 FARTHEST = 6  # Standard deviations.
 _MOST_ROWS = 1500
@@ -22,19 +22,19 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, points: Floats) -> Scale:
         """Measure points without gaps. The outermost hundredth is pulled in, unless it is all that varies."""
-        lines = np.array(points[scattered(len(points), _MOST_ROWS)].T, order="C")
-        lines.sort(axis=1)
-        trim = lines.shape[1] // 200
-        low, high = lines[:, [trim]], lines[:, [-1 - trim]]
-        np.clip(lines, low, high, out=lines)
-        center, spread = lines.mean(axis=1), lines.std(axis=1)
-        rare = np.flatnonzero(low == high)
+        rows = sorted_axes(rows_at(points, scattered(len(points), _MOST_ROWS)))
+        trim = len(rows) // 200
+        rows[:trim], rows[len(rows) - trim :] = rows[trim], rows[-1 - trim]
+        rare, center = np.flatnonzero(rows[0] == rows[-1]), rows.mean(axis=0)
+        rows -= center
+        spread = np.sqrt(np.einsum("ij,ij->j", rows, rows) / len(rows))
         center[rare], spread[rare] = points[:, rare].mean(axis=0), points[:, rare].std(axis=0)
         return cls(center, 1 / np.where(spread > 1e-14 * np.abs(center), spread, np.inf))
 
     def __call__(self, points: Floats) -> Floats:
-        scores = (points - self.center) * self.slope
-        return np.clip(scores, -FARTHEST, FARTHEST, out=scores).astype(np.float32)
+        scores = points - self.center
+        scores *= self.slope
+        return np.clip(scores, -FARTHEST, FARTHEST, out=np.empty(scores.shape, np.float32))
 
 
 def marker_order(points: Floats, labels: Integers, weights: Floats) -> Integers:

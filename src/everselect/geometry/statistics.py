@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.compute import kernel, lean_kernel, map_blocks
+from everselect.geometry.compute import lean_kernel, map_blocks
 
 _BLOCK_CELLS = 1 << 17
 
@@ -36,19 +36,45 @@ def rows_at(points: Floats, places: Integers) -> Floats:
 
 def hashes(points: Floats) -> Integers:
     """Return a number per row, which only equal rows share."""
-    return _hash_rows(np.ascontiguousarray(points, np.float64).view(np.uint64))
-
-
-@kernel
-def _hash_rows(bits: Integers) -> Integers:
-    found = np.zeros(len(bits), np.uint64)
-    for i in range(len(bits)):
-        mixed = np.uint64(0)
-        for axis in range(bits.shape[1]):
-            mixed = (mixed ^ bits[i, axis]) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-            mixed ^= mixed >> np.uint64(32)
-        found[i] = mixed
+    found = np.empty(len(points), np.uint64)
+    _hash_rows(np.ascontiguousarray(points, np.float64).view(np.uint64), found)
     return found
+
+
+@lean_kernel
+def _hash_rows(bits: Integers, found: Integers) -> None:
+    """Each cell is scrambled with its axis, as in SplitMix64, and on its own, so that several can be at once."""
+    for i in range(len(bits)):
+        total = np.uint64(0)
+        for axis in range(bits.shape[1]):
+            mixed = bits[i, axis] + np.uint64(axis + 1) * np.uint64(0x9E3779B97F4A7C15)
+            mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            total += mixed ^ (mixed >> np.uint64(31))
+        found[i] = total
+
+
+def as_lines(points: Floats) -> Floats:
+    """Return a copy with a line per axis. NumPy's own misses the cache at every cell of a wide table."""
+    lines = np.empty(points.shape[::-1], points.dtype)
+    _turn(np.require(points, requirements=["C", "W"]), lines)
+    return lines
+
+
+@lean_kernel
+def _turn(points: Floats, lines: Floats) -> None:
+    for start in range(0, len(points), 8):
+        rows = points[start : start + 8]
+        for axis in range(len(lines)):
+            for i in range(len(rows)):
+                lines[axis, np.uint64(start + i)] = rows[i, axis]
+
+
+def sorted_axes(points: Floats) -> Floats:
+    """Return the table with each axis sorted on its own."""
+    lines = as_lines(points)
+    lines.sort()
+    return lines.T
 
 
 class Extent(NamedTuple):
@@ -71,15 +97,14 @@ def extent(*tables: Floats) -> Extent:
     trim = (n_rows + 190) // 200
 
     def ranked(start: int, stop: int) -> Floats:
-        ordered = np.ascontiguousarray(np.concatenate([table[:, start:stop] for table in tables]).T)
-        ordered.sort(axis=1)
-        n_steps = np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
-        return np.column_stack([ordered[:, [0, trim, n_rows // 2, -1 - trim, -1]], n_steps])
+        ordered = sorted_axes(np.concatenate([table[:, start:stop] for table in tables]))
+        has_third = ((ordered > ordered[0]) & (ordered < ordered[-1])).any(axis=0)
+        return np.vstack([ordered[[0, trim, n_rows // 2, -1 - trim, -1]], has_third])
 
     blocks = map_blocks(ranked, tables[0].shape[1], 1 + _BLOCK_CELLS // n_rows)
-    least, low, median, high, most, n_steps = np.concatenate(blocks).T.copy()
+    least, low, median, high, most, has_third = np.hstack(blocks)
     slack = np.where(high > low, (high - low) / 2, np.inf)
-    return Extent(np.maximum(least, low - slack), np.minimum(most, high + slack), median, high == low, n_steps <= 1)
+    return Extent(np.maximum(least, low - slack), np.minimum(most, high + slack), median, high == low, has_third == 0)
 
 
 def golden_sequence(length: int) -> Floats:
@@ -91,7 +116,7 @@ def scattered(n_rows: int, most: int) -> Integers:
     """Pick at most so many rows, evenly."""
     if n_rows <= most:
         return np.arange(n_rows)
-    return np.unique((golden_sequence(most) * n_rows).astype(np.int64))
+    return np.flatnonzero(np.bincount((golden_sequence(most) * n_rows).astype(np.int64)))
 
 
 def group_means(points: Floats, groups: Integers, n_groups: int = 0, weights: Floats | None = None) -> Floats:
@@ -128,14 +153,16 @@ def group_medians(values: Floats, groups: Integers) -> Floats:
 
 def class_residuals(points: Floats, labels: Integers) -> Floats:
     """Return each row's offset from the mean of its class."""
-    return points - group_means(points, labels)[labels]
+    means = group_means(points, labels).take(labels, axis=0)
+    return np.subtract(points, means, out=means)
 
 
 def standardized(points: Floats) -> Floats:
     """Centre each axis and scale it to length 1, so that products of axes are correlations. Constant axes become 0."""
     centred = points - points[0]
     centred -= centred.mean(axis=0)
-    return np.asarray(centred / np.maximum(np.sqrt(np.einsum("ij,ij->j", centred, centred)), 1e-20))
+    centred /= np.maximum(np.sqrt(np.einsum("ij,ij->j", centred, centred)), 1e-20)
+    return np.asarray(centred)
 
 
 def fill_gaps(points: Floats, groups: Integers | None = None) -> Floats:
@@ -149,7 +176,7 @@ def fill_gaps(points: Floats, groups: Integers | None = None) -> Floats:
     for rows in [*parts, np.arange(len(points))]:
         block = filled[np.ix_(rows, axes)]
         n_present = (~np.isnan(block)).sum(axis=0)
-        medians = np.sort(block, axis=0)[np.maximum(n_present - 1, 0) // 2, np.arange(len(axes))]
+        medians = sorted_axes(block)[np.maximum(n_present - 1, 0) // 2, np.arange(len(axes))]
         filled[np.ix_(rows, axes)] = np.where(np.isnan(block), medians, block)
     return np.nan_to_num(filled, copy=False)
 

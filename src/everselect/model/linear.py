@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg.lapack import spotrf, strtri
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import lean_kernel
@@ -19,13 +20,17 @@ def fit_discriminant(scores: Floats, labels: Integers, weights: Floats, n_classe
     """
     means, n_axes = group_means(scores, labels, n_classes, weights), scores.shape[1]
     shares = weights / np.bincount(labels, weights)[labels] / n_classes
-    residuals = (scores - means[labels]) * np.sqrt(shares, dtype=np.float32)[:, None]
-    within = (residuals.T @ residuals).astype(np.float64)
-    shrinkage = np.clip(n_axes / (n_axes + len(labels) / 2), 0.05, 0.9)
-    precision = np.linalg.inv((1 - shrinkage) * within + np.diag(shrinkage * within.diagonal() + _RIDGE))
-    slopes = means @ precision
+    residuals = scores - means[labels]
+    residuals *= np.sqrt(shares, dtype=np.float32)[:, None]
+    within = residuals.T @ residuals
+    shrinkage = float(np.clip(n_axes / (n_axes + len(labels) / 2), 0.05, 0.9))
+    ridge = shrinkage * within.diagonal() + _RIDGE
+    # The precision is this triangle times its transpose, which takes a third of the time of a general inverse.
+    root = strtri(spotrf((1 - shrinkage) * within + np.diag(ridge))[0], overwrite_c=True)[0]
+    slopes = means @ root @ root.T
     # The error in a mean of few rows would make its class seem farther from every row.
-    errors = np.vdot(precision, within) * np.bincount(labels, (shares * n_classes) ** 2, n_classes)
+    trace = (n_axes - ridge @ np.square(root).sum(axis=1)) / (1 - shrinkage)  # Of the precision times `within`.
+    errors = trace * np.bincount(labels, (shares * n_classes) ** 2, n_classes)
     return slopes, (errors - (slopes * means).sum(axis=1)) / 2
 
 
@@ -34,7 +39,7 @@ def linear_factors(
 ) -> Floats:
     """Return each class's odds against the row's likeliest class, but no less than exp(`least_log`)."""
     logs = np.empty((len(points), len(offsets)), np.float32)
-    scores = scale(points if len(axes) == points.shape[1] else points[:, axes])
+    scores = scale(points if len(axes) == points.shape[1] else points.take(axes, axis=1))
     _log_odds(np.ascontiguousarray(scores), slopes, offsets, least_log, logs)
     return np.exp(logs, out=logs)
 

@@ -10,7 +10,7 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, totals
 from everselect.geometry.compute import map_blocks
 from everselect.geometry.scores import Scale, marker_order
-from everselect.geometry.statistics import golden_sequence
+from everselect.geometry.statistics import as_lines, golden_sequence
 from everselect.knowledge.folds import N_FOLDS
 from everselect.knowledge.rows import rank_in_group
 from everselect.model.linear import fit_discriminant, linear_factors
@@ -101,8 +101,10 @@ class Training:
         if not len(rows := self._examples.tested(_CALIBRATION_ROWS)):
             return model
         labels = self._examples.labels[rows]
-        logits = _POWERS[:, None, None] * np.log(self.held_out_odds(rows))
-        losses = np.log(np.exp(logits).sum(axis=2)) - logits[:, np.arange(len(rows)), labels]
+        logits = _POWERS[:, None, None].astype(np.float32) * np.log(
+            self.held_out_odds(rows).T, dtype=np.float32, order="C"
+        )
+        losses = np.log(np.exp(logits).sum(axis=1)) - logits[:, labels, np.arange(len(rows))]
         weights = self._examples.weights[rows] / np.bincount(labels)[labels]
         return model._replace(power=float(_POWERS[np.argmin(losses @ weights)]))
 
@@ -121,13 +123,15 @@ class Training:
     def _grow(self, axes_by_fold: list[Integers], n_trees: int) -> Trees:
         (labels, folds, _, n_folds), rng = self._examples, self._rng
         order, seeds = rng.permutation(len(labels)), rng.integers(2**62, size=n_trees)
-        drawn = rng.random((n_trees, len(order)), np.float32) < self._chances[order]
-        drawn &= folds[order] != np.arange(n_trees)[:, None] % n_folds
+        chances = np.where(folds[order] != np.arange(n_folds)[:, None], self._chances[order], 0)
+        drawn = (rng.random((n_trees // n_folds, *chances.shape), np.float32) < chances).reshape(n_trees, -1)
         used = np.unique(np.concatenate(axes_by_fold))
-        lines, places = np.ascontiguousarray(self._points.T[used]), [np.searchsorted(used, a) for a in axes_by_fold]
+        lines, places = as_lines(self._points.take(used, axis=1)), [np.searchsorted(used, a) for a in axes_by_fold]
 
         def grow_some(first: int, last: int) -> list[tuple[Integers, Floats, Integers]]:
-            return [grow(lines, labels, order[drawn[t]], places[t % n_folds], seeds[t]) for t in range(first, last)]
+            return [
+                grow(lines, labels, order.compress(drawn[t]), places[t % n_folds], seeds[t]) for t in range(first, last)
+            ]
 
         class_weights = (totals(labels, self._chances) + _CLASS_SIZE_PRIOR) ** -_CLASS_SIZE_EXPONENT
         class_weights /= np.average(class_weights, weights=totals(labels, self._chances))
@@ -139,11 +143,11 @@ class Training:
     def _fit_discriminants(self, axes_by_fold: list[Integers]) -> None:
         (labels, folds, weights, n_folds), n_classes = self._examples, len(self._trees.class_weights)
         self._linear_axes = np.unique(np.concatenate(axes_by_fold))
-        self._scale = Scale.of(points := self._points[:, self._linear_axes])
+        self._scale = Scale.of(points := self._points.take(self._linear_axes, axis=1))
         scores = self._scale(points)
         self._slopes = np.zeros((n_folds, n_classes, len(self._linear_axes)), np.float32)
         self._offsets = np.zeros((n_folds, n_classes))
         for fold, axes in enumerate(axes_by_fold):
             rows, places = np.flatnonzero(folds != fold), np.searchsorted(self._linear_axes, axes)
-            slopes, offsets = fit_discriminant(scores[rows][:, places], labels[rows], weights[rows], n_classes)
+            slopes, offsets = fit_discriminant(scores.take(places, 1)[rows], labels[rows], weights[rows], n_classes)
             self._slopes[fold][:, places], self._offsets[fold] = _LINEAR_WEIGHT * slopes, _LINEAR_WEIGHT * offsets

@@ -72,7 +72,7 @@ class Sample:
         self.screened = [units[place] for place in ranked.tolist() if place >= len(held)]
 
         used = np.flatnonzero(np.isin(owners, [*range(len(held)), *ranked[:n_passing]]))
-        self.scores = _tamed(points[:, used])
+        self.scores = _tamed(points.take(used, axis=1))
         self.axes: dict[Unit, Integers] = dict.fromkeys(held, used[:0])
         varying = np.flatnonzero(self.scores.any(axis=0))
         varying = varying[np.argsort(owners[used[varying]], kind="stable")]
@@ -96,9 +96,12 @@ class Sample:
 
     def spread_over_classes(self, among: Mask, most: int) -> Integers:
         """Pick at most so many of these rows, from each class and fold alike."""
-        turns = rank_in_group(self.labels * (N_FOLDS + 1) + self.folds, golden_sequence(len(among)))
-        rows = np.flatnonzero(among)
-        return np.sort(rows[np.argsort(turns[rows], kind="stable")[:most]])
+        return np.sort(self._in_turns[among[self._in_turns]][:most])
+
+    @cached_property
+    def _in_turns(self) -> Integers:
+        turns = rank_in_group(self.labels * (N_FOLDS + 1) + self.folds, golden_sequence(len(self.labels)))
+        return np.argsort(turns, kind="stable")
 
     def likeness(self, units: Sequence[Unit], others: Sequence[Unit]) -> Floats:
         """Return for each unit the mean of its axes' largest correlations with any axis of the others."""
@@ -136,7 +139,8 @@ def columns_of(units: Iterable[Unit]) -> list[int]:
 
 
 def _tamed(points: Floats) -> Floats:
-    scores = np.arcsinh(Scale.of(points)(points))
+    scores = Scale.of(points)(points)
+    scores = np.log(scores + np.sqrt(scores * scores + 1))  # NumPy's arcsinh takes ten times as long.
     scores -= scores.mean(axis=0)
-    spread = scores.std(axis=0)
-    return np.ascontiguousarray(scores / np.where(spread > 1e-4, spread, np.inf), np.float32)
+    spread = np.sqrt(np.einsum("ij,ij->j", scores, scores) / len(scores))
+    return np.asarray(scores / np.where(spread > 1e-4, spread, np.inf), np.float32)
