@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg import qr
 
 from everselect.geometry.arrays import Floats
 from everselect.geometry.statistics import scattered
@@ -40,7 +41,7 @@ def _main_directions(rows: Floats, rank: int) -> Floats:
         return np.asarray(np.linalg.eigh(rows.T @ rows)[1])
     basis = rows[scattered(len(rows), rank)].T
     for _ in range(2):
-        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+        basis = qr(rows.T @ (rows @ basis), mode="economic", check_finite=False)[0]  # NumPy's works in float64.
     scores = rows @ basis
     return np.asarray(basis @ np.linalg.eigh(scores.T @ scores)[1])
 

@@ -27,8 +27,9 @@ def communities(graph: csr_array, resolution: float) -> Integers:
 def between(graph: csr_array, groups: Integers) -> csr_array:
     """Return the graph whose nodes are the groups, with the weights of their edges summed."""
     n_groups = int(groups.max()) + 1
-    member = csr_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), (len(groups), n_groups))
-    return csr_array(member.T.tocsr() @ (graph @ member))
+    members = np.argsort(groups, kind="stable"), np.append(0, np.cumsum(np.bincount(groups)))
+    ends = csr_array((graph.data, groups[graph.indices], graph.indptr), (len(groups), n_groups))
+    return csr_array((np.ones(len(groups)), *members), (n_groups, len(groups))) @ ends
 
 
 @kernel

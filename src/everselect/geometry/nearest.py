@@ -10,6 +10,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.compute import lean_kernel, map_blocks
+from everselect.geometry.statistics import sorted_axes
 
 _LANES = 64
 _TILE_CELLS = 1 << 20  # A tile of products stays in the cache.
@@ -93,8 +94,8 @@ def rough_distances(points: Floats, cloud: Floats) -> Floats:
 
 def rough_middle(centers: Floats) -> Floats:
     """Return the median of a few centres, to measure from: a product's rounding grows with the norms."""
-    spaced = np.sort(centers[:: max(1, len(centers) // 15)], axis=0)
-    return np.asarray(spaced[len(spaced) // 2])
+    spaced = sorted_axes(centers[:: max(1, len(centers) // 15)])
+    return np.array(spaced[len(spaced) // 2])
 
 
 @lean_kernel

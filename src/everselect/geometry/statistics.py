@@ -56,6 +56,8 @@ def _hash_rows(bits: Integers, found: Integers) -> None:
 
 def as_lines(points: Floats) -> Floats:
     """Return a copy with a line per axis. NumPy's own misses the cache at every cell of a wide table."""
+    if points.ndim == 1:
+        return points.copy()
     lines = np.empty(points.shape[::-1], points.dtype)
     _turn(np.require(points, requirements=["C", "W"]), lines)
     return lines
@@ -144,7 +146,7 @@ def _add_up(points: Floats, groups: Integers, shares: Floats, totals: Floats) ->
 def group_medians(values: Floats, groups: Integers) -> Floats:
     """Return the median row of each group, counted from 0. None is empty."""
     small = groups.astype(np.min_scalar_type(len(groups)))  # Short integers are sorted in linear time.
-    lines, ends = np.ascontiguousarray(values[np.argsort(small, kind="stable")].T), np.cumsum(np.bincount(groups))
+    lines, ends = as_lines(values[np.argsort(small, kind="stable")]), np.cumsum(np.bincount(groups))
     starts = np.append(0, ends[:-1])
     for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
         lines[..., start:end].sort()

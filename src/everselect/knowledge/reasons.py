@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from everselect.geometry.arrays import Floats
+from everselect.geometry.statistics import sorted_axes
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Class, Classes, Name
 from everselect.knowledge.rows import Rows
@@ -254,7 +255,7 @@ def contrasted(first: Cell, second: Cell) -> tuple[str, str]:
 def _trimmed_moments(points: Floats) -> tuple[Floats, Floats]:
     """Return means and variances without the extremes, since a stray value should not describe its class."""
     trim = len(points) // 20
-    points = np.sort(points, axis=0)[trim : len(points) - trim]
+    points = sorted_axes(points)[trim : len(points) - trim]
     return points.mean(axis=0), points.var(axis=0)
 
 

@@ -40,6 +40,8 @@ def never_measured(kb: KnowledgeBase) -> list[int]:
 def well_measured(kb: KnowledgeBase, columns: Sequence[int]) -> Mask:
     """Mark the sample's rows to compare columns on. Imputed values flatter any column, so few rows may have them."""
     sample = kb.sample
+    if not sample.unmeasured.any():
+        return np.ones(sample.n_rows, bool)
     imputed = np.asarray((sample.unmeasured & ~unseen(kb)[sample.labels])[:, list(columns)].any(axis=1))
     return np.asarray(~imputed | (rank_in_group(sample.labels, imputed, sample.priorities) < _LEAST_COMPARED))
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors
+from everselect.geometry.statistics import sorted_axes
 from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.schema import Schema
 
@@ -52,7 +53,7 @@ class Reference:
 
         self.points = self.encode(self.values)
         trim = (len(chosen) + 90) // 100
-        low, high = np.sort(self.points, axis=0)[[trim, -1 - trim]]
+        low, high = sorted_axes(self.points)[[trim, -1 - trim]]
         reach = np.where(high > low, high - low, 1) / 2
         self._low, self._high = low - reach, high + reach
         np.clip(self.points, self._low, self._high, out=self.points)

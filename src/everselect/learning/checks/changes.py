@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.statistics import sorted_axes
 from everselect.knowledge.scales import LARGEST
 from everselect.model.reference import Reference
 
@@ -119,7 +120,7 @@ def _usual_levels(old: Floats, new: Floats) -> Mask:
 
 def bulk(values: Floats) -> Floats:
     """Return the ends of the middle nine tenths of each column."""
-    return np.sort(np.clip(values, -LARGEST, LARGEST), axis=0)[[len(values) // 20, -1 - len(values) // 20]]
+    return np.clip(sorted_axes(values)[[len(values) // 20, -1 - len(values) // 20]], -LARGEST, LARGEST)
 
 
 def seldom_at(reference: Reference, column: int, new: Floats) -> Mask:

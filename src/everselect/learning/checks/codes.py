@@ -71,12 +71,15 @@ def learn_codes(period: Period, kb: KnowledgeBase, found: Codes) -> KnowledgeBas
 
 def _remote(schema: Schema, texts: Collection[int], values: Floats, known: Floats) -> Iterator[tuple[int, float]]:
     """Yield the customary values that lie beyond their column's others, known ones too, by more than their range."""
-    for j in np.flatnonzero(_is_customary(np.fmin.reduce(values)) | _is_customary(np.fmax.reduce(values))).tolist():
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    columns = np.flatnonzero(_is_customary(lowest) | _is_customary(highest))
+    lines = np.vstack([values[:, columns], known[:, columns]]).T
+    for j, cells, is_other in zip(columns.tolist(), lines, ~_is_customary(lines) & ~np.isnan(lines), strict=True):
         if schema.columns[j].kind == "category" or schema.columns[j].verbatim or j in texts:
             continue
-        cells = np.append(values[:, j], known[:, j])
-        others = cells[~_is_customary(cells) & ~np.isnan(cells)]
-        if len(others) < _LEAST_OTHERS or not (span := np.ptp(others)):
+        if len(others := cells[is_other]) < _LEAST_OTHERS or not (span := np.ptp(others)):
+            continue
+        if max(others.min() - lowest[j], highest[j] - others.max()) <= span:
             continue
         for value in np.unique(values[_is_customary(values[:, j]), j]).tolist():
             is_repeated = np.sum(cells == value) > 1 and len(np.unique(others)) >= _LEAST_DISTINCT
@@ -85,7 +88,10 @@ def _remote(schema: Schema, texts: Collection[int], values: Floats, known: Float
 
 
 def _is_customary(values: Floats) -> Mask:
-    return np.asarray(np.isin(np.abs(values), _CUSTOMARY) | (np.abs(values) >= _HUGE) | (values == -1))
+    is_customary: Mask = (np.abs(values) >= _HUGE) | (values == -1)
+    large = np.abs(values) >= _CUSTOMARY.min()
+    is_customary[large] |= np.isin(np.abs(values[large]), _CUSTOMARY)
+    return is_customary
 
 
 def _has_own_class(marked: Mask, labels: Integers) -> bool:

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from everselect.geometry.arrays import Floats, Mask, median_present
+from everselect.geometry.statistics import sorted_axes
 
 FALSE_ALARMS = 0.01  # The chance that some column of some class counts as shifted in a period in which none has.
 LEAST_ROWS = 5
@@ -36,7 +37,7 @@ class Run(NamedTuple):
     @classmethod
     def of(cls, points: Floats) -> Run:
         present = ~np.isnan(points)
-        sizes, ordered, axes = present.sum(axis=0), np.sort(points, axis=0), np.arange(points.shape[1])
+        sizes, ordered, axes = present.sum(axis=0), sorted_axes(points), np.arange(points.shape[1])
         cut = np.ceil(_CLIPPED * (sizes - 2)).astype(int)
         clipped = np.where(present, np.clip(points, ordered[cut, axes], ordered[sizes - 1 - cut, axes]), 0)
         n = np.maximum(sizes, 2).astype(np.float64)
@@ -80,8 +81,10 @@ class Shift(NamedTuple):
 
     def beyond_chance(self, wander: Floats | float, n_tests: int) -> Mask:
         """`wander` is the variance that batches add. Student's t, with Bonferroni's correction."""
-        bars = -stdtrit(self.freedom, FALSE_ALARMS / (2 * n_tests))
-        return np.asarray(np.abs(self.sizes) > bars * np.sqrt(self.variances + wander))
+        scores = np.abs(self.sizes) / np.sqrt(self.variances + wander)
+        beyond: Mask = scores > -ndtri(chance := FALSE_ALARMS / (2 * n_tests))  # Student's bar is higher, and dear.
+        beyond[beyond] = scores[beyond] > -stdtrit(self.freedom[beyond], chance)
+        return beyond
 
 
 def wander(steps: Sequence[Sequence[Shift]]) -> Floats:

@@ -123,7 +123,9 @@ def _shifted(known: Floats, batch: Floats, weights: Floats, marks_gaps: Mask) ->
     scores, gaps = [], []
     for old, new in ((known, batch), (known**2, batch**2)):
         gaps.append(shares @ new - old.mean(axis=0))
-        scores.append(gaps[-1] ** 2 / (error * np.concatenate([old, new]).var(axis=0) + 1e-30))
+        both = np.concatenate([old, new])
+        both -= both.mean(axis=0)
+        scores.append(gaps[-1] ** 2 / (error * np.einsum("ij,ij->j", both, both) / len(both) + 1e-30))
     shifted = np.maximum(*scores) > _SHIFTED**2
     # Scattered gaps are no news. One column that empties or fills in many rows is.
     emptied = marks_gaps & shifted & (np.abs(gaps[0]) > 0.15)

@@ -36,8 +36,8 @@ def come_in_runs(points: Floats, labels: Integers, periods: Integers) -> bool:
     rows = np.flatnonzero((ranks + 1 < sizes) & (sizes >= 4))
     rows = rows[:: 1 + len(rows) // _MOST_PAIRS]
     distant = starts[rows] + (ranks[rows] + sizes[rows] // 2) % sizes[rows]
-    own, following, other = points[order[np.stack([rows, rows + 1, distant])]]
-    near, far = (np.einsum("ij,ij->i", gaps, gaps) for gaps in (following - own, other - own))
+    own = points[order[rows]]
+    near, far = (np.einsum("ij,ij->i", gaps := points[order[other]] - own, gaps) for other in (rows + 1, distant))
     return bool(np.sign(far - near).sum() > max(_BEYOND_CHANCE * np.sqrt(len(rows)), _LEAST_LEAD * len(rows)))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.statistics import class_residuals, group_means, scattered
+from everselect.geometry.statistics import class_residuals, group_means, scattered, sorted_axes
 
 _MOST_CELLS = 40_000
 _LEAST_ROWS = 150
@@ -63,7 +63,7 @@ def _voids(points: Floats, labels: Integers) -> Floats:
 
 def _logarithms(points: Floats, labels: Integers, numeric: Mask, in_runs: bool) -> tuple[Integers, Floats, Floats]:
     """Warp the axes on which normal classes of one spread then explain the rows markedly better, as Box and Cox did."""
-    ordered = np.sort(points, axis=0)
+    ordered = sorted_axes(points)
     n = len(points)
     trim = (n + 190) // 200
     low, high = ordered[trim], ordered[-1 - trim]
@@ -74,14 +74,15 @@ def _logarithms(points: Floats, labels: Integers, numeric: Mask, in_runs: bool) 
     # The long tail is on the side away from the median. The width is the way from the other end to the next rows.
     rising = ordered[n // 2] - low <= high - ordered[n // 2]
     anchors = np.where(rising, low, high)
-    offsets = np.clip(points[:, axes], low, high) - anchors
-    lengths = np.sort(np.abs(offsets), axis=0)
+    offsets = np.abs(np.clip(points.take(axes, axis=1), low, high) - anchors)
+    lengths = sorted_axes(offsets)
     n_ties = (lengths == 0).sum(axis=0)
     widths = lengths[n_ties + ((n - n_ties) * 0.2).astype(int), np.arange(len(axes))]
     scaled = offsets / widths
+    roots = np.sqrt(1 + scaled**2)  # They give the arcsinh and its slope, in a third of the time.
     plain, warped = (
-        np.log(class_residuals(z, labels).var(axis=0) + 1e-6 * z.var(axis=0)) for z in (scaled, np.arcsinh(scaled))
+        np.log(class_residuals(z, labels).var(axis=0) + 1e-6 * z.var(axis=0)) for z in (scaled, np.log(scaled + roots))
     )
-    gain = (plain - warped - np.log1p(scaled**2).mean(axis=0)) / 2
+    gain = (plain - warped) / 2 - np.log(roots).mean(axis=0)
     better = (gain > _LEAST_GAIN) & (in_runs | (high - low > _LEAST_WIDTHS * widths))
     return axes[better], anchors[better], widths[better]
