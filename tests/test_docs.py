@@ -183,10 +183,11 @@ def public_callables():
     for package in ("", ".baselines", ".experiments", ".methods", ".paper", ".report"):
         module = import_module(f"everselect{package}")
         for export in filter(callable, (getattr(module, name) for name in module.__all__)):
-            yield export
+            yield export, None
             if inspect.isclass(export):
                 methods = inspect.getmembers(export, inspect.isfunction)
-                yield from (f for name, f in methods if name[0] != "_" and f.__module__.startswith("everselect"))
+                ours = (f for name, f in methods if name[0] != "_" and f.__module__.startswith("everselect"))
+                yield from ((function, export) for function in ours)
 
 
 def documented(docstring, section):
@@ -195,13 +196,22 @@ def documented(docstring, section):
     return {name.strip(" *") for entry in entries for name in entry.split(",")}
 
 
-def test_every_public_docstring_lists_exactly_its_parameters():
+def described_elsewhere(function, owner):
+    """A class describes the parameters that its methods share, and the protocol those of its four steps."""
+    step = getattr(Method, function.__name__, None) if owner and owner is not Method else None
+    shared = documented(inspect.getdoc(owner) or "", "Other Parameters") if owner else set()
+    return shared | (documented(inspect.getdoc(step), "Parameters") if step else set())
+
+
+def test_every_public_parameter_is_described_and_no_other():
     wrong = {}
-    for item in public_callables():
+    for item, owner in public_callables():
         docstring = inspect.cleandoc(item.__doc__ or "")
         takes_none = inspect.isclass(item) and (issubclass(item, Exception) or item is Method)
         parameters = set() if takes_none else set(inspect.signature(item).parameters) - {"self"}
         listed = documented(docstring, "Parameters") or documented(docstring, "Attributes") & parameters
+        in_prose = set() if listed or inspect.isclass(item) else set(re.findall(r"`(\w+)`", docstring))
+        listed |= (in_prose | described_elsewhere(item, owner)) & parameters
         if not docstring or listed != parameters:
             wrong[item.__qualname__] = listed ^ parameters
     assert wrong == {}

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from importlib.util import find_spec
-from inspect import signature
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,33 +20,31 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
 from everselect import arguments
-from everselect.arguments import as_list, as_name
+from everselect.arguments import Arguments, Columns, as_list, snapshot, whole_number
 from everselect.atomic import write_bytes
 from everselect.errors import InputError, warn
 from everselect.geometry.arrays import Array, Mask
-from everselect.geometry.compute import threads
-from everselect.io.batches.frames import Frame
 from everselect.io.batches.opening import look_up, open_batch, open_labels
-from everselect.io.batches.sources import Batch
 from everselect.io.transforming import put_back, selected_part
 from everselect.knowledge import archive
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import Name
+from everselect.knowledge.classes import Name, as_name
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import ClassReason, FeatureReason, class_reasons, feature_reasons
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.schema import ColumnKey
 from everselect.learning.columns.curve import CurvePoint, curve
 from everselect.learning.columns.order import column_ranks
+from everselect.learning.context import Period
 from everselect.learning.edits import classes as class_edits
 from everselect.learning.edits import columns as column_edits
 from everselect.learning.edits.absorb import absorb
 from everselect.learning.edits.label import label
 from everselect.learning.edits.split import split
-from everselect.learning.reading import Request, absent_columns
+from everselect.learning.reading import Request, answer_rows
 from everselect.learning.sharing import summarise
 from everselect.learning.teaching.answers import Sheet
-from everselect.learning.teaching.explanations import Explainer, Explanation
+from everselect.learning.teaching.explanations import Explanation, explain
 from everselect.learning.teaching.questions import Query, suggest
 from everselect.learning.teaching.scoring import Evaluation, evaluate, score
 from everselect.methods.protocol import Method
@@ -58,10 +54,8 @@ from everselect.state import Edit, State
 if TYPE_CHECKING:
     import polars as pl
 
-Columns = Sequence[ColumnKey] | ColumnKey | None
 
-
-class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+class ContinualFeatureSelector(SelectorMixin, BaseEstimator, Arguments):  # type: ignore[misc]
     """Keep a small set of columns that tells all classes apart, while unlabelled batches bring new classes.
 
     Parameters
@@ -104,6 +98,16 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     n_jobs : int, optional
         The number of threads; all cores by default. It changes no result.
     random_state : int, RandomState or None, default=0
+
+    Other Parameters
+    ----------------
+    X : table of shape (n_rows, n_columns)
+        In the methods: an array, a pandas, polars or Dask frame, an AnnData or `Chunks`. It may have text and missing
+        values. `predict` and the others that answer need only the selected columns, and also take one row as a dict.
+    y : array-like of shape (n_rows,)
+        The classes. None, NaN and `unknown_label_` mean no label. `Chunks` bring their own labels.
+    sample_weight : array-like of shape (n_rows,), default=1
+        How much each row matters beside the others, also those of other batches. A row of weight 0 teaches nothing.
 
     Attributes
     ----------
@@ -148,62 +152,9 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     _state: State
 
-    def __init__(
-        self,
-        method: str | Method = "adaptive",
-        *,
-        max_features: int | None = None,
-        max_cost: float | None = None,
-        keep: Columns = None,
-        ignore: Columns = None,
-        categorical: Columns = None,
-        verbatim: Columns = None,
-        ranges: Mapping[Any, tuple[float, float]] | None = None,
-        group: ColumnKey | None = None,
-        row_id: ColumnKey | None = None,
-        alarm_rate: float = 0.01,
-        min_class_size: int | None = None,
-        min_confidence: float = 0.3,
-        max_new_classes: int | None = None,
-        costs: Mapping[Any, float] | None = None,
-        tolerance: float = 0.009,
-        sample_size: int | None = 4000,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.method = method
-        self.max_features = max_features
-        self.max_cost = max_cost
-        self.keep = keep
-        self.ignore = ignore
-        self.categorical = categorical
-        self.verbatim = verbatim
-        self.ranges = ranges
-        self.group = group
-        self.row_id = row_id
-        self.alarm_rate = alarm_rate
-        self.min_class_size = min_class_size
-        self.min_confidence = min_confidence
-        self.max_new_classes = max_new_classes
-        self.costs = costs
-        self.tolerance = tolerance
-        self.sample_size = sample_size
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Start afresh from a labelled table.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            An array, a pandas, polars or Dask frame, or `Chunks`. It may have text columns and missing values.
-        y : array-like of shape (n_rows,)
-            The classes. Rows whose label is None or NaN are left out. `Chunks` bring their own labels.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row matters beside the others, also those of other batches. A row of weight 0 teaches nothing.
-        """
-        self._state = State.fitted(self._arguments(), open_batch(X, y, sample_weight))
+        """Start afresh from a labelled table. Rows without a label are left out."""
+        self._state = State.fitted(snapshot(self), open_batch(X, y, sample_weight))
         return self
 
     def partial_fit(
@@ -222,18 +173,12 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
         Parameters
         ----------
-        X : table
-            Unless `partial`, it needs every column that is read: a new class may show in an unselected one.
-        y : array-like of shape (n_rows,), optional
-            None, NaN and `unknown_label_` mean no label.
-        sample_weight : array-like of shape (n_rows,), optional
-            As for `fit`. Without it, each row weighs 1.
         accept : list of column names or positions, optional
             Columns whose change in this batch is the new normal, and no broken sensor.
         add : list of column names or positions, optional
             Columns of X to read from now on.
         partial : bool, default=False
-            X may lack columns that are not selected. It is judged by those that it has.
+            X may lack columns that are not selected. Otherwise it needs all, since a new class may show in any.
         force : bool, default=False
             Count the batch even if it was applied before. Otherwise it is skipped with a warning, or takes the earlier
             one's place if it brings more, such as labels.
@@ -242,38 +187,21 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
+        state = self._fitted.with_arguments(self, refuse_fixed=True)
         request = Request(as_list(accept), as_list(add), partial, force)
-        return self._keep(self._current(refuse_fixed=True).learn(open_batch(X, y, sample_weight), request))
+        return self._keep(state.learn(open_batch(X, y, sample_weight), request))
 
     def transform(self, X: Any) -> Any:
-        """Return the selected columns of X, untouched and in the same kind of table.
-
-        Parameters
-        ----------
-        X : table
-            If its columns have names, the selected ones are all that it needs.
-        """
+        """Return the selected columns of X, untouched and in the same kind of table."""
         output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
         return selected_part(self._kb, X, output)
 
     def inverse_transform(self, X: Any) -> Any:
-        """Put the selected columns back in their places, with zeros in the others.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_selected)
-            As `transform` returns it, with any text and missing values.
-        """
+        """Put the columns that `transform` gave back in their places, with zeros in the others."""
         return super().inverse_transform(X) if issparse(X) else put_back(self.get_support(), X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return the names of the selected columns.
-
-        Parameters
-        ----------
-        input_features : array-like of str, optional
-            Names for all columns. They must be the first table's, unless that had none or only numbers.
-        """
+        """Return the selected columns' names. Any `input_features` must be the first table's, if that had names."""
         numbered = all(name.lstrip("-").isdecimal() for name in self._kb.schema.names)
         if numbered and input_features is not None and len(input_features) == self.n_features_in_:
             return np.compress(self.get_support(), np.asarray(input_features, object))  # scikit-learn made these up.
@@ -282,105 +210,45 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     def predict(self, X: Any) -> Array:
         """Return each row's class, or `unknown_label_`. Nothing is learned, and each row is answered on its own.
 
-        Parameters
-        ----------
-        X : table
-            Or one row as a dict, or a list of dicts or of named tuples. It needs only the selected columns, which
-            alone give the class. Whether a row is unknown is judged by all that it has.
+        The selected columns alone give the class. Whether a row is unknown is judged by all that it has.
         """
-        classes = self._kb.classes
-        return look_up(classes.names(classes.successors), self._answer(X, Predictor.predict))
+        return look_up(self._kb.classes.answers, self._fitted.ask(answer_rows, open_batch(X), Predictor.predict))
 
     def novelty_score(self, X: Any) -> Array:
-        """Return how new each row is, on its own. Above 1, `predict` calls it unknown.
-
-        Parameters
-        ----------
-        X : table
-        """
-        return self._answer(X, Predictor.novelty)
+        """Return how new each row is, on its own. Above 1, `predict` calls it unknown."""
+        return self._fitted.ask(answer_rows, open_batch(X), Predictor.novelty)
 
     def predict_proba(self, X: Any) -> Array:
-        """Return each row's probabilities over `classes_`, if it is of one of them. `predict` gives the likeliest.
-
-        Parameters
-        ----------
-        X : table
-        """
-        order = np.array(self._kb.classes.sorted_places)
-        return self._answer(X, functools.partial(Predictor.probabilities, order=order))["p"]
+        """Return each row's probabilities over `classes_`, if it is of one of them. `predict` gives the likeliest."""
+        in_order = functools.partial(Predictor.probabilities, order=np.array(self._kb.classes.sorted_places))
+        return self._fitted.ask(answer_rows, open_batch(X), in_order)["p"]
 
     def explain(self, X: Any) -> list[Explanation]:
         """Return each row's class, its novelty, the nearest other class and the columns that set the row apart.
 
-        Parameters
-        ----------
-        X : table
-            For a Dask collection, the result is a lazy array.
+        For a Dask collection, the result is a lazy array.
         """
-        with self._answering(X) as (batch, predictor):
-            explanations: Any = batch.map_rows(Explainer(self._kb, predictor))
-        return list(explanations) if isinstance(explanations, np.ndarray) else explanations
+        explanations: list[Explanation] = self._fitted.ask(explain, open_batch(X))
+        return explanations
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the accuracy of `predict`.
-
-        Parameters
-        ----------
-        X : table
-        y : array-like of shape (n_rows,)
-            Rows without a label are left out. `Chunks` bring their own labels.
-        sample_weight : array-like of shape (n_rows,), optional
-        """
-        with self._answering(X, y, sample_weight) as (batch, predictor):
-            return score(self._kb, predictor, batch)
+        """Return the accuracy of `predict` on the rows that have a label."""
+        return self._fitted.ask(score, open_batch(X, y, sample_weight))
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Evaluation:
-        """Return the accuracy by class, the confusions, and what the selection costs each class against all columns.
+        """Return the accuracy by class, the confusions, and what the selection costs each class against all columns."""
+        return self._fitted.ask(evaluate, open_batch(X, y, sample_weight))
 
-        Parameters
-        ----------
-        X : table
-        y : array-like of shape (n_rows,)
-            As for `score`.
-        sample_weight : array-like of shape (n_rows,), optional
+    def curve(self, n: int | None = None) -> list[CurvePoint]:
+        """Return the selected columns in the order of their worth, then the best others, with what each one buys.
+
+        There are `n` in all: by default ten, or five more than are selected.
         """
-        with self._answering(X, y, sample_weight) as (batch, predictor):
-            return evaluate(self._kb, predictor, batch)
+        return self._fitted.ask(curve, n if n is None else whole_number(n, "n", least=1))
 
     def suggest(self, n: int = 10) -> list[Query]:
-        """Return the stored rows whose labels would teach the most, the best first. Nothing changes.
-
-        Parameters
-        ----------
-        n : int, default=10
-            There are fewer only if no more different rows lack a label. A group in doubt gives one row.
-        """
-        with threads(self.n_jobs):
-            return suggest(self._kb, n)
-
-    def label(self, X: Any, y: Any = None) -> Self:
-        """Learn from labels for rows that came earlier. It is an edit, and no period.
-
-        Parameters
-        ----------
-        X : dict or table
-            Labels by `Query.row` or by `row_id`, where None skips a row; or whole rows.
-        y : array-like of shape (n_rows,), optional
-            The labels of whole rows. None, NaN and `unknown_label_` mean no label.
-        """
-        return self._edit(label, X if isinstance(X, Sheet) else open_labels(X, y))
-
-    def split(self, name: Name, n_parts: int | None = None) -> Self:
-        """Part a class without labels. One part stays that class, and the others are discovered classes.
-
-        Parameters
-        ----------
-        name : str or number
-        n_parts : int, optional
-            By default, as many as the rows show.
-        """
-        return self._edit(split, as_name(name), n_parts)
+        """Return up to `n` different stored rows whose labels would teach the most, the best first. Nothing changes."""
+        return self._fitted.ask(lambda _, kb: suggest(kb, n))
 
     def pending(self) -> pl.DataFrame:
         """Return the rows that wait for a class, with their `row`, `period` and `position`, as a polars frame."""
@@ -394,81 +262,49 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
         return training_set(self._kb)
 
-    def rename(self, old: Name, new: Name) -> Self:
-        """Give a class another name.
+    def label(self, X: Any, y: Any = None) -> Self:
+        """Learn from labels for rows that came earlier. It is an edit, and no period.
 
-        Parameters
-        ----------
-        old : str or number
-        new : str or number
-            No other class may have it. To join two classes, use `merge`.
+        X is a dict of labels by `Query.row` or by `row_id`, where None skips a row; or whole rows, with y.
         """
+        return self._edit(label, X if isinstance(X, Sheet) else open_labels(X, y))
+
+    def split(self, name: Name, n_parts: int | None = None) -> Self:
+        """Part the class `name` without labels, into `n_parts` or as many as its rows show. One part keeps the name."""
+        n_parts = n_parts if n_parts is None else whole_number(n_parts, "The number of parts", least=2)
+        return self._edit(split, as_name(name), n_parts)
+
+    def rename(self, old: Name, new: Name) -> Self:
+        """Give the class `old` a `new` name that no other has. To join two classes, use `merge`."""
         return self._edit(class_edits.rename, as_name(old), as_name(new))
 
     def merge(self, *classes: Name | Sequence[Name]) -> Self:
-        """Make several classes one. It takes the first of their names that a person gave, or else the first.
-
-        Parameters
-        ----------
-        *classes : str, number or a list of them
-            At least two.
-        """
+        """Make two or more `classes` one. It takes the first of their names that a person gave, or else the first."""
         return self._edit(class_edits.merge, [as_name(name) for names in classes for name in as_list(names)])
 
     def reject(self, name: Name) -> Self:
-        """Declare that something is no class, and forget its rows. Earlier states keep them until `drop_undo`.
+        """Declare that `name` is no class, and forget its rows. Earlier states keep them until `drop_undo`.
 
         Its outline stays, so that such rows are left unknown when they come back, until some of them get a label.
-
-        Parameters
-        ----------
-        name : str or number
-            A given or a discovered class, but not the only one.
         """
         return self._edit(class_edits.reject, as_name(name))
 
     def retire(self, column: Columns, *more: ColumnKey) -> Self:
-        """Stop reading one column or several, and replace those that were selected.
-
-        Parameters
-        ----------
-        column : column name or position, or a list of them
-        *more : column name or position
-            Further columns.
-        """
+        """Stop reading a `column` or a list of them, and any `more`. Those that were selected are replaced."""
         return self._edit(column_edits.retire, [*as_list(column), *more])
 
     def restore(self, column: Columns, *more: ColumnKey) -> Self:
-        """Read retired columns again. Their stored values return if `undo` could still reach them.
-
-        Parameters
-        ----------
-        column : column name or position, or a list of them
-        *more : column name or position
-            Further columns.
-        """
+        """Read a retired `column` again, or a list, and any `more`. The stored values return if `undo` reaches them."""
         return self._edit(column_edits.restore, [*as_list(column), *more])
 
     def rename_column(self, old: ColumnKey, new: str) -> Self:
-        """Know a column by another name from now on, in the arguments too.
-
-        Parameters
-        ----------
-        old : column name or position
-        new : str
-            The name that later batches use.
-        """
+        """Know the column `old` by a `new` name from now on, in the arguments too."""
         name = self._kb.schema.inputs[self._kb.schema.place(old)].name
-        changed = arguments.with_column_renamed(self._arguments(), name, new) if isinstance(new, str) else {}
-        return self._edit(column_edits.rename_column, old, new, changed=changed)
+        changed = arguments.with_column_renamed(self, name, new) if isinstance(new, str) else {}
+        return self._edit(column_edits.rename_column, old, new, **changed)
 
     def take_verbatim(self, columns: Columns) -> Self:
-        """From now on, read columns as if they had been named in `verbatim`.
-
-        Parameters
-        ----------
-        columns : column name or position, or a list of them
-        """
+        """From now on, read these `columns` as if they had been named in `verbatim`."""
         return self._edit(column_edits.take_verbatim, as_list(columns))
 
     def prune(self) -> Self:
@@ -484,30 +320,11 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
             Any of max_features, max_cost, keep, costs, tolerance, alarm_rate, min_class_size, min_confidence,
             max_new_classes, sample_size and n_jobs. A lower budget cuts the last columns of the curve at once.
         """
-        self._keep(self._current().set(changed)).set_params(**changed)
+        self._keep(self._current.set(changed)).set_params(**changed)
         return self
 
-    def curve(self, n: int | None = None) -> list[CurvePoint]:
-        """Return the selected columns in the order of their worth, then the best others, with what each one buys.
-
-        Parameters
-        ----------
-        n : int, optional
-            How many columns. By default ten, or five more than are selected.
-        """
-        if n is not None and not (isinstance(n, Integral) and n >= 1):
-            raise InputError(f"n must be None or a whole number from 1 up, but is {n!r}.")
-        with threads(self.n_jobs):
-            return curve(self._fitted.period(), self._kb, n)
-
     def undo(self, to: int | None = None) -> Self:
-        """Take back the last period, edit or transaction. Repeat it to go back up to ten steps.
-
-        Parameters
-        ----------
-        to : int, optional
-            Return to the state just after this step of `log_` instead.
-        """
+        """Take back the last period, edit or transaction, or all after step `to` of `log_`. It reaches ten back."""
         return self._keep(self._fitted.undo(to))
 
     def drop_undo(self) -> Self:
@@ -517,7 +334,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
     @contextmanager
     def transaction(self) -> Iterator[Self]:
         """Join the periods and edits of a `with` block: all happen or none, and one `undo` takes them back."""
-        before = self._keep(self._current())._state
+        before = self._keep(self._current)._state
         outer = before.transaction_start
         self._state = replace(before, transaction_start=before.kb.step if outer is None else outer)
         try:
@@ -528,15 +345,11 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         self._state = replace(self._state, transaction_start=outer)
 
     def save(self, path: archive.PathLike) -> None:
-        """Write the knowledge base and the arguments to one file, atomically. It holds real rows.
+        """Write the knowledge base and the arguments to the file at `path`, atomically. It holds real rows.
 
-        Parameters
-        ----------
-        path : path
-            `load` and the command open it. If somebody else has changed it since this selector was loaded from it or
-            saved to it, it is refused.
+        A file that somebody else has changed since this selector was loaded from it or saved to it is refused.
         """
-        self._keep(self._current())._state.write(path)
+        self._keep(self._current)._state.write(path)
 
     def share(self, path: archive.PathLike, min_rows: int = 10, *, site: str | None = None) -> None:
         """Write what was learned here as a table of balls, which holds no row. Another site can `absorb` it.
@@ -552,50 +365,30 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         """
         from everselect.io.tables.summaries import write_summary
 
-        period = self._fitted.period()
-        with threads(self.n_jobs):
-            summary = summarise(period, self._kb, min_rows, site)
-        warn(finding.text for finding in period.findings)
-        warn(write_summary(summary, path))
+        warn(write_summary(self._fitted.ask(summarise, min_rows, site), path))
 
     def absorb(self, path: archive.PathLike, *, encoding: str | None = None) -> Self:
-        """Learn the classes of another site's summary, as an edit. An unfitted selector starts from it.
+        """Learn the classes of the summary that another site wrote to `path`. An unfitted selector starts from it.
 
-        Parameters
-        ----------
-        path : path
-            A table that `share` wrote.
-        encoding : str, optional
-            Of a text file, if it is not found rightly.
+        Give a text file's `encoding` if it is not found rightly.
         """
         from everselect.io.tables.summaries import read_summary
 
         summary = read_summary(path, encoding)
         if self.__sklearn_is_fitted__():
             return self._edit(absorb, summary)
-        self._state = State.from_summary(self._arguments(), summary)
+        self._state = State.fitted(snapshot(self), summary)
         return self
 
     def to_onnx(self, path: archive.PathLike, min_rows: int = 10) -> None:
-        """Write the classifier of the selected columns as an ONNX file, which holds no row. It needs the extra `onnx`.
+        """Write the classifier of the selected columns to `path` as ONNX, with no row. It needs the extra `onnx`.
 
-        Parameters
-        ----------
-        path : path
-            The model has an input of shape (n, 1) per column, and the outputs label, probabilities and novelty.
-        min_rows : int, default=10
-            As for `share`, whose balls give the novelty.
+        The model has an input of shape (n, 1) per column, and the outputs label, probabilities and novelty. The last
+        comes from the balls that `share` makes with this `min_rows`.
         """
         if not (find_spec("onnx") and find_spec("onnxruntime")):
             raise InputError("Writing an ONNX file needs two packages. Install them with: pip install onnx onnxruntime")
-        from everselect.model.frozen.export import freeze
-
-        period = self._fitted.period()
-        predictor, order = functools.partial(period.answering, self._kb), self._kb.classes.sorted_places
-        with threads(self.n_jobs):
-            model, findings = freeze(self._kb, predictor, order, min_rows, period.settings.alarm_rate)
-        warn(finding.text for finding in findings if not finding.news)
-        write_bytes(path, model)
+        write_bytes(path, self._fitted.ask(_frozen, min_rows))
 
     @property
     def classes_(self) -> Array:
@@ -640,8 +433,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def ranking_(self) -> Array:
-        with threads(self.n_jobs):
-            return column_ranks(self._fitted.period(), self._kb)
+        return self._fitted.ask(column_ranks)
 
     @property
     def feature_reasons_(self) -> list[FeatureReason]:
@@ -662,42 +454,32 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return np.array([column.name for column in self._kb.schema.inputs], object)
 
     @property
-    def _fitted(self) -> State:
+    def _kb(self) -> KnowledgeBase:
         check_is_fitted(self)
-        return self._state
+        return self._state.kb
 
     @property
-    def _kb(self) -> KnowledgeBase:
-        return self._fitted.kb
+    def _fitted(self) -> State:
+        """The state, with the two arguments that change without a step. `categorical` matters to added columns."""
+        check_is_fitted(self)
+        return replace(self._state, given=replace(self._state.given, n_jobs=self.n_jobs, categorical=self.categorical))
+
+    @property
+    def _current(self) -> State:
+        """The state, with all that `set_params` has changed since applied."""
+        return self._fitted.with_arguments(self)
 
     def _get_support_mask(self) -> Mask:
         return np.isin(np.arange(self.n_features_in_), self._kb.schema.places[self._kb.selected])
 
-    def _arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in signature(ContinualFeatureSelector).parameters}
-
-    def _current(self, *, refuse_fixed: bool = False) -> State:
-        """Return the state, with what `set_params` has changed since applied."""
-        return self._fitted.with_arguments(self._arguments(), refuse_fixed=refuse_fixed)
-
-    def _edit(self, edit: Edit, *operands: object, changed: Mapping[str, Any] | None = None) -> Self:
-        return self._keep(self._current().edit(edit, *operands, changed=changed))
+    def _edit(self, edit: Edit, *operands: object, **changed: Any) -> Self:
+        return self._keep(self._current.edit(edit, *operands, **changed))
 
     def _keep(self, state: State) -> Self:
         """Go on from this state, and take over the arguments that it has changed."""
-        self.__dict__.update(arguments.copied(arguments.differing(state.given, self._state.given)))
+        self.__dict__.update(arguments.differing(snapshot(state.given), self._state.given))
         self._state = state
         return self
-
-    def _answer(self, X: Any, answer: Callable[[Predictor, Frame], Array]) -> Array:
-        with self._answering(X) as (batch, predictor):
-            return batch.map_rows(functools.partial(answer, predictor))
-
-    @contextmanager
-    def _answering(self, X: Any, y: Any = None, sample_weight: Any = None) -> Iterator[tuple[Batch, Predictor]]:
-        with threads(self.n_jobs):
-            batch = open_batch(X, y, sample_weight)
-            yield batch, self._fitted.period().answering(self._kb, absent_columns(self._kb, batch.head(), partial=True))
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
@@ -723,31 +505,29 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[mi
         return tags
 
 
-def load(path: archive.PathLike, method: Method | None = None) -> ContinualFeatureSelector:
-    """Open a saved selector, ready for its next period. No code is run from the file.
+def _frozen(period: Period, kb: KnowledgeBase, min_rows: int) -> bytes:
+    from everselect.model.frozen.export import freeze
 
-    Parameters
-    ----------
-    path : path
-    method : Method, optional
-        Needed if the selector was made with a method or a clusterer of your own, which the file does not hold.
+    predictor = functools.partial(period.answering, kb)
+    model, findings = freeze(kb, predictor, kb.classes.sorted_places, min_rows, period.settings.alarm_rate)
+    period.report(*findings)
+    return model
+
+
+def load(path: archive.PathLike, method: Method | None = None) -> ContinualFeatureSelector:
+    """Open the selector that was saved to `path`, ready for its next period. No code is run from the file.
+
+    So if it was made with a `method` or a clusterer of your own, pass that again.
     """
-    selector = ContinualFeatureSelector()
-    selector._state = State.read(path, selector._arguments(), method)
-    selector.__dict__.update(arguments.copied(selector._state.given))
+    state = State.read(path, method)
+    selector = ContinualFeatureSelector(**vars(snapshot(state.given)))
+    selector._state = state
     return selector
 
 
 @contextmanager
 def editing(path: archive.PathLike, method: Method | None = None) -> Iterator[ContinualFeatureSelector]:
-    """Open a saved selector under the lock that the command takes, and save it if the `with` block ends without error.
-
-    Parameters
-    ----------
-    path : path
-    method : Method, optional
-        As for `load`.
-    """
+    """`load` the `path`, with any `method`, under the command's lock. Save it if the `with` block ends well."""
     Path(path).stat()  # A mistyped path should leave no lock file behind.
     with archive.locked(path):
         selector = load(path, method)

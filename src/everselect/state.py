@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from os.path import realpath
-from typing import Any
+from typing import Any, TypeVar
+
+from sklearn.utils import check_random_state
 
 from everselect import arguments
-from everselect.arguments import as_list
+from everselect.arguments import Arguments, snapshot
 from everselect.errors import InputError, RepeatedBatchWarning, warn
 from everselect.geometry.arrays import Array
 from everselect.geometry.compute import threads
@@ -26,15 +28,13 @@ from everselect.learning.edits.settings import CHANGEABLE, apply_settings
 from everselect.learning.last_batch import HeldBatch, ids_after_edits
 from everselect.learning.loop import initial_learning, open_learning
 from everselect.learning.reading import Request, first_pass
-from everselect.methods import registry
 from everselect.methods.protocol import Method
 from everselect.wording import listing
 
 Edit = Callable[..., tuple[KnowledgeBase, str]]
 """Takes the period, the knowledge base and its own arguments. Returns the new one, and its words in the log if any."""
 
-# These may change without a step in the log. `categorical` matters only when a column is added.
-_UNLOGGED = ("n_jobs", "categorical")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class State:
     Attributes
     ----------
     kb : KnowledgeBase
-    method : Method
-    given : dict
+    given : Arguments
         The selector's arguments that are in force.
     row_results : dict
         By period; of the last two only, since batches may be huge.
@@ -58,57 +57,50 @@ class State:
     """
 
     kb: KnowledgeBase
-    method: Method
-    given: dict[str, Any]
+    given: Arguments
     row_results: dict[int, RowResults] = field(default_factory=dict)
     held: HeldBatch = field(default_factory=HeldBatch)
     transaction_start: int | None = None
     seals: dict[str, bytes | None] = field(default_factory=dict)
 
     @classmethod
-    def fitted(cls, given: dict[str, Any], batch: Batch) -> State:
-        period = _first_period(given)
-        with threads(given["n_jobs"]):
-            kb, rows = initial_learning(period, batch, arguments.column_choices(given))
-        _warn(period)
-        kb = log_step(kb, None, "fit", kb.records[0].headline)
-        return cls(kb, period.method, arguments.copied(given), {0: rows}, HeldBatch(batch))
+    def fitted(cls, given: Arguments, source: Batch | Summary) -> State:
+        try:
+            seed = int(check_random_state(given.random_state).randint(2**31 - 1))
+        except ValueError as error:
+            raise InputError(f"random_state is {given.random_state!r}: {error}") from None
+        period = Period(given, seed, 0)
+        if isinstance(source, Summary):
+            return cls(log_step(_run(start, period, source), None, "fit", f"absorbing {source.source}"), given)
+        kb, rows = _run(initial_learning, period, source)
+        return cls(log_step(kb, None, "fit", kb.records[0].headline), given, {0: rows}, HeldBatch(source))
 
     @classmethod
-    def from_summary(cls, given: dict[str, Any], summary: Summary) -> State:
-        period = _first_period(given)
-        with threads(given["n_jobs"]):
-            kb = start(period, summary, arguments.column_choices(given))
-        _warn(period)
-        return cls(log_step(kb, None, "fit", f"absorbing {summary.source}"), period.method, arguments.copied(given))
-
-    @classmethod
-    def read(cls, path: archive.PathLike, defaults: dict[str, Any], method: Method | None) -> State:
-        """An argument that the file is too old to have keeps its default."""
+    def read(cls, path: archive.PathLike, method: Method | None) -> State:
         kb, saved, seal = archive.read(path)
         try:
-            given = defaults | arguments.from_json(saved, method)
-            if unknown := given.keys() - defaults.keys():
-                raise ValueError(f"there is no argument {listing(unknown)}")
+            return cls(kb, arguments.from_json(saved, method), seals={realpath(path): seal})
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged: its settings cannot be read ({error}).") from None
-        return cls(kb, registry.resolve(given["method"]), given, seals={realpath(path): seal})
 
     def write(self, path: archive.PathLike) -> None:
-        saved, seal = arguments.to_json(self.given, self.method), self.seals.get(realpath(path))
+        saved, seal = arguments.to_json(self.given), self.seals.get(realpath(path))
         self.seals[realpath(path)] = archive.write(path, archive.Archive(self.kb, saved, seal))
 
-    def period(self, number: int | None = None) -> Period:
-        """Return the context of this period, by default the last."""
-        number = len(self.kb.records) - 1 if number is None else number
-        return Period(arguments.settings(self.given, self.method), self.kb.seed, number)
+    def period(self, ahead: int = 0) -> Period:
+        """Return the context of the last period, or of the next."""
+        return Period(self.given, self.kb.seed, len(self.kb.records) - 1 + ahead)
+
+    def ask(self, question: Callable[..., T], *operands: object) -> T:
+        """Call a function of the last period, the knowledge base and these operands."""
+        return _run(question, self.period(), self.kb, *operands)
 
     def learn(self, batch: Batch, request: Request) -> State:
         """Run the next period. A batch that was applied before counts once."""
-        period = self.period(len(self.kb.records))
-        with threads(self.given["n_jobs"]):
+        period = self.period(ahead=1)
+        with threads(self.given.n_jobs):
             sample = first_pass(period, self.kb, batch, request)
             repeat = find_repeat(sample, batch, request)
             if repeat and not repeat.brings_more:
@@ -116,45 +108,39 @@ class State:
                 rows = results_of_skipped(period, sample, batch, repeat.record)
                 held = HeldBatch(batch, self.kb.step)
                 return replace(self, row_results=self.row_results | {period.number - 1: rows}, held=held)
-            if repeat and repeat.can_be_undone(sample):
-                return self.undo(self.kb.step - 1).learn(batch, repeat.request_anew(request))
-            request = request._replace(replaced=repeat.record if repeat else None)
-            kb, rows = open_learning(period, sample, batch, request)
-        _warn(period)
+        if repeat and repeat.can_be_undone(sample):
+            return self.undo(self.kb.step - 1).learn(batch, repeat.request_anew(request))
+        kb, rows = _run(open_learning, period, sample, batch, request._replace(replaced=repeat and repeat.record))
         kb = log_step(kb, self.kb, "period", kb.records[-1].headline, joined=self._joins_transaction)
         kept = {number: last for number, last in self.row_results.items() if number == period.number - 1}
         return replace(self, kb=kb, row_results=kept | {period.number: rows}, held=HeldBatch(batch, kb.step))
 
-    def edit(self, edit: Edit, *operands: object, changed: Mapping[str, Any] | None = None) -> State:
+    def edit(self, edit: Edit, *operands: object, **changed: Any) -> State:
         """Run an edit, and with it give the `changed` arguments their new values."""
-        state = replace(self, given=self.given | arguments.copied(changed or {}))
-        period = state.period()
-        with threads(state.given["n_jobs"]):
-            kb, text = edit(period, self.kb, *operands)
-            _warn(period)
-            if not text:
-                return self
-        earlier = arguments.as_saved({name: self.given[name] for name in changed or {}})
+        state = replace(self, given=snapshot(self.given, **changed))
+        kb, text = _run(edit, period := state.period(), self.kb, *operands)
+        if not text:
+            return self
+        earlier = arguments.as_saved({name: getattr(self.given, name) for name in changed})
         return replace(state, kb=log_step(kb, self.kb, "edit", text, period.findings, self._joins_transaction, earlier))
 
     def set(self, changed: Mapping[str, Any]) -> State:
         if (fixed := [name for name in changed if name not in CHANGEABLE]) or not changed:
             cause = f"{listing(fixed)} cannot be changed after the first fit" if fixed else "Nothing was given to set"
             raise InputError(f"{cause}. What can change: {', '.join(CHANGEABLE)}.")
-        return self.edit(apply_settings, changed, as_list(changed.get("keep")), changed=changed)
+        return self.edit(apply_settings, changed, **changed)
 
-    def with_arguments(self, given: Mapping[str, Any], *, refuse_fixed: bool = False) -> State:
+    def with_arguments(self, given: Arguments, *, refuse_fixed: bool = False) -> State:
         """Apply the arguments that `set_params` has changed, as `set` would. The fixed ones wait for `fit`."""
-        arguments.settings(given, self.method)
-        state = replace(self, given=self.given | {name: given[name] for name in _UNLOGGED})
-        changed = arguments.differing(given, state.given)
+        arguments.check(given)
+        changed = arguments.differing(given, self.given)
         changed = {name: value for name, value in changed.items() if refuse_fixed or name in CHANGEABLE}
-        return state.set(changed) if changed else state
+        return self.set(changed) if changed else self
 
     def undo(self, to: int | None) -> State:
         kb, given, start = undo(self.kb, to), self.given, self.transaction_start
         for step in reversed(self.kb.log[len(kb.log) :]):
-            given = given | arguments.as_given(step.earlier_arguments)
+            given = snapshot(given, **arguments.as_given(step.earlier_arguments))
         held = self.held if len(kb.records) == len(self.kb.records) else HeldBatch(step=kb.step)
         start = None if start is None else min(start, kb.step)
         return replace(self, kb=kb, given=given, held=held, transaction_start=start)
@@ -167,20 +153,18 @@ class State:
 
     def last_classes(self) -> Array:
         """Return the class of each row of the last batch, after the edits since."""
-        with threads(self.given["n_jobs"]):
+        with threads(self.given.n_jobs):
             ids = ids_after_edits(self.kb, self.last_batch, self.held)
-        return look_up(self.kb.classes.names(self.kb.classes.successors), ids)
+        return look_up(self.kb.classes.answers, ids)
 
     @property
     def _joins_transaction(self) -> bool:
         return self.transaction_start is not None and self.kb.step > self.transaction_start
 
 
-def _first_period(given: Mapping[str, Any]) -> Period:
-    settings = arguments.settings(given, registry.resolve(given["method"]))
-    return Period(settings, arguments.seed(given["random_state"]), 0)
-
-
-def _warn(period: Period) -> None:
-    """This comes before the new state is kept, so that a warning that is turned into an error changes nothing."""
+def _run(work: Callable[..., T], period: Period, *operands: object) -> T:
+    """The warnings come before the result is kept, so that one that is turned into an error changes nothing."""
+    with threads(period.settings.n_jobs):
+        result = work(period, *operands)
     warn(finding.text for finding in period.findings if not finding.news)
+    return result

@@ -6,7 +6,7 @@ from planted import known, planted
 from scipy.spatial.distance import cdist
 from sklearn.cluster import DBSCAN, AgglomerativeClustering
 
-from everselect import GBNRS, HNRS, ContinualFeatureSelector, InputError, load
+from everselect import GBNRS, HNRS, Adaptive, ContinualFeatureSelector, InputError, load
 from everselect.methods import UNKNOWN, Balls, Choice, Cover, Verdict, registry
 
 
@@ -40,6 +40,17 @@ def test_an_own_method_runs_saves_and_loads(tmp_path):
     assert selector.labels_.tolist() == np.where(y == "leak", "new-1", y).tolist()
     assert selector.get_feature_names_out().tolist() == ["a", "b", "n0"]
     assert ("idle", "new-1") in selector.feature_reasons_[-1].separates
+
+
+def test_a_method_says_whether_the_search_or_its_own_select_chooses():
+    class Searching(Centroids):
+        uses_search, select = True, lambda *_: [Choice(4)]
+
+    class Stubborn(Adaptive):
+        select = Searching.select
+
+    assert ContinualFeatureSelector(Searching()).fit(*planted()).get_feature_names_out().tolist() == ["a", "b"]
+    assert ContinualFeatureSelector(Stubborn()).fit(*planted()).get_feature_names_out().tolist() == ["n2"]
 
 
 def test_an_own_method_sees_costs_and_takes_added_and_absent_columns():

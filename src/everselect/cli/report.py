@@ -46,15 +46,13 @@ def report(kb: Path, output: Path, rows: bool) -> None:
     from everselect.knowledge import archive
     from everselect.learning.columns.curve import curve
     from everselect.learning.context import Period
-    from everselect.methods.adaptive.method import Adaptive
     from everselect.report.page import render_page
     from everselect.report.reader import Reader
-    from everselect.selector import ContinualFeatureSelector
 
     saved = archive.read(kb)
-    given = ContinualFeatureSelector().get_params() | arguments.as_given(saved.settings)
-    with threads(given["n_jobs"]):  # The curve is the same for every method, and the file may not hold its own.
-        points = curve(Period(arguments.settings(given, Adaptive()), saved.kb.seed, 0), saved.kb)
+    given = arguments.Arguments(**arguments.as_given(saved.settings | {"method": "adaptive"}))
+    with threads(given.n_jobs):  # The curve is the same for every method, and the file may not hold its own.
+        points = curve(Period(given, saved.kb.seed, 0), saved.kb)
     # An edit needs the method, so for a user's own the page suggests Python calls in place of commands.
     page = render_page(Reader(saved.kb, rows, None if saved.has_own_method else str(kb)), kb.name, points)
     write_text(output, page)

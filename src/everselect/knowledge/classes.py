@@ -211,6 +211,11 @@ class Classes(Caching):
         as_objects = any(isinstance(name, str) or abs(name) >= 2**63 for name in names)
         return np.array([*map(self.answer, names)], object if as_objects else None)[ids]
 
+    @cached_property
+    def answers(self) -> Array:
+        """The `names` of what has become of each id, with that for `UNKNOWN` last."""
+        return self.names(self.successors)
+
     @property
     def sorted_places(self) -> list[int]:
         """The places in `items` in the order of the names, which scikit-learn assumes of probabilities."""
@@ -224,6 +229,13 @@ def as_text(cell: object) -> str:
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return str(cell)
+
+
+def as_name(name: object) -> Name:
+    name = name.item() if isinstance(name, np.generic) else name
+    if not isinstance(name, str | int | float):
+        raise InputError(f"A class's name is text or a number, but got {name!r}.")
+    return name
 
 
 def name_order(name: Name) -> tuple[bool, Name]:

@@ -249,6 +249,9 @@ class Schema(Caching):
             return self._ids[self.inputs[int(column)].name]
         raise InputError(f"There is no column {column!r}. The columns are {listing(self.names)}.")
 
+    def positions(self, columns: Iterable[ColumnKey]) -> list[int]:
+        return list(dict.fromkeys(map(self.position, columns)))
+
     def put(self, changed: Mapping[int, Column]) -> Schema:
         """Return the schema with some columns replaced, or this very object if they are what they were."""
         if all(column == self.columns[j] for j, column in changed.items()):

@@ -1,11 +1,11 @@
 """What the steps of a period, and the edits, have in common: the settings, the findings and the way to the method."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from everselect.arguments import Arguments, check
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.io.batches.identify import Identifier, encode_for
@@ -17,48 +17,28 @@ from everselect.knowledge.outlines import Border
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema
-from everselect.methods.protocol import Context, Members, Method
+from everselect.methods.protocol import Context, Members
+from everselect.methods.registry import resolve
 from everselect.model.classifier import Classifier
 from everselect.model.impute import StandIn, completed
 from everselect.model.predictor import Predictor
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The selector's arguments that every period reads."""
-
-    method: Method
-    max_features: int | None
-    max_cost: float | None
-    tolerance: float
-    sample_size: int | None
-    alarm_rate: float
-    min_class_size: int | None
-    costs: Mapping[Any, float] | None
-    categorical: Sequence[str | int]
-    min_confidence: float
-    max_new_classes: int | None
-
-
 class Period:
     """The period at hand. An edit counts as part of the period that it follows."""
 
-    def __init__(self, settings: Settings, seed: int, number: int) -> None:
-        self.settings, self.method, self.seed, self.number = settings, settings.method, seed, number
+    def __init__(self, settings: Arguments, seed: int, number: int) -> None:
+        check(settings)
+        self.settings, self.method, self.seed, self.number = settings, resolve(settings.method), seed, number
+        # What the protocol lets a method declare. One that `is_adaptive` judges a batch as a whole.
+        self.is_adaptive, self.uses_classifier, self.uses_search = (
+            bool(getattr(self.method, name, False)) for name in ("revises_verdicts", "uses_classifier", "uses_search")
+        )
         self.findings: list[Finding] = []
         self.settled: list[str] = []  # The columns that the user accepted or added.
         self.is_partial = False
         self._rng = np.random.default_rng([seed, number])
         self._contrasts: Contrasts | None = None
-
-    @property
-    def is_adaptive(self) -> bool:
-        """The method judges a batch as a whole. The paper's methods do not, and get their rows as the paper has it."""
-        return getattr(self.method, "revises_verdicts", False)
-
-    @property
-    def uses_classifier(self) -> bool:
-        return getattr(self.method, "uses_classifier", False)
 
     def report(self, *findings: Finding) -> None:
         for finding in map(_for_partial_batch, findings) if self.is_partial else findings:

@@ -1,12 +1,13 @@
 """Initial learning: the first table's columns and rows, and the first subset."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats.contingency import crosstab, expected_freq
 
+from everselect.arguments import Arguments, as_list
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.io.batches.frames import Frame
@@ -38,32 +39,22 @@ _LEAST_PER_CLASS = 10
 _HIGHEST_ALARM_RATE = 0.25
 
 
-@dataclass(frozen=True)
-class ColumnChoices:
-    """What the user said about columns, each given by name or by position."""
-
-    keep: Sequence[ColumnKey] = ()
-    ignore: Sequence[ColumnKey] = ()
-    categorical: Sequence[ColumnKey] = ()
-    ranges: Mapping[ColumnKey, tuple[float, float]] = field(default_factory=dict)
-    group: ColumnKey | None = None
-    row_id: ColumnKey | None = None
-    verbatim: Sequence[ColumnKey] = ()
-
-
-def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
+def draft_schema(head: Frame, settings: Arguments) -> Schema:
     """Say how to read each column, from its type. Scales and categories come later, from the rows."""
     names = [head.name(j) for j in range(head.n_columns)]
-    names += [str(key) for key in (choices.group, choices.row_id) if head.positions.get(str(key), 0) >= head.n_columns]
+    names += [
+        str(key) for key in (settings.group, settings.row_id) if head.positions.get(str(key), 0) >= head.n_columns
+    ]
     schema = Schema(tuple(Column(name, "blank") for name in dict.fromkeys(names)), head.names is not None)
-    keep, ignore, categorical = (
-        {schema.position(key) for key in keys} for keys in (choices.keep, choices.ignore, choices.categorical)
+    keep, ignore, categorical, verbatim = (
+        set(schema.positions(as_list(keys)))
+        for keys in (settings.keep, settings.ignore, settings.categorical, settings.verbatim)
     )
     if keep & ignore:
         raise InputError(f"{listing(schema.names[j] for j in sorted(keep & ignore))} is in both `keep` and `ignore`.")
-    schema = schema.put({j: replace(schema.columns[j], verbatim=True) for j in map(schema.position, choices.verbatim)})
+    schema = schema.put({j: replace(schema.columns[j], verbatim=True) for j in verbatim})
     changed = {j: replace(schema.columns[j], kind="ignored") for j in ignore}
-    changed |= _key_columns(schema, choices, keep)
+    changed |= _key_columns(schema, settings, keep)
     rest = [j for j in schema.read if j not in changed]
     for j, kind in zip(rest, head.kinds(rest), strict=True):
         if kind == "nested":
@@ -78,8 +69,8 @@ def draft_schema(head: Frame, choices: ColumnChoices) -> Schema:
     return schema.put(changed)
 
 
-def _key_columns(schema: Schema, choices: ColumnChoices, keep: Collection[int]) -> dict[int, Column]:
-    keys: dict[KeyKind, ColumnKey | None] = {"group": choices.group, "row_id": choices.row_id}
+def _key_columns(schema: Schema, settings: Arguments, keep: Collection[int]) -> dict[int, Column]:
+    keys: dict[KeyKind, ColumnKey | None] = {"group": settings.group, "row_id": settings.row_id}
     columns: dict[int, Column] = {}
     for kind, j in ((kind, schema.position(key)) for kind, key in keys.items() if key is not None):
         if j in keep or j in columns:
@@ -91,10 +82,10 @@ def _key_columns(schema: Schema, choices: ColumnChoices, keep: Collection[int]) 
     return columns
 
 
-def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Schema:
+def settle_schema(draft: Schema, summary: Summary, settings: Arguments) -> Schema:
     """Leave out ids, fix the scales and list the categories."""
     values = summary.rows.values
-    keep, categorical = ({draft.position(key) for key in keys} for keys in (choices.keep, choices.categorical))
+    keep, categorical = (draft.positions(as_list(keys)) for keys in (settings.keep, settings.categorical))
     # Text that never repeats tells no classes apart, so even when kept it is only passed through, as a time is.
     ids = [j for j in find_ids(draft, summary) if j not in categorical and (j not in keep or j in summary.texts)]
     unread = {j: Column(draft.names[j], "id") for j in ids}
@@ -106,7 +97,7 @@ def settle_schema(draft: Schema, summary: Summary, choices: ColumnChoices) -> Sc
     # A text column without any value has told us no more than any other empty column.
     empty = np.flatnonzero(np.isnan(values).all(axis=0) & ~schema.unread).tolist()
     schema = schema.without(empty, "blank").extended(values, summary.texts)
-    schema = schema.put({schema.position(key): with_range(schema, key, r) for key, r in choices.ranges.items()})
+    schema = with_ranges(schema, settings)
     if not schema.read:
         raise InputError("No column is left to select from: all are ignored, or are dates and times.")
     return compacted(schema, values, summary.label_codes)
@@ -131,7 +122,11 @@ def _association(cells: Floats, labels: Integers) -> float:
     return float((((counts - expected) ** 2 / expected).sum() - freedom) / np.sqrt(2 * max(1, freedom)))
 
 
-def with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> Column:
+def with_ranges(schema: Schema, settings: Arguments) -> Schema:
+    return schema.put({schema.position(key): _with_range(schema, key, r) for key, r in (settings.ranges or {}).items()})
+
+
+def _with_range(schema: Schema, key: ColumnKey, limits: tuple[float, float]) -> Column:
     column = schema.columns[schema.position(key)]
     if not column.is_read:
         return column
@@ -155,23 +150,23 @@ class FirstTable(NamedTuple):
     digest: Digest
 
 
-def read_first_table(period: Period, batch: Batch, choices: ColumnChoices) -> FirstTable:
-    settings = period.settings
-    draft = first_awake(period, draft_schema(batch.head(), choices), batch, [*choices.keep, *choices.ranges])
+def read_first_table(period: Period, batch: Batch) -> FirstTable:
+    settings, keep = period.settings, as_list(period.settings.keep)
+    draft = first_awake(period, draft_schema(batch.head(), settings), batch, [*keep, *(settings.ranges or ())])
     summary = batch.summarise(Summariser(draft, None, period.seed, 0, settings.sample_size))
     digest = summary.hashes.digest(summary.n_rows, draft)
     draft, summary = _screened(period, draft, summary)
     if not summary.names:
         raise InputError("The first fit requires y to be passed, but the target y is None or has only gaps.")
-    schema, classes = settle_schema(draft, summary, choices), Classes.first(list(summary.names.values()))
-    kept = dict.fromkeys(map(schema.position, choices.keep))
+    schema, classes = settle_schema(draft, summary, settings), Classes.first(list(summary.names.values()))
+    kept = schema.positions(keep)
 
     by_code = {code: classes.require(name).id for code, name in summary.names.items()}
     ids = np.array([by_code.get(code, UNKNOWN) for code in summary.label_codes.tolist()], np.int64)
     rows = summary.as_rows(schema, 0)._replace(labels=ids, sources=np.full(len(ids), Source.GIVEN, np.int8))
     schema = _without_label_copies(period, schema, rows, classes, kept)
     rows = rows.without(np.flatnonzero(schema.unread).tolist())
-    _report_columns(period, schema, list(kept))
+    _report_columns(period, schema, kept)
     _report_labels(period, classes, summary.n_rows, round(summary.weights[ids == UNKNOWN].sum()))
 
     kb = KnowledgeBase.empty(schema, classes, tuple(Feature(j, 0, kept=True) for j in kept), period.seed)

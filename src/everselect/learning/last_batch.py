@@ -71,7 +71,7 @@ def _after_stored_rows(kb: KnowledgeBase, ids: Integers, batch: Batch | None) ->
 def _predicted(kb: KnowledgeBase, batch: Batch | None, n_rows: int) -> Integers:
     if batch is not None:
         with suppress(InputError, OSError):  # Its file may be gone, or its columns renamed.
-            absent = absent_columns(kb, batch.head(), partial=True)
+            absent = absent_columns(kb, batch.head())
             classify = partial(_classify, kb.schema.without(absent, "retired"), Classifier.of(kb, absent))
             if len(guesses := np.asarray(batch.map_rows(classify))) == n_rows:
                 return guesses

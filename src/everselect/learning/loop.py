@@ -12,14 +12,14 @@ from everselect.learning.classes import assign_classes, discover, identify
 from everselect.learning.closing import RowResults, commit, label_rows
 from everselect.learning.context import Period
 from everselect.learning.drift import start_measuring_drift
-from everselect.learning.first_fit import ColumnChoices, first_subset, read_first_table
+from everselect.learning.first_fit import first_subset, read_first_table
 from everselect.learning.reading import BatchSample, Request
 from everselect.learning.updating import admit, enhance_subset, update_balls
 
 
-def initial_learning(period: Period, batch: Batch, choices: ColumnChoices) -> tuple[KnowledgeBase, RowResults]:
+def initial_learning(period: Period, batch: Batch) -> tuple[KnowledgeBase, RowResults]:
     """Lines 2-8: select the first subset, and cover the labelled rows with balls."""
-    kb, rows, weights, by_code, digest = read_first_table(period, batch, choices)
+    kb, rows, weights, by_code, digest = read_first_table(period, batch)
     kb, members, _ = admit(period, kb, real_rows(period, kb, rows), weights)
     kb = first_subset(period, kb, members)  # Eq. (7) and (8)
     kb = period.cover(kb, members)  # Eq. (9)

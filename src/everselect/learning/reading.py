@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from everselect.arguments import as_list
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Floats, Mask
 from everselect.io.batches.digest import Hashes
@@ -25,6 +27,7 @@ from everselect.knowledge.schema import Column, ColumnKey, Schema, check_categor
 from everselect.learning.context import Period
 from everselect.learning.waking import woken, woken_by_batch
 from everselect.methods.protocol import Verdict
+from everselect.model.predictor import Predictor
 from everselect.wording import counted, listing
 
 _MOST_ADVISED = 10
@@ -138,16 +141,25 @@ def _open_columns(period: Period, kb: KnowledgeBase, head: Frame, request: Reque
     return kb, absent
 
 
-def absent_columns(kb: KnowledgeBase, head: Frame, partial: bool) -> list[int]:
+def predictor_for(period: Period, kb: KnowledgeBase, batch: Batch) -> Predictor:
+    """Return what answers for a table that teaches nothing, and so may lack the columns that are not selected."""
+    return period.answering(kb, absent_columns(kb, batch.head()))
+
+
+def answer_rows(period: Period, kb: KnowledgeBase, batch: Batch, answer: Callable[[Predictor, Frame], Array]) -> Array:
+    return batch.map_rows(partial(answer, predictor_for(period, kb, batch)))
+
+
+def absent_columns(kb: KnowledgeBase, head: Frame, is_partial: bool = True) -> list[int]:
     """Return what a partial table leaves out. Without names, it holds just what `transform` gives."""
     schema = kb.schema
     if not (schema.named and head.names):
-        is_subset = partial and head.n_columns == len(kb.selected)
+        is_subset = is_partial and head.n_columns == len(kb.selected)
         return sorted(set(range(len(schema.columns))).difference(kb.selected)) if is_subset else []
     present = set(head.names)
     absent = [j for j in schema.read if schema.names[j] not in present]
     needed = sorted(set(absent).intersection(kb.selected))
-    if missing := needed if partial else absent:
+    if missing := needed if is_partial else absent:
         names = [schema.names[j] for j in missing]
         raise InputError(f"The table {lack_of(names, extra_columns(schema, head), bool(needed))}")
     return absent
@@ -200,6 +212,6 @@ def sample_batch(period: Period, kb: KnowledgeBase, batch: Batch, absent: list[i
 
 def _with_declared_kinds(period: Period, schema: Schema) -> Schema:
     """A column that is still to bring its first values is read as `categorical` says."""
-    keys = {str(key) for key in period.settings.categorical}
+    keys = {str(key) for key in as_list(period.settings.categorical)}
     blank = (j for j, c in enumerate(schema.columns) if c.kind == "blank" and {c.name, str(j)} & keys)
     return schema.put({j: schema.columns[j].reset("category") for j in blank})

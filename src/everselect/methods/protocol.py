@@ -139,10 +139,11 @@ class Choice(NamedTuple):
 class Method(Protocol):
     """The four modules of the paper's framework. A method holds settings only: what it learns goes into the `Cover`.
 
-    Three optional attributes, false unless set, change what the loop does. With `accepts_gaps`, a missing number
+    Four optional attributes, false unless set, change what the loop does. With `accepts_gaps`, a missing number
     arrives as NaN and not as the column's median. With `revises_verdicts`, `discover` may overrule `identify`, so
     all rows of a batch that was too large to be shown whole are placed again by the new cover, not only the unknown.
-    With `uses_classifier`, the selector's trees choose among the known classes, and not a row's ball.
+    With `uses_classifier`, the selector's trees choose among the known classes, and not a row's ball. With
+    `uses_search`, `select` is not asked: the search behind the curve adds, swaps and prunes the columns.
     """
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:

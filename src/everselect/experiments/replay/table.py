@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from everselect.arguments import as_list, column_choices
+from everselect.arguments import Arguments, as_list
 from everselect.errors import InputError
 from everselect.experiments.replay import plan as plans
 from everselect.experiments.replay.stream import Stream
@@ -14,7 +14,7 @@ from everselect.geometry.arrays import Integers
 from everselect.io.batches.frames import as_frame, factorize
 from everselect.io.batches.reading import NO_LABEL, read_labels
 from everselect.knowledge.classes import name_order
-from everselect.learning.first_fit import ColumnChoices, draft_schema
+from everselect.learning.first_fit import draft_schema
 from everselect.selector import ContinualFeatureSelector
 from everselect.wording import counted
 
@@ -33,11 +33,11 @@ def streams_of(
     The selector is told not to read them.
     """
     frame = as_frame(X)
-    labels, columns = read_labels(y, frame.n_rows), draft_schema(frame.rows(0, 0), ColumnChoices())
+    labels, columns = read_labels(y, frame.n_rows), draft_schema(frame.rows(0, 0), Arguments())
     places = {name: columns.place(key) for name, key in keys.items() if key is not None}
     unread = [place for name, place in places.items() if name != "group"]
     selector.set_params(group=keys["group"], ignore=[*as_list(selector.ignore), *unread] or None)
-    inputs = draft_schema(frame, column_choices(selector.get_params())).inputs
+    inputs = draft_schema(frame, selector).inputs
     features = [j for j, column in enumerate(inputs) if column.is_read]
     categorical = [j for j in features if inputs[j].kind == "category"]
 

@@ -15,7 +15,6 @@ from everselect.learning.columns.estimate import Estimate
 from everselect.learning.columns.news import cut, held_back, swap
 from everselect.learning.columns.order import Order
 from everselect.learning.context import Period
-from everselect.methods.adaptive.method import Adaptive
 from everselect.methods.adaptive.selection.exchanges import Exchange, most_wanted, room_for_team, swaps
 from everselect.methods.adaptive.selection.search import as_choices
 from everselect.methods.protocol import Choice, Members
@@ -36,7 +35,7 @@ def reselect(
     times the usual evidence.
     """
     order = Order(period, kb, members, among)
-    if not (order.candidates and searches(period)):
+    if not (order.candidates and period.uses_search):
         return _by_the_method(period, order, involving)
     is_afresh, added = order.selected == order.kept, order.search.additions(order.selected, order.offered)
     ranking = order.ranking([*order.of_selected, *added]) if is_afresh else None
@@ -61,7 +60,7 @@ def reselect(
 def fill(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
     """Add the next columns of the curve, as far as they are worth their price and the budget allows."""
     order = Order(period, kb)
-    if not (order.candidates and searches(period)):
+    if not (order.candidates and period.uses_search):
         return _by_the_method(period, order)
     added = order.search.additions([rank.columns for rank in order.of_selected], order.offered)
     kb = replace(kb, ranking=order.ranking([*order.of_selected, *added]))
@@ -70,13 +69,8 @@ def fill(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
 
 def respend(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
     """After classes have gone, or columns are no longer kept, a budget may be better spent."""
-    is_due = period.budget(kb).is_limited and searches(period)
+    is_due = period.budget(kb).is_limited and period.uses_search
     return reselect(period, kb, period.members(kb), kb.schema.read) if is_due else kb
-
-
-def searches(period: Period) -> bool:
-    """Whether the method selects by the search that also makes the curve. A subclass may select in its own way."""
-    return type(period.method).select is Adaptive.select
 
 
 def cut_to_budget(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
@@ -94,7 +88,7 @@ def cut_to_budget(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
 
 def needed_only(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
     """Drop the selected columns that are not worth their price. Those that stay keep their reasons."""
-    if searches(period):
+    if period.uses_search:
         order = Order(period, kb)
         kept, free = order.of_selected[: len(order.kept)], order.of_selected[len(order.kept) :]
         return _only(order, kept + order.search.pricing.worthwhile(order.kept, free))

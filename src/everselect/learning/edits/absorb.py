@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from everselect.arguments import Arguments, as_list
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats
 from everselect.knowledge.base import KnowledgeBase
@@ -21,7 +22,7 @@ from everselect.knowledge.summaries import Summary, draw, history_of, state_at
 from everselect.learning.classes import lookalike_findings, without_empty_classes
 from everselect.learning.columns.choosing import reselect
 from everselect.learning.context import Period
-from everselect.learning.first_fit import ColumnChoices, compacted, with_range
+from everselect.learning.first_fit import compacted, with_ranges
 from everselect.learning.waking import woken
 from everselect.wording import listing
 
@@ -32,12 +33,13 @@ _PRIORITY = 0.25  # As that of a labelled row.
 _DRAWN_CELLS, _LEAST_DRAWN = 1_500_000, 100  # A wide table gets fewer rows, down to so many of a class.
 
 
-def start(period: Period, summary: Summary, choices: ColumnChoices) -> KnowledgeBase:
+def start(period: Period, summary: Summary) -> KnowledgeBase:
     """Make a knowledge base of a summary alone."""
-    schema, names = _first_schema(summary, choices), [name for name, named in summary.classes.values() if named]
+    schema = _first_schema(summary, period.settings)
+    names = [name for name, named in summary.classes.values() if named]
     no_class = replace(Classes.first([name for name, _ in summary.classes.values()]), items=(), next_id=0)
     classes = Classes.first(names) if names else no_class
-    kept = tuple(Feature(j, 0, kept=True) for j in dict.fromkeys(map(schema.position, choices.keep)))
+    kept = tuple(Feature(j, 0, kept=True) for j in schema.positions(as_list(period.settings.keep)))
     kb = _join(period, KnowledgeBase.empty(schema, classes, kept, period.seed), summary, None)
     sizes, added = [(c.id, c.size) for c in kb.classes.items], [schema.names[f.column] for f in kb.features]
     learned = len(sizes), len(added), [c.name for c in kb.classes.items], added, sizes
@@ -46,10 +48,10 @@ def start(period: Period, summary: Summary, choices: ColumnChoices) -> Knowledge
     return replace(kb, records=(record,))
 
 
-def _first_schema(summary: Summary, choices: ColumnChoices) -> Schema:
+def _first_schema(summary: Summary, choices: Arguments) -> Schema:
     """A summary has no ids and no groups, so the columns that are named as such are added."""
     unread: list[tuple[ColumnKey | None, Kind]] = [(choices.group, "group"), (choices.row_id, "row_id")]
-    unread += [(key, "ignored") for key in choices.ignore]
+    unread += [(key, "ignored") for key in as_list(choices.ignore)]
     names = [f"x{j}" for j in range(summary.n_positional)] + summary.columns
     names += [key for key, _ in unread if isinstance(key, str)]
     read = set(summary.columns)
@@ -57,8 +59,8 @@ def _first_schema(summary: Summary, choices: ColumnChoices) -> Schema:
     schema = Schema(tuple(columns), not summary.n_positional)
     for key, kind in unread:
         schema = schema if key is None else schema.without([schema.position(key)], kind)
-    schema = schema.put({j: replace(schema.columns[j], verbatim=True) for j in map(schema.position, choices.verbatim)})
-    return schema.put({schema.position(key): with_range(schema, key, r) for key, r in choices.ranges.items()})
+    verbatim = {j: replace(schema.columns[j], verbatim=True) for j in schema.positions(as_list(choices.verbatim))}
+    return with_ranges(schema.put(verbatim), choices)
 
 
 def absorb(period: Period, kb: KnowledgeBase, summary: Summary) -> tuple[KnowledgeBase, str]:

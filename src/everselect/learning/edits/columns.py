@@ -98,7 +98,7 @@ def prune(period: Period, kb: KnowledgeBase) -> tuple[KnowledgeBase, str]:
 def _positions(kb: KnowledgeBase, keys: Sequence[ColumnKey], verb: str) -> list[int]:
     if not keys:
         raise InputError(f"Name at least one column to {verb}.")
-    return list(dict.fromkeys(map(kb.schema.position, keys)))
+    return kb.schema.positions(keys)
 
 
 def take_verbatim(period: Period, kb: KnowledgeBase, columns: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:

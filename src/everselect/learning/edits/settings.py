@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from everselect.arguments import as_list
 from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.records import Feature
 from everselect.knowledge.rows import bound_sample
 from everselect.knowledge.schema import ColumnKey
-from everselect.learning.columns.choosing import check_kept, cut_to_budget, fill, reselect, respend, searches
+from everselect.learning.columns.choosing import check_kept, cut_to_budget, fill, reselect, respend
 from everselect.learning.context import Period
 from everselect.learning.first_fit import crippling_settings
 from everselect.learning.waking import woken
@@ -23,11 +24,9 @@ _LEFT_OUT_UNASKED = ("id", "time", "copy")
 _SHAPE_THE_SELECTION = {"max_features", "max_cost", "tolerance", "costs", "keep"}
 
 
-def apply_settings(
-    period: Period, kb: KnowledgeBase, changed: Mapping[str, Any], keep: Sequence[ColumnKey]
-) -> tuple[KnowledgeBase, str]:
+def apply_settings(period: Period, kb: KnowledgeBase, changed: Mapping[str, Any]) -> tuple[KnowledgeBase, str]:
     """Only a budget drops columns here. Those that a higher `tolerance` would do without stay until `prune`."""
-    settings = period.settings
+    settings, keep = period.settings, as_list(period.settings.keep)
     period.context(kb)  # Refuses costs for columns that are not known.
     if "keep" in changed:
         kb = _keeping(woken(period, kb, keep), keep)
@@ -46,7 +45,7 @@ def _within_new_budget(period: Period, kb: KnowledgeBase, changed: Collection[st
         kb = replace(kb, ranking=None)
     bought = set(budget.units(feature.column for feature in kb.features if not feature.kept))
     kept = tuple(feature for feature in kb.features if feature.kept)
-    if searches(period) and not bought <= set(budget.units(sorted(set(kb.schema.read) - {f.column for f in kept}))):
+    if period.uses_search and not bought <= set(budget.units(sorted(set(kb.schema.read) - {f.column for f in kept}))):
         # The selection was made column by column, and must now be of whole bundles.
         anew = reselect(period, replace(kb, features=kept), period.members(kb), kb.schema.read)
         earlier = {feature.column: feature for feature in kb.features}
@@ -59,7 +58,7 @@ def _within_new_budget(period: Period, kb: KnowledgeBase, changed: Collection[st
 
 
 def _keeping(kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> KnowledgeBase:
-    columns = list(dict.fromkeys(map(kb.schema.position, keys)))
+    columns = kb.schema.positions(keys)
     usable = {j for j, column in enumerate(kb.schema.columns) if column.is_read or column.kind in _LEFT_OUT_UNASKED}
     if unread := [kb.schema.names[j] for j in columns if j not in usable]:
         raise InputError(f"`keep` names {listing(unread)}, which is not read.")

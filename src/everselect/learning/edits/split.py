@@ -1,7 +1,6 @@
 """Parting a class without labels."""
 
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 
@@ -25,8 +24,6 @@ _MOST_FILLED = 0.1  # Of a direction's weight, for a row's place along it to cou
 def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) -> tuple[KnowledgeBase, str]:
     """The part with the most given labels, or else the largest, stays the class. The others are discovered ones."""
     item = kb.classes.require(name)
-    if n_parts is not None and (isinstance(n_parts, bool) or not isinstance(n_parts, Integral) or n_parts < 2):
-        raise InputError(f"The number of parts must be a whole number from 2 up, but is {n_parts!r}.")
     space = Space(kb)
     own = space.members[item.id]
     parts = _parts(space.points[own], np.isnan(space.measured(own)), space.spread_without(item.id), n_parts)

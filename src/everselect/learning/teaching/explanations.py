@@ -1,15 +1,19 @@
 """Why a row got its class, in the user's names and units."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from everselect.geometry.arrays import Array, Floats
 from everselect.io.batches.frames import Frame
 from everselect.io.batches.reading import read_values
+from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Name
 from everselect.knowledge.reasons import MOST_DIFFERENCES, Cell, Contrasts, Difference
+from everselect.learning.context import Period
+from everselect.learning.reading import predictor_for
 from everselect.model.predictor import Predictor
 from everselect.wording import reading
 
@@ -75,6 +79,11 @@ class Explanation:
     def reason(self) -> str:
         """The main difference, in words."""
         return f"{self.differences[0].text} in {self.nearest}" if self.differences else ""
+
+
+def explain(period: Period, kb: KnowledgeBase, batch: Batch) -> Any:
+    explanations = batch.map_rows(Explainer(kb, predictor_for(period, kb, batch)))
+    return list(explanations) if isinstance(explanations, np.ndarray) else explanations
 
 
 class Explainer:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from everselect.errors import InputError
+from everselect.arguments import whole_number
 from everselect.geometry.arrays import Floats, Integers
 from everselect.geometry.nearest import nearest
 from everselect.knowledge.base import KnowledgeBase
@@ -66,8 +65,7 @@ class Query:
 
 def suggest(kb: KnowledgeBase, n: int) -> list[Query]:
     """Ask about each group in doubt, and then about the rows that best stand for those in need of a label."""
-    if isinstance(n, bool) or not isinstance(n, Integral) or n < 0:
-        raise InputError(f"The number of rows to suggest must be a whole number from 0 up, but is {n!r}.")
+    n = whole_number(n, "The number of rows to suggest", least=0)
     space, schema = Space(kb), kb.schema
     rows = space.rows
     unasked = ~space.given & ~rows.drawn & ~has_address(kb, rows, {answer.row for answer in kb.disputed})

@@ -13,6 +13,8 @@ from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name, as_text, name_order
 from everselect.learning.columns.estimate import ClassRecall, Recall
+from everselect.learning.context import Period
+from everselect.learning.reading import predictor_for
 from everselect.model.classifier import Classifier
 from everselect.model.predictor import Predictor
 
@@ -64,7 +66,8 @@ class Evaluation:
     recalls: list[ClassRecall]
 
 
-def evaluate(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> Evaluation:
+def evaluate(period: Period, kb: KnowledgeBase, batch: Batch) -> Evaluation:
+    predictor = predictor_for(period, kb, batch)
     is_whole = predictor.identifier.schema.read == kb.schema.read
     classifiers = [Classifier.of_selection(kb), *([Classifier.of(kb)] if is_whole else [])]
     counts, by_predict, *by_columns = _confusions(predictor, kb, batch, classifiers)
@@ -92,8 +95,8 @@ def evaluate(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> Evaluatio
     )
 
 
-def score(kb: KnowledgeBase, predictor: Predictor, batch: Batch) -> float:
-    return _accuracy(_confusions(predictor, kb, batch, [])[1])
+def score(period: Period, kb: KnowledgeBase, batch: Batch) -> float:
+    return _accuracy(_confusions(predictor_for(period, kb, batch), kb, batch, [])[1])
 
 
 def _accuracy(pairs: Counter[tuple[Name, Name]]) -> float:

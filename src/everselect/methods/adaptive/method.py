@@ -26,37 +26,22 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
     accepts_gaps = True
     revises_verdicts = True
     uses_classifier = True
+    uses_search = True
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        cls.uses_search &= "select" not in vars(cls)  # A subclass that selects in its own way is asked.
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
-        """Cover the members afresh with small balls, and calibrate how far each reaches.
-
-        Parameters
-        ----------
-        members : Members
-        previous : Cover or None
-        context : Context
-        """
+        """Cover the members afresh with small balls, and calibrate how far each reaches."""
         return covering.cover(members, context)
 
     def identify(self, points: Floats, cover: Cover) -> Verdict:
-        """Place each row, on its own, among the balls, and score its novelty.
-
-        Parameters
-        ----------
-        points : ndarray of shape (n_rows, n_axes)
-        cover : Cover
-        """
+        """Place each row, on its own, among the balls, and score its novelty."""
         return covering.identify(points, cover)
 
     def discover(self, batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
-        """Judge the batch's rows together: which are of a known class, moved or not, and which form new ones.
-
-        Parameters
-        ----------
-        batch, known : Members
-        cover : Cover
-        context : Context
-        """
+        """Judge the batch's rows together: which are of a known class, moved or not, and which form new ones."""
         hood = neighborhood(batch, known, cover, context)
         labels, confidence = row_labels(hood, judge(hood, fitted_weights()))
         context.confidence.update(confidence)
@@ -65,14 +50,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
     def select(
         self, members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context
     ) -> Sequence[Choice]:
-        """Add the columns that raise the mean recall on left-out rows by more than they cost.
-
-        Parameters
-        ----------
-        members : Members
-        selected, candidates : sequence of int
-        context : Context
-        """
+        """Add the columns that raise the mean recall on left-out rows by more than they cost."""
         held, offered = ([(j,) for j in columns] for columns in (selected, candidates))
         search = Search(Sample(members, context.source, held, offered), Budget(context.costs), context.tolerance)
         return as_choices(search.additions(held, offered))

@@ -44,14 +44,7 @@ class GBNRS(PaperMethod):
         self.clusterer = clusterer
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
-        """Build balls on all members, or add balls for the fresh ones, Eq. (13).
-
-        Parameters
-        ----------
-        members : Members
-        previous : Cover or None
-        context : Context
-        """
+        """Build balls on all members, or add balls for the fresh ones, Eq. (13)."""
         build = self._granulator(context).build
         if previous is None:
             self._check_clusterer()  # A wrong one is refused now, not periods later.
@@ -66,13 +59,7 @@ class GBNRS(PaperMethod):
         return Cover(previous.balls.union(Balls._make(part[added.sizes > 0] for part in added)))
 
     def identify(self, points: Floats, cover: Cover) -> Verdict:
-        """Place each row in the ball with the least distance over radius, Eq. (10) and (11).
-
-        Parameters
-        ----------
-        points : ndarray of shape (n_rows, n_axes)
-        cover : Cover
-        """
+        """Place each row in the ball with the least distance over radius, Eq. (10) and (11)."""
         return Verdict(*place(points, cover.balls))
 
     def _granulator(self, context: Context) -> Granulator:

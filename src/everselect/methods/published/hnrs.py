@@ -38,14 +38,7 @@ class HNRS(PaperMethod):
         self.clusterer = clusterer
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
-        """Fit a sphere for each new class, Eq. (13), and widen that of a known class with fresh rows.
-
-        Parameters
-        ----------
-        members : Members
-        previous : Cover or None
-        context : Context
-        """
+        """Fit a sphere for each new class, Eq. (13), and widen that of a known class with fresh rows."""
         self._check_clusterer()  # A wrong one is refused now, not periods later.
         sigma = check_positive("sigma", self.sigma) if previous is None else float(previous.state["sigma"][0])
         fresh = members.fresh | (previous is None)
@@ -73,13 +66,7 @@ class HNRS(PaperMethod):
         return Cover(balls, surfaces._asdict() | {"sigma": np.array([sigma])})
 
     def identify(self, points: Floats, cover: Cover) -> Verdict:
-        """Place each row in the sphere with the least kernel distance over radius, Eq. (10) and (11).
-
-        Parameters
-        ----------
-        points : ndarray of shape (n_rows, n_axes)
-        cover : Cover
-        """
+        """Place each row in the sphere with the least kernel distance over radius, Eq. (10) and (11)."""
         return Verdict(*_surfaces(cover).place(points, float(cover.state["sigma"][0])))
 
     def _builder(self, context: Context) -> RegionBuilder:

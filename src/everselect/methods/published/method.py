@@ -99,14 +99,7 @@ class PaperMethod(BaseEstimator, ABC):  # type: ignore[misc]
         """Return the base model."""
 
     def discover(self, batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
-        """Give each cluster of unknown rows a new class. Rows that the clusterer calls noise stay unknown.
-
-        Parameters
-        ----------
-        batch, known : Members
-        cover : Cover
-        context : Context
-        """
+        """Give each cluster of unknown rows a new class. Rows that the clusterer calls noise stay unknown."""
         labels = batch.labels.astype(np.int64)
         unknown = np.flatnonzero(labels == UNKNOWN)
         clusters = self._cluster(batch.points[unknown], context.rng)
@@ -116,14 +109,7 @@ class PaperMethod(BaseEstimator, ABC):  # type: ignore[misc]
     def select(
         self, members: Members, selected: Sequence[int], candidates: Sequence[int], context: Context
     ) -> Sequence[Choice]:
-        """Return the candidates that are not redundant beside the selected columns and each other, Eq. (14).
-
-        Parameters
-        ----------
-        members : Members
-        selected, candidates : sequence of int
-        context : Context
-        """
+        """Return the candidates that are not redundant beside the selected columns and each other, Eq. (14)."""
         build = self._builder(context)
         needed = reduce_columns(
             build, members.points, members.labels, context.source, selected, candidates, until_stable=True
