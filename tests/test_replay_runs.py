@@ -146,9 +146,9 @@ def test_each_measure_is_what_a_count_by_hand_gives():
     table = np.array(rows)
     periods, truth = table[:, :2].astype(int).T
     stream = Stream(table[:, 2:], np.arange(10), periods, truth, np.array(list("abc"), object), range(3), [], 2)
-    trace = Game(Scripted(), stream, 0, 0).play()
-    trace.found = [replace(item, confidence=sure) for item, sure in zip(trace.found, (0.8, 0.4), strict=True)]
-    run = Run.of("scripted", 0, trace, stream, None)
+    game = Game(Scripted(), stream, 0, 0).play(2)
+    game.found = [replace(item, confidence=sure) for item, sure in zip(game.found, (0.8, 0.4), strict=True)]
+    run = Run.of("scripted", game, None)
     expected = {
         "ahead": (2 / 3 + 1 + 1 / 2) / 3,
         "accuracy": 4 / 6,
@@ -355,7 +355,7 @@ def test_compiling_is_charged_to_no_contender(monkeypatch):
     monkeypatch.setattr(prequential, "time", SimpleNamespace(process_time=lambda: now[0]))
     monkeypatch.setattr("numba.core.event.timer", lambda: now[0])
     stream = Stream(np.eye(4), np.arange(4), np.array([0, 0, 1, 1]), np.arange(4) % 2, np.array(["a", "b"]), [0], [], 1)
-    assert Game(Compiles(), stream, 0, 0).trace.seconds == 2
+    assert Game(Compiles(), stream, 0, 0).seconds == 2
 
 
 def test_the_command_runs_a_rival_from_a_file(tmp_path, monkeypatch):

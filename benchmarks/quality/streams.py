@@ -48,5 +48,5 @@ _judge = lru_cache(1)(NeutralJudge)
 
 def judge_stream(model, stream, labels=0, seed=0, trees=True, name="everselect", min_confidence=None):
     with warnings.catch_warnings(action="ignore"):
-        trace = Game(model, stream, labels, seed).play()
-    return Run.of(name, seed, trace, stream, _judge(stream, seed) if trees else None, min_confidence)
+        game = Game(model, stream, labels, seed).play(stream.n_later)
+        return Run.of(name, game, _judge(stream, seed) if trees else None, min_confidence)

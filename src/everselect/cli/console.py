@@ -7,7 +7,7 @@ import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TextIO
@@ -65,7 +65,7 @@ def _print(line: str, stream: TextIO, style: Mapping[str, Any]) -> None:
     print(line, file=stream, flush=True)
 
 
-def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, right: Iterable[str] = ()) -> None:
+def say_table(headers: Iterable[str], rows: Iterable[Iterable[object]], *, right: Iterable[str] = ()) -> None:
     """Print a table that fits the terminal. The columns whose headers are in `right` are aligned as numbers."""
     from rich.console import Console
     from rich.table import Table

@@ -166,5 +166,5 @@ def _print(result: Replay) -> None:
         for table in part.tables:
             say()
             say(table.title)
-            say_table(table.headers, table.rows, right=table.numbers)
+            say_table(table.rows[0], map(dict.values, table.rows), right=table.rows[0].keys() - table.texts)
             say(table.legend)

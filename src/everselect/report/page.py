@@ -37,13 +37,12 @@ _MOST_CLASS_PLOTS = 50
 
 
 class TextTable(NamedTuple):
-    """A table that a terminal and a page both show. The columns in `numbers` are aligned to the right."""
+    """A table that a terminal and a page both show. Each row has its cells by header."""
 
     title: str
-    headers: list[str]
-    rows: list[list[str]]
-    numbers: list[str]
+    rows: list[dict[str, str]]
     legend: str
+    texts: Sequence[str] = ()  # All other columns are numbers.
 
 
 class Part(NamedTuple):

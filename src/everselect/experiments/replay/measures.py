@@ -11,7 +11,7 @@ from scipy.stats.contingency import crosstab
 from sklearn.metrics import cohen_kappa_score, f1_score, roc_auc_score
 
 from everselect.experiments.replay.judge import Judge, mean_by_class
-from everselect.experiments.replay.prequential import NO_CLASS, Trace
+from everselect.experiments.replay.prequential import NO_CLASS, Game
 from everselect.experiments.replay.stream import Stream
 from everselect.geometry.arrays import Array, Floats, Integers, Mask
 
@@ -51,26 +51,17 @@ class Run:
     discovered: list[tuple[float, bool]]
 
     @classmethod
-    def of(
-        cls, contender: str, seed: int, trace: Trace, stream: Stream, judge: Judge | None, bar: float | None = None
-    ) -> Run:
-        """Measure a trace. Without a `judge`, its columns are not compared with others."""
-        earlier, truth = stream.earlier, stream.truth[stream.earlier]
-        answers = _credited(trace.predicted, stream, earlier)
+    def of(cls, contender: str, game: Game, judge: Judge | None, bar: float | None = None) -> Run:
+        """Measure a game that is over. Without a `judge`, its columns are not compared with others."""
+        stream, earlier, truth = game.stream, game.stream.earlier, game.stream.truth[game.stream.earlier]
+        answers = _credited(game.predicted, stream, earlier)
         periods = (stream.periods[earlier] == period for period in range(stream.n_later + 1))
-        by_period = [mean_by_class((answers == truth)[own], truth[own]) for own in periods]
-        discovered = [(item.confidence, item.truly_new) for item in trace.found if item.confidence is not None]
-        measures = {
-            **_prediction(trace, stream, answers),
-            **_calibration(trace, stream),
-            **_discovery(trace, stream),
-            **confidence_measures(discovered),
-            **_columns(trace, stream, judge),
-            "n_labels": trace.n_labels,
-            "seconds": trace.seconds,
-        }
+        by_period = [_or_none(mean_by_class((answers == truth)[own], truth[own])) for own in periods]
+        discovered = [(item.confidence, item.truly_new) for item in game.found if item.confidence is not None]
+        measures = _prediction(game, answers, truth) | _discovery(game) | confidence_measures(discovered)
+        measures |= _columns(game, judge) | {"n_labels": game.n_labels, "seconds": game.seconds}
         measures = {name: _or_none(value) for name, value in measures.items()}
-        return cls(contender, trace.budget, seed, bar, measures, list(map(_or_none, by_period)), discovered)
+        return cls(contender, game.budget, game.seed, bar, measures, by_period, discovered)
 
 
 @dataclass(frozen=True)
@@ -94,10 +85,11 @@ class Discovery:
     n_surplus: int
 
     @classmethod
-    def of(cls, trace: Trace, stream: Stream) -> Discovery:
-        alarms, caught = _mean(trace.flagged[stream.earlier]), _mean(trace.flagged[stream.new])
-        n_found = sum(item.truly_new for item in trace.found)
-        return cls(alarms, caught, len(np.unique(stream.truth[stream.new])), n_found, len(trace.found) - n_found)
+    def of(cls, game: Game) -> Discovery:
+        stream = game.stream
+        alarms, caught = _mean(game.flagged[stream.earlier]), _mean(game.flagged[stream.new])
+        n_found = sum(item.truly_new for item in game.found)
+        return cls(alarms, caught, len(np.unique(stream.truth[stream.new])), n_found, len(game.found) - n_found)
 
 
 def confidence_measures(discovered: Sequence[tuple[float, bool]]) -> Measures:
@@ -109,54 +101,45 @@ def confidence_measures(discovered: Sequence[tuple[float, bool]]) -> Measures:
     }
 
 
-def _prediction(trace: Trace, stream: Stream, answers: Integers) -> Measures:
-    earlier, later, history = stream.earlier, stream.later, stream.truth[stream.periods == 0]
-    truth, classes = stream.truth[earlier], np.unique(stream.truth[earlier])
-    at_first, at_last = (mean_by_class(recalled == history, history) for recalled in trace.recalled)
+def _prediction(game: Game, answers: Integers, truth: Integers) -> Measures:
+    stream, earlier, classes, recall = game.stream, game.stream.earlier, np.unique(truth), game.recall()
     # Once labels come, a class has to bear its true name, and cannot do so in its first period.
-    given, due = (
-        (trace.given[earlier], truth) if trace.budget else (_credited(trace.given, stream, later), stream.truth[later])
-    )
-    from_selected = mean_by_class(_credited(trace.from_selected, stream, earlier) == truth, truth)
+    given = game.given[earlier] if game.budget else _credited(game.given, stream, stream.later)
+    due = truth if game.budget else stream.truth[stream.later]
+    from_selected = mean_by_class(_credited(game.from_selected, stream, earlier) == truth, truth)
+    excess = game.sureness[earlier] - (_credited(game.likeliest, stream, earlier) == truth)
+    bins = np.clip(np.nan_to_num(game.sureness[earlier]) * _N_BINS, 0, _N_BINS - 1).astype(int)
     return {
         "ahead": mean_by_class(answers == truth, truth),
-        "ahead_selected": from_selected if (trace.from_selected != NO_CLASS).any() else None,
+        "ahead_selected": from_selected if (game.from_selected != NO_CLASS).any() else None,
         "accuracy": _mean(answers == truth),
         "macro_f1": float(f1_score(truth, answers, labels=classes, average="macro")) if len(truth) else None,
         "kappa": float(cohen_kappa_score(truth, answers)) if len(classes) > 1 else None,
         "right": mean_by_class(given == due, due),
-        "recalls": at_last,
-        "forgetting": at_first - at_last,
+        "recalls": recall,
+        "forgetting": game.first_recall - recall,
+        "overclaim": mean_by_class(excess, truth),
+        "calibration_error": float(np.abs(np.bincount(bins, excess)).sum() / len(truth)) if len(truth) else None,
     }
 
 
-def _calibration(trace: Trace, stream: Stream) -> Measures:
-    truth, sureness = stream.truth[stream.earlier], trace.sureness[stream.earlier]
-    if not len(truth) or np.isnan(sureness).any():
-        return {"overclaim": None, "calibration_error": None}
-    excess = sureness - (_credited(trace.likeliest, stream, stream.earlier) == truth)
-    bins = np.clip(sureness * _N_BINS, 0, _N_BINS - 1).astype(int)
-    error = np.abs(np.bincount(bins, excess)).sum() / len(truth)
-    return {"overclaim": mean_by_class(excess, truth), "calibration_error": float(error)}
-
-
-def _discovery(trace: Trace, stream: Stream) -> Measures:
-    later, total = stream.later, Discovery.of(trace, stream)
+def _discovery(game: Game) -> Measures:
+    stream, total = game.stream, Discovery.of(game)
     return {
-        "novelty_auroc": _auroc(stream.new[later], trace.novelty[later]),
+        "novelty_auroc": _auroc(stream.new[stream.later], game.novelty[stream.later]),
         "alarms": total.alarms,
-        "alone": _mean(trace.predicted[stream.earlier] == NO_CLASS),
+        "alone": _mean(game.predicted[stream.earlier] == NO_CLASS),
         "detect": None if total.caught is None or total.alarms is None else (total.caught + 1 - total.alarms) / 2,
         "found": total.n_found / total.n_hidden if total.n_hidden else None,
         "surplus": total.n_surplus / stream.n_later,
     }
 
 
-def _columns(trace: Trace, stream: Stream, judge: Judge | None) -> Measures:
-    kept: Measures = {"kept": len(trace.subsets[-1]) / len(stream.features)}
-    if all(len(subset) == len(stream.features) for subset in trace.subsets):
+def _columns(game: Game, judge: Judge | None) -> Measures:
+    kept: Measures = {"kept": len(game.subsets[-1]) / len(game.stream.features)}
+    if all(len(subset) == len(game.stream.features) for subset in game.subsets):
         return kept | dict.fromkeys(_RIVAL_SUBSETS, 0.0)
-    recalls = judge.recalls(trace.subsets, range(len(trace.subsets))) if judge else {}
+    recalls = judge.recalls(game.subsets, range(len(game.subsets))) if judge else {}
     leads = {name: 100 * (recalls["selected"] - recalls[other]) for name, other in _RIVAL_SUBSETS.items() if recalls}
     return kept | dict.fromkeys(_RIVAL_SUBSETS) | leads
 

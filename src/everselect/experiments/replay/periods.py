@@ -1,17 +1,13 @@
 """One run, period by period: what came, what was found, and how good the columns were."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import clone
 
 from everselect.experiments.replay.judge import Judge
-from everselect.experiments.replay.prequential import FoundClass, Trace
-from everselect.experiments.replay.stream import Stream
+from everselect.experiments.replay.prequential import FoundClass, Game
 from everselect.knowledge.classes import Name
-from everselect.selector import ContinualFeatureSelector
 
 
 @dataclass(frozen=True)
@@ -30,10 +26,10 @@ class Accuracy:
 
     selected: float
     all_features: float
-    frozen: float
-    refit: float
     forest: float
     random: float
+    frozen: float
+    refit: float
 
 
 @dataclass(frozen=True)
@@ -79,28 +75,26 @@ class ReplayPeriod:
     warnings: list[str]
 
 
-def described(
-    period: int, stream: Stream, selector: ContinualFeatureSelector, trace: Trace, judge: Judge
-) -> ReplayPeriod:
+def described(period: int, game: Game, judge: Judge) -> ReplayPeriod:
     """Describe the period that the selector has just learned from."""
-    kb = selector.knowledge_
+    stream, selector, kb = game.stream, game.model, game.model.knowledge_
     columns = [column.name for column in kb.schema.inputs]
-    rows, found = stream.rows(period), [item for item in trace.found if item.period == period]
-    now, before = trace.subsets[period], trace.subsets[period - 1] if period else []
+    rows, found = stream.rows(period), [item for item in game.found if item.period == period]
+    now, before = game.subsets[period], game.subsets[period - 1] if period else []
     accuracy, refit, n_scored = None, list[int](), len(judge.asked(period))
     if n_scored:
         taught = np.sort(judge.taught(period))
         fresh = clone(selector).fit(stream.take(taught), stream.names[stream.truth[taught]]) if period else selector
         refit = np.flatnonzero(fresh.get_support()).tolist()
-        accuracy = Accuracy(**judge.recalls(trace.subsets, [period]), refit=judge.recall(period, refit))
+        accuracy = Accuracy(**judge.recalls(game.subsets, [period]), refit=judge.recall(period, refit))
     return ReplayPeriod(
         period=period,
         n_rows=len(rows),
         start=stream.starts[period] if stream.starts else None,
         arrived=stream.names[np.unique(stream.truth[stream.debuts == period])].tolist(),
         n_new=int(stream.new[rows].sum()),
-        n_unknown=int(trace.flagged[rows].sum()),
-        n_caught=int((trace.flagged & stream.new)[rows].sum()),
+        n_unknown=int(game.flagged[rows].sum()),
+        n_caught=int((game.flagged & stream.new)[rows].sum()),
         found=found,
         n_surplus=sum(not item.truly_new for item in found),
         added_features=[columns[j] for j in kb.schema.places[[f.column for f in kb.features]] if j not in before],

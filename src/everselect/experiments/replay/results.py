@@ -1,11 +1,10 @@
 """What a replay measured, as data, as tables, as a plot and as a report."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -21,14 +20,7 @@ from everselect.selector import ContinualFeatureSelector
 from everselect.wording import abridged, counted, named, percent, visible
 
 _MOST_NAMES = 5
-_SUBSETS = {
-    "Selected": "selected",
-    "All": "all_features",
-    "Forest": "forest",
-    "Random": "random",
-    "Frozen": "frozen",
-    "Refit": "refit",
-}
+_SUBSETS = ("Selected", "All", "Forest", "Random", "Frozen", "Refit")  # The fields of `Accuracy`, in order.
 
 
 @dataclass(frozen=True)
@@ -62,7 +54,7 @@ class Replay:
     @property
     def standings(self) -> list[Standing]:
         """The runs' means and spreads over the seeds."""
-        return list(self._standings.all)
+        return self._standings.all
 
     @property
     def outlook(self) -> list[str]:
@@ -181,15 +173,11 @@ def _columns(replay: Replay) -> Part:
     verdict = f"It ends with {len(periods[-1].selected):,} of {counted(n_columns, 'column')}."
     if swaps:
         verdict += f" It swapped columns in {counted(len(swaps), 'period')}."
-    headers = ["Period", *_SUBSETS, "Columns", "Added", "Dropped"][: None if swaps else -1]
     rows = [
-        [
-            str(p.period),
-            *(f"{getattr(p.accuracy, name):.1%}" if p.accuracy else "" for name in _SUBSETS.values()),
-            f"{len(p.selected):,}",
-            _some(p.added_features),
-            _some(p.dropped_features),
-        ][: len(headers)]
+        {"Period": str(p.period)}
+        | dict(zip(_SUBSETS, map("{:.1%}".format, astuple(p.accuracy)) if p.accuracy else repeat(""), strict=False))
+        | {"Columns": f"{len(p.selected):,}", "Added": _some(p.added_features)}
+        | ({"Dropped": _some(p.dropped_features)} if swaps else {})
         for p in periods
     ]
     legend = (
@@ -197,7 +185,7 @@ def _columns(replay: Replay) -> Part:
         "Random have as many columns as Selected: those that the trees rank highest, and random ones. Frozen keeps "
         "the subset of period 0. Refit is everselect's choice when it has every true label."
     )
-    table = TextTable("Mean recall of extra trees, by their columns", headers, rows, headers[:8], legend)
+    table = TextTable("Mean recall of extra trees, by their columns", rows, legend, ["Added", "Dropped"])
     return Part("How good were the columns?", [verdict], {}, [table])
 
 
@@ -210,31 +198,29 @@ def _classes(replay: Replay, times: bool) -> Part:
     if total.alarms is not None:
         verdict += f" False alarms: {percent(total.alarms)} of the rows of earlier classes."
     rows = [
-        [
-            str(p.period),
-            *[str(p.start)] * timed,
-            f"{p.n_rows:,}",
-            _some(p.arrived),
-            f"{p.n_unknown:,}" if p.period else "",
-            _share(p.n_caught, p.n_new),
-            _share(p.n_unknown - p.n_caught, p.n_rows - p.n_new if p.period else 0),
-            f"{p.n_surplus:,}" if p.period else "",
-            _some([f"{f.name} ({_rough(f.share)} {f.mostly})" if f.share else f.name for f in p.found]),
-        ]
+        {
+            "Period": str(p.period),
+            **({"From": str(p.start)} if timed else {}),
+            "Rows": f"{p.n_rows:,}",
+            "Arriving": _some(p.arrived),
+            "Unknown": f"{p.n_unknown:,}" if p.period else "",
+            "Caught": _rough(p.n_caught / p.n_new) if p.n_new else "",
+            "False": _rough((p.n_unknown - p.n_caught) / (p.n_rows - p.n_new))
+            if p.period and p.n_rows > p.n_new
+            else "",
+            "Surplus": f"{p.n_surplus:,}" if p.period else "",
+            "Found (true class)": _some(
+                [f"{f.name} ({_rough(f.share)} {f.mostly})" if f.share else f.name for f in p.found]
+            ),
+        }
         for p in replay.periods
     ]
-    counts = ["Unknown", "Caught", "False", "Surplus"]
-    headers = ["Period", *["From"] * timed, "Rows", "Arriving", *counts, "Found (true class)"]
     legend = (
         "Called unknown: of the arriving classes' rows (Caught), of the others (False). "
         "Surplus classes are false ones and splinters."
     )
-    table = TextTable("What was found", headers, rows, ["Period", "Rows", *counts], legend)
+    table = TextTable("What was found", rows, legend, ["From", "Arriving", "Found (true class)"])
     return Part("Were the new classes found?", [verdict], {}, [table])
-
-
-def _share(part: int, whole: int) -> str:
-    return _rough(part / whole) if whole else ""
 
 
 def _rough(share: float) -> str:

@@ -1,7 +1,5 @@
 """The rivals of a replay: finding them by name, seeding them, and giving classifiers a way to take labels."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 import runpy
@@ -9,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 from inspect import signature
 from typing import Any, Self
 
@@ -120,7 +119,7 @@ def makers(rivals: Any, selector: ContinualFeatureSelector) -> dict[str, Maker]:
         if name in (OURS, *found):
             raise InputError(f"Two contenders are called {name!r}. Give each rival once, and under a name of its own.")
         with blamed_on(name):
-            found[name] = _maker(_look_up(rival, selector) if isinstance(rival, str) else rival, selector)
+            found[name] = partial(_made, _look_up(rival, selector) if isinstance(rival, str) else rival, selector)
             found[name](0)
     return found
 
@@ -198,21 +197,14 @@ def _look_up(text: str, selector: ContinualFeatureSelector) -> Any:
     return members[name]
 
 
-def _maker(rival: Any, selector: ContinualFeatureSelector) -> Maker:
-    def make(seed: int) -> Any:
-        if isinstance(rival, type) or (callable(rival) and not hasattr(rival, "fit")):
-            model = rival(**dict.fromkeys({"random_state", "seed"} & set(signature(rival).parameters), seed))
-        else:
-            model = deepcopy(rival)
-        return _adapted(_seeded(model, seed), selector, seed)
-
-    return make
-
-
-def _seeded(model: Any, seed: int) -> Any:
+def _made(rival: Any, selector: ContinualFeatureSelector, seed: int) -> Any:
+    if isinstance(rival, type) or (callable(rival) and not hasattr(rival, "fit")):
+        model = rival(**dict.fromkeys({"random_state", "seed"} & set(signature(rival).parameters), seed))
+    else:
+        model = deepcopy(rival)
     if isinstance(model, BaseEstimator):
-        return model.set_params(**{name: seed for name in model.get_params() if name.endswith("random_state")})
-    return _reseeded(model, seed) if hasattr(model, "learn_one") else model
+        model.set_params(**{name: seed for name in model.get_params() if name.endswith("random_state")})
+    return _adapted(model, selector, seed)
 
 
 def _reseeded(part: Any, seed: int) -> Any:
@@ -231,7 +223,7 @@ def _adapted(model: Any, selector: ContinualFeatureSelector, seed: int) -> Any:
     if hasattr(model, "learn_one") and hasattr(model, "predict_one"):
         if type(model).__module__.startswith("river.") and not hasattr(model, "predict_proba_one"):
             raise InputError("It is no classifier.")
-        return River(model, seed)
+        return River(_reseeded(model, seed), seed)
     if not (accepts(model, "fit", 2) and accepts(model, "predict", 1)):
         raise InputError("It needs the methods fit(X, y) and predict(X), or River's learn_one and predict_one.")
     if type(model).__module__.startswith("sklearn.") and not is_classifier(model):

@@ -1,10 +1,7 @@
 """Streaming a table by a plan to everselect and its rivals, and comparing each period with the truth."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from numbers import Integral, Real
@@ -16,12 +13,11 @@ from everselect.arguments import as_list
 from everselect.errors import EverselectWarning, InputError
 from everselect.experiments.replay.judge import Judge
 from everselect.experiments.replay.measures import Discovery, Run
-from everselect.experiments.replay.periods import ReplayPeriod, described
+from everselect.experiments.replay.periods import described
 from everselect.experiments.replay.prequential import Game
 from everselect.experiments.replay.results import Replay
 from everselect.experiments.replay.rivals import OURS, Maker, blamed_on, makers
-from everselect.experiments.replay.stream import Stream
-from everselect.experiments.replay.table import streams_of
+from everselect.experiments.replay.stream import Stream, streams_of
 from everselect.methods import registry
 from everselect.methods.adaptive.method import Adaptive
 from everselect.selector import ContinualFeatureSelector
@@ -122,43 +118,37 @@ class _Entry(NamedTuple):
     labels: int
     judged: bool
 
-    def start(self, stream: Stream, seed: int) -> Game:
-        with blamed_on(self.contender):
-            return Game(self.make(seed), stream, self.labels, seed)
-
 
 def _play_all(entries: list[_Entry], streams: dict[int, Stream], progress: Callable[[int, int], object]) -> Replay:
     """Run every entry with every seed. The first run is also described period by period."""
-    first_seed, shown = next(iter(streams.items()))
-    first = entries[0].start(shown, first_seed)
-    # Rivals and the judge read what everselect reads, and so no ids or clocks.
-    features = [j for j, column in enumerate(first.model.knowledge_.schema.inputs) if column.is_read]
-    streams = {seed: replace(stream, features=features) for seed, stream in streams.items()}
-    # Each rival meets one period with the most labels before the long work, so that one that fails does so early.
-    started = {entries[0]: first}
-    for entry in {entry.contender: entry for entry in entries if entry.contender != OURS}.values():
-        started[entry] = entry.start(streams[first_seed], first_seed)
+    games: dict[_Entry, Game] = {}
+
+    def play(entry: _Entry, seed: int, until: int) -> Game:
         with blamed_on(entry.contender):
-            started[entry].reach(1)
+            games[entry] = games.get(entry) or Game(entry.make(seed), streams[seed], entry.labels, seed)
+            return games[entry].play(until)
+
+    first = play(entries[0], next(iter(streams)), 0)
+    # Rivals and the judge read what everselect reads, and so no ids or clocks.
+    for stream in streams.values():
+        stream.features = [j for j, column in enumerate(first.model.knowledge_.schema.inputs) if column.is_read]
+    # Each rival meets one period with the most labels before the long work, so that one that fails does so early.
+    for entry in {entry.contender: entry for entry in entries if entry.contender != OURS}.values():
+        play(entry, first.seed, 1)
     done, total = count(1), len(entries) * sum(stream.n_later + 1 for stream in streams.values())
-    periods, runs = list[ReplayPeriod](), []
-
-    def after_period(game: Game, judge: Judge, period: int) -> None:
-        if game is first:
-            periods.append(described(period, shown, first.model, first.trace, judge))
-        progress(next(done), total)
-
+    periods, runs = [], []
     for seed in list(streams):
-        stream = streams.pop(seed)  # It holds a copy of the table.
-        judge = Judge(stream, seed)
+        judge = Judge(streams[seed], seed)
         for entry in entries:
-            game = started.pop(entry, None) or entry.start(stream, seed)
+            for period in range(streams[seed].n_later + 1):
+                if (game := play(entry, seed, period)) is first:
+                    periods.append(described(period, game, judge))
+                progress(next(done), total)
+            bar = float(game.model.min_confidence) if entry.contender == OURS and _is_adaptive(game.model) else None
             with blamed_on(entry.contender):
-                trace = game.play(partial(after_period, game, judge))
-            has_bar = entry.contender == OURS and _is_adaptive(game.model)
-            bar = float(game.model.min_confidence) if has_bar else None
-            runs.append(Run.of(entry.contender, seed, trace, stream, judge if entry.judged else None, bar))
-    return Replay(periods, list(shown.notes), first.model, runs, Discovery.of(first.trace, shown))
+                runs.append(Run.of(entry.contender, games.pop(entry), judge if entry.judged else None, bar))
+        del streams[seed]  # It holds a copy of the table.
+    return Replay(periods, list(first.stream.notes), first.model, runs, Discovery.of(first))
 
 
 def _numbers(name: str, given: Any, kind: type, most: int) -> list[Any]:

@@ -87,12 +87,12 @@ class Standings:
     def tables(self) -> list[TextTable]:
         seeds = self.first.n_seeds
         spread = f" Means of {seeds} seeds, ± their standard deviation." * (seeds > 1)
-        contenders = [([s.title, f"{s.labels:,}"], s) for s in self.main]
-        values = [([f"{s.min_confidence:g}" + " (used)" * (s is self.first)], s) for s in self.dial]
+        contenders = [({"Contender": s.title, "Labels": f"{s.labels:,}"}, s) for s in self.main]
+        values = [({"Value": f"{s.min_confidence:g}" + " (used)" * (s is self.first)}, s) for s in self.dial]
         tables = [
             _table(
                 "Answers on each period, before learning from it",
-                ["Contender", "Labels", "Recall", "Acc.", "F1", "Kappa", "Forgot", "Excess"],
+                ["Recall", "Acc.", "F1", "Kappa", "Forgot", "Excess"],
                 contenders,
                 "On the rows of classes that came earlier. Labels are per period. Recall and F1 are means by class. "
                 "A discovered class without a name counts as the hidden one that suits it best. "
@@ -101,7 +101,7 @@ class Standings:
             ),
             _table(
                 "New classes, columns and time",
-                ["Contender", "Labels", "AUROC", "Alarms", "Found", "Surplus", "Kept", "Vs all", "CPU s"],
+                ["AUROC", "Alarms", "Found", "Surplus", "Kept", "Vs all", "CPU s"],
                 contenders,
                 "AUROC says how well the novelty score ranks new rows above others. Alarms are rows of earlier classes "
                 "that were called unknown. Found are hidden classes; Surplus are further discovered ones, per period. "
@@ -109,7 +109,7 @@ class Standings:
             ),
             _table(
                 f"Other values of min_confidence, {with_labels(self.first.labels)}",
-                ["Value", "Alarms", "Found", "Surplus", "Recall", "Stated", "Truly new"],
+                ["Alarms", "Found", "Surplus", "Recall", "Stated", "Truly new"],
                 values,
                 "Stated is the discovered classes' mean confidence, and should be near the share that was truly new.",
             ),
@@ -223,7 +223,7 @@ def _cell(standing: Standing, header: str) -> str:
     return "" if mean is None else spell(mean) + spread
 
 
-def _table(title: str, headers: list[str], rows: Sequence[tuple[list[str], Standing]], legend: str) -> TextTable:
+def _table(title: str, headers: list[str], rows: Sequence[tuple[dict[str, str], Standing]], legend: str) -> TextTable:
     """Each row gives its first cells, and the standing that fills the others."""
-    cells = [[*keys, *(_cell(standing, header) for header in headers[len(keys) :])] for keys, standing in rows]
-    return TextTable(title, headers, cells, headers[1:], legend)
+    cells = [keys | {header: _cell(standing, header) for header in headers} for keys, standing in rows]
+    return TextTable(title, cells, legend, ["Contender", "Value"])
