@@ -15,7 +15,7 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmarks in (
         (streams.streams, streams.wide, streams.cores, streams.refit, product.product, product.row),
-        (growth.steady, growth.tenfold, growth.text, growth.teaching),
+        (growth.steady, growth.tenfold, growth.text, growth.teaching, growth.edits),
         (command.startup, command.demo, command.memory, command.genes),
     )
     for benchmark in benchmarks

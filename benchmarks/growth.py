@@ -80,6 +80,24 @@ def teaching(_):
         yield Figure(f"`{work}` over a period", took / period, f"{took:.2f} s, {period:.2f} s", at_most=1)
 
 
+def edits(_):
+    """On 4,000 rows of 2,000 columns. The label is for a row of a stored class, and starts a class of its own."""
+    X, y = blobs(4000, 2000, N_KNOWN)
+    selector, partner = ContinualFeatureSelector().fit(X, y), fitted(2000, 4000)
+    with tempfile.TemporaryDirectory() as folder:
+        summary = Path(folder) / "summary.csv"
+        timers = {
+            "`share`": lambda: seconds(deepcopy(selector).share, summary),
+            "`absorb`, as a start": lambda: seconds(ContinualFeatureSelector().absorb, summary),
+            "`absorb`, into a fitted selector": lambda: seconds(deepcopy(partner).absorb, summary),
+            "`to_onnx`": lambda: seconds(deepcopy(selector).to_onnx, Path(folder) / "model.onnx"),
+            "a `label` that moves rows": lambda: seconds(deepcopy(selector).label, X[:1], [N_KNOWN]),
+        }
+        fit, *times = take_turns(3, partial(seconds, ContinualFeatureSelector().fit, X, y), *timers.values())
+    for work, took in zip(timers, times, strict=True):
+        yield Figure(f"{work} over a fit", took / fit, f"{took:.2f} s, {fit:.2f} s", at_most=0.5)
+
+
 def _bytes_without_records(selector):
     kb = selector.knowledge_
     earlier = tuple(state._replace(kb=replace(state.kb, records=())) for state in kb.earlier)

@@ -109,6 +109,14 @@ def extent(*tables: Floats) -> Extent:
     return Extent(np.maximum(least, low - slack), np.minimum(most, high + slack), median, high == low, has_third == 0)
 
 
+def asinh(values: Floats) -> Floats:
+    """Return NumPy's `arcsinh` but for rounding near 0, in a fraction of its time."""
+    sizes = np.abs(values)
+    near = np.minimum(sizes, 1e9)  # From there on, the root is the size itself, whose square might overflow.
+    sizes += np.maximum(np.sqrt(near * near + 1), sizes)
+    return np.asarray(np.copysign(np.log(sizes, out=sizes), values, out=sizes))
+
+
 def golden_sequence(length: int) -> Floats:
     """Spread numbers over [0, 1) by the golden ratio: a fixed step could hit just one of some alternating classes."""
     return np.arange(length) * 0.6180339887 % 1

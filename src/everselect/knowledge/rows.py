@@ -101,7 +101,8 @@ class Rows(NamedTuple):
         return self.positions <= FIRST_SUMMARY
 
     def take(self, which: Array | slice) -> Rows:
-        return Rows._make(part[which] for part in self)
+        is_all = isinstance(which, np.ndarray) and which.dtype == bool and which.all()
+        return self if is_all else Rows._make(part[which] for part in self)
 
     def join(self, other: Rows) -> Rows:
         if not other.n_rows:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.statistics import sorted_axes
 
 LARGEST = 1e300  # Differences of values up to this stay finite.
 
@@ -35,8 +36,7 @@ def sorted_columns(values: Floats, columns: list[int]) -> Iterator[tuple[list[in
     """Yield some of the columns at a time, a line of sorted values for each, and how many precede its missing ones."""
     step = max(1, _BLOCK_CELLS // len(values))
     for block in (columns[first : first + step] for first in range(0, len(columns), step)):
-        lines = np.clip(values[:, block].T, -LARGEST, LARGEST, order="C")
-        lines.sort(axis=1)
+        lines = sorted_axes(values.take(block, axis=1).clip(-LARGEST, LARGEST)).T
         yield block, lines, np.count_nonzero(lines == lines, axis=1)
 
 

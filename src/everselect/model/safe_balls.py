@@ -13,6 +13,7 @@ from scipy.stats import rankdata
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.statistics import as_lines, hashes, sorted_axes
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema, code
@@ -33,12 +34,11 @@ def different_rows(schema: Schema, rows: Rows) -> Rows:
 
     Rows that agree to a millionth of each column's range are copies. One is kept for each class that has them.
     """
-    order, firsts = np.lexsort((rows.positions, np.nan_to_num(rows.groups), rows.periods)), {}
-    points = schema.encode(rows.values)
+    order, points = np.lexsort((rows.positions, np.nan_to_num(rows.groups), rows.periods)), schema.encode(rows.values)
     points.round(6, out=points)
-    for i in order[::-1].tolist():
-        firsts[rows.labels[i], hash((points[i] + 0.0).tobytes())] = i
-    return rows.take(order[np.isin(order, list(firsts.values()))])
+    points += 0.0  # Makes one of -0 and 0.
+    kept = order[np.sort(np.unique((hashes(points) + rows.labels.astype(np.uint64))[order], return_index=True)[1])]
+    return rows if np.array_equal(kept, np.arange(rows.n_rows)) else rows.take(kept)
 
 
 def safe_balls(kb: KnowledgeBase, rows: Rows, columns: list[int], min_rows: int) -> list[Ball]:
@@ -86,8 +86,7 @@ class _Halving:
         self._in_runs = come_in_runs(self._points, rows.labels, rows.periods)
 
         # A value is extreme if fewer than `min_rows` rows have one as small, or as large.
-        ordered, n_present = self._values.T.copy(), np.sum(~np.isnan(self._values), axis=0)
-        ordered.sort()
+        ordered, n_present = sorted_axes(self._values).T, np.sum(~np.isnan(self._values), axis=0)
         self._low = np.where(n_present < min_rows, np.inf, ordered[:, min_rows - 1])
         self._high = ordered[np.arange(len(columns)), np.maximum(n_present - min_rows, 0)]
 
@@ -152,7 +151,7 @@ class _Halving:
 
     def _moments(self, own: Integers, columns: Integers) -> tuple[Floats, Floats]:
         """Return each column's rounded mean and standard deviation, without the values that these would give away."""
-        values = self._values[own].T[columns]  # A line for each column, which sorts fastest.
+        values = as_lines(self._values[own])[columns]  # A line for each column, which sorts fastest.
         middle = _median(values)
         offsets = values - middle
         is_extreme = (values < self._low[columns, None]) | (values > self._high[columns, None])

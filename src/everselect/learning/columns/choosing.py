@@ -10,7 +10,9 @@ from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.ranking import Rank
+from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Feature
+from everselect.knowledge.schema import Schema
 from everselect.learning.columns.estimate import Estimate
 from everselect.learning.columns.news import cut, held_back, swap
 from everselect.learning.columns.order import Order
@@ -146,17 +148,16 @@ def _swapped(
 def _with_columns(
     period: Period, kb: KnowledgeBase, choices: Iterable[Choice], involving: Sequence[int]
 ) -> KnowledgeBase:
-    contrasts = period.contrasts(kb)
-    added = (
-        Feature(
-            int(column),
-            period.number,
-            None if gain is None else float(gain),
-            contrasts.borne_out(column, [(int(a), int(b)) for a, b in pairs])
-            or contrasts.separated_pairs(column, list(involving) or contrasts.ids),
-        )
-        for column, gain, pairs in choices
-    )
+    if not (choices := list(choices)):
+        return kb
+    columns, added = [int(choice.column) for choice in choices], []
+    schema = Schema(tuple(kb.schema.columns[j] for j in columns), kb.schema.named)  # The others take a while.
+    cells = {"values": kb.sample.values[:, columns], "unmeasured": kb.sample.unmeasured[:, columns]}
+    contrasts = Contrasts(schema, kb.sample._replace(**cells))
+    for place, (_, gain, pairs) in enumerate(choices):
+        shown = contrasts.borne_out(place, [(int(a), int(b)) for a, b in pairs])
+        shown = shown or contrasts.separated_pairs(place, list(involving) or contrasts.ids)
+        added.append(Feature(columns[place], period.number, None if gain is None else float(gain), shown))
     return replace(kb, features=(*kb.features, *added))
 
 

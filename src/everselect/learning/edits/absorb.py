@@ -12,6 +12,7 @@ import numpy as np
 from everselect.arguments import Arguments, as_list
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats
+from everselect.geometry.statistics import sorted_axes
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.findings import Advice, Finding
@@ -236,7 +237,7 @@ class _Profile(NamedTuple):
 
     @classmethod
     def of(cls, schema: Schema, values: Floats) -> _Profile:
-        ordered, n_present = np.sort(values.T), np.sum(~np.isnan(values), axis=0)
+        ordered, n_present = sorted_axes(values).T, np.sum(~np.isnan(values), axis=0)
         places = np.round(np.maximum(n_present - 1, 0)[:, None] * [0.16, 0.5, 0.84]).astype(int)
         low, middle, high = np.take_along_axis(ordered, places, axis=1).T
         texts = (j for j in schema.read if schema.columns[j].kind == "category" and n_present[j])

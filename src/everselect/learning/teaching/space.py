@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.statistics import asinh
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.doubts import open_doubts
@@ -111,5 +112,5 @@ def _without_long_tails(points: Floats, n_numbers: int) -> Floats:
     points = points.astype(np.float32)
     numbers = points[:, :n_numbers]
     numbers /= 2 * np.where(high - low > 1e-20, high - low, 0.01).astype(np.float32)
-    np.arcsinh(numbers, out=numbers)
+    numbers[:] = asinh(numbers)
     return points

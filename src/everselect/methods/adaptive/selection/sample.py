@@ -11,6 +11,7 @@ from scipy.stats import false_discovery_control, norm
 from everselect.geometry.arrays import Floats, Integers, Mask, totals
 from everselect.geometry.scores import Scale, marker_order
 from everselect.geometry.statistics import (
+    asinh,
     class_evidence,
     class_residuals,
     fill_gaps,
@@ -139,8 +140,7 @@ def columns_of(units: Iterable[Unit]) -> list[int]:
 
 
 def _tamed(points: Floats) -> Floats:
-    scores = Scale.of(points)(points)
-    scores = np.log(scores + np.sqrt(scores * scores + 1))  # NumPy's arcsinh takes ten times as long.
+    scores = asinh(Scale.of(points)(points))
     scores -= scores.mean(axis=0)
     spread = np.sqrt(np.einsum("ij,ij->j", scores, scores) / len(scores))
     return np.asarray(scores / np.where(spread > 1e-4, spread, np.inf), np.float32)
