@@ -12,7 +12,7 @@ import numpy as np
 
 from everselect.experiments.datasets import PAPER_DATASETS
 from everselect.paper.algorithm import VARIANTS, Departures
-from everselect.paper.reproduction.contenders import Column, built_in_contenders
+from everselect.paper.reproduction.contenders import built_in_contenders
 from everselect.paper.reproduction.protocols import FULL, SMALL_SET, THIN, plan_trials
 from everselect.paper.reproduction.run import load_datasets
 from everselect.paper.reproduction.study import ResultStore, Study
@@ -22,20 +22,20 @@ def grids(datasets, departures, store):
     """Yield, per cell, its method and for each setting the points gained on all features and the share of columns."""
     revision = {known: name for name, known in VARIANTS.items()}.get(departures, repr(departures))
     for name, dataset in datasets.items():
-        budget = FULL if len(dataset.y) < SMALL_SET else THIN
+        budget = FULL if len(dataset[1]) < SMALL_SET else THIN
         study = Study(name, plan_trials(*dataset, "paper", budget, 0), budget, store, 0)
         contenders = built_in_contenders(budget, departures)
         whole, width = score(study, *contenders["all"].columns)
         for method in ("hnrs", "gbnrs"):
-            for contender, schedule in contenders[method].columns:
+            for contender in contenders[method].columns:
                 singles = (replace(contender, grid=(setting,), revision=revision) for setting in contender.grid)
-                scores = (score(study, Column(single, schedule)) for single in singles)
+                scores = (score(study, single) for single in singles)
                 yield method, [(accuracy - whole, size / width) for accuracy, size in scores]
 
 
 def score(study, column):
     cell = study.classify(column, "kNN")
-    return float(f"{np.mean(cell.accuracy):.2f}"), cell.sizes[0]
+    return float(f"{np.mean(cell.scores):.2f}"), cell.sizes[0]
 
 
 def line(title, cells):
@@ -54,7 +54,7 @@ def line(title, cells):
 def main(data, output):
     """Print the cells that keep accuracy, those that do with fewer than all columns, the mean gain and the size."""
     datasets = load_datasets(PAPER_DATASETS, data, lambda message: click.echo(message, err=True))
-    small = {name: dataset for name, dataset in datasets.items() if len(dataset.y) < SMALL_SET}
+    small = {name: dataset for name, dataset in datasets.items() if len(dataset[1]) < SMALL_SET}
     click.echo("| Follows | HNRS: kept | with fewer | points | columns | GBNRS: kept | with fewer | points | columns |")
     click.echo("|---|" + "---:|" * 8)
     with closing(ResultStore(output / "results.sqlite")) as store:

@@ -2,19 +2,22 @@ import numpy as np
 import pytest
 
 from everselect.experiments import PAPER_DATASETS
-from everselect.paper.reproduction.tables import Result, Table, lay_out, published_score, write_table
+from everselect.paper.reproduction.study import Cell, Selection
+from everselect.paper.reproduction.tables import published_score, write_table
 
-RESULTS = {
-    "my_set": [Result([80, 90], [4, 4], 70), Result([85, 85], [1, 2], 75)],
-    "other": [Result([50, 50], [8, 8], 60), Result([60, 80], [2, 2], None)],
-}
+
+def cell(scores, sizes, published):
+    return Cell([Selection(None, [*range(size)], None) for size in sizes], scores, []), published
 
 
 @pytest.fixture
 def written(tmp_path):
-    rows = lay_out(RESULTS, ranked=True)
-    table = Table("Title", "held-out", "Budget thin.", ["Protocol held-out."], ["All", "a_b (30%, 10%)"], rows)
-    return {path.suffix: path.read_text(encoding="utf-8") for path in write_table(table, tmp_path / "table")}
+    lines = {
+        "my_set": {"All": cell([80, 90], [4, 4], 70), "a_b (30%, 10%)": cell([85, 85], [1, 2], 75)},
+        "other": {"All": cell([50, 50], [8, 8], 60), "a_b (30%, 10%)": cell([60, 80], [2, 2], None)},
+    }
+    paths = write_table(tmp_path / "table", "Title", ["Protocol held-out."], "held-out", "Budget thin.", lines, True)
+    return {path.suffix: path.read_text(encoding="utf-8") for path in paths}
 
 
 def test_csv_has_plain_numbers_averages_and_wins(written):

@@ -15,7 +15,7 @@ from everselect.paper.reproduction.protocols import FULL, QUICK, THIN, encode, p
 from everselect.paper.reproduction.study import ResultStore, Study
 
 CAPPED = replace(QUICK, rows=150, selection_rows=60, svm_rows=50)
-K_BEST = Contender("best", lambda k, *_: SelectKBest(k=k), (1, 3, 6)).columns[0]
+K_BEST = Contender("best", lambda k, *_: SelectKBest(k=k), (1, 3, 6))
 
 
 class Fixed:
@@ -30,7 +30,7 @@ class Fixed:
 
 
 def fixed(*subsets):
-    return Contender("fixed", Fixed, subsets).columns[0]
+    return Contender("fixed", Fixed, subsets)
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_wild_test_rows_change_what_a_selector_sees_only_under_the_papers_protoc
 
 def test_only_the_papers_protocol_finds_skill_in_noise(study):
     X, y = pl.DataFrame(np.random.default_rng(0).random((90, 600))), np.arange(90) % 3
-    paper, held_out = (np.mean(study(X, y, p).classify(K_BEST, "kNN").accuracy) for p in ("paper", "held-out"))
+    paper, held_out = (np.mean(study(X, y, p).classify(K_BEST, "kNN").scores) for p in ("paper", "held-out"))
     assert held_out < 43 < 50 < paper
 
 
@@ -80,7 +80,7 @@ def test_a_cell_is_the_best_of_its_grid_by_scikit_learns_own_scores(study):
         KNeighborsClassifier(3), trial.X[:, [0, 6, 9]], trial.y, cv=trial.folds, scoring=["accuracy", "f1_macro"]
     )
     assert cell.sizes == [3] * 10
-    assert cell.accuracy == pytest.approx(100 * scores["test_accuracy"])
+    assert cell.scores == pytest.approx(100 * scores["test_accuracy"])
     assert cell.f1 == pytest.approx(scores["test_f1_macro"])
 
 
@@ -88,22 +88,22 @@ def test_a_tie_goes_to_the_smaller_subset_and_an_empty_one_guesses(study):
     y = np.arange(60) % 3
     copies = study(pl.DataFrame({"a": y, "b": y}), y, "paper")
     assert copies.classify(fixed([0, 1], [1]), "DT").sizes == [1] * 10
-    assert np.mean(copies.classify(fixed([]), "DT").accuracy) == pytest.approx(100 / 3)
+    assert np.mean(copies.classify(fixed([]), "DT").scores) == pytest.approx(100 / 3)
 
 
 def test_stored_results_are_not_reused_for_other_data(study):
     X, y = load_dataset("wine")
-    assert np.mean(study(X, y, "paper").classify(K_BEST, "kNN").accuracy) > 90
-    assert np.mean(study(X, np.arange(178) % 3, "paper").classify(K_BEST, "kNN").accuracy) < 60
+    assert np.mean(study(X, y, "paper").classify(K_BEST, "kNN").scores) > 90
+    assert np.mean(study(X, np.arange(178) % 3, "paper").classify(K_BEST, "kNN").scores) < 60
 
 
 def test_detectors_find_later_classes_only_in_a_column_that_shows_them(study):
     y = np.arange(300) % 3
     noise = np.random.default_rng(0).normal(size=(2, 300))
     data = study(pl.DataFrame({"signal": 30 * y + noise[0], "noise": noise[1], "flat": 0 * y}), y, "held-out")
-    assert np.mean(data.detect(fixed([0]), "Local outlier factor")) > 0.85
-    assert np.mean(data.detect(fixed([1]), "Local outlier factor")) < 0.65
-    assert data.detect(fixed([2]), "Robust covariance") == []
+    assert np.mean(data.detect(fixed([0]), "Local outlier factor").scores) > 0.85
+    assert np.mean(data.detect(fixed([1]), "Local outlier factor").scores) < 0.65
+    assert data.detect(fixed([2]), "Robust covariance").scores == []
 
 
 def test_encoding_learns_from_the_reference_rows_alone():

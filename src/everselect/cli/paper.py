@@ -74,7 +74,7 @@ def paper(
     Knowledge Transfer", with the paper's own scores beside ours.
     """
     from everselect.experiments.datasets import BUNDLED, PAPER_DATASETS
-    from everselect.paper.reproduction.contenders import built_in_contenders, with_own_contenders
+    from everselect.paper.reproduction.contenders import built_in_contenders, own_contender
     from everselect.paper.reproduction.protocols import BUDGETS, PROTOCOLS
     from everselect.paper.reproduction.run import OUTPUTS, Reproduction, load_datasets
     from everselect.paper.reproduction.study import ResultStore
@@ -83,8 +83,9 @@ def paper(
     allowance = BUDGETS[budget or ("quick" if quick else "thin")]
     outputs = _chosen(only, OUTPUTS, "--only")
     built_in = built_in_contenders(allowance, variant)
-    chosen = [built_in[name] for name in _chosen(methods, built_in, "--methods")]
-    contenders = with_own_contenders(chosen, selectors, built_in.values())
+    contenders = [built_in[name] for name in _chosen(methods, built_in, "--methods")]
+    for reference in selectors:
+        contenders.append(own_contender(reference, [other.name for other in (*built_in.values(), *contenders)]))
     usual_sets = (QUICK_DATASETS if data else ",".join(BUNDLED)) if quick else ",".join(PAPER_DATASETS)
     datasets = load_datasets([name.strip() for name in (sets or usual_sets).split(",")], data, tell)
 

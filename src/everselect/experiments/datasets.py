@@ -1,7 +1,5 @@
 """The data sets of the paper's Table II: where each is published, and loading it from there or from a folder."""
 
-from __future__ import annotations
-
 import io
 import os
 import re

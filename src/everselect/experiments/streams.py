@@ -1,7 +1,5 @@
 """Turn a labelled table into a stream in which classes appear period by period (section 5.4 of the paper)."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from fractions import Fraction

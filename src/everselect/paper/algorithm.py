@@ -4,8 +4,6 @@
 does none of that, so its tables and timings come from here.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple, Self
 
 import numpy as np

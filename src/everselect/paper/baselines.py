@@ -1,7 +1,5 @@
 """The static selectors that the paper compares with, and its two base models on their own."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from functools import partial
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """Which rows have a neighbour of another class, as a subset of columns grows one column at a time."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.spatial import cKDTree
 

@@ -1,7 +1,5 @@
 """Which rows arrive in which period. No plan shuffles, since rows that come in runs would then look too easy."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import runpy
-import time
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest
 
-from everselect.errors import EverselectWarning, InputError
-from everselect.experiments.datasets import Rows
-from everselect.experiments.streams import SCHEDULES, open_stream
-from everselect.geometry.arrays import Floats
+from everselect.errors import InputError
+from everselect.experiments.streams import SCHEDULES
 from everselect.methods.published.gbnrs import GBNRS
 from everselect.methods.published.hnrs import HNRS
 from everselect.paper import baselines
@@ -35,28 +30,23 @@ ALL_FEATURES = "All features"
 class Contender:
     """A method with its grid. `build(setting, n_features, seed)` returns an unfitted selector."""
 
-    title: str
+    name: str
     build: Callable[[Any, int, int], Any]
     grid: tuple[Any, ...] = (None,)
     continual: bool = False
     usual: Any = None  # The setting for the figures, which search no grid.
     revision: str = ""  # The variant, or the hash of a user's code. Each has stored results of its own.
     in_anomaly_table: bool = True  # The paper's Table VI leaves the baselines out.
+    schedule: Schedule | None = None
 
     @property
-    def columns(self) -> list[Column]:
-        return [Column(self, schedule) for schedule in SCHEDULES] if self.continual else [Column(self, None)]
-
-
-class Column(NamedTuple):
-    """A column of the tables: a method and, if it is continual, its schedule."""
-
-    contender: Contender
-    schedule: Schedule | None
+    def columns(self) -> list[Contender]:
+        """Its columns in the tables. A continual method has one for each schedule."""
+        return [replace(self, schedule=schedule) for schedule in SCHEDULES] if self.continual else [self]
 
     @property
     def title(self) -> str:
-        return self.contender.title + (f" {schedule_title(self.schedule)}" if self.schedule else "")
+        return self.name + (f" {schedule_title(self.schedule)}" if self.schedule else "")
 
 
 def schedule_title(schedule: Schedule) -> str:
@@ -92,24 +82,13 @@ def built_in_contenders(budget: Budget, variant: str) -> dict[str, Contender]:
     }
 
 
-def with_own_contenders(
-    chosen: list[Contender], references: Sequence[str], built_in: Iterable[Contender]
-) -> list[Contender]:
-    """Add the user's selectors, each under a title of its own."""
-    contenders, taken = list(chosen), {contender.title for contender in built_in}
-    for own in map(_load_contender, references):
-        if own.title in taken:
-            raise InputError(f"Another method is already named {own.title}. Give yours a different name in its file.")
-        contenders.append(own)
-        taken.add(own.title)
-    return contenders
-
-
-def _load_contender(reference: str) -> Contender:
+def own_contender(reference: str, taken: Collection[str]) -> Contender:
     """Run the user's file in ``FILE.py:NAME``. NAME is a selector, its class, or a list of them as a grid."""
     file, _, name = reference.rpartition(":")
     if not Path(file).is_file():
         raise InputError(f"{reference!r} names no file. Write FILE.py:NAME, such as mine.py:selector.")
+    if name in taken:
+        raise InputError(f"Another method is already named {name}. Give yours a different name in its file.")
     try:
         found = runpy.run_path(file).get(name)
         given = found if isinstance(found, list | tuple) else [found]
@@ -126,43 +105,3 @@ def _load_contender(reference: str) -> Contender:
         usual=0,
         revision=hashlib.sha256(Path(file).read_bytes()).hexdigest(),
     )
-
-
-@contextmanager
-def blame(method: str, dataset: str) -> Iterator[None]:
-    """Name the method and the data set if a selector fails. Its advice to users is of no use here."""
-    try:
-        with warnings.catch_warnings(action="ignore", category=EverselectWarning):
-            yield
-    except Exception as error:  # A user's selector may raise anything.
-        raise InputError(
-            f"{method} failed on {dataset} with {error!r}. Finished cells are kept: correct it or leave it out, "
-            "and run again."
-        ) from error
-
-
-class Stage(NamedTuple):
-    """Where a continual selector stands after one period."""
-
-    rows: Rows  # All rows so far.
-    subset: list[int]
-    seconds: float  # CPU time of this period.
-
-
-def follow_stream(selector: Any, X: Floats, y: Rows, schedule: Schedule, seed: int) -> Iterator[Stage]:
-    """Feed a selector whole classes, period by period. Only the first period has labels."""
-    rows = np.empty(0, np.intp)
-    for period in open_stream(X, y, initial=schedule[0], step=schedule[1], random_state=seed):
-        seconds = cpu_seconds(*((selector.partial_fit, period.X) if len(rows) else (selector.fit, period.X, period.y)))
-        rows = np.concatenate([rows, period.rows])
-        yield Stage(rows, subset_of(selector), seconds)
-
-
-def cpu_seconds(call: Callable[..., Any], *arguments: Any) -> float:
-    started = time.process_time()
-    call(*arguments)
-    return time.process_time() - started
-
-
-def subset_of(selector: Any) -> list[int]:
-    return [int(feature) for feature in np.flatnonzero(selector.get_support())]

@@ -1,9 +1,8 @@
 """Figures 2, 5, 6 and 7 of the paper."""
 
-from __future__ import annotations
-
 import math
 import textwrap
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from sklearn.datasets import make_blobs
 from sklearn.manifold import TSNE
 
 from everselect.methods.published.gbnrs import Granulator
-from everselect.paper.reproduction.contenders import Column, Contender, blame, follow_stream, schedule_title
+from everselect.paper.reproduction.contenders import Contender, schedule_title
 from everselect.paper.reproduction.study import TIMING_SCHEDULE, Study
 
 EMBEDDING_SCHEDULE = (0.3, 0.4)
@@ -53,19 +52,19 @@ def draw_ball_generation(seed: int) -> Figure:
     return figure
 
 
-def draw_f1_boxes(scores: dict[str, list[list[float]]], columns: list[Column], protocol: str, note: str) -> Figure:
+def draw_f1_boxes(scores: dict[str, list[list[float]]], columns: list[Contender], protocol: str, note: str) -> Figure:
     """Fig. 5: per data set, a box of the ten folds' F1 scores for each column of the tables."""
     across = min(len(scores), 2 if len(scores) == 4 else 3)
     title = f"Fig. 5. Macro F1 of kNN over ten folds, protocol {protocol}"
     note = f"Whiskers reach the lowest and the highest fold. {note}"
     figure, grid = _panels(math.ceil(len(scores) / across), across, (4.2, 2.6), title, note)
-    methods = dict.fromkeys(column.contender.title for column in columns)
+    methods = dict.fromkeys(column.name for column in columns)
     colors = {method: _color(index) for index, method in enumerate(methods)}
     ticks = [schedule_title(column.schedule) if column.schedule else column.title for column in columns]
     for axes, (dataset, folds) in zip(grid.flat, scores.items(), strict=False):
         boxes = axes.boxplot(folds, whis=(0, 100), patch_artist=True, medianprops={"color": "black"})["boxes"]
         for box, column in zip(boxes, columns, strict=True):
-            box.set_facecolor(colors[column.contender.title])
+            box.set_facecolor(colors[column.name])
         axes.set_xticks(range(1, len(columns) + 1), ticks, rotation=90, fontsize=7)
         axes.set(title=dataset, ylabel="F1")
     for axes in grid.flat[len(scores) :]:
@@ -94,11 +93,7 @@ def draw_embeddings(study: Study, contenders: list[Contender], class_names: list
         axes.set_title(f"{title}\n{len(set(y[rows]))} classes, {len(subset)} of {X.shape[1]} features", fontsize=10)
         axes.set(xticks=[], yticks=[])
 
-    streams = []
-    for contender in contenders:
-        with blame(contender.title, study.dataset):
-            selector = contender.build(contender.usual, X.shape[1], study.seed)
-            streams.append(list(follow_stream(selector, X, y, EMBEDDING_SCHEDULE, study.seed)))
+    streams = [study.stages(replace(c, schedule=EMBEDDING_SCHEDULE), X, y, c.usual, study.seed) for c in contenders]
     title = f"Fig. 6. t-SNE of {study.dataset} by period, schedule {schedule_title(EMBEDDING_SCHEDULE)}"
     note = f"{len(y):,} rows, slightly jittered. Colours are true classes; the selector is told only those of period 0."
     note = f"{note} {variant_note}"

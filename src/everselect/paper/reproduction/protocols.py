@@ -1,7 +1,5 @@
 """How much of the paper's search a run performs, and which rows a selector, its tuning and the classifiers may see."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,19 +1,17 @@
 """Select, score and time on one data set: Tables III to VI and Fig. 7. Results are stored as they come."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from time import process_time
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from sklearn.covariance import EllipticEnvelope
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import IsolationForest
@@ -22,10 +20,11 @@ from sklearn.neighbors import KNeighborsClassifier, LocalOutlierFactor
 from sklearn.svm import SVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier
 
-from everselect.errors import InputError
+from everselect.errors import EverselectWarning, InputError
 from everselect.experiments.datasets import Rows, sample_rows
 from everselect.experiments.streams import open_stream
-from everselect.paper.reproduction.contenders import Column, Contender, blame, cpu_seconds, follow_stream, subset_of
+from everselect.geometry.arrays import Floats
+from everselect.paper.reproduction.contenders import Contender
 from everselect.paper.reproduction.protocols import Budget, Fold, Trial, fingerprint
 
 CLASSIFIERS: dict[str, Callable[[int], Any]] = {
@@ -71,6 +70,15 @@ class ResultStore:
         self._database.close()
 
 
+class Stage(NamedTuple):
+    """Where a selector stands after one period."""
+
+    rows: Rows  # All rows so far.
+    subset: list[int]
+    n_classes: int | None  # Given and discovered, if the selector says.
+    seconds: float  # CPU time of this period.
+
+
 class Selection(NamedTuple):
     setting: Any
     subset: list[int]
@@ -78,10 +86,10 @@ class Selection(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """A method's result with one classifier. Each list has an entry per fold."""
+    """A method's result with one classifier or detector. Each list has an entry per fold."""
 
     selections: list[Selection]
-    accuracy: list[float]
+    scores: list[float]
     f1: list[float]
 
     @property
@@ -99,20 +107,19 @@ class Study:
     store: ResultStore
     seed: int
 
-    def classify(self, column: Column, classifier: str) -> Cell:
+    def classify(self, column: Contender, classifier: str) -> Cell:
         cell = Cell([], [], [])
         for trial in self.trials:
             best = self._tune(trial, column, classifier)
             accuracy, f1 = self._cross_validate(trial, trial.folds, best.subset, classifier)
             cell.selections.extend([best] * len(trial.folds))
-            cell.accuracy.extend(accuracy)
+            cell.scores.extend(accuracy)
             cell.f1.extend(f1)
         return cell
 
-    def detect(self, column: Column, detector: str) -> list[float]:
-        """Balanced accuracy, per fold, at telling the first period's classes from all later ones."""
-        y = self.trials[0].y
-        initial, step = ANOMALY_SCHEDULE
+    def detect(self, column: Contender, detector: str) -> Cell:
+        """Score the balanced accuracy at telling the first period's classes from later ones, with kNN's subset."""
+        y, (initial, step) = self.trials[0].y, ANOMALY_SCHEDULE
         known = np.isin(y, open_stream(y, y, initial=initial, step=step, random_state=self.seed)[0].new_classes)
         # Folds that lack either kind of row have no balanced accuracy.
         usable = [(trial, fold) for trial in self.trials for fold in trial.folds if len(set(known[fold.test])) == 2]
@@ -121,10 +128,59 @@ class Study:
         for trial, (train, test) in usable[: self.budget.detector_folds]:
             fold = Fold(sample_rows(train[known[train]], y, self.budget.detector_rows), test)
             scores.append(self._detect(trial, fold, known[test], self._tune(trial, column, "kNN").subset, detector))
-        return [score for score in scores if score is not None]
+        return Cell(self.classify(column, "kNN").selections, [score for score in scores if score is not None], [])
 
-    def _tune(self, trial: Trial, column: Column, classifier: str) -> Selection:
-        candidates = [self._select(trial, column, setting) for setting in column.contender.grid]
+    def timings(self, contender: Contender) -> Iterator[dict[str, Any]]:
+        """Yield, per run and period, the CPU seconds of an update, and of a fit on all rows so far with true labels.
+
+        Each run draws its own order of the classes. Time depends on rows, so the budget's cap on them is lifted.
+        """
+        trial, key = self.trials[0], {"dataset": self.dataset, "method": contender.name}
+        continual, usual = replace(contender, schedule=TIMING_SCHEDULE), contender.usual
+        stream = partial(self.stages, continual, trial.X, trial.y, usual)
+        warm_up = cache(partial(stream, self.seed))  # Compiling and importing are no part of a period.
+
+        def run(seed: int) -> Iterator[dict[str, Any]]:
+            warm_up()
+            for stage in stream(seed):
+                (refitted,) = self.stages(contender, trial.X[stage.rows], trial.y[stage.rows], usual, seed)
+                yield key | {
+                    "seed": seed,
+                    "classes": len(np.unique(trial.y[stage.rows])),
+                    "rows": len(stage.rows),
+                    "continual_seconds": stage.seconds,
+                    "refitted_seconds": refitted.seconds,
+                    "continual_features": len(stage.subset),
+                    "refitted_features": len(refitted.subset),
+                }
+
+        for seed in range(self.seed, self.seed + self.budget.timing_runs):
+            inputs = ["time", contender.name, contender.revision, self.dataset, trial.data_key, seed]
+            yield from self.store.remember(inputs, partial(list, run(seed)))
+
+    def stages(self, contender: Contender, X: Floats, y: Rows, setting: Any, seed: int) -> list[Stage]:
+        """Feed a new selector whole classes by its schedule, or else all rows. Only the first period has labels."""
+        selector, plan = contender.build(setting, X.shape[1], seed), contender.schedule
+        stream = open_stream(y, y, initial=plan[0], step=plan[1], random_state=seed) if plan else []
+        rows, stages = np.empty(0, np.intp), list[Stage]()
+        try:
+            for batch in [period.rows for period in stream] or [np.arange(len(y))]:
+                learn = partial(selector.partial_fit, X[batch]) if stages else partial(selector.fit, X[batch], y[batch])
+                with warnings.catch_warnings(action="ignore", category=EverselectWarning):  # They advise users.
+                    started = process_time()
+                    learn()
+                seconds, rows = process_time() - started, np.append(rows, batch)
+                n_classes = len(selector.classes_) if hasattr(selector, "classes_") else None
+                stages.append(Stage(rows, np.flatnonzero(selector.get_support()).tolist(), n_classes, seconds))
+        except Exception as error:  # A user's selector may raise anything.
+            raise InputError(
+                f"{contender.title} failed on {self.dataset} with {error!r}. Finished cells are kept: correct it or "
+                "leave it out, and run again."
+            ) from error
+        return stages
+
+    def _tune(self, trial: Trial, column: Contender, classifier: str) -> Selection:
+        candidates = [self._select(trial, column, setting) for setting in column.grid]
         if all(candidate.subset == candidates[0].subset for candidate in candidates):
             return candidates[0]
 
@@ -134,20 +190,12 @@ class Study:
 
         return max(candidates, key=merit)
 
-    def _select(self, trial: Trial, column: Column, setting: Any) -> Selection:
-        contender, schedule = column
-
+    def _select(self, trial: Trial, column: Contender, setting: Any) -> Selection:
         def compute() -> tuple[list[int], int | None]:
-            X, y = trial.X[trial.visible], trial.y[trial.visible]
-            selector = contender.build(setting, X.shape[1], self.seed)
-            with blame(column.title, self.dataset):
-                if schedule is None:
-                    selector.fit(X, y)
-                else:
-                    list(follow_stream(selector, X, y, schedule, self.seed))
-                return subset_of(selector), len(selector.classes_) if hasattr(selector, "classes_") else None
+            last = self.stages(column, trial.X[trial.visible], trial.y[trial.visible], setting, self.seed)[-1]
+            return last.subset, last.n_classes
 
-        inputs = ["select", column.title, contender.revision, setting, self.seed, trial.visible_key]
+        inputs = ["select", column.title, column.revision, setting, self.seed, trial.visible_key]
         return Selection(setting, *self.store.remember(inputs, compute))
 
     def _cross_validate(self, trial: Trial, folds: list[Fold], subset: list[int], classifier: str) -> Any:
@@ -186,46 +234,3 @@ def _macro_f1(truth: Rows, predicted: Rows) -> float:
     size = max(truth.max(), predicted.max()) + 1
     right, given, said = (np.bincount(part, minlength=size) for part in (truth[truth == predicted], truth, predicted))
     return float(np.mean(2 * right[given > 0] / (given + said)[given > 0]))
-
-
-def time_periods(study: Study, contender: Contender) -> pl.DataFrame:
-    """Per run and period, the CPU seconds of an update and of a fit on all rows so far with their true labels.
-
-    Each run draws its own order of the classes.
-    Time depends on rows, so the budget's cap on a selector's rows is lifted.
-    """
-    trial = study.trials[0]
-    X, y = trial.X, trial.y
-    build = partial(contender.build, contender.usual, X.shape[1])
-
-    @cache
-    def warm_up() -> None:
-        """Compiling and importing are no part of a period."""
-        list(follow_stream(build(study.seed), X, y, TIMING_SCHEDULE, study.seed))
-
-    def run(seed: int) -> list[dict[str, Any]]:
-        records = []
-        with blame(contender.title, study.dataset):
-            warm_up()
-            for stage in follow_stream(build(seed), X, y, TIMING_SCHEDULE, seed):
-                refitted = build(seed)
-                records.append(
-                    {
-                        "dataset": study.dataset,
-                        "method": contender.title,
-                        "seed": seed,
-                        "classes": len(np.unique(y[stage.rows])),
-                        "rows": len(stage.rows),
-                        "continual_seconds": stage.seconds,
-                        "refitted_seconds": cpu_seconds(refitted.fit, X[stage.rows], y[stage.rows]),
-                        "continual_features": len(stage.subset),
-                        "refitted_features": len(subset_of(refitted)),
-                    }
-                )
-        return records
-
-    inputs = ["time", contender.title, contender.revision, study.dataset, trial.data_key]
-    seeds = range(study.seed, study.seed + study.budget.timing_runs)
-    return pl.DataFrame(
-        [record for seed in seeds for record in study.store.remember([*inputs, seed], partial(run, seed))]
-    )
