@@ -191,6 +191,11 @@ class Classes(Caching):
         """Name what has become of these classes, leaving out the rejected ones."""
         return [self[id].name for id in dict.fromkeys(self.successors[list(ids)].tolist()) if id != UNKNOWN]
 
+    @cached_property
+    def last_names(self) -> dict[int, Name]:
+        """By id, the name that a class has, or had when it was merged or rejected."""
+        return {one.id: one.name for one in (*self.rejected, *(one for item in self.items for one in item.lineage))}
+
     def sizes(self) -> Integers:
         """Return the number of rows per id."""
         sizes = np.zeros(self.next_id, np.int64)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from everselect.knowledge.classes import Classes, Name, as_text
 from everselect.knowledge.kinds import FindingKind
+from everselect.knowledge.sentences import TOPICS, worded
 from everselect.wording import in_flags, listing, shell_word
 
 NEWS_KINDS = ("new_class", "doubt", "new_feature", "swap", "drift")
@@ -31,6 +34,11 @@ class Advice:
     arguments: tuple[Name, ...] = ()
     options: dict[str, list[str] | Name] = field(default_factory=dict)
 
+    def renamed(self, names: Mapping[Any, Any]) -> Advice:
+        """Put today's names in the place of those of its time."""
+        options = {key: [names.get(n, n) for n in v] if isinstance(v, list) else v for key, v in self.options.items()}
+        return replace(self, arguments=tuple(dict.fromkeys(names.get(n, n) for n in self.arguments)), options=options)
+
     def worded(self, kb_path: str | None = None, table: str | None = None) -> str:
         """Return a shell command if there is a file to act on, and else a Python call."""
         takes_table = self.action == "partial_fit"
@@ -55,7 +63,7 @@ class Finding:
     ----------
     kind : {"new_class", "doubt", "new_feature", "swap", "drift", "sensor", "schema", "labels", "selection"}
     message : str
-        What happened, in the names of that time. An argument of the selector stands in backticks.
+        What happened. In `history_` it has the current names. An argument of the selector stands in backticks.
     classes : list
         The classes concerned. In `history_` they have their current names.
     columns : list of str
@@ -72,6 +80,9 @@ class Finding:
         For a class that `adaptive` discovered, or a doubt: the chance that the group is truly a new class.
     doubt : int
         The number of a doubt, from 1, which its stored rows have too; else 0.
+    topic : str
+    facts : dict
+        What `message` is made from. A finding from a file of format 3 or earlier has only its sentence.
     """
 
     kind: FindingKind
@@ -84,6 +95,23 @@ class Finding:
     settled: bool = False
     confidence: float | None = None
     doubt: int = 0
+    topic: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        topic: str,
+        classes: Iterable[Name] = (),
+        columns: Iterable[str] = (),
+        advice: Iterable[Advice] = (),
+        **facts: Any,
+    ) -> Finding:
+        """Make the finding of a topic in `sentences`. The facts are JSON values."""
+        (kind, news, _), classes, columns = TOPICS[topic], list(classes), list(columns)
+        own = {name: facts[name] for name in ("confidence", "doubt") if name in facts}
+        message = worded(topic, classes, columns, facts)
+        return cls(kind, message, classes, columns, list(advice), news, topic=topic, facts=facts, **own)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "news", self.news or self.kind in NEWS_KINDS)

@@ -1,7 +1,7 @@
-"""The one place where stored findings are told as they stand today.
+"""The past in today's terms.
 
-A stored finding never changes. It holds the ids of its classes, so it can be given today's names, advice that works
-today, and the mark `settled`. A class's move is stored as numbers alone, and gets its words here.
+A stored finding never changes. From its topic, ids and facts it is told again with today's names, with advice that
+works today, and with the mark `settled`.
 """
 
 from collections import Counter
@@ -15,6 +15,7 @@ from everselect.knowledge.classes import UNKNOWN, Classes, Name
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Drift, Move, PeriodRecord, Step
 from everselect.knowledge.schema import Schema
+from everselect.knowledge.sentences import TOPICS, worded
 from everselect.wording import in_sd, named, reading
 
 _MOST_TOLD = 3
@@ -51,13 +52,20 @@ class Hindsight:
         )
 
     def finding(self, finding: Finding, period: int, step: int) -> Finding:
-        today = replace(
-            finding,
-            classes=self.classes.current_names(finding.class_ids) or finding.classes,
-            columns=self._names(finding.columns, period),
-        )
+        # A class that is gone by the end of its step has no id, and nor have those of edits in old files.
+        ids = dict(zip(finding.classes, finding.class_ids, strict=False))
+        ids = ids if len(finding.classes) == len(finding.class_ids) else {}
+        columns, message = self._names(finding.columns, period), finding.message
+        if finding.topic in TOPICS:
+            classes = [self.classes.last_names.get(ids.get(name, UNKNOWN), name) for name in finding.classes]
+            message = worded(finding.topic, classes, columns, finding.facts)
+        heirs = {name: heir for name, id in ids.items() for heir in self.classes.current_names([id])}
+        renamed = dict(zip(finding.columns, columns, strict=True))
+        advice = [item.renamed(heirs if item.action == "merge" else renamed) for item in finding.advice]
+        classes = self.classes.current_names(finding.class_ids) or finding.classes
+        today = replace(finding, message=message, classes=classes, columns=columns, advice=advice)
         settled = finding.settled if finding.news else self._is_settled(today, period, step)
-        return replace(today, advice=list(self._advice(finding, period, step)), settled=settled)
+        return replace(today, advice=list(self._still_possible(advice, step)), settled=settled)
 
     @cached_property
     def _steps(self) -> dict[int, int]:
@@ -92,23 +100,13 @@ class Hindsight:
             dealt_with.update(self.schema.names)
         return bool(columns) and columns <= dealt_with
 
-    def _advice(self, finding: Finding, period: int, step: int) -> Iterator[Advice]:
-        """Advice was given for the state of its time. Say what does the same today, if anything does."""
-        for advice in finding.advice:
-            if advice.action == "undo":  # Without its step, it would take back whatever came last.
+    def _still_possible(self, advice: list[Advice], step: int) -> Iterator[Advice]:
+        for item in advice:
+            if item.action == "undo":  # Without its step, it would take back whatever came last.
                 if step - 1 in self.reachable:
-                    yield Advice(f"{advice.purpose} (this takes back any later step too)", "undo", (), {"to": step - 1})
-            elif advice.action == "merge":
-                ids = dict(zip(finding.classes, finding.class_ids, strict=False))  # Edits of old files have none.
-                names = self.classes.current_names(ids[name] for name in advice.arguments if name in ids)
-                if len(names := names or list(advice.arguments)) > 1:
-                    yield replace(advice, arguments=tuple(names))
-            elif advice.action == "retire":
-                yield replace(advice, arguments=tuple(self._names(list(map(str, advice.arguments)), period)))
-            elif isinstance(accepted := advice.options.get("accept"), list):
-                yield replace(advice, options=advice.options | {"accept": self._names(accepted, period)})
-            else:
-                yield advice
+                    yield Advice(f"{item.purpose} (this takes back any later step too)", "undo", (), {"to": step - 1})
+            elif item.action != "merge" or sum(self.classes.find(name) is not None for name in item.arguments) > 1:
+                yield item
 
     def _names(self, names: Sequence[str], period: int) -> list[str]:
         return [self.schema.current_name(name, period) for name in names]

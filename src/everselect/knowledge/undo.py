@@ -54,9 +54,7 @@ def _with_effects(step: Step, before: KnowledgeBase, after: KnowledgeBase) -> St
     for period, id in withdrawn:
         was_told = any(f.kind == "drift" and id in f.class_ids for f in before.records[period].findings)
         if was_told and id in after.classes:
-            name = after.classes[id].name
-            message = f"The move of {name!r} in period {period} is withdrawn: it was measured on rows of another class."
-            findings.append(Finding("labels", message, [name], news=True))
+            findings.append(Finding.of("withdrawn", [after.classes[id].name], period=period))
     return replace(
         step,
         findings=tuple(finding.with_ids(after.classes) for finding in (*step.findings, *findings)),

@@ -24,7 +24,6 @@ from everselect.methods.protocol import Verdict
 from everselect.model.classifier import Classifier
 from everselect.model.impute import completed, reference_of, with_usual_categories
 from everselect.model.smoothing import smoothed
-from everselect.wording import counted, listing, sureness
 
 _LEAST_ROWS = 3
 
@@ -129,13 +128,11 @@ def _classes_or_doubts(
         doubts[own] = number = next(numbers)
         host = kb.classes[int(np.bincount(likeliest[own], sample.weights[own]).argmax())]
         limit = f"`max_new_classes` is {settings.max_new_classes}" if is_sure else "that is below `min_confidence`"
-        odds = "" if chance is None else f" ({sureness(chance)})"
-        columns = _setting_apart(kb, sample.rows.take(own), host.id)
-        message = f"A group of {counted(sizes[group], 'row')} may be a new class{odds}, but {limit}. "
-        message += f"Most of them were taken for {host.name!r}."
-        message += f" They differ from it in {listing(columns)}." if columns else ""
-        advice = [Advice("One label settles it", "suggest")]
-        period.report(Finding("doubt", message, [host.name], columns, advice, confidence=chance, doubt=number))
+        columns, advice = (
+            _setting_apart(kb, sample.rows.take(own), host.id),
+            [Advice("One label settles it", "suggest")],
+        )
+        period.tell("doubt", [host.name], columns, advice, n=sizes[group], limit=limit, confidence=chance, doubt=number)
     return sample.with_rows(doubts=doubts), Groups(labels, confidence)
 
 
@@ -206,18 +203,13 @@ def _not_rejected(
     for outline in kb.rejected:
         if _overruled(kb, outline, sample):
             kb = replace(kb, rejected=tuple(other for other in kb.rejected if other is not outline))
-            message = f"Rows like those of the rejected class {outline.name!r} have got labels, so they count again."
-            period.report(Finding("labels", message, news=True))
+            period.tell("overruled", name=outline.name)
             continue
         back = np.zeros(len(groups), bool)
         for ball in outline.balls:
             back |= _returned(kb, ball, sample, groups) & unlabelled & kept
         if n_rows := round(sample.weights[back & sample.in_batch].sum()):
-            message = (
-                f"The rejected class {outline.name!r} is back with {counted(n_rows, 'row')}, left unknown. "
-                "To have it as a class after all, label some of them."
-            )
-            period.report(Finding("labels", message, [outline.name], news=True))
+            period.tell("returned", [outline.name], n=n_rows)
         kept &= ~back
     return kb, kept
 
@@ -262,7 +254,7 @@ def without_empty_classes(period: Period, kb: KnowledgeBase, labels: Integers) -
     """Forget the classes that none of these labels names."""
     for item in kb.classes.items:
         if item.id not in labels:
-            period.report(Finding("labels", f"No row of {item.name!r} is left, so it is no class any more.", news=True))
+            period.tell("emptied_class", name=item.name)
             kb = kb.with_fewer_classes(kb.classes.reject(item.id))
     return kb
 
@@ -270,5 +262,4 @@ def without_empty_classes(period: Period, kb: KnowledgeBase, labels: Integers) -
 def lookalike_findings(classes: Classes, involving: Collection[int]) -> Iterator[Finding]:
     for names in lookalikes(item.name for item in classes.items):
         if any(classes.require(name).id in involving for name in names):
-            message = f"The labels {listing(names)} look alike, but are different classes."
-            yield Finding("labels", message, names, advice=[Advice("If they are one", "merge", tuple(names))])
+            yield Finding.of("lookalikes", names, [], [Advice("If they are one", "merge", tuple(names))], labels=names)

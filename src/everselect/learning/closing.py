@@ -1,6 +1,6 @@
 """The second pass, which gives every row its class, and the period's record."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,14 +14,11 @@ from everselect.io.batches.reading import read_values
 from everselect.io.batches.sources import Batch, Labelled
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
-from everselect.knowledge.findings import Finding
-from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Digest, Drift, Feature, PeriodRecord
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample, Quality
 from everselect.methods.protocol import Verdict
 from everselect.model.predictor import Predictor
-from everselect.wording import counted, listing
 
 
 def label_rows(period: Period, kb: KnowledgeBase, batch: Batch, sample: BatchSample) -> Labelled:
@@ -100,8 +97,7 @@ def commit(
     added = [feature for feature in kb.features if feature.period == period.number]
     first_new_id, is_later = min(new_ids, default=kb.classes.next_id), period.number > 0
     if is_later:
-        period.report(*_new_classes(kb, period.contrasts(kb), new_ids))
-        period.report(*(_new_feature(kb, feature) for feature in added))
+        _tell_news(period, kb, new_ids, added)
     record = PeriodRecord(
         period=period.number,
         n_rows=int(labelled.tally.sum()),
@@ -124,17 +120,13 @@ def commit(
     return replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty)
 
 
-def _new_classes(kb: KnowledgeBase, contrasts: Contrasts, new_ids: list[int]) -> Iterator[Finding]:
+def _tell_news(period: Period, kb: KnowledgeBase, new_ids: list[int], added: list[Feature]) -> None:
+    contrasts = period.contrasts(kb)
     for item in (kb.classes[id] for id in new_ids):
         nearest = contrasts.nearest(item, kb.classes)
         columns = [difference.column for difference in contrasts.differences(item.id, nearest.id)] if nearest else []
-        origin = "" if item.discovered else ", from the labels"
-        apart = f" It differs from {nearest.name!r} in {listing(columns)}." if nearest and columns else ""
-        message = f"New class {item.name!r}{origin}: {counted(item.size, 'row')}.{apart}"
-        yield Finding("new_class", message, [item.name], columns, confidence=item.confidence)
-
-
-def _new_feature(kb: KnowledgeBase, feature: Feature) -> Finding:
-    name, pair = kb.schema.names[feature.column], [kb.classes[id].name for ids in feature.pairs[:1] for id in ids]
-    use = f" It best tells {pair[0]!r} from {pair[1]!r}." if pair else ""
-    return Finding("new_feature", f"Added to the selection: {name!r}.{use}", pair, [name])
+        facts = {"n": item.size, "confidence": item.confidence, "source": None if item.discovered else "labels"}
+        period.tell("new_class", [item.name], columns, nearest=nearest and nearest.name, **facts)
+    for feature in added:
+        pair = [kb.classes[id].name for ids in feature.pairs[:1] for id in ids]
+        period.tell("new_feature", pair, [kb.schema.names[feature.column]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,10 @@ class Period:
         self.is_partial = False
         self._rng = np.random.default_rng([seed, number])
         self._contrasts: Contrasts | None = None
+
+    def tell(self, topic: str, *parts: Any, **facts: Any) -> None:
+        """Report a finding, given as for `Finding.of`."""
+        self.report(Finding.of(topic, *parts, **facts))
 
     def report(self, *findings: Finding) -> None:
         for finding in map(_for_partial_batch, findings) if self.is_partial else findings:

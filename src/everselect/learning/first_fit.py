@@ -1,6 +1,6 @@
 """Initial learning: the first table's columns and rows, and the first subset."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from everselect.io.batches.sources import Batch
 from everselect.io.batches.summary import Summariser, Summary
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
-from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.findings import Advice
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.records import Digest, Feature
 from everselect.knowledge.rows import Rows, Source
@@ -31,7 +31,7 @@ from everselect.learning.context import Period
 from everselect.learning.waking import first_awake
 from everselect.methods.adaptive.selection.pricing import TOO_FEW_TO_TEST
 from everselect.methods.protocol import Members
-from everselect.wording import counted, listing
+from everselect.wording import listing
 
 _FREE_AXES = 300
 _TELLING = 4
@@ -166,11 +166,12 @@ def read_first_table(period: Period, batch: Batch) -> FirstTable:
     rows = summary.as_rows(schema, 0)._replace(labels=ids, sources=np.full(len(ids), Source.GIVEN, np.int8))
     schema = _without_label_copies(period, schema, rows, classes, kept)
     rows = rows.without(np.flatnonzero(schema.unread).tolist())
-    _report_columns(period, schema, kept)
+    if left_out := [c.name for j, c in enumerate(schema.columns) if c.kind in ("id", "time") and j not in kept]:
+        period.tell("clocks", [], left_out)
     _report_labels(period, classes, summary.n_rows, round(summary.weights[ids == UNKNOWN].sum()))
 
     kb = KnowledgeBase.empty(schema, classes, tuple(Feature(j, 0, kept=True) for j in kept), period.seed)
-    period.report(*crippling_settings(period, replace(kb, sample=rows), ["sample_size", "alarm_rate"]))
+    warn_of_crippling(period, replace(kb, sample=rows), ["sample_size", "alarm_rate"])
     return FirstTable(kb, rows, summary.weights, by_code, digest)
 
 
@@ -187,52 +188,30 @@ def _without_label_copies(
     period: Period, schema: Schema, rows: Rows, classes: Classes, kept: Collection[int]
 ) -> Schema:
     copies, doubtful = ([j for j in found if j not in kept] for found in find_label_copies(schema, rows, classes))
-    if names := [schema.names[j] for j in copies]:
-        remedy = "Name a column in `keep` if it is known before the label is, or in `ignore` to silence this."
-        period.report(Finding("schema", f"Left out as a copy of the label: {listing(names)}. {remedy}", columns=names))
-    if names := [schema.names[j] for j in doubtful]:
-        message = (
-            f"The label is all but restated by {listing(names)}, which may be honest. Name such a column in `ignore` "
-            "if it is known only once the label is, and else in `keep`."
-        )
-        period.report(Finding("schema", message, columns=names))
+    for topic, columns in (("label_copies", copies), ("near_copies", doubtful)):
+        if columns:
+            period.tell(topic, [], [schema.names[j] for j in columns])
     return schema.without(copies, "copy")
 
 
-def crippling_settings(period: Period, kb: KnowledgeBase, names: Collection[str]) -> Iterator[Finding]:
+def warn_of_crippling(period: Period, kb: KnowledgeBase, names: Collection[str]) -> None:
     """Warn of those of the named settings that leave too little to classify with."""
     size, rate, n_classes = period.settings.sample_size, period.settings.alarm_rate, len(kb.classes.items)
-    if "sample_size" in names and size is not None and size < min(_LEAST_PER_CLASS * n_classes, kb.sample.n_rows):
-        message = (
-            f"A `sample_size` of {size:,} keeps about {counted(max(1, size // n_classes), 'row')} of each class, "
-            f"too few to learn it from, so accuracy will fall. Give {_LEAST_PER_CLASS * n_classes:,} or more."
-        )
-        advice = [Advice("To get the rows back", "undo")] * bool(kb.records)
-        yield Finding("selection", message, advice=advice)
+    least, advice = _LEAST_PER_CLASS * n_classes, [Advice("To get the rows back", "undo")] * bool(kb.records)
+    if "sample_size" in names and size is not None and size < min(least, kb.sample.n_rows):
+        period.tell("small_sample", advice=advice, size=size, n=max(1, size // n_classes), least=least)
     if "alarm_rate" in names and period.is_adaptive and rate > _HIGHEST_ALARM_RATE:
-        yield Finding("selection", f"An `alarm_rate` of {rate:g} has that share of the known rows called unknown.")
-
-
-def _report_columns(period: Period, schema: Schema, kept: list[int]) -> None:
-    if left_out := [c.name for j, c in enumerate(schema.columns) if c.kind in ("id", "time") and j not in kept]:
-        message = (
-            f"Left out of the selection as row numbers, ids or timestamps: {listing(left_out, 50)}. "
-            "Name a column in `keep` to select it all the same, or in `ignore` to silence this."
-        )
-        period.report(Finding("schema", message, columns=left_out))
+        period.tell("many_alarms", rate=rate)
 
 
 def _report_labels(period: Period, classes: Classes, n_rows: int, n_unlabelled: int) -> None:
     period.report(*lookalike_findings(classes, [item.id for item in classes.items]))
     if n_unlabelled:
-        message = f"Left out for lack of a label: {counted(n_unlabelled, 'row')}."
-        period.report(Finding("labels", f"{message} Such rows can be sent as a later batch."))
+        period.tell("unlabelled", n=n_unlabelled)
     if len(classes.items) == 1:
-        message = "There is only 1 class, so there is nothing to tell apart until another appears."
-        period.report(Finding("labels", message, [classes.items[0].name]))
+        period.tell("one_class", [classes.items[0].name])
     elif len(classes.items) > max(20, (n_rows - n_unlabelled) / 2):
-        message = f"There are {len(classes.items):,} classes with under two rows each on average."
-        period.report(Finding("labels", f"{message} Check that the labels are classes, and not ids or measurements."))
+        period.tell("many_classes", n=len(classes.items))
 
 
 def first_subset(period: Period, kb: KnowledgeBase, members: Members) -> KnowledgeBase:
@@ -242,7 +221,5 @@ def first_subset(period: Period, kb: KnowledgeBase, members: Members) -> Knowled
     if not kb.features and not any(period.budget(kb).allows([j]) for j in kb.schema.read):
         raise InputError(f"{period.budget(kb)} is below the price of every column.")
     if len(kb.classes.items) > 1 and (is_guess or not kb.features):
-        outcome = "The selected columns are a guess" if kb.features else "No column was selected"
-        message = f"{outcome}, since none tells the classes apart. Check that the labels match the rows."
-        period.report(Finding("selection", message))
+        period.tell("guess", outcome="The selected columns are a guess" if kb.features else "No column was selected")
     return kb

@@ -19,7 +19,7 @@ from everselect.io.batches.reading import NO_LABEL, Labels, extra_columns, key_p
 from everselect.io.batches.sources import Batch
 from everselect.io.batches.summary import Summariser
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.findings import Advice, Finding, lack_of
+from everselect.knowledge.findings import Advice, lack_of
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.records import Digest, PeriodRecord
 from everselect.knowledge.rows import Rows
@@ -28,7 +28,6 @@ from everselect.learning.context import Period
 from everselect.learning.waking import woken, woken_by_batch
 from everselect.methods.protocol import Verdict
 from everselect.model.predictor import Predictor
-from everselect.wording import counted, listing
 
 _MOST_ADVISED = 10
 
@@ -115,8 +114,7 @@ def first_pass(period: Period, kb: KnowledgeBase, batch: Batch, request: Request
     head = batch.head()
     kb, absent = _open_columns(period, kb, head, request)
     if (row_id := kb.schema.key("row_id")) and key_place(kb.schema.without(absent, "retired"), head, "row_id") is None:
-        message = f"The column of row ids, {row_id.name!r}, is absent, so these rows are known by position alone."
-        period.report(Finding("schema", message, columns=[row_id.name]))
+        period.tell("no_row_ids", [], [row_id.name])
     sample = sample_batch(period, kb, batch, absent)
     awake = woken_by_batch(period, kb, sample.rows.resting, sample.given)
     return sample if awake is kb else sample_batch(period, awake, batch, absent)
@@ -130,14 +128,12 @@ def _open_columns(period: Period, kb: KnowledgeBase, head: Frame, request: Reque
     absent, extra = absent_columns(kb, head, request.partial), extra_columns(kb.schema, head)
     period.is_partial = bool(absent)
     if unwatched := [kb.schema.names[j] for j in absent if kb.schema.columns[j].is_read]:
-        message = f"Not watched, as the batch lacks {counted(len(unwatched), 'column')}: {listing(unwatched)}."
-        period.report(Finding("schema", message, columns=unwatched, news=True))
+        period.tell("not_watched", [], unwatched, n=len(unwatched))
     if extra:
         advice = [Advice("To read it from now on", "partial_fit", options={"add": extra[:_MOST_ADVISED]})]
         if len(unwatched) == len(extra) == 1:
             advice.append(Advice("If it is a new name", "rename_column", (unwatched[0], extra[0])))
-        message = f"Ignored, as not among the columns of the first fit: {listing(extra)}."
-        period.report(Finding("schema", message, columns=extra, advice=advice))
+        period.tell("extra", [], extra, advice)
     return kb, absent
 
 
@@ -185,7 +181,7 @@ def _with_column(period: Period, kb: KnowledgeBase, head: Frame, key: ColumnKey)
         raise InputError(f"{name!r} is the column given for `{kind}`, so it cannot be added as a feature.")
     if head.kinds([place]) == ["time"]:
         raise InputError(f"{name!r} holds dates or times, so every later batch would look new. It cannot be added.")
-    period.report(Finding("schema", f"Column {name!r} is read from now on.", columns=[name], news=True))
+    period.tell("added", [], [name])
     period.settled.append(name)
     if kind is not None:
         return replace(kb, schema=schema.put({j: schema.columns[j].reset("blank")}))

@@ -11,7 +11,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.findings import Advice
 from everselect.knowledge.schema import Schema
 from everselect.learning.checks.changes import FIRM_CLASS, NEARLY_ALL
 from everselect.learning.checks.new_values import Scatter
@@ -38,8 +38,8 @@ def with_first_codes(
 ) -> Schema:
     remote = _remote(schema, texts, values, values[:0])
     found = [(j, value) for j, value in remote if not _has_own_class(values[:, j] == value, labels)]
-    remedy = "If that is a real value, name the column in `verbatim`."
-    period.report(*(Finding("schema", f"{text} {remedy}", columns=[name]) for name, text in _told(schema, found)))
+    for name, codes in _spelled(schema, found).items():
+        period.tell("codes", [], [name], codes=codes, argument="verbatim")
     return _with_codes(schema, found)
 
 
@@ -58,9 +58,9 @@ def new_codes(sample: BatchSample) -> Codes:
 
 
 def learn_codes(period: Period, kb: KnowledgeBase, found: Codes) -> KnowledgeBase:
-    for name, text in _told(kb.schema, found):
+    for name, codes in _spelled(kb.schema, found).items():
         purpose = "If that is a real value, undo this period, and before sending the batch again"
-        period.report(Finding("schema", text, columns=[name], advice=[Advice(purpose, "take_verbatim", (name,))]))
+        period.tell("codes", [], [name], [Advice(purpose, "take_verbatim", (name,))], codes=codes)
     schema, stored = _with_codes(kb.schema, found), kb.stored
     values = schema.without_codes(stored.values)
     # A code that was too rare to be noticed before may have set the scale.
@@ -107,7 +107,5 @@ def _with_codes(schema: Schema, found: Codes) -> Schema:
     return schema
 
 
-def _told(schema: Schema, found: Codes) -> list[tuple[str, str]]:
-    spelled = {schema.names[j]: " and ".join(f"{v:.10g}" for i, v in found if i == j) for j, _ in found}
-    reason = "far from its other values and in no class of its own. That is read as a missing value from now on."
-    return [(name, f"Column {name!r} holds {codes}, {reason}") for name, codes in spelled.items()]
+def _spelled(schema: Schema, found: Codes) -> dict[str, str]:
+    return {schema.names[j]: " and ".join(f"{value:.10g}" for i, value in found if i == j) for j, _ in found}

@@ -19,7 +19,7 @@ from everselect.knowledge.scales import LARGEST
 from everselect.knowledge.schema import Column, Schema
 from everselect.learning.checks.changes import FIRM_CLASS, NEARLY_ALL, Comparison, bulk, seldom_at, sole_value
 from everselect.model.reference import Reference
-from everselect.wording import listing, reading, spelled
+from everselect.wording import reading, spelled
 
 _LEAST_BATCH = 30
 _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 300, 100_000
@@ -33,12 +33,6 @@ _MOST_SUSPECTS = 3
 _FAR, _LEAST_FAR = 2.5, 0.15  # A suspect is so many standard deviations off in this share of the rows.
 _SHARED = 0.4  # Two ranges that share less of their union show a change.
 
-_BROKEN = " It looks like a broken sensor, so nothing was learned from it."
-_DOUBTFUL = (
-    ", and otherwise the batch looks like one known class. That is either a new class or a broken sensor, and the rows "
-    "were taken as they are. If it is the sensor, undo this period first."
-)
-
 
 def find_faults(
     schema: Schema, known: Rows, values: Floats, accepted: Sequence[int]
@@ -46,8 +40,7 @@ def find_faults(
     """Return the broken columns and the findings, given rows of a batch in random order."""
     broken, findings = [j for j in _emptied(schema, known, values) if j not in accepted], []
     if names := [schema.names[j] for j in broken]:
-        subject = f"{len(names):,} columns, {listing(names, 20)}, have" if names[1:] else f"Column {names[0]!r} has"
-        findings.append(_finding(f"{subject} gone empty in nearly all rows.{_BROKEN}", names))
+        findings.append(_finding("many_emptied" if names[1:] else "emptied", names, n=len(names)))
     # One fault may hide another, so the rest is examined again without it.
     for _ in range(_MOST_ROUNDS):
         more, described = _next_faults(schema.without(broken), known, values, accepted)
@@ -79,24 +72,22 @@ def _next_faults(
     if len(values) < FIRM_CLASS:
         return [], []
 
-    def told(j: int, by: Comparison | None = None) -> str:
+    def told(topic: str, j: int, by: Comparison | None = None, others: Sequence[int] = ()) -> Finding:
         old, classes = (reference.values[by.donors, j], by.classes) if by else (reference.values[:, j], None)
-        return f"Column {schema.names[j]!r} {_describe(schema.columns[j], old, values[:, j], classes)}"
+        change = _describe(schema.columns[j], old, values[:, j], classes)
+        return _finding(topic, [schema.names[i] for i in (j, *others)], change=change)
 
     if gross := _gross_faults(reference, known, values, accepted):
-        names = [schema.names[j] for j in gross]
-        messages = [f"{told(j)} in nearly all rows, of whatever kind.{_BROKEN}" for j in gross[:_MOST_SUSPECTS]]
         if len(gross) > _MOST_SUSPECTS:
-            return gross, [_finding(f"{messages[0]} The same goes for {listing(names[1:], 20)}.", names)]
-        return gross, [_finding(message, [name]) for message, name in zip(messages, names, strict=True)]
+            return gross, [told("gross_fault", gross[0], others=gross[1:])]
+        return gross, [told("gross_fault", j) for j in gross]
 
     explanations = _explanations(reference, values, _suspects(reference, values, accepted))
     if proven := [e.comparison for e in explanations if e.is_proven]:
         best = max((c for c in proven if {*c.suspects} >= {*proven[0].suspects}), key=lambda c: len(c.suspects))
-        where = " in nearly all rows of several known classes."
-        return best.suspects, [_finding(told(j, best) + where + _BROKEN, [schema.names[j]]) for j in best.suspects]
+        return best.suspects, [told("fault", j, best) for j in best.suspects]
     doubtful = [e.comparison for e in explanations if len(e.hit) == 1 and e.n_rows >= NEARLY_ALL * len(values)]
-    return [], [_finding(told(c.suspects[0], c) + _DOUBTFUL, [schema.names[c.suspects[0]]]) for c in doubtful[:1]]
+    return [], [told("class_or_fault", c.suspects[0], c) for c in doubtful[:1]]
 
 
 def _gross_faults(reference: Reference, known: Rows, values: Floats, accepted: Sequence[int]) -> list[int]:
@@ -213,9 +204,9 @@ def _shift(old: Floats, new: Floats, classes: Integers | None) -> str:
     return "has unusual values"
 
 
-def _finding(message: str, names: list[str]) -> Finding:
+def _finding(topic: str, names: list[str], **facts: object) -> Finding:
     advice = [
         Advice("If it cannot be mended", "retire", tuple(names)),
         Advice("If the change is the new normal", "partial_fit", options={"accept": names}),
     ]
-    return Finding("sensor", message, columns=names, advice=advice)
+    return Finding.of(topic, [], names, advice, **facts)

@@ -6,7 +6,6 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.io.batches.reading import NO_LABEL
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Rows
 from everselect.learning.context import Period
 from everselect.wording import named
@@ -30,8 +29,7 @@ def find_footers(period: Period, rows: Rows, weights: Floats, labels: Integers, 
     found[~found] = _summaries(rows.values[:, tried][~found], weights[~found], labels[~found])
     if found.any():
         places = named(f"{position + 1:,}" for position in rows.positions[found])
-        message = f"Left out as a footer, with totals or next to no values: row{'s' * int(found.sum() > 1)} {places}."
-        period.report(Finding("schema", message))
+        period.tell("footers", rows=f"row{'s' * int(found.sum() > 1)} {places}")
     return found
 
 

@@ -9,10 +9,8 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Rows
 from everselect.learning.context import Period
-from everselect.wording import listing
 
 _NEIGHBORS = 48
 _STRAIGHT = 0.005  # In radians. It allows for values that were rounded afterwards.
@@ -29,8 +27,7 @@ def real_rows(period: Period, kb: KnowledgeBase, rows: Rows) -> Rows:
     numbers = kb.schema.source[kb.schema.numeric]
     made = _interpolated(rows.values[:, numbers[:: 1 + len(numbers) // (4 * _MOST_COLUMNS)]], rows.labels)
     if names := [kb.classes[id].name for id in np.unique(rows.labels[made]).tolist()]:
-        message = f"Many rows of {listing(names)} lie exactly between two others, as oversampled rows do."
-        period.report(Finding("schema", f"{message} They are counted, but not stored.", names, news=True))
+        period.tell("oversampled", names)
     return rows._replace(labels=np.where(made, UNKNOWN, rows.labels))
 
 

@@ -10,13 +10,11 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.schema import Column
 from everselect.learning.checks.changes import NEARLY_ALL
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
 from everselect.model.impute import small_reference
-from everselect.wording import counted
 
 _CONFUSED = 0.05  # Two classes are told apart if no more than this share of either is nearest to the other.
 _USUAL = 1.5  # Times the distance within which nine known rows in ten have a neighbour.
@@ -73,12 +71,10 @@ def with_harmless_categories(period: Period, sample: BatchSample) -> dict[int, C
             c for c, rows in marks if scatter.usual[rows].mean() >= _LEAST_USUAL and scatter.spans_classes(rows)
         ]:
             changed[j] = replace(column, harmless=(*column.harmless, *found))
-            n_rows = counted(round(sample.weights[np.isin(values[:, j], found)].sum()), "row")
-            message = (
-                f"Column {column.name!r} has {'a new category' if len(found) == 1 else 'new categories'} in {n_rows} "
-                "of several known classes, which is not taken for a sign of a new class."
+            n_rows = round(sample.weights[np.isin(values[:, j], found)].sum())
+            period.tell(
+                "harmless", [], [column.name], n=n_rows, what="new categories" if found[1:] else "a new category"
             )
-            period.report(Finding("schema", message, columns=[column.name]))
     return changed
 
 

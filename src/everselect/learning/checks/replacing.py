@@ -8,7 +8,6 @@ from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.io.batches.reading import NO_LABEL, Labels, unpadded
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import as_text
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.records import PeriodRecord
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import code
@@ -16,7 +15,6 @@ from everselect.learning.checks.repeats import stored_rows_of
 from everselect.learning.classes import without_empty_classes
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
-from everselect.wording import counted, listing
 
 
 def find_replaced(
@@ -69,14 +67,10 @@ def _by_id(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[Inte
     stored = kb.stored
     places = np.flatnonzero([id in sample.resent for id in stored.ids])
     if _are_the_same(stored, places, np.array([sample.resent[id] for id in stored.ids[places]])):
-        message = f"Recognised by their ids, and replaced by this batch's: {counted(len(places), 'stored row')}."
-        period.report(Finding("schema", message, news=True))
+        period.tell("resent", n=len(places))
     else:
-        message = (
-            f"Ids such as {listing(stored.ids[places], 3)} were used before for quite other rows. Both are kept, "
-            "and in labels an id means the latest. `row_id` should be a column whose values never repeat."
-        )
-        period.report(Finding("schema", message, columns=[c.name for c in kb.schema.columns if c.kind == "row_id"]))
+        columns = [column.name for column in kb.schema.columns if column.kind == "row_id"]
+        period.tell("reused_ids", [], columns, ids=stored.ids[places[:3]].tolist())
         places = places[:0]
     rows = {id: row for row, id in enumerate(sample.rows.ids)}
     return places, np.array([rows.get(id, -1) for id in stored.ids[places]], np.int64)

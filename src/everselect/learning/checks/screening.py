@@ -9,7 +9,6 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Mask
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.schema import ColumnKey, Schema
 from everselect.learning.checks.changes import NEARLY_ALL
 from everselect.learning.checks.codes import learn_codes, new_codes
@@ -32,8 +31,7 @@ def check_batch(
 ) -> tuple[KnowledgeBase, BatchSample, Mask]:
     """Return what the period builds on, the sample with its `quality`, and which stored rows the batch replaces."""
     if earlier := request.undone or request.replaced:
-        message = f"These rows were applied before, and take the place of those of period {earlier.period}."
-        period.report(Finding("schema", message, news=True))
+        period.tell("repeated", period=earlier.period)
     sample = _check_values(period, sample, batch)
     kb, sample, replaced = find_replaced(period, sample.known, sample, request.replaced)
     kb, sample, filled = take_first_values(kb, sample)

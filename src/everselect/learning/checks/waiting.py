@@ -4,12 +4,10 @@ import numpy as np
 
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Source
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
 from everselect.model.impute import small_reference
-from everselect.wording import counted, listing
 
 _NEIGHBORS = 5
 _MOST_LOST = 0.1
@@ -42,10 +40,6 @@ def leave_undecided(period: Period, kb: KnowledgeBase, sample: BatchSample) -> B
     if not waiting.any():
         return sample
     names = [kb.classes[id].name for id in np.unique(ids[waiting]).tolist()]
-    message = (
-        f"Without {listing(kb.schema.names[j] for j in quality.broken)}, rows of {listing(names)} cannot be told from "
-        f"other classes. Left without a class until the batch is sent again, mended or accepted: "
-        f"{counted(round(sample.weights[waiting].sum()), 'row')}."
-    )
-    period.report(Finding("schema", message, names, news=True))
+    broken = [kb.schema.names[j] for j in quality.broken]
+    period.tell("waiting", names, broken=broken, n=round(sample.weights[waiting].sum()))
     return sample.without(waiting)

@@ -8,7 +8,6 @@ from itertools import chain, takewhile
 
 from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.ranking import Rank
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Feature
@@ -20,7 +19,6 @@ from everselect.learning.context import Period
 from everselect.methods.adaptive.selection.exchanges import Exchange, most_wanted, room_for_team, swaps
 from everselect.methods.adaptive.selection.search import as_choices
 from everselect.methods.protocol import Choice, Members
-from everselect.wording import listing
 
 
 def reselect(
@@ -124,8 +122,7 @@ def _by_the_method(period: Period, order: Order, involving: Sequence[int] = ()) 
     fits = (order.budget.allows([*order.kb.selected, *columns[:n]]) for n in range(1, len(columns) + 1))
     room = sum(takewhile(bool, fits))
     if left_out := [order.kb.schema.names[j] for j in columns[room:]]:
-        message = f"{order.budget} holds back {listing(left_out)}, which the classes need to be told apart."
-        period.report(Finding("selection", message, columns=left_out))
+        period.tell("over_budget", [], left_out, budget=str(order.budget))
     return _with_columns(period, order.kb, choices[:room], involving) if room else order.kb
 
 

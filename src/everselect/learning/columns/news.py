@@ -15,21 +15,15 @@ from everselect.learning.columns.estimate import Estimate
 from everselect.learning.columns.order import Order
 from everselect.methods.adaptive.selection.offers import Offer
 from everselect.methods.adaptive.selection.sample import Unit
-from everselect.wording import counted, listing
 
 _NOTABLE_LOSS, _SORELY_MISSED = 0.05, 0.2
 
 
 def swap(schema: Schema, came: list[Unit], went: list[Unit], classes: list[Class], gains: Floats) -> Finding:
-    concerned = [classes[int(gains.argmax())].name]
-    message = (
-        f"Swapped in {_named(schema, came)} for {_named(schema, went)}. {concerned[0]!r} gains "
-        f"{_points(gains.max())} of recall, and the mean over all classes {100 * gains.mean():.1f}."
-    )
-    if gains.min() <= -_NOTABLE_LOSS:
-        concerned.append(classes[int(gains.argmin())].name)
-        message += f" {concerned[1]!r} loses {_points(-gains.min())}."
-    return Finding("swap", message, concerned, [schema.names[j] for j in chain(*came, *went)])
+    concerned = [gains.argmax(), gains.argmin()][: 2 if gains.min() <= -_NOTABLE_LOSS else 1]
+    names, columns = [classes[place].name for place in concerned], [schema.names[j] for j in chain(*came, *went)]
+    points = {"gain": round(100 * gains.max()), "mean": 100 * float(gains.mean()), "loss": round(-100 * gains.min())}
+    return Finding.of("swap", names, columns, [], came=_named(schema, came), went=_named(schema, went), **points)
 
 
 def held_back(kb: KnowledgeBase, order: Order, wanted: Offer, class_ids: Collection[int]) -> Iterator[Finding]:
@@ -41,31 +35,22 @@ def held_back(kb: KnowledgeBase, order: Order, wanted: Offer, class_ids: Collect
     gains = estimate.recalls([*kb.selected, *columns]) - estimate.recalls(kb.selected)
     for item, gain in zip(estimate.classes, gains, strict=True):
         if item.id in class_ids and gain >= _SORELY_MISSED:
-            message = (
-                f"{order.budget} holds back {_named(kb.schema, wanted.units)}, with which {item.name!r} would gain "
-                f"{_points(gain)} of recall. No selected column can be spared for it."
-            )
-            yield Finding("selection", message, [item.name], [kb.schema.names[j] for j in columns])
+            facts = {"budget": str(order.budget), "wanted": _named(kb.schema, wanted.units), "gain": round(100 * gain)}
+            yield Finding.of("no_room", [item.name], [kb.schema.names[j] for j in columns], [], **facts)
 
 
 def cut(order: Order, after: KnowledgeBase) -> Finding:
     before, estimate, costs = order.kb.selected, Estimate(order), order.budget.costs
     units = [rank.columns for rank in order.of_selected if rank.columns[0] not in after.selected]
     loss = max(0, (estimate.recalls(before) - estimate.recalls(after.selected)).mean())
-    message = (
-        f"{order.budget} cuts {_named(after.schema, units)}, which loses about {_points(loss)} of mean recall, and "
-        f"takes the cost from {costs.total(before):g} to {costs.total(after.selected):g}."
-    )
-    return Finding("selection", message, columns=[after.schema.names[j] for j in chain(*units)], news=True)
+    figures = {"loss": round(100 * loss), "before": costs.total(before), "after": costs.total(after.selected)}
+    columns = [after.schema.names[j] for j in chain(*units)]
+    return Finding.of("cut", [], columns, [], budget=str(order.budget), cut=_named(after.schema, units), **figures)
 
 
-def _points(share: float) -> str:
-    return counted(round(100 * share), "point")
-
-
-def _named(schema: Schema, units: Sequence[Unit]) -> str:
+def _named(schema: Schema, units: Sequence[Unit]) -> list[str]:
     """A bundle whose names begin alike is named by a pattern, so that a long list hides no sensor."""
     names: list[str] = []
     for own in ([schema.names[j] for j in unit] for unit in units):
         names += [f"{stem}*"] if len(own) > 2 and (stem := commonprefix(own)) else own  # noqa: RUF071
-    return listing(names, 20)
+    return names

@@ -44,7 +44,7 @@ def start(period: Period, summary: Summary) -> KnowledgeBase:
     kb = _join(period, KnowledgeBase.empty(schema, classes, kept, period.seed), summary, None)
     sizes, added = [(c.id, c.size) for c in kb.classes.items], [schema.names[f.column] for f in kb.features]
     learned = len(sizes), len(added), [c.name for c in kb.classes.items], added, sizes
-    warnings = [finding for finding in period.findings if not finding.news]
+    warnings = [finding.with_ids(kb.classes) for finding in period.findings if not finding.news]
     record = PeriodRecord(0, sum(size for _, size in sizes), 0, 0, *learned, summary.source, findings=warnings)
     return replace(kb, records=(record,))
 
@@ -70,17 +70,13 @@ def absorb(period: Period, kb: KnowledgeBase, summary: Summary) -> tuple[Knowled
     if older and older.digest == summary.digest:
         return kb, ""
     if history_of(kb).startswith(summary.history) and summary.state == state_at(kb, summary.step):
-        period.report(Finding("schema", f"{source} was shared from this knowledge base, so it adds nothing."))
-        return kb, ""
-    apart = "If they are two sites, have one share again under a name of its own, with `site`."
-    if older and older.step > summary.step:
-        message = f"{source} is of step {summary.step}, but step {older.step} of {older.site!r} is absorbed already"
-        period.report(Finding("schema", f"{message}, so it was left out. {apart}"))
+        period.tell("own_summary", source=source)
         return kb, ""
     if older:
-        message = f"{source} replaces the summary of step {older.step} of {older.site!r}."
-        is_newer = older.step < summary.step
-        period.report(Finding("schema", message if is_newer else f"{message} {apart}", news=is_newer))
+        topic = {-1: "older_summary", 0: "twin_summary", 1: "newer_summary"}[np.sign(summary.step - older.step)]
+        period.tell(topic, source=source, theirs=summary.step, step=older.step, site=older.site)
+        if older.step > summary.step:
+            return kb, ""
     return _join(period, woken(period, kb, summary.columns), summary, older), f"absorbing {source}"
 
 
@@ -150,11 +146,9 @@ def _match_columns(period: Period, schema: Schema, summary: Summary) -> dict[int
         )
     ours, theirs = set(schema.names), set(summary.columns)
     if extra := [name for name in summary.columns if name not in ours]:
-        message = f"Left out of {source}, since this knowledge base has no such column: {listing(extra, 50)}."
-        period.report(Finding("schema", message, columns=extra))
+        period.tell("summary_has_more", [], extra, source=source)
     if lacking := [name for name in read if name not in theirs and not schema.table]:
-        message = f"{source} lacks {listing(lacking, 50)}, so its classes are known by the other columns alone."
-        period.report(Finding("schema", message, columns=lacking))
+        period.tell("summary_lacks", [], lacking, source=source)
     return columns
 
 
@@ -175,8 +169,7 @@ def _match_classes(
             classes = classes.rename(id, name) if is_free else classes
         else:
             id, classes = classes.next_id, classes.add(name, period.number) if is_free else classes.mint(period.number)
-            origin = summary.source + f", which calls it {name!r}" * (not is_free)
-            period.report(Finding("new_class", f"New class {classes[id].name!r}, from {origin}.", [classes[id].name]))
+            period.tell("absorbed_class", [classes[id].name], source=summary.source, called=None if is_free else name)
         taken.append(TakenClass(their_id, name, id, sum(b.size for b in summary.balls if b.label == their_id)))
     period.report(*lookalike_findings(classes, list(range(first_new, classes.next_id))))
     return classes, tuple(taken)
@@ -210,9 +203,7 @@ def _compare(kb: KnowledgeBase, rows: Rows, source: str) -> Iterator[Finding]:
         odd = np.isfinite(gaps) & (gaps > _OTHER_SCALE)
     undo = [Advice("To take the summary back", "undo")]
     if names := [kb.schema.names[j] for j in np.flatnonzero(odd)]:
-        message = f"The values of {listing(names, 50)} in {source} are unlike those here."
-        message += " Check that a name stands for one thing at both sites, in one unit."
-        yield Finding("schema", message, columns=names, advice=undo)
+        yield Finding.of("unlike_columns", [], names, undo, source=source)
     for id, profile in theirs.items():
         item = kb.classes[id]
         if id not in common:
@@ -220,12 +211,9 @@ def _compare(kb: KnowledgeBase, rows: Rows, source: str) -> Iterator[Finding]:
             name = kb.classes[other].name
             if not odd[kb.schema.read].all() and gap < (_SAME if item.named and kb.classes[other].named else _ALIKE):
                 advice = [Advice("If they are one", "merge", (name, item.name))]
-                yield Finding(
-                    "labels", f"{item.name!r}, from {source}, looks like {name!r}.", [item.name, name], advice=advice
-                )
+                yield Finding.of("like_class", [item.name, name], [], advice, source=source)
         elif names := [kb.schema.names[j] for j in np.flatnonzero((common[id] > _FAR) & (~odd | (len(common) == 1)))]:
-            message = f"{item.name!r} in {source} is unlike {item.name!r} here in {listing(names)}, but joined it."
-            yield Finding("labels", f"{message} If they are two things, rename one first.", [item.name], names, undo)
+            yield Finding.of("unlike_class", [item.name], names, undo, source=source)
 
 
 class _Profile(NamedTuple):

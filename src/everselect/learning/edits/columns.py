@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.resting import forget
 from everselect.knowledge.rows import Rows, shared_rows
 from everselect.knowledge.schema import ColumnKey
@@ -58,8 +57,7 @@ def _restored(period: Period, kb: KnowledgeBase, j: int) -> KnowledgeBase:
     states = (state for state in earlier_states(kb) if j < len(state.schema.columns))
     state = next((state for state in states if state.schema.columns[j].kind != "retired"), None)
     if state is None:
-        message = f"The earlier values of {own.name!r} are no longer kept, so it is learned anew from the next batch."
-        period.report(Finding("schema", message, columns=[own.name], news=True))
+        period.tell("relearned", [], [own.name])
         return replace(kb, schema=kb.schema.put({j: own.reset(own.restored_as)}))
     then, now = state.stored, kb.stored
     there, here = shared_rows(then, now)

@@ -11,7 +11,7 @@ from everselect.geometry.arrays import Floats, Integers
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, Name
-from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.findings import Advice
 from everselect.knowledge.records import Disputed
 from everselect.knowledge.row_names import addresses, has_address
 from everselect.knowledge.rows import Source
@@ -91,9 +91,9 @@ def _without_slips(period: Period, kb: KnowledgeBase, space: Space, answers: Ans
     disputed, taken = [answer for answer in kb.disputed if answer.row in unanswered], dict(answers)
     for place, why in _slips(period, kb, space, answers).items():
         if (answer := Disputed(names[place], answers[place])) not in kb.disputed:
-            row = space.rows.ids[place] or answer.row
-            message = f"The label {answer.label!r} of row {row!r} was held back: {why}. To insist, give it again."
-            period.report(Finding("labels", message, [answer.label]))
+            period.tell(
+                "held_back", [answer.label], label=answer.label, row=space.rows.ids[place] or answer.row, why=why
+            )
             disputed.append(answer)
             del taken[place]
     return taken, replace(kb, disputed=tuple(disputed))
@@ -117,9 +117,8 @@ def _slips(period: Period, kb: KnowledgeBase, space: Space, answers: Answers) ->
             if own.sum() <= _FEW and beside and (kb.classes.find(meant) or theirs.sum() > own.sum()):
                 slips |= dict.fromkeys(places[own].tolist(), f"that is no class, and looks like {meant!r}")
             elif kb.classes.find(meant):
-                message = f"The label {name!r} is a class of its own, but looks like {meant!r}."
                 advice = [Advice("If they are one", "merge", (meant, name))]
-                period.report(Finding("labels", message, [name, meant], advice=advice))
+                period.tell("near_miss", [name, meant], [], advice, label=name, meant=meant)
     return slips
 
 
@@ -131,9 +130,5 @@ def _report_moves(period: Period, kb: KnowledgeBase, earlier: Classes, labels: I
         origins = listing(kb.classes[home].name for home in np.unique(homes[moved]).tolist() if home != UNKNOWN)
         others = ["no class" * (UNKNOWN in homes[moved & ~is_added]), "outside the sample" * (True in is_added[moved])]
         origins = " and ".join(filter(None, [origins, *others]))
-        rows = counted(round(np.maximum(counts[moved], 1).sum()), "row")
-        if id in earlier:
-            period.report(Finding("labels", f"The labels moved {rows} to {name!r}, from {origins}.", [name], news=True))
-        else:
-            message = f"The labels started the class {name!r}: {rows}, from {origins}."
-            period.report(Finding("new_class", message, [name]))
+        n_rows = round(np.maximum(counts[moved], 1).sum())
+        period.tell("moved" if id in earlier else "started", [name], n=n_rows, origins=origins)

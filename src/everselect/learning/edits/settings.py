@@ -12,7 +12,7 @@ from everselect.knowledge.rows import bound_sample
 from everselect.knowledge.schema import ColumnKey
 from everselect.learning.columns.choosing import check_kept, cut_to_budget, fill, reselect, respend
 from everselect.learning.context import Period
-from everselect.learning.first_fit import crippling_settings
+from everselect.learning.first_fit import warn_of_crippling
 from everselect.learning.waking import woken
 from everselect.wording import abridged, listing
 
@@ -32,7 +32,7 @@ def apply_settings(period: Period, kb: KnowledgeBase, changed: Mapping[str, Any]
         kb = _keeping(woken(period, kb, keep), keep)
     check_kept(period, kb)
     if changed.keys() & {"sample_size", "alarm_rate"}:
-        period.report(*crippling_settings(period, kb, changed))
+        warn_of_crippling(period, kb, changed)
         kb = period.cover(replace(kb, sample=kb.sample.take(bound_sample(kb.sample, settings.sample_size))))
     if changed.keys() & _SHAPE_THE_SELECTION:
         kb = _within_new_budget(period, kb, changed)

@@ -8,14 +8,12 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
-from everselect.knowledge.findings import Finding
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Source
 from everselect.learning.context import Period
 from everselect.learning.edits.relabel import relabel
 from everselect.learning.teaching.space import Space
 from everselect.learning.teaching.valleys import cuts
-from everselect.wording import counted, listing
 
 _DIRECTIONS = 3
 _MOST_FILLED = 0.1  # Of a direction's weight, for a row's place along it to count as measured.
@@ -44,15 +42,10 @@ def split(period: Period, kb: KnowledgeBase, name: Name, n_parts: int | None) ->
         differences = contrasts.differences(new.id, item.id)[:3]
         names = [difference.column for difference in differences]
         apart = "; ".join(f"{d.column!r} {d.predicate}" for d in differences) or "No column stands out"
-        message = f"New class {new.name!r}: {counted(new.size, 'row')} of {item.name!r}. {apart}."
-        period.report(Finding("new_class", message, [new.name, item.name], names))
+        period.tell("split_off", [new.name, item.name], names, n=new.size, apart=apart)
     if sum(n_given):
         heirs = [new.name for new, n in zip(kb.classes.items[1 - len(parts) :], n_given, strict=True) if n]
-        message = (
-            f"The split overrode the label {item.name!r}, which a person had given to "
-            f"{counted(sum(n_given), 'stored row')} now in {listing(heirs)}."
-        )
-        period.report(Finding("labels", message, [item.name, *heirs], news=True))
+        period.tell("overrode", [item.name, *heirs], n=sum(n_given))
     return kb, f"splitting {item.name!r} into {len(parts)} parts"
 
 

@@ -22,7 +22,7 @@ from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.scales import LARGEST
 from everselect.knowledge.schema import code
 from everselect.learning.context import Period
-from everselect.wording import counted, listing
+from everselect.wording import listing
 
 Answers = dict[int, Name]
 """A label for some places in `kb.stored`."""
@@ -88,10 +88,10 @@ def find_rows(period: Period, kb: KnowledgeBase, source: Mapping[Any, Any] | She
             answers |= {len(ids) + i: names[codes[row]] for i, row in enumerate(rest)}
             return Found(_with_added(extended, given.rows.take(rest)), answers, asked, len(rest))
     if len(rest):
-        message = _not_stored(kb, [key for row in rest for key in keys[row][:1]], len(rest), given.lacking)
+        finding = _not_stored(kb, [key for row in rest for key in keys[row][:1]], len(rest), given.lacking)
         if not answers:
-            raise InputError(message)
-        period.report(Finding("labels", message))
+            raise InputError(finding.message)
+        period.report(finding)
     return Found(kb, answers, asked, 0)
 
 
@@ -154,12 +154,12 @@ def _with_added(kb: KnowledgeBase, rows: Rows) -> KnowledgeBase:
     return replace(kb, pool=kb.pool.join(rows._replace(positions=np.full(rows.n_rows, -1), priorities=priorities)))
 
 
-def _not_stored(kb: KnowledgeBase, keys: list[str], n_rows: int, lacking: list[int]) -> str:
-    message = f"Not stored, so left without a label: {counted(n_rows, 'row')}{', ' * bool(keys)}{listing(keys, 20)}."
+def _not_stored(kb: KnowledgeBase, keys: list[str], n_rows: int, lacking: list[int]) -> Finding:
+    remedy = "Check the spelling" if keys else "Name them by the sheet's column 'row' or by id"
+    remedy += f", or give them whole, with {listing(kb.schema.names[j] for j in lacking)}."
     if any(re.fullmatch(r"\d[.,]?\d*[eE]\+\d+", key) for key in keys):
-        return f"{message} A spreadsheet has rounded long ids: format that column as text."
-    advice = "Check the spelling" if keys else "Name them by the sheet's column 'row' or by id"
-    return f"{message} {advice}, or give them whole, with {listing(kb.schema.names[j] for j in lacking)}."
+        remedy = "A spreadsheet has rounded long ids: format that column as text."
+    return Finding.of("not_stored", n=n_rows, keys=keys[:20], remedy=remedy)
 
 
 def _check_values(kb: KnowledgeBase, keys: Sequence[str], places: Integers, values: Floats) -> None:

@@ -100,11 +100,9 @@ def settle_classes(
         if heir.id >= first_new:
             labels[labels == heir.id] = id
             kb = replace(kb, classes=kb.classes.without(heir.id).rename(id, heir.name))
-            message = f"The labels renamed {name} to {heir.name}."
         else:
             kb = kb.with_fewer_classes(kb.classes.merge(id, heir.id))
-            message = f"The labels merged {name} into {heir.name}."
-        period.report(Finding("labels", message, [heir.name], news=True))
+        period.tell("renamed" if heir.id >= first_new else "merged", [heir.name], old=name, new=heir.name)
     return kb, labels
 
 
@@ -121,7 +119,6 @@ def contradictions(kb: KnowledgeBase, values: Floats, placed: Integers, told: In
                 hosts[id] = host
     for id, host in hosts.items():
         names, swapped = [kb.classes[id].name, kb.classes[host].name], hosts.get(host) == id
-        message = f"Most rows labelled {names[0]!r} look like {names[1]!r}"
-        message += ", and the other way round. The two names may be swapped." if swapped else "."
         if not swapped or id < host:
-            yield Finding("labels", message, names, advice=[Advice("If the labels are wrong", "undo")])
+            topic = "swapped_names" if swapped else "contradicted"
+            yield Finding.of(topic, names, advice=[Advice("If the labels are wrong", "undo")])

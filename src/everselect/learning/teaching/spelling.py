@@ -9,7 +9,6 @@ import numpy as np
 from everselect.errors import InputError
 from everselect.geometry.arrays import Integers
 from everselect.knowledge.classes import Classes, Name, as_text, lookalikes
-from everselect.knowledge.findings import Finding
 from everselect.learning.context import Period
 from everselect.wording import listing
 
@@ -41,9 +40,9 @@ def meanings(period: Period, classes: Classes, placed: Mapping[Name, Integers]) 
             continue
         elif (name := _original(label, known)) is not None and _fits(classes, name, placed[label]):
             meant[label] = name
-            period.report(Finding("labels", f"The label {label!r} was read as {name!r}.", [name]))
+            period.tell("respelled", [name], label=label)
         elif is_no_answer(label):
-            period.report(Finding("labels", f"{label!r} stands for no answer, so it labels nothing."))
+            period.tell("no_answer", label=label)
         else:
             meant[label] = label.strip() if isinstance(label, str) and name is None else label
             known.append(meant[label])
