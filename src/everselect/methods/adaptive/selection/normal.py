@@ -29,7 +29,7 @@ class _Moments:
 
     def __init__(self, sample: Sample) -> None:
         self._sample, self._cells = sample, sample.folds * len(sample.ids) + sample.labels
-        self._sizes = np.maximum(self._sums(np.ones_like(sample.scores[:, :1])), 1e-6)
+        self._sizes = np.maximum(self._sums(np.ones((len(self._cells), 1), np.float32)), 1e-6)
         freedom = np.maximum(self._sizes - 1, 1e-6)
         share, say = _OWN_SHARE * freedom / (freedom + 4), np.minimum(freedom, 20)
         self._own, self._others = share / np.maximum(freedom, 1), 1 - share
