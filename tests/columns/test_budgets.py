@@ -128,6 +128,15 @@ def test_money_that_is_limited_later_goes_to_whole_bundles_too():
     assert names(ContinualFeatureSelector(costs=PRICES).fit(*sensors(0)).set(max_cost=5)) == ["s0_mean", "s0_sd"]
 
 
+def test_a_kept_column_brings_its_bundle():
+    X, y = sensors(0)
+    selector = ContinualFeatureSelector(costs=PRICES, max_cost=10, keep=["s2_sd"]).fit(X, y)
+    later = ContinualFeatureSelector(costs=PRICES, max_cost=10).fit(X, y).set(keep=["s2_sd"])
+    assert names(selector) == names(later) == names(selector.prune()) == ["s0_mean", "s0_sd", "s2_mean", "s2_sd"]
+    assert selector.curve(1)[0].columns == ["s2_mean", "s2_sd"]
+    assert names(selector.set(max_cost=5)) == ["s2_mean", "s2_sd"]
+
+
 def test_both_limits_hold_together():
     selector = ContinualFeatureSelector(costs=PRICES, max_cost=10, max_features=3, tolerance=0).fit(*sensors(0))
     assert len(names(selector)) == 3 and {name[:2] for name in names(selector)} == {"s0", "s1"}

@@ -81,6 +81,13 @@ def test_scores_go_by_weight_and_counts_by_row():
     assert expected < 0.5
 
 
+def test_rows_of_next_to_no_weight_do_not_narrow_an_interval():
+    selector, (X, y) = ContinualFeatureSelector().fit(*planted()), planted(seed=1)
+    heavy = np.arange(len(y)) < 30
+    few, weighted = selector.evaluate(X[heavy], y[heavy]), selector.evaluate(X, y, np.where(heavy, 1, 1e-9))
+    assert [c.selected.low for c in weighted.recalls] == pytest.approx([c.selected.low for c in few.recalls], abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("weights", "cause"),
     [

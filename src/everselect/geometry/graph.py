@@ -13,10 +13,8 @@ def communities(graph: csr_array, resolution: float) -> Integers:
     """Group the nodes of a symmetric weighted graph so as to raise its modularity. There is no randomness."""
     groups = np.arange(graph.shape[0])
     while graph.nnz:
-        moved, zeros = np.arange(graph.shape[0]), np.zeros((3, graph.shape[0]))
-        _move_nodes(
-            graph.indptr.astype(np.int64), graph.indices.astype(np.int64), graph.data, resolution, moved, *zeros
-        )
+        moved, edges = np.arange(graph.shape[0]), (graph.indptr.astype(np.int64), graph.indices.astype(np.int64))
+        _move_nodes(*edges, graph.data, resolution, moved, np.zeros((3, len(moved))))
         distinct, moved = np.unique(moved, return_inverse=True)
         if len(distinct) == graph.shape[0]:
             break
@@ -34,17 +32,10 @@ def between(graph: csr_array, groups: Integers) -> csr_array:
 
 @kernel
 def _move_nodes(
-    starts: Integers,
-    ends: Integers,
-    weights: Floats,
-    resolution: float,
-    groups: Integers,
-    degrees: Floats,
-    volumes: Floats,
-    pull: Floats,
+    starts: Integers, ends: Integers, weights: Floats, resolution: float, groups: Integers, room: Floats
 ) -> None:
     """Move each node in turn to the neighbouring group that gains most modularity, until hardly any moves."""
-    n_nodes, total = len(starts) - 1, 0.0
+    n_nodes, total, degrees, volumes, pull = len(starts) - 1, 0.0, room[0], room[1], room[2]
     for node in range(n_nodes):
         for edge in range(starts[node], starts[node + 1]):
             degrees[node] += weights[edge]

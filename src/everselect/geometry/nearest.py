@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Arrays, Floats, Integers
 from everselect.geometry.compute import lean_kernel, map_blocks
 from everselect.geometry.statistics import sorted_axes
 
@@ -59,7 +59,7 @@ def neighbors(points: Floats, centers: Floats, k: int) -> tuple[Integers, Floats
         moved, norms = np.ones((len(rows), n_axes + 1), np.float32), np.empty(len(rows), np.float32)
         products = np.empty((len(rows), len(factors)), np.float32)
         bounds, lowest = products.reshape(len(rows), -1, n_lanes), np.empty(n_lanes + 1, np.float32)
-        scratch = lowest, lowest.view(np.int32), np.empty((2, len(factors) + 1), np.uint32)
+        room = norms, lowest, lowest.view(np.int32), np.empty((2, len(factors) + 1), np.uint32)
         for first in range(start, stop, tile):
             n = min(tile, stop - first)
             here = slice(first, first + n)
@@ -67,7 +67,7 @@ def neighbors(points: Floats, centers: Floats, k: int) -> tuple[Integers, Floats
                 rows[:n] = points[here]
             _move(rows[:n], origin, moved, np.float32(1), norms)
             np.matmul(moved[:n], factors.T, out=products[:n])
-            _pick(bounds, rows[:n], norms, centers, rounding, indices[here], distances[here], *scratch)
+            _pick(bounds, rows[:n], centers, rounding, indices[here], distances[here], room)
 
     tiles_per_block = max(1, _BLOCK_WORK // (tile * len(factors) * (n_axes + 16)), len(points) // (tile * _MOST_BLOCKS))
     map_blocks(search, len(points), tile * tiles_per_block)
@@ -81,12 +81,11 @@ def rough_distances(points: Floats, cloud: Floats) -> Floats:
     """
     middle = rough_middle(cloud)
     points, cloud = points - middle, cloud - middle
-    norms, factors = np.einsum("ij,ij->i", cloud, cloud)[:, None], -2 * cloud
+    factors = np.column_stack([-2 * cloud, np.einsum("ij,ij->i", cloud, cloud)])
+    lines = np.vstack([points.T, np.ones(len(points), np.float32)])
 
     def least(start: int, stop: int) -> Floats:
-        products = factors @ points[start:stop].T
-        products += norms
-        return np.asarray(products.min(axis=0))
+        return np.asarray((factors @ lines[:, start:stop]).min(axis=0))
 
     squares = np.concatenate(map_blocks(least, len(points), max(256, _TILE_CELLS // 8 // len(cloud))))
     return np.asarray(np.sqrt(np.maximum(squares + np.einsum("ij,ij->i", points, points), 0)), np.float64)
@@ -127,21 +126,19 @@ def _factors(centers: Floats, origin: Floats, rounding: np.float32, n_lanes: int
 def _pick(
     bounds: Floats,
     rows: Floats,
-    norms: Floats,
     centers: Floats,
     rounding: np.float32,
     indices: Integers,
     distances: Floats,
-    lowest: Floats,
-    ordinals: Integers,
-    lists: Integers,
+    room: Arrays,
 ) -> None:
     """Fill in each row's nearest centres, measuring only those whose product leaves them a chance.
 
     The centres are dealt into lanes. The k-th lowest of the lanes' minima bounds the k-th lowest product, and only
-    lanes whose minimum is within that bound are searched. The last three arguments are room to work in: `ordinals` are
-    the bits of `lowest`, and `lists` has a line for the open lanes and one for the shortlist.
+    lanes whose minimum is within that bound are searched. `ordinals` are the bits of `lowest`, and `lists` has a
+    line for the open lanes and one for the shortlist.
     """
+    norms, lowest, ordinals, lists = room
     n_centers, n_axes = centers.shape
     k, depth, n_lanes = indices.shape[1], bounds.shape[1], bounds.shape[2]
     for i in range(rows.shape[0]):
@@ -176,9 +173,8 @@ def _pick(
                     kth = ordinals[lane] if rank >= k else kth
         ordinals[n_lanes] = kth
         # The products fall short of the squared distances by less than this allows for.
-        reach = (lowest[n_lanes] + np.float32(12) * rounding * norm + _TINY) * (
-            np.float32(1) + np.float32(12) * rounding
-        )
+        slack = np.float32(12) * rounding
+        reach = (lowest[n_lanes] + slack * norm + _TINY) * (np.float32(1) + slack)
         limit = reach - norm
 
         # Listing without branches; an unsigned index needs no check for wrapping around.

@@ -24,10 +24,8 @@ def small_balls(points: Floats, labels: Integers, weights: Floats, most_rows: in
     starts = np.flatnonzero(is_first)
     homes = np.empty(len(points), np.int64)
     homes[order] = np.cumsum(is_first) - 1
-    centers, (sizes, squares) = (
-        np.zeros((len(starts), points.shape[1]), np.float32),
-        np.zeros((2, len(starts)), np.float32),
-    )
+    centers = np.zeros((len(starts), points.shape[1]), np.float32)
+    sizes, squares = np.zeros((2, len(starts)), np.float32)
     _enclose(points, homes, centers, sizes, squares)
     return Balls(centers, np.sqrt(squares).astype(np.float64), labels[order[starts]], totals(homes, weights)), homes
 

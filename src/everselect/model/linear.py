@@ -19,6 +19,8 @@ def fit_discriminant(scores: Floats, labels: Integers, weights: Floats, n_classe
     The fewer rows there are for each axis, the less their correlations are believed.
     """
     means, n_axes = group_means(scores, labels, n_classes, weights), scores.shape[1]
+    if not n_axes:  # LAPACK would complain.
+        return means, np.zeros(n_classes)
     shares = weights / np.bincount(labels, weights)[labels] / n_classes
     residuals = scores - means[labels]
     residuals *= np.sqrt(shares, dtype=np.float32)[:, None]

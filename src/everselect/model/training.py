@@ -14,7 +14,7 @@ from everselect.geometry.statistics import as_lines, golden_sequence
 from everselect.knowledge.folds import N_FOLDS
 from everselect.knowledge.rows import rank_in_group
 from everselect.model.linear import fit_discriminant, linear_factors
-from everselect.model.trees import Trees, grow, vote
+from everselect.model.trees import Nodes, Trees, grow, vote
 
 _ROWS_PER_TREE = 1500
 _MOST_TREE_AXES, _MOST_LINEAR_AXES = 1000, 300
@@ -95,9 +95,8 @@ class Training:
 
     def model(self) -> Model:
         """Return the whole model, with the power that has the least log loss on held-out rows."""
-        model = Model(
-            self._trees, self._linear_axes, self._scale, self._slopes.mean(axis=0), self._offsets.mean(axis=0)
-        )
+        discriminant = self._slopes.mean(axis=0), self._offsets.mean(axis=0)
+        model = Model(self._trees, self._linear_axes, self._scale, *discriminant)
         if not len(rows := self._examples.tested(_CALIBRATION_ROWS)):
             return model
         labels = self._examples.labels[rows]
@@ -112,9 +111,8 @@ class Training:
         """Judge rows that have a fold, each by the trees and the discriminant that did not see it."""
         trees, odds = self._trees, np.empty((len(rows), len(self._trees.class_weights)))
         for fold in range(n_folds := self._n_folds):
-            blind = trees._replace(
-                roots=trees.roots[fold::n_folds].copy(), weights=n_folds * trees.weights[fold::n_folds]
-            )
+            roots, weights = trees.roots[fold::n_folds].copy(), n_folds * trees.weights[fold::n_folds]
+            blind = trees._replace(roots=roots, weights=weights)
             model = Model(blind, self._linear_axes, self._scale, self._slopes[fold], self._offsets[fold])
             own = self._examples.folds[rows] == fold
             odds[own] = model.odds(self._points[rows[own]])
@@ -128,7 +126,7 @@ class Training:
         used = np.unique(np.concatenate(axes_by_fold))
         lines, places = as_lines(self._points.take(used, axis=1)), [np.searchsorted(used, a) for a in axes_by_fold]
 
-        def grow_some(first: int, last: int) -> list[tuple[Integers, Floats, Integers]]:
+        def grow_some(first: int, last: int) -> list[Nodes]:
             return [
                 grow(lines, labels, order.compress(drawn[t]), places[t % n_folds], seeds[t]) for t in range(first, last)
             ]

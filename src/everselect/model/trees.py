@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Arrays, Floats, Integers
 from everselect.geometry.compute import lean_kernel
 
 _PROBES = 64  # A node compares its candidate splits on so many rows.
@@ -50,24 +50,23 @@ class Trees(NamedTuple):
         return cls(roots, weights, np.concatenate(axes), np.concatenate(thresholds), children_overall, class_weights)
 
 
-def grow(
-    columns: Floats, labels: Integers, rows: Integers, axes: Integers, seed: int
-) -> tuple[Integers, Floats, Integers]:
-    """Grow one tree on these rows, given in random order, until its leaves are pure. `columns` has a line per axis.
+class Nodes(NamedTuple):
+    """One tree, as `Trees` holds it."""
 
-    Return each node's axis, threshold and first child, as `Trees` holds them.
-    """
+    axes: Integers
+    thresholds: Floats
+    children: Integers
+
+
+def grow(columns: Floats, labels: Integers, rows: Integers, axes: Integers, seed: int) -> Nodes:
+    """Grow one tree on these rows, given in random order, until its leaves are pure. `columns` has a line per axis."""
     rows = rows if len(rows) else np.array([seed % len(labels)])
     most = 2 * len(rows)
-    split_axes, children = np.empty((2, most), np.int32)
-    thresholds, bounds = np.empty(most), np.empty((most, 2), np.int32)
+    nodes = Nodes(np.empty(most, np.int32), np.empty(most), np.empty(most, np.int32))
     counts = np.zeros((3, max(_PROBES, int(labels.max()) + 1)), np.int32)
-    n_tries = int(np.ceil(np.sqrt(len(axes))))
-    state = np.array([seed], np.uint64)
-    n = _grow(
-        columns, labels, rows.astype(np.uint32), axes, n_tries, state, split_axes, thresholds, children, bounds, counts
-    )
-    return split_axes[:n], thresholds[:n], children[:n]
+    room = np.array([seed], np.uint64), np.empty((most, 2), np.int32), counts
+    n = _grow(columns, labels, rows.astype(np.uint32), axes, nodes, room)
+    return Nodes._make(part[:n] for part in nodes)
 
 
 @lean_kernel
@@ -78,20 +77,10 @@ def _draw(state: Integers, n: int) -> int:
 
 
 @lean_kernel
-def _grow(
-    columns: Floats,
-    labels: Integers,
-    rows: Integers,
-    axes: Integers,
-    n_tries: int,
-    state: Integers,
-    split_axes: Integers,
-    thresholds: Floats,
-    children: Integers,
-    bounds: Integers,
-    counts: Integers,
-) -> int:
-    """Fill in the nodes breadth first, and return their number. `bounds` and `counts` are room to work in."""
+def _grow(columns: Floats, labels: Integers, rows: Integers, axes: Integers, nodes: Nodes, room: Arrays) -> int:
+    """Fill in the nodes breadth first, and return their number."""
+    (split_axes, thresholds, children), (state, bounds, counts) = nodes, room
+    n_tries = int(np.ceil(np.sqrt(len(axes))))
     totals, lefts, present = counts[0], counts[1], counts[2]
     bounds[0, 0], bounds[0, 1], n_nodes, node = 0, len(rows), 1, 0
     while node < n_nodes:
@@ -115,10 +104,8 @@ def _grow(
                     second = second + 1 if second + 1 < len(probes) else 0
                 axis = axes[_draw(state, len(axes))]
                 line = columns[axis]
-                low, high = (
-                    min(line[probes[first]], line[probes[second]]),
-                    max(line[probes[first]], line[probes[second]]),
-                )
+                ends = line[probes[first]], line[probes[second]]
+                low, high = min(ends), max(ends)
                 threshold = low + (high - low) * (_draw(state, 1 << 16) + 0.5) / (1 << 16)
                 if not threshold < high:
                     continue
@@ -163,25 +150,14 @@ def vote(trees: Trees, points: Floats, floor: float, factors: Floats, until_deci
     votes, room = np.full(factors.shape, floor), np.empty((3, _BLOCK), np.uint32)
     # The weight of the trees that are yet to vote, after each.
     uncounted = trees.weights.sum() - np.cumsum(trees.weights) + (1e-9 if until_decided else np.inf)
-    _add_votes(np.require(points, np.float64, ["C", "W"]), *trees, uncounted, factors, votes, room)
+    _add_votes(np.require(points, np.float64, ["C", "W"]), trees, uncounted, factors, votes, room)
     return np.asarray(votes * factors)
 
 
 @lean_kernel
-def _add_votes(
-    points: Floats,
-    roots: Integers,
-    weights: Floats,
-    axes: Integers,
-    thresholds: Floats,
-    children: Integers,
-    class_weights: Floats,
-    uncounted: Floats,
-    factors: Floats,
-    votes: Floats,
-    room: Integers,
-) -> None:
+def _add_votes(points: Floats, trees: Trees, uncounted: Floats, factors: Floats, votes: Floats, room: Integers) -> None:
     """Add each tree's vote to the class of the leaf that each row reaches. `room` has three lines of `_BLOCK`."""
+    roots, weights, axes, thresholds, children, class_weights = trees
     nodes, walking, open_rows = room[0], room[1], room[2]
     for start in range(0, len(points), _BLOCK):
         block, tally = points[start : start + _BLOCK], votes[start : start + _BLOCK]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain, takewhile
 
@@ -39,7 +39,7 @@ def reselect(
         return _by_the_method(period, order, involving)
     is_afresh, added = order.selected == order.kept, order.search.additions(order.selected, order.offered)
     ranking = order.ranking([*order.of_selected, *added]) if is_afresh else None
-    kb = _with_columns(period, replace(kb, ranking=ranking), as_choices(added), involving)
+    kb = _with_columns(period, replace(kb, ranking=ranking), _bought(order, added), involving)
     if not order.budget.is_limited:
         return kb
 
@@ -64,7 +64,7 @@ def fill(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
         return _by_the_method(period, order)
     added = order.search.additions([rank.columns for rank in order.of_selected], order.offered)
     kb = replace(kb, ranking=order.ranking([*order.of_selected, *added]))
-    return _with_columns(period, kb, as_choices(added), ())
+    return _with_columns(period, kb, _bought(order, added), ())
 
 
 def respend(period: Period, kb: KnowledgeBase) -> KnowledgeBase:
@@ -105,6 +105,12 @@ def check_kept(period: Period, kb: KnowledgeBase) -> None:
         raise InputError(f"`keep` names {len(kept)} columns{price}, more than {budget} allows.")
 
 
+def _bought(order: Order, added: Sequence[Rank]) -> list[Choice]:
+    """The rest of a kept column's bundle comes with it."""
+    rest = set(chain(*order.kept)).difference(order.kb.selected)
+    return [Choice(j, None, ()) for j in sorted(rest)] + as_choices(added)
+
+
 def _choices(period: Period, order: Order) -> list[Choice]:
     if not order.candidates:
         return []
@@ -143,9 +149,9 @@ def _swapped(
 
 
 def _with_columns(
-    period: Period, kb: KnowledgeBase, choices: Iterable[Choice], involving: Sequence[int]
+    period: Period, kb: KnowledgeBase, choices: Sequence[Choice], involving: Sequence[int]
 ) -> KnowledgeBase:
-    if not (choices := list(choices)):
+    if not choices:
         return kb
     columns, added = [int(choice.column) for choice in choices], []
     schema = Schema(tuple(kb.schema.columns[j] for j in columns), kb.schema.named)  # The others take a while.

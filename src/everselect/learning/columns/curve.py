@@ -67,22 +67,20 @@ def curve(period: Period, kb: KnowledgeBase, n: int | None = None) -> list[Curve
     """Return the selected columns and then others: `n` in all, or else ten, or five more than are selected."""
     order = Order(period, kb)
     selected = order.selected
-    units = [rank.columns for rank in order.first(max(10, len(selected) + 5) if n is None else n)]
+    units = [rank.columns for rank in islice(order, max(10, len(selected) + 5) if n is None else n)]
     estimate = Estimate(order)
     measured_at = _MEASURED_AT[: 1 + np.searchsorted(_MEASURED_AT, max(len(units), len(selected)))]
     reruns = [_rerun(order, estimate, fold, measured_at[-1]) for fold in range(N_FOLDS)]
     optimism = np.array([_optimism(estimate, [rerun[:size] for rerun in reruns]) for size in measured_at])
-    with_all, sizes = (
-        estimate.with_intervals(estimate.hits(kb.schema.read, _TREES_FOR_ALL)),
-        [c.size for c in estimate.classes],
-    )
+    with_all = estimate.with_intervals(estimate.hits(kb.schema.read, _TREES_FOR_ALL))
+    sizes = [max(item.size, 1) for item in estimate.classes]
 
     def outlook(units: Sequence[Unit]) -> tuple[float, float, list[ClassRecall]]:
         too_high = np.array([np.interp(len(units), measured_at, line) for line in optimism.T])
         recalls = estimate.with_intervals(estimate.hits(list(chain(*units))), too_high)
         values = [recall.value for recall in recalls]
         classes = map(ClassRecall.of, (item.name for item in estimate.classes), recalls, with_all)
-        return float(np.average(values, weights=np.maximum(sizes, 1))), float(np.mean(values)), list(classes)
+        return float(np.average(values, weights=sizes)), float(np.mean(values)), list(classes)
 
     def names(unit: Unit) -> list[str]:
         return [kb.schema.names[j] for j in unit]
@@ -93,21 +91,9 @@ def curve(period: Period, kb: KnowledgeBase, n: int | None = None) -> list[Curve
         other = replacements.get(unit)
         exchanged = outlook([other if own == unit else own for own in selected])[:2] if other else (None, None)
         firmness = float(np.mean([unit in rerun[: len(selected)] for rerun in reruns])) if unit in selected else None
-        points.append(
-            CurvePoint(
-                ",".join(names(unit)),
-                accuracy,
-                order.budget.costs.total(chain(*units[:n_units])),
-                unit in selected,
-                ",".join(names(other)) if other else None,
-                exchanged[0],
-                exchanged[1],
-                recall,
-                classes,
-                firmness,
-                names(unit),
-            )
-        )
+        cost, stand_in = order.budget.costs.total(chain(*units[:n_units])), ",".join(names(other)) if other else None
+        head = ",".join(names(unit)), accuracy, cost, unit in selected
+        points.append(CurvePoint(*head, stand_in, *exchanged, recall, classes, firmness, names(unit)))
     return points
 
 

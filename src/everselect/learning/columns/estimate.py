@@ -111,8 +111,11 @@ class Estimate:
     def with_intervals(self, hits: Mask, optimism: Floats | float = 0) -> list[Recall]:
         """Where a class's folds differ more than chance explains, as runs do, its rows count as fewer."""
         recalls, n_classes = self.by_class(hits), len(self.classes)
-        sizes = np.bincount(self._labels, minlength=n_classes)
-        by_fold = totals(self._labels * N_FOLDS + self.folds, hits - recalls[self._labels])
+        weights = self.examples.weights[self.rows]
+        sums, squares = (np.bincount(self._labels, part, n_classes) for part in (weights, weights**2))
+        sizes = sums**2 / np.maximum(squares, 1e-300)  # Kish's: rows of uneven weight tell as much as fewer even ones.
+        misses = (hits - recalls[self._labels]) * weights * (sizes / np.maximum(sums, 1e-300))[self._labels]
+        by_fold = totals(self._labels * N_FOLDS + self.folds, misses)
         variances = np.bincount(np.arange(len(by_fold)) // N_FOLDS, by_fold**2, n_classes) * N_FOLDS / (N_FOLDS - 1)
         inflation = np.maximum(1, variances / np.maximum(sizes * recalls * (1 - recalls), 1e-9))
         lowered = np.maximum(recalls - optimism, 0)

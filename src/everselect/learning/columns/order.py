@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 from scipy.stats import kruskal
@@ -25,7 +25,8 @@ _CHANCE = 0.001
 class Order:
     """Ranks the selected columns, and after them the `candidates`: those `among` the others that can be judged.
 
-    `members` are the stored rows on which columns can be compared, which `compared` marks in the sample.
+    `members` are the stored rows on which columns can be compared, which `compared` marks in the sample. A bundle is
+    `kept` whole if any of its columns is.
     """
 
     def __init__(
@@ -38,15 +39,21 @@ class Order:
         offered = offered if among is None else offered.intersection(among)
         self.compared = well_measured(kb, [*kb.selected, *offered])
         self.members, self.candidates = among_rows(members, self.compared), _proven(kb, sorted(offered), self.compared)
-        self.kept = self.budget.units(feature.column for feature in kb.features if feature.kept)
-        self.offered = self.budget.units(self.candidates)
+        kept = {feature.column: None for feature in kb.features if feature.kept}
+        rest = (j for j in [*kb.selected, *self.candidates] if j not in kept and period.uses_search)
+        self.kept = [unit for unit in self.budget.units([*kept, *rest]) if not kept.keys().isdisjoint(unit)]
+        self.offered = self._loose(self.candidates)
+
+    def _loose(self, columns: Iterable[int]) -> list[Unit]:
+        kept = set(chain(*self.kept))
+        return self.budget.units(j for j in columns if j not in kept)
 
     @property
     def selected(self) -> list[Unit]:
         """The selected units: in the order of their worth if that is stored, and else in that of their selection."""
         if stored := self._stored:
             return [rank.columns for rank in stored]
-        return self.kept + self.budget.units(feature.column for feature in self.kb.features if not feature.kept)
+        return self.kept + self._loose(feature.column for feature in self.kb.features)
 
     @cached_property
     def search(self) -> Search:
@@ -77,9 +84,6 @@ class Order:
         if stored is None or stored != self.ranking(stored.ranks):
             return []
         return list(stored.ranks) if sorted(j for r in stored.ranks for j in r.columns) == self.kb.selected else []
-
-    def first(self, n: int) -> list[Rank]:
-        return list(islice(self, n))
 
 
 def column_ranks(period: Period, kb: KnowledgeBase) -> Integers:

@@ -70,7 +70,7 @@ def evaluate(period: Period, kb: KnowledgeBase, batch: Batch) -> Evaluation:
     predictor = predictor_for(period, kb, batch)
     is_whole = predictor.identifier.schema.read == kb.schema.read
     classifiers = [Classifier.of_selection(kb), *([Classifier.of(kb)] if is_whole else [])]
-    counts, by_predict, *by_columns = _confusions(predictor, kb, batch, classifiers)
+    counts, squares, by_predict, *by_columns = _confusions(predictor, kb, batch, classifiers)
     totals, weights = Counter[Name](), Counter[Name]()
     for (label, predicted), n in counts.items():
         totals[label] += n
@@ -78,7 +78,10 @@ def evaluate(period: Period, kb: KnowledgeBase, batch: Batch) -> Evaluation:
     names = sorted(totals, key=name_order)
 
     def recall(name: Name) -> ClassRecall:
-        selected, *whole = (Recall.of(min(pairs[name, name] / weights[name], 1), totals[name]) for pairs in by_columns)
+        n_rows = weights[name] ** 2 / sum(
+            n for pair, n in squares.items() if pair[0] == name
+        )  # Kish's effective number
+        selected, *whole = (Recall.of(min(pairs[name, name] / weights[name], 1), n_rows) for pairs in by_columns)
         return ClassRecall.of(name, selected, whole[0] if whole else None)
 
     return Evaluation(
@@ -96,7 +99,7 @@ def evaluate(period: Period, kb: KnowledgeBase, batch: Batch) -> Evaluation:
 
 
 def score(period: Period, kb: KnowledgeBase, batch: Batch) -> float:
-    return _accuracy(_confusions(predictor_for(period, kb, batch), kb, batch, [])[1])
+    return _accuracy(_confusions(predictor_for(period, kb, batch), kb, batch, [])[2])
 
 
 def _accuracy(pairs: Counter[tuple[Name, Name]]) -> float:
@@ -106,8 +109,8 @@ def _accuracy(pairs: Counter[tuple[Name, Name]]) -> float:
 def _confusions(
     predictor: Predictor, kb: KnowledgeBase, batch: Batch, classifiers: list[Classifier]
 ) -> list[Counter[tuple[Name, Name]]]:
-    """Count the pairs of a label and a prediction for `predict`, then weigh them for it and for each classifier."""
-    classes, counters = kb.classes, [Counter[tuple[Name, Name]]() for _ in range(2 + len(classifiers))]
+    """By label and prediction, sum up the rows, squared weights and weights for `predict`, then each classifier's."""
+    classes, counters = kb.classes, [Counter[tuple[Name, Name]]() for _ in range(3 + len(classifiers))]
     for (judge, label, id), n in batch.count(partial(_tally, predictor, classifiers)).items():
         item = classes.find(label)
         label = item.name if item else classes.unknown_name if classes.means_unknown(label) else label
@@ -126,9 +129,9 @@ def _tally(predictor: Predictor, classifiers: list[Classifier], chunk: Chunk) ->
     labelled = (chunk.labels.codes != NO_LABEL) & (weights > 0)
     values = read_values(predictor.identifier.schema, chunk.frame)[0][labelled]
     answers, judged = [predictor.answer(values)[0]], predictor.identifier.as_judged(values)
-    for judge, ids in enumerate(answers * 2 + [classifier.classes(judged) for classifier in classifiers]):
+    for judge, ids in enumerate(answers * 3 + [classifier.classes(judged) for classifier in classifiers]):
         pairs, which = np.unique(np.column_stack([chunk.labels.codes[labelled], ids]), axis=0, return_inverse=True)
-        sizes = np.bincount(which, weights[labelled] if judge else None)
+        sizes = np.bincount(which, {0: None, 1: weights[labelled] ** 2}.get(judge, weights[labelled]))
         for (label, id), n in zip(pairs.tolist(), sizes.tolist(), strict=True):
             counts[judge, chunk.labels.names[label], id] = n
     return counts

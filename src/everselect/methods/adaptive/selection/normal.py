@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Arrays, Floats, Integers
 from everselect.geometry.compute import lean_kernel, map_blocks
 from everselect.geometry.statistics import group_sums
 from everselect.knowledge.folds import N_FOLDS
@@ -123,7 +123,7 @@ class Normal:
     def _chances(self, trials: list[Integers], sign: int, n_units: int, *laws: Floats) -> Floats:
         chances, ends = np.empty((len(trials), *self.labels.shape), np.float32), np.cumsum([0, *map(len, trials)])
         room = np.empty((self.deviances.shape[1] + 2, self.labels.shape[1]), np.float32)
-        _try(ends, np.float32(sign), _trust(n_units), self.deviances, self.labels, chances, room, *laws)
+        _try(ends, np.float32(sign), _trust(n_units), (self.deviances, self.labels), laws, chances, room)
         return chances.reshape(len(trials), -1)
 
 
@@ -157,19 +157,10 @@ def _condition(lines: Floats, chosen: Integers, n_before: int, variances: Floats
 
 @lean_kernel
 def _try(
-    ends: Integers,
-    sign: np.float32,
-    trust: np.float32,
-    deviances: Floats,
-    labels: Integers,
-    chances: Floats,
-    room: Floats,
-    rows: Floats,
-    means: Floats,
-    explained: Floats,
-    variances: Floats,
+    ends: Integers, sign: np.float32, trust: np.float32, now: Arrays, laws: Arrays, chances: Floats, room: Floats
 ) -> None:
-    """Fill in the chances. Trial t has the axes from `ends[t]` to `ends[t + 1]` of the last four arguments."""
+    """Fill in the chances. Trial t has the axes of the `laws` from `ends[t]` to `ends[t + 1]`."""
+    (deviances, labels), (rows, means, explained, variances) = now, laws
     n_folds, n_classes, n_rows = deviances.shape
     own, total, one = room[n_classes], room[n_classes + 1], np.float32(1)
     for fold in range(n_folds):

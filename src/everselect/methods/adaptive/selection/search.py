@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
-import numpy as np
-
 from everselect.knowledge.costs import Budget
 from everselect.knowledge.ranking import Rank
 from everselect.methods.adaptive.selection.judge import Judge
@@ -29,7 +27,7 @@ class Search:
 
     def ranks(self, before: Sequence[Unit], offered: Iterable[Unit]) -> Iterator[Rank]:
         """Yield the offered units, each the best after those `before` it, whatever the budget."""
-        return self._ranks(before, list(offered), limited=False, weigh=self.pricing.dearness)
+        return self._ranks(before, list(offered), Budget(), self.pricing.dearness)
 
     def additions(self, before: Sequence[Unit], offered: Sequence[Unit]) -> list[Rank]:
         """Return the units that are worth their price and within the budget."""
@@ -38,44 +36,39 @@ class Search:
         ways: list[Weigh] = [self.pricing.dearness]
         if self.budget.costs.bundles and self.budget.max_features is None:
             ways += [self.pricing.share_of_price, by_count]
-        plans = [self.pricing.worthwhile(before, self._ranks(before, offered, limited=True, weigh=way)) for way in ways]
+        plans = [self.pricing.worthwhile(before, self._ranks(before, offered, self.budget, way)) for way in ways]
         return max(plans, key=partial(self.pricing.surplus, before))
 
-    def _ranks(self, before: Sequence[Unit], offered: Sequence[Unit], limited: bool, weigh: Weigh) -> Iterator[Rank]:
+    def _ranks(self, before: Sequence[Unit], offered: Sequence[Unit], budget: Budget, weigh: Weigh) -> Iterator[Rank]:
         # With the contenders of the last full trial, a search that is taken up again goes on as it would have.
         n_early = _last_full_trial(len(before))
         at_full_trial = self.empty.plus(before[:n_early])
         judge, shortlist = at_full_trial.plus(before[n_early:]), None
         left = [unit for unit in offered if self.sample.varies(unit)] if len(self.sample.ids) > 1 else []
-        while len(judge.units) < _DEEPEST and (left := self._affordable(left, judge.units, limited)):
+        while len(judge.units) < _DEEPEST and (left := _affordable(left, judge.units, budget)):
             if shortlist is None:
-                shortlist = set(
-                    self.offers.contenders(at_full_trial, [*judge.units[len(at_full_trial.units) :], *left], weigh)
-                )
+                since = judge.units[len(at_full_trial.units) :]
+                shortlist = set(self.offers.contenders(at_full_trial, [*since, *left], weigh))
             contenders = [unit for unit in left if unit in shortlist] or left
             offer = self.offers.best(judge, contenders, weigh, left)[0]
-            if limited and not self.budget.allows(columns_of([*judge.units, *offer.units])):
+            if not budget.allows(columns_of([*judge.units, *offer.units])):
                 offer = Offer(offer.units[:1], 0)
             judge, earlier = judge.plus(offer.units), judge
             yield from as_ranks(earlier, judge, offer)
             if _last_full_trial(len(judge.units)) > len(at_full_trial.units):
                 at_full_trial, shortlist = judge, None
-        taken, wanted = list(judge.units), set(self._affordable(list(offered), judge.units, limited))
-        for unit in dict.fromkeys(chain(self.sample.screened, offered)):
-            if unit in wanted and (not limited or self.budget.allows(columns_of([*taken, unit]))):
-                taken.append(unit)
+        columns, wanted = columns_of(judge.units), set(offered).difference(judge.units)
+        for unit in filter(wanted.__contains__, dict.fromkeys(chain(self.sample.screened, offered))):
+            columns += unit
+            if budget.allows(columns):
                 yield Rank(unit)
-                if limited and len(taken) == self.budget.max_features:
-                    return
+            else:
+                del columns[-len(unit) :]
 
-    def _affordable(self, units: list[Unit], taken: Sequence[Unit], limited: bool) -> list[Unit]:
-        columns, gone = columns_of(taken), set(taken)
-        units = [unit for unit in units if unit not in gone]
-        if not limited:
-            return units
-        if self.budget.max_cost is None:
-            return units if len(columns) < (self.budget.max_features or np.inf) else []
-        return [unit for unit in units if self.budget.allows([*columns, *unit])]
+
+def _affordable(units: list[Unit], taken: Sequence[Unit], budget: Budget) -> list[Unit]:
+    columns, gone = columns_of(taken), set(taken)
+    return [unit for unit in units if unit not in gone and (not budget.is_limited or budget.allows([*columns, *unit]))]
 
 
 def as_choices(ranks: Iterable[Rank]) -> list[Choice]:

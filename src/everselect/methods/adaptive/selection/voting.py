@@ -5,7 +5,7 @@ A voter at the squared distance D casts a vote of 1 / (D + softness)^8, and each
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from everselect.methods.adaptive.selection.sample import Sample
 _SOFTNESS, _SOFTNESS_PER_UNIT = 1.0, 0.3
 
 
-@dataclass(frozen=True)
-class Vote:
+class Vote(NamedTuple):
     """`rows` and `voters` have a line per axis. The voters are in order of class, and each class has its `bounds`."""
 
     rows: Floats
@@ -45,12 +44,12 @@ class Vote:
         left = np.vstack([-2 * rows, np.square(rows).sum(axis=0), ones[: rows.shape[1]]])
         squares = left.T @ np.vstack([voters, ones[: voters.shape[1]], np.square(voters).sum(axis=0)])
         squares += self.squares
-        return replace(self, squares=squares)
+        return self._replace(squares=squares)
 
     def probabilities(self, n_units: int) -> Floats:
         """Return a line per judged row, with each class's share of the votes."""
         votes = np.empty((len(self.labels), len(self.bounds) - 1), np.float32)
-        _count_all(self.squares, self.weights, self.bounds, _softness(n_units), votes)
+        _count_all(self, _softness(n_units), votes)
         return np.asarray(votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-37))
 
     def chances(self, trials: list[Integers], sign: int, n_units: int) -> Floats:
@@ -59,10 +58,8 @@ class Vote:
 
         def some(start: int, stop: int) -> None:
             axes, ends = np.concatenate(trials[start:stop]), np.cumsum([0, *map(len, trials[start:stop])])
-            ballot = self.rows[axes], self.labels, self.voters[axes], self.bounds, self.weights, self.squares
-            _try(
-                *ballot, ends, np.float32(sign), _softness(n_units), shares[start:stop], np.empty_like(self.squares[0])
-            )
+            room = np.empty_like(self.squares[0])
+            _try(self, axes, ends, np.float32(sign), _softness(n_units), shares[start:stop], room)
 
         map_blocks(some, len(trials), 8)
         return shares
@@ -82,7 +79,8 @@ def _vote(square: np.float32, softness: np.float32) -> np.float32:
 
 
 @lean_kernel
-def _count_all(squares: Floats, weights: Floats, bounds: Integers, softness: np.float32, votes: Floats) -> None:
+def _count_all(vote: Vote, softness: np.float32, votes: Floats) -> None:
+    _, _, _, bounds, weights, squares = vote
     for row in range(len(squares)):
         fold = row * len(weights) // len(squares)
         for label in range(len(bounds) - 1):
@@ -94,24 +92,15 @@ def _count_all(squares: Floats, weights: Floats, bounds: Integers, softness: np.
 
 @lean_kernel
 def _try(
-    rows: Floats,
-    labels: Integers,
-    voters: Floats,
-    bounds: Integers,
-    weights: Floats,
-    squares: Floats,
-    ends: Integers,
-    sign: np.float32,
-    softness: np.float32,
-    shares: Floats,
-    room: Floats,
+    vote: Vote, axes: Integers, ends: Integers, sign: np.float32, softness: np.float32, shares: Floats, room: Floats
 ) -> None:
     """Fill in the shares. Trial t has the axes from `ends[t]` to `ends[t + 1]`."""
+    rows, labels, voters, bounds, weights, squares = vote
     for row in range(len(squares)):
         own_weights = weights[row * len(weights) // len(squares)]
         for trial in range(len(shares)):
-            before, last = squares[row], ends[trial + 1] - 1
-            for axis in range(ends[trial], last):
+            before, last = squares[row], axes[ends[trial + 1] - 1]
+            for axis in axes[ends[trial] : ends[trial + 1] - 1]:
                 value = rows[axis, row]
                 for voter in range(len(room)):
                     room[voter] = before[voter] + sign * (value - voters[axis, voter]) ** 2
