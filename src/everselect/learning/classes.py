@@ -72,7 +72,10 @@ def discover(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[Kn
             votes = np.zeros((rows.n_rows, kb.classes.next_id))
             votes[:, classifier.ids] = classifier.probabilities(rows.values)
             batch, likeliest = replace(batch, votes=votes), _over_runs(period, rows, votes).argmax(axis=1)
-        labels = np.array(period.method.discover(batch, period.members(watched), watched.cover, context))
+        # The rows of a doubt do not vouch for their class, so a class that was missed can be found when it returns.
+        known = period.members(watched)
+        known = known.take(watched.sample.doubts == 0) if watched.sample.doubts.any() else known
+        labels = np.array(period.method.discover(batch, known, watched.cover, context))
         if labels.shape != batch.labels.shape or not np.isin(labels[labels >= 0], kb.sample.labels).all():
             name = type(period.method).__name__
             raise InputError(f"{name}.discover must return a known id or a negative one per row.")

@@ -7,7 +7,7 @@ A method sees points, never the user's table. A number column is one axis, scale
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -61,6 +61,10 @@ class Members:
         for name, default in (("positions", -1), ("groups", -1), ("given", False)):
             if len(getattr(self, name)) != len(self.labels):
                 object.__setattr__(self, name, np.full(len(self.labels), default))
+
+    def take(self, which: Integers | Mask) -> Members:
+        """Return some of the rows."""
+        return Members(*(getattr(self, part.name)[which] for part in fields(self)))
 
 
 @dataclass(frozen=True)

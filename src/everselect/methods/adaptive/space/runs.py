@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
-
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
@@ -24,7 +22,7 @@ def in_order(members: Members) -> tuple[Members, Integers]:
         order = order[np.lexsort((starts, members.periods[order]))]
     if (np.diff(order) == 1).all():
         return members, order
-    return Members(*(getattr(members, field.name)[order] for field in fields(members))), order
+    return members.take(order), order
 
 
 def come_in_runs(points: Floats, labels: Integers, periods: Integers) -> bool:
