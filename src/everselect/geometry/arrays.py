@@ -1,4 +1,4 @@
-"""The array types that the package passes around."""
+"""The array types that the package passes around, and helpers that need no compiler."""
 
 from typing import Any, TypeAlias
 
@@ -20,3 +20,18 @@ def totals(groups: Integers, weights: Floats) -> Floats:
 def median_present(values: Floats) -> Floats:
     """Return the medians along the first axis, leaving out NaN; 0 where there is nothing else."""
     return np.asarray(np.nanmedian(np.where(np.isnan(values).all(axis=0), 0, values), axis=0))
+
+
+def as_lines(points: Floats) -> Floats:
+    """Return a copy with a line per axis. Turned all at once, a wide table would miss the cache at every cell."""
+    lines, step = np.empty(points.shape[::-1], points.dtype), 16 + 4096 * len(points) // (points.size + 1)
+    for start in range(0, len(points), step):
+        lines[..., start : start + step] = points[start : start + step].T
+    return lines
+
+
+def sorted_axes(points: Floats) -> Floats:
+    """Return the table with each axis sorted on its own."""
+    lines = as_lines(points)
+    lines.sort()
+    return lines.T

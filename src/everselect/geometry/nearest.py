@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from everselect.geometry.arrays import Arrays, Floats, Integers
+from everselect.geometry.arrays import Arrays, Floats, Integers, sorted_axes
 from everselect.geometry.compute import lean_kernel, map_blocks
-from everselect.geometry.statistics import sorted_axes
 
 _LANES = 64
 _TILE_CELLS = 1 << 20  # A tile of products stays in the cache.

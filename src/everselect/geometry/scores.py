@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers
-from everselect.geometry.statistics import group_means, rows_at, scattered, sorted_axes
+from everselect.geometry.arrays import Floats, Integers, sorted_axes
+from everselect.geometry.statistics import group_means, rows_at, scattered
 
 FARTHEST = 6  # Standard deviations.
 _MOST_ROWS = 1500

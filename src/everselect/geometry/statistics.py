@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Floats, Integers, Mask, as_lines, sorted_axes
 from everselect.geometry.compute import lean_kernel, map_blocks
 
 _BLOCK_CELLS = 1 << 17
@@ -52,31 +52,6 @@ def _hash_rows(bits: Integers, found: Integers) -> None:
             mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
             total += mixed ^ (mixed >> np.uint64(31))
         found[i] = total
-
-
-def as_lines(points: Floats) -> Floats:
-    """Return a copy with a line per axis. NumPy's own misses the cache at every cell of a wide table."""
-    if points.ndim == 1:
-        return points.copy()
-    lines = np.empty(points.shape[::-1], points.dtype)
-    _turn(np.require(points, requirements=["C", "W"]), lines)
-    return lines
-
-
-@lean_kernel
-def _turn(points: Floats, lines: Floats) -> None:
-    for start in range(0, len(points), 8):
-        rows = points[start : start + 8]
-        for axis in range(len(lines)):
-            for i in range(len(rows)):
-                lines[axis, np.uint64(start + i)] = rows[i, axis]
-
-
-def sorted_axes(points: Floats) -> Floats:
-    """Return the table with each axis sorted on its own."""
-    lines = as_lines(points)
-    lines.sort()
-    return lines.T
 
 
 class Extent(NamedTuple):

@@ -7,8 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats
-from everselect.geometry.statistics import sorted_axes
+from everselect.geometry.arrays import Floats, sorted_axes
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Class, Classes, Name
 from everselect.knowledge.rows import Rows

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.statistics import sorted_axes
+from everselect.geometry.arrays import Floats, Integers, Mask, sorted_axes
 
 LARGEST = 1e300  # Differences of values up to this stay finite.
 

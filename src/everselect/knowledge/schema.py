@@ -17,7 +17,6 @@ import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.compute import kernel
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.scales import Scale, is_dust, scales
 from everselect.knowledge.values import Caching
@@ -308,12 +307,19 @@ class Schema(Caching):
         """Return the points for these rows. A missing number becomes the column's fill, or NaN with `keep_missing`."""
         layout = self._layout
         points = np.empty((len(values), len(layout.source)))
-        at, (rows, axes, levels) = len(layout.numbers), _dust(values, layout)
-        numbers = values if at == values.shape[1] and not len(rows) else values.take(layout.numbers, axis=1)
-        if len(rows):
-            numbers[rows, axes] = levels
-        fill = np.full(at, np.nan) if keep_missing else layout.fill
-        _scale(np.require(numbers, np.float64, ["C", "W"]), layout.low, layout.span, fill, points)
+        at, constant = len(layout.numbers), layout.span == 0
+        numbers, span = points[:, :at], np.where(constant, 1, layout.span)
+        with np.errstate(over="ignore"):
+            np.subtract(values if at == values.shape[1] else values.take(layout.numbers, 1), layout.low, out=numbers)
+            numbers /= span
+        rows, axes, levels = _dust(values, layout)
+        numbers[rows, axes] = (levels - layout.low[axes]) / span[axes]
+        if constant.any():
+            # Without a scale, any other value is a whole range away, in whatever unit.
+            numbers[:, constant] = np.sign(numbers[:, constant])
+        if not -_FARTHEST <= numbers.min(initial=0) <= numbers.max(initial=0) <= _FARTHEST:  # Or some are missing.
+            np.clip(numbers, -_FARTHEST, _FARTHEST, out=numbers)
+            np.copyto(numbers, np.nan if keep_missing else layout.fill, where=np.isnan(numbers))
         points[:, at : at + len(layout.flags)] = np.isnan(values[:, layout.flags]) | layout.empty
         at += len(layout.flags)
         # Both sides are turned, since a pass down one column of a wide table misses the cache at every row.
@@ -337,8 +343,7 @@ class Schema(Caching):
         numbers = [j for j in self.read if self.columns[j].kind == "number"]
         flags = [j for j in self.read if self.columns[j].kind != "category" and self.columns[j].has_missing]
         flags = [j for j in flags if not self.columns[j].missing_codes]  # There, gaps are known to hit any class.
-        own = [self.columns[j] for j in numbers]
-        low, span, fill = (np.array([getattr(column, f) for column in own], float) for f in ("low", "span", "fill"))
+        low, span, fill = (np.array([getattr(self.columns[j], f) for j in numbers]) for f in ("low", "span", "fill"))
         blocks: list[tuple[int, Floats, Integers, int]] = []
         for j, column in enumerate(self.columns):
             if column.kind == "category" and column.compact:
@@ -353,16 +358,6 @@ class Schema(Caching):
         levels = np.array(list(zip_longest(*(self.columns[j].exact_levels for j in numbers), fillvalue=np.nan)))
         empty = np.array([self.columns[j].is_empty for j in flags], bool)
         return _Layout(np.array(numbers, int), low, span, fill, np.array(flags, int), empty, blocks, source, levels)
-
-
-@kernel
-def _scale(numbers: Floats, low: Floats, span: Floats, fill: Floats, points: Floats) -> None:
-    """Fill in the first axes of the points. Without a span, any other value is a whole range away, in whatever unit."""
-    for i in range(len(numbers)):
-        for axis in range(len(low)):
-            point, limit = (numbers[i, axis] - low[axis]) / span[axis], _FARTHEST if span[axis] else 1.0
-            point = limit if point > limit else -limit if point < -limit else point if point == point else 0.0
-            points[i, axis] = point if numbers[i, axis] == numbers[i, axis] else fill[axis]
 
 
 def _dust(values: Floats, layout: _Layout) -> tuple[Integers, Integers, Floats]:

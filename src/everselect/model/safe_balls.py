@@ -12,8 +12,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats, Integers
-from everselect.geometry.statistics import as_lines, hashes, sorted_axes
+from everselect.geometry.arrays import Floats, Integers, as_lines, sorted_axes
+from everselect.geometry.statistics import hashes
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema, code

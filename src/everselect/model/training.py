@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, totals
+from everselect.geometry.arrays import Floats, Integers, as_lines, totals
 from everselect.geometry.compute import map_blocks
 from everselect.geometry.scores import Scale, marker_order
-from everselect.geometry.statistics import as_lines, golden_sequence
+from everselect.geometry.statistics import golden_sequence
 from everselect.knowledge.folds import N_FOLDS
 from everselect.knowledge.rows import rank_in_group
 from everselect.model.linear import fit_discriminant, linear_factors

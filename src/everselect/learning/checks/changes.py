@@ -6,8 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.statistics import sorted_axes
+from everselect.geometry.arrays import Floats, Integers, Mask, sorted_axes
 from everselect.knowledge.scales import LARGEST
 from everselect.model.reference import Reference
 

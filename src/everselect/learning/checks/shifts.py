@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from everselect.geometry.arrays import Floats, Mask, median_present
-from everselect.geometry.statistics import sorted_axes
+from everselect.geometry.arrays import Floats, Mask, median_present, sorted_axes
 
 FALSE_ALARMS = 0.01  # The chance that some column of some class counts as shifted in a period in which none has.
 LEAST_ROWS = 5

@@ -155,8 +155,8 @@ def _with_columns(
         return kb
     columns, added = [int(choice.column) for choice in choices], []
     schema = Schema(tuple(kb.schema.columns[j] for j in columns), kb.schema.named)  # The others take a while.
-    cells = {"values": kb.sample.values[:, columns], "unmeasured": kb.sample.unmeasured[:, columns]}
-    contrasts = Contrasts(schema, kb.sample._replace(**cells))
+    values, unmeasured = kb.sample.values[:, columns], kb.sample.unmeasured[:, columns]
+    contrasts = Contrasts(schema, kb.sample._replace(values=values, unmeasured=unmeasured))
     for place, (_, gain, pairs) in enumerate(choices):
         shown = contrasts.borne_out(place, [(int(a), int(b)) for a, b in pairs])
         shown = shown or contrasts.separated_pairs(place, list(involving) or contrasts.ids)

@@ -89,11 +89,11 @@ def curve(period: Period, kb: KnowledgeBase, n: int | None = None) -> list[Curve
     for n_units, unit in enumerate(units, 1):
         accuracy, recall, classes = outlook(units[:n_units])
         other = replacements.get(unit)
-        exchanged = outlook([other if own == unit else own for own in selected])[:2] if other else (None, None)
+        swapped = outlook([other if own == unit else own for own in selected]) if other else (None, None, None)
         firmness = float(np.mean([unit in rerun[: len(selected)] for rerun in reruns])) if unit in selected else None
         cost, stand_in = order.budget.costs.total(chain(*units[:n_units])), ",".join(names(other)) if other else None
         head = ",".join(names(unit)), accuracy, cost, unit in selected
-        points.append(CurvePoint(*head, stand_in, *exchanged, recall, classes, firmness, names(unit)))
+        points.append(CurvePoint(*head, stand_in, swapped[0], swapped[1], recall, classes, firmness, names(unit)))
     return points
 
 

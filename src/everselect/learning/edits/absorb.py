@@ -11,8 +11,7 @@ import numpy as np
 
 from everselect.arguments import Arguments, as_list
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats
-from everselect.geometry.statistics import sorted_axes
+from everselect.geometry.arrays import Floats, sorted_axes
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.findings import Advice, Finding

@@ -34,8 +34,8 @@ def come_in_runs(points: Floats, labels: Integers, periods: Integers) -> bool:
     rows = np.flatnonzero((ranks + 1 < sizes) & (sizes >= 4))
     rows = rows[:: 1 + len(rows) // _MOST_PAIRS]
     distant = starts[rows] + (ranks[rows] + sizes[rows] // 2) % sizes[rows]
-    own = points[order[rows]]
-    near, far = (np.einsum("ij,ij->i", gaps := points[order[other]] - own, gaps) for other in (rows + 1, distant))
+    own, following, other = (points[order[places]] for places in (rows, rows + 1, distant.astype(np.int64)))
+    near, far = (np.einsum("ij,ij->i", np.subtract(gaps, own, out=gaps), gaps) for gaps in (following, other))
     return bool(np.sign(far - near).sum() > max(_BEYOND_CHANCE * np.sqrt(len(rows)), _LEAST_LEAD * len(rows)))
 
 

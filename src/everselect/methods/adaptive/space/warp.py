@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
-from everselect.geometry.statistics import class_residuals, group_means, scattered, sorted_axes
+from everselect.geometry.arrays import Floats, Integers, Mask, sorted_axes
+from everselect.geometry.statistics import class_residuals, group_means, scattered
 
 _MOST_CELLS = 40_000
 _LEAST_ROWS = 150
