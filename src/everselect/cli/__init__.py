@@ -5,14 +5,14 @@ The commands import `inputs`, `outputs` and the libraries when they run, so that
 
 import click
 
-from everselect.cli import applying, columns, editing, learning, paper, replay, report, sharing, show, teaching
+from everselect.cli import applying, columns, editing, learning, paper, replay, sharing, showing, teaching
 from everselect.cli.failures import GuardedGroup
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Learn from tables": [learning.init, learning.update],
     "Choose columns": [columns.curve, columns.set_, columns.prune],
     "Use the result": [applying.transform, applying.predict, applying.explain, teaching.export, sharing.freeze],
-    "See what is known": [show.show, report.report, applying.score, show.log],
+    "See what is known": [showing.show, showing.report, applying.score, showing.log],
     "Teach with labels": [teaching.suggest, teaching.label, teaching.pending],
     "Correct the classes": [editing.rename, editing.merge, teaching.split, editing.reject],
     "Follow changes to the columns": [columns.retire, columns.restore, columns.rename_column, columns.take_verbatim],

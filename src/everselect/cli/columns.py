@@ -1,35 +1,27 @@
 """The commands about columns: which are read, under what names, and what they are worth."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import asdict
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from everselect.cli import options, store
-from everselect.cli.console import say, say_json, say_table, this_run
+from everselect.cli.console import Result, say, say_table, this_run
 from everselect.cli.editing import edit_command, unshielded
 from everselect.cli.prices import with_costs
-from everselect.cli.summaries import say_recalls
+from everselect.cli.store import Selector
 from everselect.io.names import expanded, matching
 from everselect.wording import named, percent
 
-if TYPE_CHECKING:
-    from everselect.selector import ContinualFeatureSelector
-
-_UNSET = {
-    name: name.replace("-", "_") for name in ("max-features", "max-cost", "keep", "min-class-size", "max-new-classes")
-}
-_UNSET["cost"] = "costs"
+_UNSET = ["max-features", "max-cost", "keep", "min-class-size", "max-new-classes", "cost"]
 _columns_argument = click.argument("columns", metavar="COLUMN...", nargs=-1, required=True, type=unshielded)
 
 
-def _known(selector: ContinualFeatureSelector, patterns: Iterable[str], retired: bool = False) -> list[str]:
+def _known(selector: Selector, patterns: Iterable[str], retired: bool = False) -> list[str]:
     """Spell the columns as the knowledge base does. A pattern takes only those that are `retired`, or not."""
     columns = selector.knowledge_.schema.inputs
     return expanded(patterns, [c.name for c in columns], [c.name for c in columns if (c.kind == "retired") == retired])
@@ -37,7 +29,7 @@ def _known(selector: ContinualFeatureSelector, patterns: Iterable[str], retired:
 
 @edit_command
 @_columns_argument
-def retire(selector: ContinualFeatureSelector, columns: tuple[str, ...]) -> None:
+def retire(selector: Selector, columns: tuple[str, ...]) -> None:
     """Stop reading columns.
 
     Others take the place of those that were selected. COLUMN may be a pattern, such as 's1_*'.
@@ -47,7 +39,7 @@ def retire(selector: ContinualFeatureSelector, columns: tuple[str, ...]) -> None
 
 @edit_command
 @_columns_argument
-def restore(selector: ContinualFeatureSelector, columns: tuple[str, ...]) -> None:
+def restore(selector: Selector, columns: tuple[str, ...]) -> None:
     """Read retired columns again.
 
     COLUMN may be a pattern, such as 's1_*'.
@@ -57,7 +49,7 @@ def restore(selector: ContinualFeatureSelector, columns: tuple[str, ...]) -> Non
 
 @edit_command
 @_columns_argument
-def take_verbatim(selector: ContinualFeatureSelector, columns: tuple[str, ...]) -> None:
+def take_verbatim(selector: Selector, columns: tuple[str, ...]) -> None:
     """Take all values of columns as real from now on.
 
     None is then read as a code for a missing value, as rounding dust or as a harmless category.
@@ -68,14 +60,14 @@ def take_verbatim(selector: ContinualFeatureSelector, columns: tuple[str, ...]) 
 @edit_command
 @click.argument("old", type=unshielded)
 @click.argument("new", type=unshielded)
-def rename_column(selector: ContinualFeatureSelector, old: str, new: str) -> None:
+def rename_column(selector: Selector, old: str, new: str) -> None:
     """Know a column by another name."""
     alike = matching(old, [column.name for column in selector.knowledge_.schema.inputs], [])
     selector.rename_column(alike[0] if alike else old, new)
 
 
 @edit_command
-def prune(selector: ContinualFeatureSelector) -> str | None:
+def prune(selector: Selector) -> str | None:
     """Drop the selected columns that no class needs any more.
 
     They are the last of the curve, as far as they are not worth their price.
@@ -88,8 +80,8 @@ def prune(selector: ContinualFeatureSelector) -> str | None:
 
 @edit_command
 @options.changeable_options
-@click.option("--unset", type=click.Choice(list(_UNSET)), multiple=True, help="Go without it. Repeatable.")
-def set_(selector: ContinualFeatureSelector, unset: tuple[str, ...]) -> None:
+@click.option("--unset", type=click.Choice(_UNSET), multiple=True, help="Go without it. Repeatable.")
+def set_(selector: Selector, unset: tuple[str, ...]) -> None:
     """Change settings that init took.
 
     A lower budget cuts the last columns of the curve at once. --keep, --cost and --bundles add to what was given
@@ -100,7 +92,7 @@ def set_(selector: ContinualFeatureSelector, unset: tuple[str, ...]) -> None:
     settings = this_run().settings
     if not settings and not unset:
         raise click.UsageError("Give a setting to change, such as --max-features 5.")
-    changed: dict[str, Any] = dict.fromkeys(map(_UNSET.__getitem__, unset))
+    changed: dict[str, Any] = dict.fromkeys(map(options.in_python, unset))
     earlier = selector.get_params(deep=False) | changed
     if "keep" in settings:
         schema = selector.knowledge_.schema
@@ -110,24 +102,19 @@ def set_(selector: ContinualFeatureSelector, unset: tuple[str, ...]) -> None:
     settings = with_costs(settings, names, lambda texts: _known(selector, texts))
     if costs := settings.get("costs"):
         repriced = [set(as_list(key)) for key in costs]
-        settings["costs"] = {
-            k: v for k, v in (earlier["costs"] or {}).items() if set(as_list(k)) not in repriced
-        } | costs
+        others = {key: price for key, price in (earlier["costs"] or {}).items() if set(as_list(key)) not in repriced}
+        settings["costs"] = others | costs
     selector.set(**changed | settings)
-
-
-set_.name = "set"
 
 
 @options.kb_command
 @click.option("-n", metavar="N", type=click.IntRange(1), help="Columns; ten, or five more than are selected.")
-def curve(kb: Path, n: int | None) -> None:
+def curve(kb: Path, n: int | None) -> Result:
     """List the columns by worth, with the mean recall and the cost so far."""
+    from everselect.cli.summaries import say_recalls
+
     selector = store.load(kb)
     points = selector.curve(n)
-    if this_run().as_json:
-        say_json({"curve": [asdict(point) for point in points]})
-        return
     rows = [
         (
             f"{'*' * point.selected} {n_columns}",
@@ -148,3 +135,4 @@ def curve(kb: Path, n: int | None) -> None:
     selected = [point for point in points if point.selected]
     if selected and sum(len(point.columns) for point in selected) == len(selector.knowledge_.selected):
         say_recalls(selected[-1].classes)
+    return {"curve": [asdict(point) for point in points]}

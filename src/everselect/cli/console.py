@@ -3,11 +3,10 @@
 Everything passes through `visible`, so no name from a user's file can steer the terminal.
 """
 
-import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TextIO
@@ -16,12 +15,16 @@ import click
 
 from everselect.wording import in_flags, visible
 
+Result = dict[str, Any]
+"""What a command returns. `--json` prints it, in place of all that the command says."""
+
 
 @dataclass
 class Run:
     """The flags that commands share, and what the run has done so far."""
 
     kb: str = "KB"
+    output: str | None = None
     as_json: bool = False
     dry_run: bool = False
     n_jobs: int | None = None
@@ -33,6 +36,7 @@ class Run:
     move: Callable[..., None] = lambda **_: None  # moves the progress bar, while there is one
     warnings: list[str] = field(default_factory=list)
     saved: bool = False
+    status: int = 0
 
 
 def this_run() -> Run:
@@ -40,8 +44,9 @@ def this_run() -> Run:
 
 
 def say(line: str = "", *, bold: bool = False) -> None:
-    """Print one line of the result."""
-    _print(line, sys.stdout, {"bold": True} if bold else {})
+    """Print one line of the result. It gives way to JSON, and to a table on standard output."""
+    if not this_run().as_json:
+        _print(line, sys.stderr if this_run().output == "-" else sys.stdout, {"bold": True} if bold else {})
 
 
 def note(line: str, color: str | None = None) -> None:
@@ -65,19 +70,18 @@ def _print(line: str, stream: TextIO, style: Mapping[str, Any]) -> None:
     print(line, file=stream, flush=True)
 
 
-def say_table(headers: Iterable[str], rows: Iterable[Iterable[object]], *, right: Iterable[str] = ()) -> None:
+def say_table(headers: Iterable[str], rows: Iterable[Iterable[object]], *, right: Collection[str] = ()) -> None:
     """Print a table that fits the terminal. The columns whose headers are in `right` are aligned as numbers."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False, header_style="dim")
-    numbers = set(right)
     for header in headers:
-        table.add_column(Text(visible(header)), justify="right" if header in numbers else "left", overflow="fold")
+        table.add_column(Text(visible(header)), justify="right" if header in right else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(visible(cell)) for cell in row))
-    if not table.rows:
+    if this_run().as_json or not table.rows:
         return
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as drawn:
@@ -85,27 +89,19 @@ def say_table(headers: Iterable[str], rows: Iterable[Iterable[object]], *, right
     print(*map(str.rstrip, drawn.get().splitlines()), sep="\n", flush=True)
 
 
-def say_json(result: Mapping[str, Any]) -> None:
-    """Print the one document of `--json`: the result, with the run's warnings."""
-    print(json.dumps({"ok": True, **result, "warnings": this_run().warnings}, indent=2), flush=True)
-
-
-def say_written(output: str, result: Mapping[str, Any], line: str) -> None:
-    """End a command that wrote `output`, with its `result` as JSON or with one line."""
-    if this_run().as_json:
-        say_json({"output": output, **result})
-    elif output != "-":
-        say(line)
+def say_written(what: str, more: str = ".") -> None:
+    if (output := this_run().output) not in (None, "-"):
+        say(f"Wrote {what} to {output}{more}")
 
 
 @contextmanager
-def progress(description: str, output: str | None = None) -> Iterator[Callable[..., None]]:
-    """Show a bar on standard error while the block runs, if that is a terminal and `output` is not sent to it.
+def progress(description: str) -> Iterator[Callable[..., None]]:
+    """Show a bar on standard error while the block runs, if that is a terminal and no table is sent to it.
 
     Yields the run's `move`, which takes any of `completed`, `total` and `description` by name.
     """
     run = this_run()
-    if not sys.stderr.isatty() or (output == "-" and sys.stdout.isatty()):
+    if not sys.stderr.isatty() or (run.output == "-" and sys.stdout.isatty()):
         yield run.move
         return
     from rich.console import Console

@@ -1,22 +1,17 @@
 """The commands with which people correct what was learned."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from everselect.cli import options, store
-from everselect.cli.console import this_run
-from everselect.cli.summaries import conclude, finding_documents, warn_of
-from everselect.wording import counted, in_flags, named
-
-if TYPE_CHECKING:
-    from everselect.selector import ContinualFeatureSelector
+from everselect.cli.console import Result
+from everselect.cli.store import Selector
+from everselect.wording import counted
 
 _SHIELD = "\0"  # No real argument can hold it.
 
@@ -39,33 +34,22 @@ def edit_command(apply: Callable[..., str | None]) -> click.Command:
     """
 
     @wraps(apply)
-    def command(kb: Path, **arguments: Any) -> None:
+    def command(kb: Path, **arguments: Any) -> Result:
+        from everselect.cli.summaries import conclude_edit
+
         with store.changing(kb) as selector:
             before = selector.knowledge_
             said = apply(selector=selector, **arguments)
-        after = selector.knowledge_
-        steps = after.log[len(before.log) :]
-        change = None if after is before else said or ", then ".join(step.text for step in steps)
-        findings = [finding for step in steps for finding in after.findings_of(step)]
-        warn_of(findings, kb)
-        added = [after.schema.names[j] for j in after.selected if j not in before.selected]
-        dropped = [before.schema.names[j] for j in before.selected if j not in after.selected]
-        done = "Would be done" if this_run().dry_run else "Done"
-        lines = [f"{done}: {change}." if change else said or "Nothing has changed."]
-        lines += [f"  {in_flags(finding.message)}" for finding in findings if finding.news]
-        lines += [f"  Dropped from the selection: {named(dropped)}"] * bool(dropped)
-        lines += [f"  Added to the selection: {named(added)}"] * bool(added)
-        result: dict[str, Any] = {"change": change, "added_features": added, "dropped_features": dropped}
-        conclude(after, lines, result | {"findings": finding_documents(findings, kb)})
+        return conclude_edit(before, selector.knowledge_, said)
 
     with_flags = options.dry_run_option(options.json_option(options.knowledge_base_argument(command)))
-    return click.command(cls=_Edit)(with_flags)
+    return click.command(apply.__name__.strip("_").replace("_", "-"), cls=_Edit)(with_flags)
 
 
 @edit_command
 @click.argument("old", type=unshielded)
 @click.argument("new", type=unshielded)
-def rename(selector: ContinualFeatureSelector, old: str, new: str) -> None:
+def rename(selector: Selector, old: str, new: str) -> None:
     """Give a class another name."""
     has_numbers = not isinstance(selector.knowledge_.classes.unknown_name, str)
     numbered = has_numbers and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", new)
@@ -74,7 +58,7 @@ def rename(selector: ContinualFeatureSelector, old: str, new: str) -> None:
 
 @edit_command
 @click.argument("classes", metavar="CLASS...", nargs=-1, required=True, type=unshielded)
-def merge(selector: ContinualFeatureSelector, classes: tuple[str, ...]) -> None:
+def merge(selector: Selector, classes: tuple[str, ...]) -> None:
     """Make several classes one.
 
     It takes the first of their names that a person gave, or else the first.
@@ -84,7 +68,7 @@ def merge(selector: ContinualFeatureSelector, classes: tuple[str, ...]) -> None:
 
 @edit_command
 @click.argument("name", metavar="CLASS", type=unshielded)
-def reject(selector: ContinualFeatureSelector, name: str) -> None:
+def reject(selector: Selector, name: str) -> None:
     """Forget a class that is none, and its rows.
 
     Such rows are left unknown when they come back. Columns that were selected for it stay until you prune.
@@ -93,10 +77,8 @@ def reject(selector: ContinualFeatureSelector, name: str) -> None:
 
 
 @edit_command
-@click.option(
-    "--to", metavar="STEP", type=click.IntRange(0), help="Return to the state just after this step of the log."
-)
-def undo(selector: ContinualFeatureSelector, to: int | None) -> str | None:
+@click.option("--to", metavar="STEP", type=click.IntRange(0), help="Return to the state just after this step.")
+def undo(selector: Selector, to: int | None) -> str | None:
     """Take back the last update or edit.
 
     Repeat it, or give --to, to go back up to ten steps. The tables of an update that is undone count as not applied.
@@ -109,7 +91,7 @@ def undo(selector: ContinualFeatureSelector, to: int | None) -> str | None:
 
 
 @edit_command
-def drop_undo(selector: ContinualFeatureSelector) -> str:
+def drop_undo(selector: Selector) -> str:
     """Drop the earlier states for good.
 
     They hold the rows that were rejected and the values that were retired in the last ten steps.

@@ -51,8 +51,9 @@ class GuardedGroup(click.Group):
             cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
         try:
             with _stopping_cleanly():
-                status = super().main(args, *rest, **extra)
+                ending = super().main(args, *rest, **extra)
                 sys.stdout.flush()
+            status = ending if isinstance(ending, int) else run.status  # click returns the status of an early exit.
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             status = error.exit_code
@@ -72,7 +73,7 @@ class GuardedGroup(click.Group):
         except Exception as error:
             fail(f"A fault in everselect itself: {error!r}. Please report it with the traceback.", REFUSED)
             raise
-        sys.exit(status or 0)
+        sys.exit(status)
 
     def invoke(self, ctx: click.Context) -> Any:
         on_compiling.append(_announce_compiling)

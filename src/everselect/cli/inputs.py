@@ -98,22 +98,15 @@ def later_table(
 
 @contextmanager
 def _opened(path: str, **wanted: Any) -> Iterator[Table]:
-    """Pass on how the table was read, also when it is refused, since that may be the cause."""
+    """Name the table in a refusal, since the selector knows no files. Also pass on how it was read, a likely cause."""
     with open_table(path, ReadOptions(**this_run().reading), **wanted) as table:
         try:
             yield table
+        except InputError as error:
+            raise type(error)(str(error) if str(error).startswith(table.name) else f"{table.name}: {error}") from None
         finally:
             for message in table.warnings:
                 warn(message)
-
-
-@contextmanager
-def naming(table: Table) -> Iterator[None]:
-    """Add the table's name to a refusal by the selector, which knows no files."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(str(error) if str(error).startswith(table.name) else f"{table.name}: {error}") from None
 
 
 def tracked(chunks: Iterator[pl.DataFrame], table: Table) -> Iterator[pl.DataFrame]:
@@ -164,7 +157,11 @@ def as_batch(table: Table, kb: KnowledgeBase | None = None, ids: Collection[str]
 
 
 def as_part(
-    chunk: pl.DataFrame, kb: KnowledgeBase | None, label: str | None, ids: Collection[str], weight: str | None
+    chunk: pl.DataFrame,
+    kb: KnowledgeBase | None,
+    label: str | None = None,
+    ids: Collection[str] = (),
+    weight: str | None = None,
 ) -> tuple[pl.DataFrame, pl.Series | None, pl.Series | None]:
     """Part a chunk into the columns that the selector reads, the labels and the weights."""
     unread = {label, weight, *ids}.difference(kb.schema.names if kb else ())

@@ -1,6 +1,7 @@
 """Arguments and flags that several commands share. Most go into the `Run`, so that no command passes them along."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,14 @@ from typing import Any
 import click
 
 from everselect.addresses import Address, is_url
-from everselect.cli.console import this_run
+from everselect.cli.console import Result, this_run
+from everselect.cli.store import check_output
 from everselect.errors import InputError
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 Flag = Callable[[Command], Command]
+
+FILE = click.Path(dir_okay=False)
 
 
 def _note_kb(ctx: click.Context, param: click.Parameter, path: Path) -> Path:
@@ -33,14 +37,10 @@ def _shared(*names: str, **details: Any) -> Flag:
 
 
 knowledge_base_argument = click.argument("kb", type=click.Path(dir_okay=False, path_type=Path), callback=_note_kb)
-json_option = _shared("--json", "as_json", is_flag=True, help="Print one JSON document, whatever happens.")
 dry_run_option = _shared("--dry-run", is_flag=True, help="Print what would happen, and write nothing.")
 id_option = _shared("--id", "ids", metavar="COLUMN", multiple=True, help="Copy this column to the output. Repeatable.")
 weight_option = _shared("--weight", metavar="COLUMN", help="How much each row matters; 0 leaves it out.")
 jobs_option = _shared("--jobs", "n_jobs", metavar="N", type=click.IntRange(1), help="Threads; by default, all cores.")
-output_option = click.option(
-    "-o", "--output", metavar="OUT", default="-", help="A .csv, .tsv, .parquet or .xlsx file; else standard output."
-)
 reason_option = click.option("--reason", is_flag=True, help="Add each row's main reason to the output.")
 
 
@@ -96,7 +96,13 @@ _SETTINGS = {
     "--jobs": ("N", _COUNT, "Threads; by default, all cores."),
 }
 _FIXED = ("--method", "--ignore", "--categorical", "--verbatim", "--range", "--group", "--row-id", "--seed")
-_IN_PYTHON = {"range": "ranges", "cost": "costs", "seed": "random_state", "jobs": "n_jobs"}
+
+
+def in_python(flag: str) -> str:
+    """Return the selector's argument for a flag's name."""
+    return {"range": "ranges", "cost": "costs", "seed": "random_state", "jobs": "n_jobs"}.get(
+        flag, flag.replace("-", "_")
+    )
 
 
 def _note_reading(name: str, value: Any) -> None:
@@ -106,7 +112,7 @@ def _note_reading(name: str, value: Any) -> None:
 def _note_setting(name: str, value: Any) -> None:
     if name == "range":
         value = {column: (low, high) for column, low, high in value}
-    this_run().settings[_IN_PYTHON.get(name, name)] = None if (name, value) == ("sample_size", "all") else value
+    this_run().settings[in_python(name)] = None if (name, value) == ("sample_size", "all") else value
 
 
 def _flags(table: Mapping[str, tuple[str | None, Any, str]], note: Callable[[str, Any], None]) -> Flag:
@@ -136,6 +142,38 @@ def table_options(command: Command) -> Command:
     return click.argument("table", type=table_address)(reading_options(command))
 
 
+def json_option(command: Command) -> Command:
+    """Add `--json`, which prints the command's result with the run's warnings."""
+
+    @_shared("--json", "as_json", is_flag=True, help="Print one JSON document, whatever happens.")
+    @wraps(command)
+    def answering(**arguments: Any) -> None:
+        result = command(**arguments)
+        if this_run().as_json:
+            print(json.dumps({"ok": True, **result, "warnings": this_run().warnings}, indent=2), flush=True)
+
+    return answering
+
+
+def output_option(help: str, metavar: str = "OUT", suffixes: Sequence[str] = (), **details: Any) -> Flag:
+    """Add `-o`, and its key to the result. A place that must not be written is refused before any work."""
+
+    def decorate(command: Command) -> Command:
+        @click.option("-o", "--output", metavar=metavar, help=help, **details)
+        @wraps(command)
+        def checked(output: str | None, **given: Any) -> Result:
+            this_run().output = output
+            check_output(output, [given.get("kb", "-"), given.get("table", "-"), *given.get("tables", ())], suffixes)
+            return {"output": output, **(command(output=output, **given) or {})}
+
+        return checked
+
+    return decorate
+
+
+table_output = output_option("A .csv, .tsv, .parquet or .xlsx file; else standard output.", default="-")
+
+
 def kb_command(command: Command) -> click.Command:
     """Make a command whose first argument is KB, and that has --json."""
     return click.command()(knowledge_base_argument(json_option(command)))
@@ -146,7 +184,7 @@ def scheduler_option(command: Command) -> Command:
 
     @click.option("--scheduler", metavar="ADDRESS", help="Let this Dask cluster read a folder of Parquet files.")
     @wraps(command)
-    def connected(scheduler: str | None, **arguments: Any) -> None:
+    def connected(scheduler: str | None, **arguments: Any) -> Any:
         if scheduler is None:
             return command(**arguments)
         try:

@@ -1,38 +1,23 @@
 """Tables that a command writes, and how results per row join the user's id columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import repeat
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from everselect.cli.console import this_run, warn
-from everselect.cli.inputs import aligned, as_part, naming
-from everselect.cli.store import check_output
+from everselect.cli.inputs import aligned, as_part
+from everselect.cli.store import Selector
 from everselect.io.tables import Table, TableWriter, open_writer
-from everselect.io.tables.writing import output_format
 from everselect.knowledge.classes import as_text
-
-if TYPE_CHECKING:
-    from everselect.learning.teaching.explanations import Explanation
-    from everselect.selector import ContinualFeatureSelector
 
 Carried = Iterator[pl.DataFrame | None]
 
 _ROWS_PER_WRITE = 200_000
-
-
-def check_table_output(output: str | None, inputs: Iterable[str | Path]) -> None:
-    """Refuse, before any work and in a dry run too, a table that could not be written."""
-    check_output(output, inputs)
-    if output is not None:
-        output_format(output)
 
 
 @contextmanager
@@ -61,45 +46,50 @@ def carried(table: Table, typed: bool) -> Carried:
     return table.originals(ids, typed=typed) if ids else repeat(None)
 
 
-def answers(selector: ContinualFeatureSelector, table: Table, *methods: str) -> Iterator[list[Any]]:
+def answers(selector: Selector, table: Table, *methods: str) -> Iterator[list[Any]]:
     """Yield what each of the selector's methods says of a table, a chunk at a time."""
     from everselect.io.batches.frames import as_frame
 
-    with naming(table):
-        for chunk in table.chunks():
-            frame = as_frame(aligned(chunk, selector.knowledge_), typed=True)
-            yield [getattr(selector, method)(frame) for method in methods]
+    for chunk in table.chunks():
+        frame = as_frame(aligned(chunk, selector.knowledge_), typed=True)
+        yield [getattr(selector, method)(frame) for method in methods]
 
 
-def predictions(selector: ContinualFeatureSelector, table: Table, typed: bool, reason: bool) -> Iterator[pl.DataFrame]:
+def explanations(
+    selector: Selector, table: Table, typed: bool, only_unknown: bool
+) -> Iterator[tuple[pl.DataFrame | None, dict[int, Any]]]:
+    """Yield the --id columns, and the same rows' explanations by their positions."""
+    start = 0
+    for (part,), ids in zip(answers(selector, table, "explain"), carried(table, typed), strict=False):
+        places = [i for i, row in enumerate(part) if not only_unknown or row.label == selector.unknown_label_]
+        yield None if ids is None else ids[places], {start + i: part[i] for i in places}
+        start += len(part)
+
+
+def predictions(selector: Selector, table: Table, typed: bool, reason: bool) -> Iterator[pl.DataFrame]:
     """Yield the --id columns, and beside them each row's class."""
     kb, methods, ids = selector.knowledge_, ["predict", "explain"][: 1 + reason], carried(table, typed)
     given = [kb.classes.unknown_name, *(item.name for item in kb.classes.items)]  # `classes_` would turn True into 1.
     spelling = {kb.classes.answer(name): as_text(name) for name in given}
     parts: Iterator[tuple[pl.DataFrame | None, list[Any]]] = zip(ids, answers(selector, table, *methods), strict=False)
-    with naming(table):
-        if this_run().on_cluster:
-            from everselect.cli.cluster import as_dask
+    if this_run().on_cluster:
+        from everselect.cli.cluster import as_dask
 
-            rows = as_dask(table, partial(as_part, kb=kb, label=None, ids=(), weight=None))
-            parts = _in_slices([getattr(selector, method)(rows) for method in methods], ids)
-        for own, (names, *explained) in parts:
-            results = {"class": pl.Series([spelling[name] for name in names.tolist()], dtype=pl.String)}
-            yield beside(own, results | ({"reason": _reasons(*explained)} if reason else {}))
+        rows = as_dask(table, partial(as_part, kb=kb))
+        parts = _in_slices([getattr(selector, method)(rows) for method in methods], ids)
+    for own, (names, *explained) in parts:
+        results = {"class": pl.Series([spelling[name] for name in names.tolist()], dtype=pl.String)}
+        yield beside(own, results | ({"reason": _texts(row.reason for row in explained[0])} if reason else {}))
 
 
 def write_period(
-    writer: TableWriter,
-    selector: ContinualFeatureSelector,
-    table: Table,
-    before: ContinualFeatureSelector | None,
-    several: bool,
+    writer: TableWriter, selector: Selector, table: Table, before: "Selector | None", several: bool
 ) -> None:
     """Write the last period's results a part at a time. The selector from `before` it, if given, says the reasons."""
     classes, done, ids = selector.knowledge_.classes, 0, carried(table, writer.typed and not several)
     if before:  # The reasons come in chunks, so they travel with the id columns.
         explained = zip(ids, answers(before, table, "explain"), strict=False)
-        ids = (beside(own, {"reason": _reasons(rows)}) for own, (rows,) in explained)
+        ids = (beside(own, {"reason": _texts(row.reason for row in rows)}) for own, (rows,) in explained)
     for own, (class_ids, novelty) in _in_slices([selector.class_ids_, selector.novelty_], ids):
         distinct, places = np.unique(class_ids, return_inverse=True)
         names = _texts(classes[id].name if id in classes else classes.unknown_name for id in distinct.tolist())
@@ -113,9 +103,10 @@ def write_period(
         this_run().move(completed=(done := done + len(novelty)), total=table.estimated_rows, description="Writing")
 
 
-def explanation_columns(positions: Sequence[int], rows: Sequence[Explanation]) -> dict[str, pl.Series]:
+def explanation_columns(told: Mapping[int, Any]) -> dict[str, pl.Series]:
+    rows = told.values()
     return {
-        "position": pl.Series(positions, dtype=pl.Int64),
+        "position": pl.Series(list(told), dtype=pl.Int64),
         "class": _texts(row.label for row in rows),
         "novelty": pl.Series([row.novelty for row in rows], dtype=pl.Float64),
         "nearest": _texts(row.nearest for row in rows),
@@ -135,10 +126,6 @@ def _in_slices(results: Sequence[Any], ids: Carried) -> Iterator[tuple[pl.DataFr
         stop = start + (_ROWS_PER_WRITE if own is None else own.height)
         yield own, [np.asarray(result[start:stop]) for result in results]
         start = stop
-
-
-def _reasons(rows: Sequence[Explanation]) -> pl.Series:
-    return pl.Series([row.reason for row in rows], dtype=pl.String)
 
 
 def _texts(names: Iterable[Any]) -> pl.Series:

@@ -1,19 +1,17 @@
 """The command that reruns the paper's experiments."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import click
 
-from everselect.cli.console import say_json, this_run
+from everselect.cli.console import Result, note, say
 from everselect.cli.options import json_option
 from everselect.errors import InputError
 
 QUICK_DATASETS = "zoo,glass,derm,soybean"
+_FOLDER, _EXISTING = (click.Path(exists, file_okay=False, path_type=Path) for exists in (False, True))
 
 
 def _chosen(text: str | None, known: Collection[str], flag: str) -> list[str]:
@@ -26,18 +24,8 @@ def _chosen(text: str | None, known: Collection[str], flag: str) -> list[str]:
 
 
 @click.command()
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for the results. Give the same one again to resume.",
-)
-@click.option(
-    "--data",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Folder of NAME.csv.gz files. Without it, the data sets are downloaded.",
-)
+@click.option("-o", "--output", required=True, type=_FOLDER, help="Folder for the results. Give it again to resume.")
+@click.option("--data", type=_EXISTING, help="Folder of NAME.csv.gz files. Without it, the data sets are downloaded.")
 @click.option("--quick", is_flag=True, help="Everything from a few small data sets, with no download.")
 @click.option(
     "--variant",
@@ -67,7 +55,7 @@ def paper(
     selectors: tuple[str, ...],
     image_format: str,
     seed: int,
-) -> None:
+) -> Result:
     """Rerun the paper's experiments.
 
     Writes Tables III to VI and Figures 2, 5, 6 and 7 of "Open Continual Feature Selection via Granular-Ball
@@ -79,7 +67,6 @@ def paper(
     from everselect.paper.reproduction.run import OUTPUTS, Reproduction, load_datasets
     from everselect.paper.reproduction.study import ResultStore
 
-    tell, as_json = partial(click.echo, err=True), this_run().as_json
     allowance = BUDGETS[budget or ("quick" if quick else "thin")]
     outputs = _chosen(only, OUTPUTS, "--only")
     built_in = built_in_contenders(allowance, variant)
@@ -87,21 +74,19 @@ def paper(
     for reference in selectors:
         contenders.append(own_contender(reference, [other.name for other in (*built_in.values(), *contenders)]))
     usual_sets = (QUICK_DATASETS if data else ",".join(BUNDLED)) if quick else ",".join(PAPER_DATASETS)
-    datasets = load_datasets([name.strip() for name in (sets or usual_sets).split(",")], data, tell)
+    datasets = load_datasets([name.strip() for name in (sets or usual_sets).split(",")], data, note)
 
-    tell(allowance.describe())
+    note(allowance.describe())
     files = []
     try:
         output.mkdir(parents=True, exist_ok=True)
         with closing(ResultStore(output / "results.sqlite")) as store:
             reproduction = Reproduction(
-                datasets, contenders, allowance, variant, seed, output, image_format, store, tell
+                datasets, contenders, allowance, variant, seed, output, image_format, store, note
             )
             for path in reproduction.write(outputs, _chosen(protocol, PROTOCOLS, "--protocol")):
                 files.append(str(path))
-                if not as_json:
-                    click.echo(path)
+                say(str(path))
     except OSError as error:
         raise InputError(f"The results cannot be written ({error}). Choose another folder with -o.") from error
-    if as_json:
-        say_json({"variant": variant, "budget": allowance.name, "files": files, "claims": reproduction.claims})
+    return {"variant": variant, "budget": allowance.name, "files": files, "claims": reproduction.claims}

@@ -1,7 +1,5 @@
 """The trial runs: `replay` on the user's table, and `demo` on scikit-learn's digits."""
 
-from __future__ import annotations
-
 import json
 import sys
 from collections.abc import Callable
@@ -11,16 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import everselect
 from everselect.atomic import write_text
 from everselect.cli import options
-from everselect.cli.console import progress, say, say_json, say_table, this_run, warn
-from everselect.cli.report import announce_report, check_destination, no_rows_option
+from everselect.cli.console import Result, progress, say, say_table, this_run, warn
+from everselect.cli.showing import PAGE, announce_report, no_rows_option
+from everselect.cli.store import check_output
 from everselect.errors import InputError
 
 if TYPE_CHECKING:
     from everselect.experiments.replay import Replay
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _DEMO_BUDGET = 10
 _DEMO = f"Which {_DEMO_BUDGET} of 64 pixels tell handwritten digits apart, as new digits arrive?"
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -60,101 +59,85 @@ def _numbers(kind: type) -> Callable[[str], list[Any]]:
 @click.option(
     "--confidences", metavar="0.3,0.9|none", type=_numbers(float), help="Other values of --min-confidence to try."
 )
-@click.option("-o", "--output", "outputs", type=_FILE, multiple=True, help="Write NAME.html or NAME.json. Repeatable.")
+@click.option("-o", "--output", "outputs", type=options.FILE, multiple=True, help="NAME.html or NAME.json. Repeatable.")
 @no_rows_option
 @options.json_option
 @options.selector_options
 @options.table_options
-def replay(
-    table: str,
-    label: str,
-    period: str | None,
-    time: str | None,
-    rivals: tuple[str, ...],
-    outputs: tuple[Path, ...],
-    rows: bool,
-    **plan: Any,
-) -> None:
+def replay(table: str, label: str, outputs: tuple[str, ...], rows: bool, **plan: Any) -> Result:
     """Try everselect on a labelled table.
 
     Streams the table with labels in the first period only, and scores each period's answers before learning from it.
     With --period the periods are the table's own. Otherwise they are cut, classes are hidden, and the last quarter of
     each class is held out. Rows are never shuffled. Rivals meet the same periods with as many labels.
     """
-    as_json = this_run().as_json
     if plan["seeds"] and "random_state" in this_run().settings:
         raise click.UsageError("Give either --seed or --seeds.")
     for output in outputs:
-        check_destination(output, table, (".html", ".htm", ".json"))
+        check_output(output, [table], (*PAGE, ".json"))
 
     import polars as pl
 
-    from everselect.cli.inputs import first_table, naming, tracked
-    from everselect.selector import ContinualFeatureSelector
+    from everselect.cli.inputs import first_table, tracked
 
-    with first_table(table, label) as (opened, settings), naming(opened):
-        if time is not None and (time := opened.resolve(time)) == opened.label:
-            raise InputError(f"{time!r} is the label column. Give --time a column of dates or numbers.")
-        if period is not None and (period := opened.resolve(period)) == opened.label:
-            raise InputError(f"{period!r} is the label column. Give --period the column that says when a row came.")
+    with first_table(table, label) as (opened, settings):
+        keys = {flag: opened.resolve(plan[flag]) for flag in ("time", "period") if plan[flag] is not None}
+        for flag in (flag for flag, name in keys.items() if name == opened.label):
+            raise InputError(f"{opened.label!r} is the label column. Give --{flag} one that says when a row came.")
         with progress(f"Opening {table}"):
             whole = pl.concat(tracked(opened.chunks(), opened))
-        for name in (name for name in (time, period) if name and whole[name].dtype != pl.String):
-            whole = whole.with_columns(opened.whole_column(name))
+        whole = whole.with_columns(
+            opened.whole_column(name) for name in {*keys.values()} if whole[name].dtype != pl.String
+        )
         whole = whole.cast({pl.String: pl.Categorical})  # The file has said that these are no numbers.
-        labels = whole.drop_in_place(str(opened.label))
-        selector = ContinualFeatureSelector(**settings)
-        plan |= {"time": time, "period": period, "rivals": rivals or None}
+        labels, selector = whole.drop_in_place(str(opened.label)), everselect.ContinualFeatureSelector(**settings)
+        plan |= keys | {"rivals": plan["rivals"] or None, "random_state": settings.get("random_state", 0)}
         with redirect_stdout(sys.stderr):  # What a rival prints is no part of the result.
-            result = _run(whole, labels, selector, **plan, random_state=settings.get("random_state", 0))
+            result = _run(whole, labels, selector, **plan)
 
     for message in result.notes:
         warn(message)
     for record in result.periods:
         for message in record.warnings:
             warn(f"Period {record.period}: {message}")
-    if not as_json:
-        _print(result)
+    _print(result)
     for output in outputs:
-        if output.suffix.lower() == ".json":
+        if output.lower().endswith(".json"):
             write_text(output, json.dumps(result.to_dict(), indent=2) + "\n")
         else:
             result.write_report(output, rows=rows, title=f"Replay of {Path(opened.name).name}")
-            if not as_json:
-                announce_report(output, rows)
-    if as_json:
-        say_json(result.to_dict())
+            announce_report(output, rows)
+    return result.to_dict()
 
 
 @click.command()
-@click.option("-o", "--output", type=_FILE, default="everselect-demo.html", show_default=True, help="The report.")
-def demo(output: Path) -> None:
+@options.output_option(
+    "The report.", "FILE", PAGE, type=options.FILE, default="everselect-demo.html", show_default=True
+)
+def demo(output: str) -> None:
     """Replay handwritten digits, with no download."""
-    check_destination(output, "-", (".html", ".htm"))
     say(_DEMO, bold=True)
 
     import polars as pl
     from sklearn.datasets import load_digits
 
-    from everselect.selector import ContinualFeatureSelector
-
     digits = load_digits()
     pixels = pl.from_numpy(digits.data, digits.feature_names, orient="row")
-    selector = ContinualFeatureSelector(max_features=_DEMO_BUDGET, tolerance=0)
+    selector = everselect.ContinualFeatureSelector(max_features=_DEMO_BUDGET, tolerance=0)
     result = _run(pixels, [_DIGITS[digit] for digit in digits.target], selector, initial=0.3, periods=7)
     _print(result)
     result.write_report(output, title=_DEMO)
     announce_report(output, rows=True)
 
 
-def _run(*arguments: Any, **named: Any) -> Replay:
+def _run(*arguments: Any, **named: Any) -> "Replay":
     from everselect.experiments.replay import replay_table
 
     with progress("Replaying") as move:
         return replay_table(*arguments, **named, progress=lambda done, total: move(completed=done, total=total))
 
 
-def _print(result: Replay) -> None:
+def _print(result: "Replay") -> None:
     from everselect.experiments.replay.results import introduction, parts
 
     say(introduction(result))

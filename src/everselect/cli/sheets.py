@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-import everselect
 from everselect.cli.console import this_run, warn
-from everselect.cli.inputs import as_batch, as_labels, later_table, naming
+from everselect.cli.inputs import as_batch, as_labels, later_table
 from everselect.cli.outputs import open_output
+from everselect.cli.store import Selector
 from everselect.errors import InputError, NoRowsError
 from everselect.io.batches.frames import as_frame
 from everselect.io.tables import Choices, Table, read_form, write_form
@@ -42,13 +42,13 @@ def write_sheet(knowledge: KnowledgeBase, output: str, rows: pl.DataFrame, force
     return write_form(output, rows, Choices(rows.columns.index(heading(knowledge.schema, "label")), names))
 
 
-def learn_labels(selector: "everselect.ContinualFeatureSelector", table: str, column: str | None) -> None:
+def learn_labels(selector: Selector, table: str, column: str | None) -> None:
     """Give the selector a table as a sheet, if its rows have keys or lack columns, and else as whole rows."""
     kb = selector.knowledge_
     column = column or heading(kb.schema, "label")
     keys = [heading(kb.schema, "row"), *(key.name for key in kb.schema.columns if key.kind == "row_id")]
     # With nothing to ask, a sheet is only its header.
-    with suppress(NoRowsError), later_table(table, kb, "label", column) as opened, naming(opened):
+    with suppress(NoRowsError), later_table(table, kb, "label", column) as opened:
         keys = [name for name in keys if name in opened.columns]
         is_whole = set(opened.columns).issuperset(kb.schema.names[j] for j in kb.schema.read)
         as_sheet = keys or not is_whole

@@ -1,13 +1,11 @@
 """The knowledge-base file, which one command at a time may change, and the places where a command may write."""
 
-from __future__ import annotations
-
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import click
 
@@ -17,7 +15,8 @@ from everselect.errors import EverselectWarning, InputError
 
 if TYPE_CHECKING:
     from everselect.knowledge.archive import Archive
-    from everselect.selector import ContinualFeatureSelector
+
+Selector: TypeAlias = "everselect.ContinualFeatureSelector"  # In quotes, so that naming it imports nothing.
 
 
 def require(path: Path) -> Path:
@@ -26,14 +25,14 @@ def require(path: Path) -> Path:
     return path
 
 
-def read(path: Path) -> Archive:
+def read(path: Path) -> "Archive":
     """Read the file without its method, which is quick, and works for a method of the user's own too."""
     from everselect.knowledge import archive
 
     return archive.read(require(path))
 
 
-def load(path: Path) -> ContinualFeatureSelector:
+def load(path: Path) -> Selector:
     """Load the selector, for a command that does not save it."""
     selector = everselect.load(require(path))
     selector.n_jobs = this_run().n_jobs or selector.n_jobs
@@ -49,7 +48,7 @@ def locked(path: Path) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def changing(path: Path) -> Iterator[ContinualFeatureSelector]:
+def changing(path: Path) -> Iterator[Selector]:
     """Yield the file's selector, and save it if the block changed it and ended without an error."""
     with locked(require(path)):
         selector, n_jobs = everselect.load(path), this_run().n_jobs
@@ -71,7 +70,7 @@ def check_writable(path: Path) -> None:
         )
 
 
-def save(selector: ContinualFeatureSelector, path: Path) -> None:
+def save(selector: Selector, path: Path) -> None:
     if this_run().dry_run:
         return
     try:
@@ -84,7 +83,7 @@ def save(selector: ContinualFeatureSelector, path: Path) -> None:
     this_run().saved = True
 
 
-def check_output(output: str | Path | None, inputs: Iterable[str | Path]) -> None:
+def check_output(output: str | Path | None, inputs: Iterable[str | Path], suffixes: Sequence[str] = ()) -> None:
     """Refuse an output that has no folder, or would replace or become part of something that the command reads."""
     if output == "-" and this_run().as_json:
         raise click.UsageError("--json and '-o -' would both write to standard output. Give -o a file.")
@@ -98,3 +97,5 @@ def check_output(output: str | Path | None, inputs: Iterable[str | Path]) -> Non
             raise InputError(f"Writing {output} would overwrite {given}, which this command reads. Give another name.")
         if given.is_dir() and target.suffix in (".parquet", ".pq") and target.is_relative_to(given.resolve()):
             raise InputError(f"{output} would become part of the table in {given}. Write it to another folder.")
+    if suffixes and Path(output).suffix.lower() not in suffixes:  # A slip must not replace a table with a page.
+        raise InputError(f"{output}: end the name in {' or '.join(suffixes)}.")

@@ -12,7 +12,7 @@ from everselect.knowledge.classes import as_text
 from everselect.knowledge.doubts import open_doubts
 from everselect.knowledge.reasons import Cell, Contrasts
 from everselect.knowledge.row_names import row_index
-from everselect.learning.teaching.listings import heading, sheet
+from everselect.learning.teaching.listings import heading, sheet, whereabouts
 from everselect.learning.teaching.questions import Query, suggest
 from everselect.methods.adaptive.space.runs import persistence
 from everselect.wording import spelled
@@ -90,10 +90,8 @@ class _Evidence:
     def question(self, query: Query, place: int) -> Question:
         ids = [self._kb.classes.require(name).id for name in (query.guess, query.runner_up) if name is not None]
         around = self._around(place)
-        batch = self._kb.records[query.period].source or f"period {query.period}"
-        where = query.id or (batch if query.position < 0 else f"row {query.position + 1:,} of {batch}")
         comparisons = [self._compare(j, place, ids, around) for j in self._columns(query, place, ids)]
-        return Question(query, where, comparisons, int(self._rows.doubts[place]))
+        return Question(query, whereabouts(self._kb, query), comparisons, int(self._rows.doubts[place]))
 
     def _columns(self, query: Query, place: int, ids: list[int]) -> list[int]:
         """Take what its reason or its doubt cites, then where it is odd for its class, then what parts the two."""

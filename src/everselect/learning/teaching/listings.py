@@ -40,6 +40,12 @@ def training_set(kb: KnowledgeBase) -> pl.DataFrame:
     return _table(kb, rows, own)
 
 
+def whereabouts(kb: KnowledgeBase, query: Query) -> str:
+    """Say which row it is, by its id or else by its place in its table."""
+    batch = kb.records[query.period].source or f"period {query.period}"
+    return query.id or (batch if query.position < 0 else f"row {query.position + 1:,} of {batch}")
+
+
 def sheet(kb: KnowledgeBase, queries: Sequence[Query]) -> pl.DataFrame:
     index = row_index(kb)
     rows = kb.stored.take(np.array([index[query.row] for query in queries], np.int64))

@@ -1,21 +1,17 @@
-"""The commands that say what a knowledge base holds and what was done to it: `show` and `log`."""
-
-from __future__ import annotations
+"""What a knowledge base holds and what was done to it, as `show` and `log` tell it."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
-import click
-
-from everselect.cli import options, store
-from everselect.cli.console import say, say_json, say_table, this_run
-from everselect.cli.summaries import class_lines, doubt_line, overview, pending, period_documents, step_documents
+from everselect.cli.console import Result, say, say_table, this_run
+from everselect.cli.summaries import class_lines, doubt_line, finding_documents, overview, pending, period_documents
+from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.doubts import open_doubts
+from everselect.knowledge.reasons import class_reasons, feature_reasons
+from everselect.knowledge.undo import effects, undoable
 from everselect.wording import counted, gain, named
-
-if TYPE_CHECKING:
-    from everselect.knowledge.base import KnowledgeBase
 
 Item = TypeVar("Item")
 
@@ -30,34 +26,22 @@ _LEFT_OUT = {
 }
 
 
-@options.kb_command
-@click.option("--all", "everything", is_flag=True, help="Cut no list short.")
-def show(kb: Path, everything: bool) -> None:
-    """Print the selection, the classes and the reasons."""
-
-    saved = store.read(kb)
-    knowledge, method = saved.kb, saved.method_name
-    if this_run().as_json:
-        say_json({"method": method, **_document(knowledge, kb)})
-        return
-    rows = counted(sum(record.n_rows for record in knowledge.history), "row")
-    say(f"{kb}: {rows} in {counted(len(knowledge.history), 'period')}, method {method}.")
-    for section in (_columns, _classes, _discoveries):
-        section(knowledge, everything)
-    _periods(knowledge, kb, everything)
+def show(kb: KnowledgeBase, method: str, everything: bool) -> None:
+    rows = counted(sum(record.n_rows for record in kb.history), "row")
+    say(f"{this_run().kb}: {rows} in {counted(len(kb.history), 'period')}, method {method}.")
+    for section in (_columns, _classes, _discoveries, _periods):
+        section(kb, everything)
 
 
-def _document(kb: KnowledgeBase, path: Path) -> dict[str, Any]:
-    from everselect.knowledge.reasons import class_reasons, feature_reasons
-    from everselect.knowledge.undo import undoable
-
+def document(kb: KnowledgeBase, method: str) -> Result:
     return {
+        "method": method,
         **overview(kb),
         "unknown_label": kb.classes.unknown_name,
         "columns": [{"name": column.name, "kind": column.kind} for column in kb.schema.columns],
         "feature_reasons": [asdict(reason) for reason in feature_reasons(kb)],
         "class_reasons": [asdict(reason) for reason in class_reasons(kb)],
-        "periods": period_documents(kb.history, path),
+        "periods": period_documents(kb.history),
         "n_pending": kb.pool.n_rows,
         "undo": undoable(kb),
     }
@@ -72,8 +56,6 @@ def _latest(title: str, items: Sequence[Item], most: int, everything: bool) -> S
 
 
 def _columns(kb: KnowledgeBase, everything: bool) -> None:
-    from everselect.knowledge.reasons import feature_reasons
-
     title = f"Selected columns: {len(kb.selected):,} of {kb.schema.n_candidates:,}"
     rows = [
         (
@@ -103,13 +85,9 @@ def _classes(kb: KnowledgeBase, everything: bool) -> None:
 
 
 def _discoveries(kb: KnowledgeBase, everything: bool) -> None:
-    from everselect.knowledge.doubts import open_doubts
-    from everselect.knowledge.reasons import class_reasons
-
     if reasons := class_reasons(kb):
-        for reason in sorted(
-            _latest("Discovered classes", reasons, 10, everything), key=lambda r: -(r.confidence or 0)
-        ):
+        latest = _latest("Discovered classes", reasons, 10, everything)
+        for reason in sorted(latest, key=lambda reason: -(reason.confidence or 0)):
             for line in class_lines(reason):
                 say(line)
     if doubts := sorted(open_doubts(kb), key=lambda doubt: doubt.period):
@@ -117,9 +95,7 @@ def _discoveries(kb: KnowledgeBase, everything: bool) -> None:
             say(f"Period {doubt.period}. {doubt_line(doubt.finding)}")
 
 
-def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
-    from everselect.knowledge.undo import undoable
-
+def _periods(kb: KnowledgeBase, everything: bool) -> None:
     records = _latest("Periods", kb.history, 10, everything)
     most = None if everything else 4
     rows = [
@@ -138,7 +114,7 @@ def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
     warnings = []
     for step, finding in kb.open_findings:
         origin = f"Step {step.step}" if step.kind == "edit" else f"Period {step.period}"
-        warnings.append(f"{origin}: {finding.worded(str(path), kb.records[step.period].source)}")
+        warnings.append(f"{origin}: {finding.worded(this_run().kb, kb.records[step.period].source)}")
     if warnings:
         for line in _latest("Warnings", warnings, 5, everything):
             say(line)
@@ -147,20 +123,15 @@ def _periods(kb: KnowledgeBase, path: Path, everything: bool) -> None:
         say(f"Undo would take back {change}.")
 
 
-@options.kb_command
-def log(kb: Path) -> None:
-    """List every fit, period and edit, with what it changed."""
-    from everselect.knowledge.undo import effects
-
-    knowledge = store.read(kb).kb
-    kept = sorted(state.kb.step for state in knowledge.earlier)
-    if this_run().as_json:
-        say_json({"steps": step_documents(knowledge, kb), "undo_to": kept})
-        return
-    rows: list[tuple[str, ...]] = []
-    for step in knowledge.log:
+def log(kb: KnowledgeBase) -> Result:
+    kept, rows, steps = sorted(state.kb.step for state in kb.earlier), list[tuple[str, ...]](), []
+    for step in kb.log:
         rows.append((f"{'*' * (step.step in kept)} {step.step}", step.time or "", step.kind, step.text))
-        rows += [("", "", "", f"  {finding.message}") for finding in effects(knowledge, step)]
+        rows += [("", "", "", f"  {finding.message}") for finding in effects(kb, step)]
+        steps.append(
+            asdict(step) | {"findings": finding_documents(kb.findings_of(step) if step.kind == "edit" else [])}
+        )
     say_table(["step", "time", "kind", "what"], rows, right=["step"])
     legend = "* undo --to STEP returns to the state just after such a step, and takes back all later ones."
     say(legend if kept else "No earlier state is kept.")
+    return {"steps": steps, "undo_to": kept}
