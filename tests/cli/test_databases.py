@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 from everselect import InputError
-from everselect.io.tables import ReadOptions, open_table
+from everselect.io.tables import open_table
 
 PASSWORD = "s3cr@t/word"
 ESCAPED = "s3cr%40t%2Fword"
@@ -156,7 +156,7 @@ def test_no_failure_shows_the_password(kb, run, postgres, line):
 
 
 def _first_cell(url, query):
-    with open_table(url, ReadOptions(query=query)) as table:
+    with open_table(url, query=query) as table:
         return next(table.chunks()).item(0, 0)
 
 
@@ -166,7 +166,7 @@ def test_postgres_is_read_only(postgres):
 
 
 def test_a_decimal_comma_leaves_true_numbers_alone(postgres):
-    with open_table(f"postgresql://plant:{ESCAPED}@{postgres}", ReadOptions(query="select 1.125", decimal=",")) as t:
+    with open_table(f"postgresql://plant:{ESCAPED}@{postgres}", query="select 1.125", decimal=",") as t:
         assert next(t.chunks()).item() == 1.125
 
 

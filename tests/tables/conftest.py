@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from everselect.io.tables import ReadOptions, open_table, source
+from everselect.io.tables import open_table, source
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def read(save):
 
     def read(content, *, kinds=None, label=None, text=(), only=None, **options):
         path = save(content) if isinstance(content, str | bytes) else content
-        with open_table(path, ReadOptions(**options), kinds=kinds, label=label, text=text, only=only) as table:
+        with open_table(path, **options, kinds=kinds, label=label, text=text, only=only) as table:
             frame = pl.concat(table.chunks())
             frame = frame.with_columns(table.whole_column(c.name) for c in frame if c.dtype == pl.Datetime)
             assert frame.columns == table.columns

@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from everselect.errors import InputError
-from everselect.io.tables import ReadOptions, open_table
+from everselect.io.tables import open_table
 
 CLEAN = "temp,count,site,label\n20.5,3,Zürich,good\n-3.25,1200,São Paulo,bad\n,7,Zürich,good\n0.125,15,Oslo,bad\n"
 KINDS = {"temp": "number", "count": "number", "site": "category"}
@@ -70,9 +70,9 @@ def test_flags_override_what_is_found(read):
 
 
 @pytest.mark.parametrize("option", [{"encoding": "nope"}, {"separator": ";;"}, {"format": "doc"}])
-def test_bad_options_are_refused(option):
+def test_bad_options_are_refused(read, option):
     with pytest.raises(InputError, match=next(iter(option))):
-        ReadOptions(**option)
+        read("a,b\n1,2\n", **option)
 
 
 @pytest.mark.parametrize("cell", ["x", '"x,y"', '5" pipe'])

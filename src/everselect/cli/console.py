@@ -31,7 +31,7 @@ class Run:
     on_cluster: bool = False
     ids: tuple[str, ...] = ()
     weight: str | None = None
-    reading: dict[str, Any] = field(default_factory=dict)  # the fields of `ReadOptions` that were given
+    reading: dict[str, Any] = field(default_factory=dict)  # the fields of `Request` that were given
     settings: dict[str, Any] = field(default_factory=dict)  # the selector's arguments that were given
     move: Callable[..., None] = lambda **_: None  # moves the progress bar, while there is one
     warnings: list[str] = field(default_factory=list)

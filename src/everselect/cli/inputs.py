@@ -12,8 +12,7 @@ import polars as pl
 from everselect.cli.console import this_run, warn
 from everselect.cli.prices import with_costs
 from everselect.errors import InputError
-from everselect.io.tables import ReadOptions, Table, open_table
-from everselect.io.tables.keeping import parsed_once
+from everselect.io.tables import Table, open_table
 from everselect.knowledge.findings import lack_of
 from everselect.wording import listing
 
@@ -99,7 +98,7 @@ def later_table(
 @contextmanager
 def _opened(path: str, **wanted: Any) -> Iterator[Table]:
     """Name the table in a refusal, since the selector knows no files. Also pass on how it was read, a likely cause."""
-    with open_table(path, ReadOptions(**this_run().reading), **wanted) as table:
+    with open_table(path, **this_run().reading, **wanted) as table:
         try:
             yield table
         except InputError as error:
@@ -123,6 +122,7 @@ def as_batch(table: Table, kb: KnowledgeBase | None = None, ids: Collection[str]
     """Return the table as the selector takes it. Columns in `ids` are wanted, so they draw no warning as extra."""
     from everselect.io.batches.frames import Annotated, as_frame
     from everselect.io.batches.sources import Chunks
+    from everselect.io.tables.passes import parsed_once, read_ahead
 
     run = this_run()
     weight = run.weight and table.resolve(run.weight)
@@ -145,7 +145,7 @@ def as_batch(table: Table, kb: KnowledgeBase | None = None, ids: Collection[str]
 
     def read() -> Iterator[tuple[Frame, pl.Series | None, pl.Series | None]]:
         labelled = False
-        for chunk in tracked(chunks(), table):
+        for chunk in tracked(read_ahead(chunks()), table):
             rows, labels, weights = parted(chunk)
             labelled |= labels is not None and labels.null_count() < len(labels)
             yield as_frame(rows, typed=True), labels, weights

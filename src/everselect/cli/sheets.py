@@ -11,8 +11,9 @@ from everselect.cli.outputs import open_output
 from everselect.cli.store import Selector
 from everselect.errors import InputError, NoRowsError
 from everselect.io.batches.frames import as_frame
-from everselect.io.tables import Choices, Table, read_form, write_form
-from everselect.io.tables.forms import unescaped
+from everselect.io.tables import Table
+from everselect.io.tables.forms import read_form, unescaped, write_form
+from everselect.io.tables.workbook_writing import Choices
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import as_text
 from everselect.learning.teaching.answers import Sheet

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -13,10 +12,8 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Integers
 from everselect.io.column_types import NumberFormat
 from everselect.io.tables.cells import as_text, by_distinct, seconds
-from everselect.io.tables.source import Block, too_long
+from everselect.io.tables.source import Block, Kind, too_long
 from everselect.knowledge.limits import MAX_CELL_LENGTH
-
-Kind = Literal["number", "category", "time", "infer"]
 
 _SETTLING_CELLS = 10_000
 

@@ -16,16 +16,7 @@ from everselect.errors import InputError
 from everselect.io.column_types import MISSING_WORDS, NUMBER
 from everselect.io.tables.decoding import SAMPLE_BYTES, TextFile, line_feeds
 from everselect.io.tables.header import Record, find_layout
-from everselect.io.tables.source import (
-    CHUNK_BYTES,
-    SEPARATORS,
-    Block,
-    ExpectedNames,
-    ReadOptions,
-    check_width,
-    rows_per_chunk,
-    too_long,
-)
+from everselect.io.tables.source import CHUNK_BYTES, SEPARATORS, Block, Request, check_width, rows_per_chunk, too_long
 from everselect.knowledge.limits import MAX_CELL_LENGTH
 
 _NONE = "\x1f"  # stands in for the separator of a file with one column
@@ -42,22 +33,22 @@ class DelimitedFile:
     polars and pyarrow let a quote that is never closed swallow rows in silence.
     """
 
-    def __init__(self, file: TextFile, options: ReadOptions, expected: ExpectedNames) -> None:
+    def __init__(self, file: TextFile, request: Request) -> None:
         self._file, self._name = file, file.name
         csv.field_size_limit(max(MAX_CELL_LENGTH, csv.field_size_limit()))
-        start = options.header_line or 1
+        start = request.header_line or 1
         with file.open(start) as text:
             sample = line_feeds(file.piece(text, SAMPLE_BYTES, start))
             file.utf8(sample, start)
             lines = io.StringIO(sample).readlines()
-            self.separator = options.separator or (
-                "\t" if options.format == "tsv" else find_separator(file.name, lines)
+            self.separator = request.separator or (
+                "\t" if request.format == "tsv" else find_separator(file.name, lines)
             )
             self._padded = sample.count(self.separator + " ") > 0.9 * sample.count(self.separator)
             records = self._records(chain(lines, file.lines(text, start + len(lines))), start)
             # R quotes its row names, unless it separates by spaces or tabs.
             row_names = self.separator in " \t" or all(line.startswith('"') for line in lines[1:10])
-            self.layout = find_layout(file.name, (r for r in records if r.filled), options, expected, row_names)
+            self.layout = find_layout(file.name, (r for r in records if r.filled), request, row_names)
         if any("\0" in column for column in self.layout.names):
             raise InputError(
                 f"{file.name} is not text in {file.encoding}. Pass --encoding or --format to say what it is."

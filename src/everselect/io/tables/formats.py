@@ -16,7 +16,7 @@ from everselect.io.tables.decoding import TextFile
 from everselect.io.tables.delimited import DelimitedFile
 from everselect.io.tables.parquet import ParquetFiles
 from everselect.io.tables.records import read_json_lines
-from everselect.io.tables.source import ExpectedNames, ReadOptions, Source, format_by_suffix
+from everselect.io.tables.source import Request, Source, format_by_suffix
 
 _SIGNATURES = {
     rb"PAR1\x15": "parquet",
@@ -30,14 +30,14 @@ _SIGNATURES = {
 
 
 @contextmanager
-def open_source(path: str, name: str, options: ReadOptions, expected: ExpectedNames) -> Iterator[Source]:
+def open_source(path: str, name: str, request: Request) -> Iterator[Source]:
     """Open a table. What can be read only once, such as a pipe, is first copied to a temporary file."""
     with ExitStack() as stack:
 
         def scratch() -> Path:
             return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="everselect-")))
 
-        stored, piped, decimal = Path(path), path == "-", options.decimal or "."
+        stored, piped, decimal = Path(path), path == "-", request.decimal or "."
         if piped and sys.stdin.isatty():
             raise InputError("'-' stands for standard input, but nothing is piped in. Pipe a table, or name a file.")
         try:
@@ -45,7 +45,7 @@ def open_source(path: str, name: str, options: ReadOptions, expected: ExpectedNa
                 stream = sys.stdin.buffer if piped else stack.enter_context(stored.open("rb"))
                 with (stored := scratch() / "input").open("wb") as file:
                     shutil.copyfileobj(stream, file)
-            format = "url" if is_url(path) else _find_format(stored, name, options)
+            format = "url" if is_url(path) else _find_format(stored, name, request)
         except OSError as error:
             raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
 
@@ -53,13 +53,13 @@ def open_source(path: str, name: str, options: ReadOptions, expected: ExpectedNa
             from everselect.io.tables.database import read_query
 
             address = getattr(path, "url", path) if format == "url" else stored
-            yield read_query(address, name, options.query, scratch(), decimal)
-        elif options.query is not None:
+            yield read_query(address, name, request.query, scratch(), decimal)
+        elif request.query is not None:
             raise InputError(f"--query needs a database, such as sqlite:///plant.db, but {name} is none.")
         elif format == "excel":
             from everselect.io.tables.workbook import read_workbook
 
-            yield read_workbook(stored, name, options, expected)
+            yield read_workbook(stored, name, request)
         elif format == "h5ad":
             from everselect.io.tables.annotated import open_annotated
 
@@ -67,13 +67,13 @@ def open_source(path: str, name: str, options: ReadOptions, expected: ExpectedNa
         elif format in ("parquet", "arrow"):
             yield (ParquetFiles if format == "parquet" else read_arrow)(stored, name, decimal)
         elif format in ("jsonl", "arff"):
-            text = TextFile(stored, name, options.encoding)
+            text = TextFile(stored, name, request.encoding)
             yield read_arff(text, scratch()) if format == "arff" else read_json_lines(text, scratch(), decimal)
         else:
-            yield DelimitedFile(TextFile(stored, name, options.encoding), options, expected)
+            yield DelimitedFile(TextFile(stored, name, request.encoding), request)
 
 
-def _find_format(path: Path, name: str, options: ReadOptions) -> str | None:
+def _find_format(path: Path, name: str, request: Request) -> str | None:
     if path.is_dir():
         return "parquet"
     with path.open("rb") as file:
@@ -81,4 +81,4 @@ def _find_format(path: Path, name: str, options: ReadOptions) -> str | None:
     if not start:
         raise InputError(f"{name} is empty. Check the export that made it.")
     signed = next((format for signature, format in _SIGNATURES.items() if re.match(signature, start)), None)
-    return options.format or signed or format_by_suffix(path)
+    return request.format or signed or format_by_suffix(path)

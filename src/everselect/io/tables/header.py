@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
 from everselect.errors import InputError, NoRowsError
 from everselect.io.column_types import MISSING_WORDS, NUMBER_LIKE
 from everselect.io.names import fold
-from everselect.io.tables.source import CHUNK_BYTES, ExpectedNames, Layout, ReadOptions, check_width
+from everselect.io.tables.source import CHUNK_BYTES, Layout, Request, check_width
 from everselect.wording import listing
 
 _HEAD_ROWS = 200
@@ -31,9 +31,7 @@ class Record(NamedTuple):
         return [position for position, cell in enumerate(self.cells) if cell.strip()]
 
 
-def find_layout(
-    file: str, records: Iterable[Record], options: ReadOptions, expected: ExpectedNames, row_names: bool = False
-) -> Layout:
+def find_layout(file: str, records: Iterable[Record], request: Request, row_names: bool = False) -> Layout:
     """Find where the table starts among `records`, the rows that are not empty from ``--header-line`` on.
 
     With `row_names`, the header may lack a cell for the first column.
@@ -46,13 +44,13 @@ def find_layout(
         if len(head) >= min(_HEAD_ROWS, 10 if size > CHUNK_BYTES else max(10, _HEAD_CELLS // len(record.cells))):
             break
     if not head:
-        where = f" from --header-line {options.header_line} on" if options.header_line else ""
+        where = f" from --header-line {request.header_line} on" if request.header_line else ""
         raise InputError(f"{file} is empty{where}. Check the export that made it.")
-    if not options.header:
+    if not request.header:
         return Layout([""] * len(head[0].cells), head[0].line)
 
     head = _over_row_names(head) if row_names else head
-    start = 0 if options.header_line else _find_header(file, head, expected)
+    start = 0 if request.header_line else _find_header(file, head, request)
     header, units = head[start], _non_data_rows(head[start + 1 :])
     body = head[start + 1 + len(units) :]
     if not body:
@@ -73,10 +71,6 @@ def find_layout(
     return Layout(names, first_line, frozenset(empty), frozenset({0} & unnamed - empty), warnings)
 
 
-def count_expected(cells: Sequence[str], expected: ExpectedNames) -> int:
-    return len({*map(fold, expected.known), *map(fold, expected.named)}.intersection(map(fold, cells)))
-
-
 def _over_row_names(head: list[Record]) -> list[Record]:
     """Give a header that is one cell short an empty first cell, if the rows below start with names of their own."""
     width = len(head[-1].cells)
@@ -90,8 +84,8 @@ def _over_row_names(head: list[Record]) -> list[Record]:
     return [*head[:start], head[start]._replace(cells=["", *head[start].cells]), *head[start + 1 :]]
 
 
-def _find_header(file: str, head: list[Record], expected: ExpectedNames) -> int:
-    known = {fold(name) for name in expected.known}
+def _find_header(file: str, head: list[Record], request: Request) -> int:
+    known = {fold(name) for name in request.kinds or ()}
     for start, record in enumerate(head if known else ()):
         if 2 * len(known.intersection(map(fold, record.cells))) > len(known):
             return start
@@ -107,7 +101,7 @@ def _find_header(file: str, head: list[Record], expected: ExpectedNames) -> int:
         cells = head[i].cells
         fits = len(cells) == len(head[-1].cells) and not any(cell.startswith(" ") for cell in cells[1:])
         fits &= ", " not in cells[0] or len(cells) > 1
-        return count_expected(cells, expected), fits
+        return request.count_expected(cells), fits
 
     start = max(range(start, start + 1 + len(_non_data_rows(head[start + 1 :]))), key=merit)
     if start + 1 < len(head) and _looks_like_data(head[start].cells, head[start + 1].cells, known):

@@ -8,15 +8,29 @@ import polars as pl
 from everselect.geometry.arrays import Integers
 from everselect.io.column_types import MISSING, Cell, kind_of, sort_cells
 from everselect.io.tables.cells import as_text, by_distinct
-from everselect.io.tables.converting import Column, Kind
-from everselect.io.tables.source import Source
+from everselect.io.tables.converting import Column
+from everselect.io.tables.source import Kind, Source
 from everselect.wording import listing
 
 _DECIMAL = r"^-?(?:0|[1-9][0-9]*)\.[0-9]+$"
 _FLOAT_DIGITS = 15
 
 
-def infer_kinds(source: Source, columns: Mapping[int, Column]) -> list[str]:
+def infer(source: Source, columns: Mapping[int, Column]) -> list[str]:
+    """Settle all that must hold for a whole column before its first chunk is given out. Name those that hold codes."""
+    texts = {position: column for position, column in columns.items() if source.dtypes[position] == pl.String}
+    for position, column in columns.items():
+        if column.kind == "infer" and (dtype := source.dtypes[position]) != pl.String:
+            is_number = dtype.is_numeric() or dtype in (pl.Null, pl.Duration)
+            column.kind = "number" if is_number else "time" if dtype.is_temporal() else "category"
+    codes = _infer_kinds(source, {p: column for p, column in texts.items() if column.kind == "infer"})
+    categories = {p: ("boolean", "decimal") for p, column in texts.items() if column.kind == "category"}
+    for position, forms in _common_forms(source, categories).items():
+        columns[position].forms = forms
+    return codes
+
+
+def _infer_kinds(source: Source, columns: Mapping[int, Column]) -> list[str]:
     """Set the kind of text columns from all of their cells. Return the names of those that hold codes."""
     counts = np.zeros((len(columns), len(Cell)), np.int64)
     for block in source.blocks(list(columns)) if columns else ():
@@ -43,12 +57,6 @@ def _sort(texts: pl.Series) -> Integers:
     if len(rest):
         sorts[rest.to_numpy()] = by_distinct(texts.gather(rest), lambda some: pl.Series(sort_cells(some.to_arrow())))
     return sorts
-
-
-def find_spellings(source: Source, columns: Mapping[int, Column]) -> None:
-    """Find the category columns that are all booleans or all decimals."""
-    for position, forms in _common_forms(source, dict.fromkeys(columns, ("boolean", "decimal"))).items():
-        columns[position].forms = forms
 
 
 def find_exact_types(source: Source, columns: Mapping[int, Column]) -> dict[int, pl.DataType]:

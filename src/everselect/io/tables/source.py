@@ -1,16 +1,17 @@
 """What every file format takes and offers: the user's options, a header, and blocks of cells that know their place."""
 
 import io
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from everselect.errors import InputError
+from everselect.io.names import fold
 from everselect.knowledge.limits import MAX_CELL_LENGTH, MAX_COLUMNS
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
@@ -25,13 +26,15 @@ _SUFFIXES |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff", ".h5ad": "
 _SUFFIXES |= dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], "arrow")
 _SEPARATOR_NAMES = {**SEPARATORS, "\\t": "\t", "space": " "}
 
+Kind = Literal["number", "category", "time", "infer"]
 Lines = range | NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    """How to read a file, as the command's flags of these names say. Whatever is None is found from the file."""
+class Request:
+    """How to read a table, and what is wanted of it."""
 
+    # As the command's flags of these names say. Whatever is None is found from the file.
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None  # the mark of numbers that are stored as text
@@ -40,6 +43,26 @@ class ReadOptions:
     sheet: str | None = None  # a name, or a number counted from 1
     format: str | None = None
     query: str | None = None
+
+    # For a later batch, the first table's columns in order: None if one is not read, "infer" if it held no value.
+    kinds: Mapping[str, Kind | None] | None = None
+    named: bool = True  # If false, those names are made up, and a header that has none of them goes by position.
+    orders: Sequence[Sequence[str]] = ()  # shorter lists of columns that a table may have when it goes by position
+    only: Collection[str] | None = None  # Columns besides these, `label` and `text` are neither parsed nor checked.
+
+    # The table must have these columns. All but the label may be patterns.
+    label: str | None = None  # read as text
+    text: Collection[str] = ()  # read as text, unless `kinds` has a kind for them
+    unread: Collection[str] = ()  # of a first table, passed on as they are stored, unchecked
+    added: Collection[str] = ()  # read although `kinds` or the format leaves them out
+
+    @property
+    def categories(self) -> list[str]:
+        return [*self.text, *([] if self.label is None else [self.label])]
+
+    def count_expected(self, cells: Sequence[str]) -> int:
+        """Count the cells that name a known column, or one that the user named. That helps to find the header."""
+        return len({*map(fold, [*(self.kinds or ()), *self.categories, *self.unread])}.intersection(map(fold, cells)))
 
     def __post_init__(self) -> None:
         if self.encoding is not None:
@@ -92,14 +115,6 @@ class Layout:
     warnings: list[str] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)  # why a column is refused, if it is ever read
     annotations: frozenset[int] = frozenset()  # about the rows, and read only if the user names them
-
-
-@dataclass(frozen=True)
-class ExpectedNames:
-    """Names that help to find the table in a file: the first table's columns, and those that the user named."""
-
-    known: Collection[str] = ()
-    named: Collection[str] = ()
 
 
 class Source(Protocol):

@@ -1,7 +1,5 @@
 """A summary as a table with one line a ball, which a person can read."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -15,7 +13,7 @@ from everselect.addresses import shown
 from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Floats
 from everselect.io.tables.formats import open_source
-from everselect.io.tables.source import ExpectedNames, ReadOptions
+from everselect.io.tables.source import Request
 from everselect.io.tables.writing import open_writer
 from everselect.knowledge.classes import Name, as_text
 from everselect.knowledge.scales import LARGEST
@@ -68,7 +66,8 @@ def read_summary(path: str | os.PathLike[str], encoding: str | None = None) -> S
     if Path(path).is_file() and os.access(path, os.R_OK):
         with Path(path).open("rb") as file:  # Guessing the separator of very long lines takes longer than reading them.
             separator = "," if file.read(12) == b"class,count," else None
-    with open_source(os.fspath(path), name, ReadOptions(encoding, separator), ExpectedNames(_REQUIRED)) as source:
+    request = Request(encoding, separator, kinds=dict.fromkeys(_REQUIRED))
+    with open_source(os.fspath(path), name, request) as source:
         header, parts = source.layout.names, []
         if lacking := [key for key in _REQUIRED if key not in header]:
             raise InputError(f"{name} is not a summary as `share` writes it: it lacks the column {lacking[0]!r}.")

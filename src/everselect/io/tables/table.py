@@ -1,11 +1,11 @@
 """A user's table, from a path, a URL or standard input, as typed chunks that can be read again and again."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
@@ -14,102 +14,62 @@ from everselect.errors import InputError, NoRowsError
 from everselect.io.column_types import NumberFormat
 from everselect.io.names import by_position, default_name, distinct_names, expanded, fold, match_names, matching
 from everselect.io.tables.cells import as_text, is_plain
-from everselect.io.tables.converting import Column, Kind, convert, plain_numbers, read_numbers
+from everselect.io.tables.converting import Column, convert, plain_numbers, read_numbers
 from everselect.io.tables.delimited import DelimitedFile
 from everselect.io.tables.formats import open_source
-from everselect.io.tables.inference import find_exact_types, find_spellings, infer_kinds
+from everselect.io.tables.inference import find_exact_types, infer
 from everselect.io.tables.parquet import ParquetFiles
-from everselect.io.tables.source import Block, ExpectedNames, ReadOptions, Source
+from everselect.io.tables.source import Block, Layout, Request, Source
 from everselect.wording import listing
 
 if TYPE_CHECKING:
     from everselect.io.tables.annotated import AnnotatedFile
 
-Kinds = Mapping[str, Kind | None]
-
 
 @contextmanager
-def open_table(
-    path: str | os.PathLike[str],
-    options: ReadOptions | None = None,
-    *,
-    kinds: Kinds | None = None,
-    label: str | None = None,
-    text: Collection[str] = (),
-    unread: Collection[str] = (),
-    only: Collection[str] | None = None,
-    orders: Sequence[Sequence[str]] = (),
-    named: bool = True,
-    added: Collection[str] = (),
-) -> Iterator["Table"]:
-    """Open a file, a folder of Parquet files, a database's URL, or ``-`` for standard input.
+def open_table(path: str | os.PathLike[str], **wanted: Any) -> Iterator["Table"]:
+    """Open a file, a folder of Parquet files, a database's URL, or ``-``. `wanted` are the fields of a `Request`."""
+    name, request = "standard input" if os.fspath(path) == "-" else shown(os.fspath(path)), Request(**wanted)
+    with open_source(os.fspath(path), name, request) as source:
+        yield Table(name, source, request)
 
-    Parameters
-    ----------
-    path : path-like
-        What to read.
-    options : ReadOptions, optional
-        What the user said about the file.
-    kinds : mapping of str to {"number", "category", "infer", None}, optional
-        For a later batch, the first table's columns in their order, with None for one that is not read and
-        "infer" for one that has held no value. Without it the table is a first one, and all kinds are inferred.
-    label : str, optional
-        The column of class labels, which is read as text. It must be present.
-    text : collection of str
-        Columns to read as text, unless `kinds` has a kind for them. They must be present.
-    unread : collection of str
-        Columns of a first table that are passed on as they are stored, unchecked. They must be present.
-    only : collection of str, optional
-        The columns that the chunks need, besides `label` and `text`. Others are neither parsed nor checked.
-    orders : sequence of sequences of str
-        Shorter lists of columns than `kinds` that a table may have when it is matched by position.
-    named : bool, default=True
-        If false, the names in `kinds` are made up, and a header that has none of them is matched by position.
-    added : collection of str
-        Columns that are read although `kinds` or the format leaves them out. Like `text`, they may be patterns.
 
-    Yields
-    ------
-    Table
-    """
-    options = options or ReadOptions()
-    name = "standard input" if os.fspath(path) == "-" else shown(os.fspath(path))
-    categories = [*text, *([] if label is None else [label])]
-    with open_source(os.fspath(path), name, options, ExpectedNames(kinds or (), [*categories, *unread])) as source:
-        layout, known, asked = source.layout, list(kinds or ()), [*categories, *added]
-        names = [cell or default_name(position) for position, cell in enumerate(layout.names)]
-        if kinds is not None and not options.header and not any(layout.names):
-            aside = set()
-            if label is not None and label not in known:  # It is the last column, unless it is named by its number.
-                aside = {names.index(label) if label in names else len(names) - 1}
-            labelled = [str(label) if p in aside else cell for p, cell in enumerate(names)]
-            names = by_position(name, labelled, aside, [known, *orders])
-        elif not named and {*map(fold, names)}.isdisjoint(known):
-            aside = {p for p, cell in enumerate(names) if fold(cell) in map(fold, asked)}
-            names = by_position(name, names, aside | layout.empty | layout.index, [known, *orders])
-        needed = None if kinds is None else {*asked, *filter(kinds.get, kinds)}
-        table = Table(name, source, distinct_names(name, match_names(name, names, known), needed), label, options)
-        table._choose(kinds, categories, unread, only, added)
-        table._infer()
-        yield table
+def _column_names(file: str, layout: Layout, request: Request) -> list[str]:
+    """Name the file's columns as they are known: by the header, or else by position."""
+    kinds, label, asked = request.kinds, request.label, [*request.categories, *request.added]
+    known, names = list(kinds or ()), [cell or default_name(position) for position, cell in enumerate(layout.names)]
+    if kinds is not None and not request.header and not any(layout.names):
+        aside = set()
+        if label is not None and label not in known:  # It is the last column, unless it is named by its number.
+            aside = {names.index(label) if label in names else len(names) - 1}
+        labelled = [str(label) if p in aside else cell for p, cell in enumerate(names)]
+        names = by_position(file, labelled, aside, [known, *request.orders])
+    elif not request.named and {*map(fold, names)}.isdisjoint(known):
+        aside = {p for p, cell in enumerate(names) if fold(cell) in map(fold, asked)}
+        names = by_position(file, names, aside | layout.empty | layout.index, [known, *request.orders])
+    needed = None if kinds is None else {*asked, *filter(kinds.get, kinds)}
+    return distinct_names(file, match_names(file, names, known), needed)
 
 
 class Table:
     """An open table, made by `open_table`."""
 
-    def __init__(self, name: str, source: Source, names: list[str], label: str | None, options: ReadOptions) -> None:
+    def __init__(self, name: str, source: Source, request: Request) -> None:
         self.name, self._source = name, source  # The name is the path as it was given, or `standard input`.
         self.estimated_rows = source.estimated_rows  # exact once a pass has ended
         self.warnings = list(source.layout.warnings)  # about how the file was read
         self.is_delimited = isinstance(source, DelimitedFile)
         # An .h5ad file's matrix is read far faster whole than as thousands of columns.
         self.annotated = cast("AnnotatedFile", source) if source.layout.annotations else None
-        semicolons = isinstance(source, DelimitedFile) and source.separator == ";"
-        self._number_format = NumberFormat(options.decimal, semicolons)
+        self._number_format = NumberFormat(request.decimal, getattr(source, "separator", None) == ";")
+        names = _column_names(name, source.layout, request)
         self._all = {p: Column(column) for p, column in enumerate(names) if p not in source.layout.empty}
         self._positions = {column.name: position for position, column in self._all.items()}
-        self._read: dict[int, Column] = {}
-        self.label = None if label is None else self.resolve(label)
+        self.label = None if request.label is None else self.resolve(request.label)
+        self._read = dict(self._choose(request))
+        self._check_readable(position for position, column in self._read.items() if column.kind)
+        if codes := infer(source, self._read):
+            self.warnings.append(f"{name}: numbers with leading zeros are codes, so {listing(codes)} is read as text.")
 
     def resolve(self, name: str) -> str:
         """Return the table's spelling of a column that the user named, or refuse a name that it lacks."""
@@ -161,15 +121,10 @@ class Table:
         return pieces
 
     def originals(self, columns: Sequence[str], *, typed: bool) -> Iterator[pl.DataFrame]:
-        """Yield columns with the user's own values, in chunks of the same rows as `chunks`.
+        """Yield any of the file's columns with the user's own values, in chunks of the same rows as `chunks`.
 
-        Parameters
-        ----------
-        columns : sequence of str
-            Any of the file's columns, in the order wanted.
-        typed : bool
-            Whether the output has types, as `TableWriter.typed` tells. If so, text that a number type holds
-            exactly becomes numbers, which takes one more pass. If not, numbers keep their digits.
+        For an output that is `typed`, text that a number type holds exactly becomes numbers, which takes one more
+        pass. For any other, numbers keep their digits.
         """
         chosen = {p: self._all[p] for p in (self._positions[self.resolve(column)] for column in columns)}
         self._check_readable(chosen)
@@ -182,48 +137,25 @@ class Table:
             cells |= {position: as_text(cells[position]).cast(dtype) for position, dtype in types.items()}
             yield pl.DataFrame({column.name: cells[position] for position, column in chosen.items()})
 
-    def _choose(
-        self,
-        kinds: Kinds | None,
-        categories: Collection[str],
-        unread: Collection[str],
-        only: Collection[str] | None,
-        added: Collection[str],
-    ) -> None:
-        """Decide which columns the chunks have, and the kinds that are known before any cell is read."""
-        categories, unread, added = (set(self.expand(names)) for names in (categories, unread, added))
-        needed = self._positions if only is None else {*categories, *only}
+    def _choose(self, request: Request) -> Iterator[tuple[int, Column]]:
+        """Yield the columns that the chunks have, with the kinds that are known before any cell is read."""
+        categories, unread, added = (set(self.expand(c)) for c in (request.categories, request.unread, request.added))
+        kinds, is_first, layout = request.kinds or {}, request.kinds is None, self._source.layout
+        needed = self._positions if request.only is None else {*categories, *request.only}
         for position, column in self._all.items():
-            name, kind = column.name, (kinds or {}).get(column.name)
-            column.kind = kind or ("infer" if name in added else None)
+            name = column.name
+            column.kind = kinds.get(name) or ("infer" if name in added else None)
             if name == self.label or (name in categories and column.kind in (None, "infer")):
                 column.kind = "category"
-            is_unclaimed = column.kind is None and name not in unread and name not in (kinds or ())
-            if is_unclaimed and position in self._source.layout.annotations:
-                continue
-            if is_unclaimed and position in self._source.layout.index:
-                if kinds is None:
+            is_unclaimed = column.kind is None and name not in unread and name not in kinds
+            if is_unclaimed and (position in layout.annotations or position in layout.index):
+                if is_first and position in layout.index:
                     self.warnings.append(f"{self.name}: {name!r} is taken for a data frame's index, so it is left out.")
-            elif is_unclaimed and kinds is None and not is_plain(self._source.dtypes[position]):
+            elif is_unclaimed and is_first and not is_plain(self._source.dtypes[position]):
                 self.warnings.append(f"{self.name}: {name!r} holds neither numbers, text nor times, so it is left out.")
             elif name in needed:
-                column.kind = "infer" if is_unclaimed and kinds is None else column.kind
-                self._read[position] = column
-        self._check_readable(position for position, column in self._read.items() if column.kind)
-
-    def _infer(self) -> None:
-        """Settle all that must hold for a whole column before its first chunk is given out."""
-        texts = {p: column for p, column in self._read.items() if self._source.dtypes[p] == pl.String}
-        for position, column in self._read.items():
-            if column.kind == "infer" and position not in texts:
-                dtype = self._source.dtypes[position]
-                is_number = dtype.is_numeric() or dtype in (pl.Null, pl.Duration)
-                column.kind = "number" if is_number else "time" if dtype.is_temporal() else "category"
-        if codes := infer_kinds(self._source, {p: column for p, column in texts.items() if column.kind == "infer"}):
-            self.warnings.append(
-                f"{self.name}: numbers with leading zeros are codes, so {listing(codes)} is read as text."
-            )
-        find_spellings(self._source, {p: column for p, column in texts.items() if column.kind == "category"})
+                column.kind = "infer" if is_unclaimed and is_first else column.kind
+                yield position, column
 
     def _check_readable(self, positions: Iterable[int]) -> None:
         for position in filter(self._source.layout.faults.__contains__, positions):

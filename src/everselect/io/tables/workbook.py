@@ -14,8 +14,8 @@ from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from everselect.errors import InputError
 from everselect.io.tables.cells import spell
-from everselect.io.tables.header import Record, count_expected, find_layout
-from everselect.io.tables.source import Block, ExpectedNames, ReadOptions, rows_per_chunk
+from everselect.io.tables.header import Record, find_layout
+from everselect.io.tables.source import Block, Request, rows_per_chunk
 from everselect.knowledge.limits import MAX_UNPACKED_BYTES
 from everselect.wording import listing
 
@@ -25,7 +25,7 @@ _UNCALCULATED = "a formula without a stored result. Open the workbook in a sprea
 _FORMULA = re.compile(rb"<c ([^>]*)>\s*<f\b[^>]*?(?:/>|>[^<]*</f>)\s*(<is>|<v[^>/]*>[^<]+)?")
 
 
-def read_workbook(path: Path, name: str, options: ReadOptions, expected: ExpectedNames) -> "Worksheet":
+def read_workbook(path: Path, name: str, request: Request) -> "Worksheet":
     """Read the sheet that the user named, or else the first visible one with a table and the expected names."""
 
     def unreadable(error: Exception) -> InputError:
@@ -36,25 +36,25 @@ def read_workbook(path: Path, name: str, options: ReadOptions, expected: Expecte
 
     def read(sheet: str) -> Worksheet | InputError:
         try:
-            return Worksheet(book, sheet, options, expected)
+            return Worksheet(book, sheet, request)
         except (InputError, CalamineError) as error:
             return error if isinstance(error, InputError) else unreadable(error)
 
     def merit(sheet: Worksheet | InputError) -> tuple[int, int]:
         if isinstance(sheet, InputError):  # A table with a fault is a likelier choice than a cover sheet.
             return 0, 2 * isinstance(sheet, _Unreadable)
-        return min(2, count_expected(sheet.layout.names, expected)), min(2, len(sheet.layout.names))
+        return min(2, request.count_expected(sheet.layout.names)), min(2, len(sheet.layout.names))
 
     try:
         book = _Book(name, path)
-        sheet = max(map(read, book.candidates(options.sheet)), key=merit)
+        sheet = max(map(read, book.candidates(request.sheet)), key=merit)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # zipfile, the XML parser and calamine have a dozen exception types for bad bytes.
         raise unreadable(error) from None
     if isinstance(sheet, InputError):
         raise sheet
-    if options.sheet is None and len(book.candidates(None)) > 1:
+    if request.sheet is None and len(book.candidates(None)) > 1:
         sheet.layout.warnings.append(
             f"{name} has the sheets {listing(book.sheets)}; {sheet.title!r} is read. Pass --sheet for another."
         )
@@ -147,7 +147,7 @@ class _Book:
 class Worksheet:
     """A sheet whose cells are spelled as in a CSV file, since a column of a sheet has no one type."""
 
-    def __init__(self, book: _Book, title: str, options: ReadOptions, expected: ExpectedNames) -> None:
+    def __init__(self, book: _Book, title: str, request: Request) -> None:
         self._name, self.title = book.name, title
         faults = dict.fromkeys(book.uncalculated(title), _UNCALCULATED)
         sheet = book.values.get_sheet_by_name(title, load_merged_cells=book.lists_merges)
@@ -163,16 +163,16 @@ class Worksheet:
                 faults[top + row, left + column] = f"the error {error}. Mend the cell, or empty it."
         for row, column in faults:
             grid[row - top, column - left] = "#ERROR!"
-        columns = [_as_texts(cells.tolist(), options.decimal or ".") for cells in grid.T]
+        columns = [_as_texts(cells.tolist(), request.decimal or ".") for cells in grid.T]
         used = [i for i, cells in enumerate(columns) if cells.is_not_null().any()] or [0]
         self._left = left + used[0]
         frame = pl.DataFrame({str(p): cells for p, cells in enumerate(columns[used[0] : used[-1] + 1])})
         frame = frame.with_row_index("line", top + 1).filter(
-            pl.any_horizontal(pl.exclude("line").is_not_null()), pl.col("line") >= (options.header_line or 1)
+            pl.any_horizontal(pl.exclude("line").is_not_null()), pl.col("line") >= (request.header_line or 1)
         )
 
         records = (Record(line, line, [cell or "" for cell in cells]) for line, *cells in frame.iter_rows())
-        self.layout = find_layout(self._name, records, options, expected)
+        self.layout = find_layout(self._name, records, request)
         frame = frame.filter(pl.col("line") >= self.layout.first_line)
         self._lines, self._columns = frame["line"].to_numpy().astype(np.int64), frame.drop("line").get_columns()
         for (row, column), what in sorted(faults.items()):

@@ -1,15 +1,28 @@
-"""Parsing a text file once, although a period passes over it twice. A second parse would add an eighth to an update."""
+"""Sparing a period the wait for a file, which it passes over twice."""
 
 import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise
 
 import polars as pl
 
+from everselect.geometry.compute import meanwhile
+
 Pass = Callable[[], Iterator[pl.DataFrame]]
+
+
+def read_ahead(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Read the next chunk while one is worked on. Not so with the first, which is often all that is wanted."""
+    yield from islice(chunks, 1)
+    read = partial(next, chunks, None)
+    following: Callable[[], pl.DataFrame | None] = read
+    while (chunk := following()) is not None:
+        following = meanwhile(read)
+        yield chunk
 
 
 def parsed_once(parse: Pass) -> Pass:
