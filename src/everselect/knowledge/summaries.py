@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -110,9 +111,10 @@ def draw(balls: list[Ball], n_each: int, tails: float, rng: np.random.Generator)
     centres, spreads, gaps = np.array([[ball.centres, ball.spreads, ball.gaps] for ball in balls])[homes].swapaxes(0, 1)
     values = centres + spreads * rng.normal(size=centres.shape) * rng.lognormal(0, tails, (len(homes), 1))
     for place, ball in enumerate(balls):
+        own = np.flatnonzero(homes == place)
         for j, shares in ball.shares.items():
-            if shares:
-                chances = np.array(list(shares.values()))
-                values[homes == place, j] = rng.choice([*map(code, shares)], sizes[place], p=chances / chances.sum())
+            if shares:  # `rng.choice` would spend most of its time on checking its arguments.
+                codes, ends = np.array([[*map(code, shares)], [*accumulate(shares.values())]])
+                values[own, j] = codes[ends.searchsorted(ends[-1] * rng.random(len(own)))]
     missing = rng.random(values.shape) < gaps
     return np.where(missing, np.nan, values), np.isnan(values) & ~missing, homes

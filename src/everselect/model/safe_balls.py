@@ -5,11 +5,12 @@ The rules are those of statistical disclosure control: a least count, a dominanc
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from numbers import Integral
 
 import numpy as np
-from scipy.stats import rankdata
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, as_lines, sorted_axes
@@ -78,15 +79,18 @@ class _Halving:
         self._shows_whole_rows = columns == schema.read
 
         self._few = self._numbers[:_CUT_COLUMNS]  # They are enough to tell a centre from a row.
-        self._stored = {_key(row) for row in self._values[:, self._few]}
+        self._stored = _keys(self._values.take(self._few, axis=1))
         cut_by = {*kb.selected, *columns[:: 1 + len(columns) // (_CUT_COLUMNS + 1)]}
         narrow = schema.without([j for j in schema.read if j not in cut_by])
         self._points = narrow.encode(rows.values)
-        self._points[:, narrow.numeric] = rankdata(self._points[:, narrow.numeric], axis=0) / rows.n_rows  # No tails.
+        for line in self._points.T[: narrow.numeric.sum()]:  # Ranks have no tails.
+            _, places, counts = np.unique(line, return_inverse=True, return_counts=True)
+            line[:] = ((np.cumsum(counts) - (counts - 1) / 2) / rows.n_rows)[places]
         self._in_runs = come_in_runs(self._points, rows.labels, rows.periods)
 
         # A value is extreme if fewer than `min_rows` rows have one as small, or as large.
-        ordered, n_present = sorted_axes(self._values).T, np.sum(~np.isnan(self._values), axis=0)
+        ordered = self._ordered = sorted_axes(self._values).T
+        n_present = np.sum(~np.isnan(self._values), axis=0)
         self._low = np.where(n_present < min_rows, np.inf, ordered[:, min_rows - 1])
         self._high = ordered[np.arange(len(columns)), np.maximum(n_present - min_rows, 0)]
 
@@ -94,7 +98,7 @@ class _Halving:
         for id in np.flatnonzero(np.bincount(self._labels) >= self._min_rows):
             parts = self._parts(np.flatnonzero(self._labels == id), by_time=self._in_runs)
             for n, (_, ball) in enumerate(sorted(parts, key=lambda part: part[0].mean()), 1):
-                if _key(ball.centres[self._few]) in self._stored:  # By chance, where there are few columns.
+                if _keys(ball.centres[None, self._few]) <= self._stored:  # By chance, where there are few columns.
                     ball.centres[:] += 0.0137 * ball.spreads
                 yield ball._replace(order=n * self._in_runs)
 
@@ -132,7 +136,7 @@ class _Halving:
         centres[self._numbers], spreads[self._numbers] = self._moments(own, self._numbers)
         n_present, n_measured = np.sum(~np.isnan(self._values[own]), axis=0), self._measured[own].sum(axis=0)
         gaps = np.round(_PARTS * (1 - n_present / np.maximum(n_measured, 1))) / _PARTS
-        gaps = np.select([n_measured - n_present < _FEWEST, n_present < _FEWEST], [0, 1], gaps)
+        gaps[n_present < _FEWEST], gaps[n_measured - n_present < _FEWEST] = 1, 0
         shares = {i: self._shares(own, i) for i in self._texts}
         return Ball(int(self._labels[own[0]]), len(own), centres, spreads, gaps, shares)
 
@@ -161,18 +165,19 @@ class _Halving:
         shown = n >= max(_FEWEST, self._min_rows // 2)
         # A spread of 0 shows a value as it is, so many rows must have it.
         unsure = np.flatnonzero(shown & (spreads == 0) & (n < self._min_rows))
-        shown[unsure] = np.sum(self._values.T[columns[unsure]] == middle[unsure], axis=1) >= self._min_rows
+        shown[unsure] = np.sum(self._ordered[columns[unsure]] == middle[unsure], axis=1) >= self._min_rows
         centres, spreads = np.where(shown, [middle[:, 0] + means, spreads], np.nan)
         return _rounded(centres, spreads), _rounded(spreads, spreads)
 
     def _shares(self, own: Integers, i: int) -> dict[str, float]:
         """Return the shares among the categories that may be named. They sum to 1, so the rest leaves no trace."""
-        codes, counts = np.unique(self._values[own, i], return_counts=True)
-        texts = self._texts[i]
-        named = sorted((texts[c], n) for c, n in zip(codes, counts, strict=True) if n >= _FEWEST and c in texts)
-        edges = np.cumsum([0, *(n for _, n in named)])
-        parts = np.diff(np.round(_PARTS * edges / max(edges[-1], 1)))
-        return {text: float(part / _PARTS) for (text, _), part in zip(named, parts, strict=True) if part}
+        texts, counts = self._texts[i], Counter(self._values[own, i].tolist())
+        named = sorted((texts[c], n) for c, n in counts.items() if n >= _FEWEST and c in texts)
+        edges = [0, *accumulate(n for _, n in named)]
+        parts = pairwise(round(_PARTS * edge / max(edges[-1], 1)) for edge in edges)
+        return {
+            text: (end - start) / _PARTS for (text, _), (start, end) in zip(named, parts, strict=True) if end > start
+        }
 
 
 def _undominated_moments(offsets: Floats) -> tuple[Integers, Floats, Floats]:
@@ -189,8 +194,8 @@ def _undominated_moments(offsets: Floats) -> tuple[Integers, Floats, Floats]:
     return n, means, spreads
 
 
-def _key(values: Floats) -> bytes:
-    return (np.where(np.isnan(values), 0, values) + 0.0).tobytes()
+def _keys(values: Floats) -> set[int]:
+    return set(hashes(np.where(np.isnan(values), 0, values) + 0.0).tolist())
 
 
 def _median(values: Floats) -> Floats:

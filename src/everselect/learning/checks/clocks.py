@@ -40,8 +40,8 @@ def _clocks(values: Floats, labels: Integers, columns: list[int]) -> list[int]:
     for block, lines, _ in sorted_columns(values, columns):
         varied = np.flatnonzero(np.count_nonzero(lines[:, 1:] > lines[:, :-1], axis=1) + 1 >= _LEAST_ROWS)
         own, lines = np.take(block, varied), lines[varied]
-        later, earlier = values[1:, own], values[:-1, own]
-        in_order = ~(later < earlier).any(axis=0) | ~(later > earlier).any(axis=0)
+        cells = values.take(own, axis=1)
+        in_order = ~(cells[1:] < cells[:-1]).any(axis=0) | ~(cells[1:] > cells[:-1]).any(axis=0)
         regular = _n_regular_steps(lines)
         for i in np.flatnonzero((regular >= _LEAST_STEPS) | in_order | (lines[:, 0] >= _DIGITS[0])):
             if _is_clock(values[:, own[i]], labels, regular[i]):
