@@ -175,6 +175,12 @@ class KnowledgeBase(Caching):
         """Room for what takes a while to work out from this state, such as its classifier."""
         return {}
 
+    def noting(self, **changes: Any) -> KnowledgeBase:
+        """Replace counts or records. The classifiers do not depend on those, so the next period need not train them."""
+        kb = replace(self, **changes)
+        kb.views.update({key: view for key, view in self.views.items() if key[0] == "classifier"})
+        return kb
+
     @cached_property
     def read_only(self) -> KnowledgeBase:
         """The same, with arrays that refuse to be written to."""

@@ -35,16 +35,16 @@ def log_step(
     """Log the step that led from `before` to `kb`, and keep the way back."""
     log = before.log if before else ()
     step = Step(len(log), kind, text, len(kb.records) - 1, now(), joined, tuple(findings), earlier_arguments or {})
-    kb = replace(kb, log=(*log, _with_effects(step, before, kb) if before and kind == "edit" else step))
+    kb = kb.noting(log=(*log, _with_effects(step, before, kb) if before and kind == "edit" else step))
     if before is None:
         return kb
-    kb = replace(kb, earlier=(as_earlier(before, kb), *before.earlier))
+    kb = kb.noting(earlier=(as_earlier(before, kb), *before.earlier))
     recent = tuple(state for state in kb.earlier if state.kb.step >= kb.step - UNDO_STEPS)
     # Joined steps are undone together however many they are, so the state before the first of them stays too.
     start = _start_of(kb.log, recent[-1].kb.step + 1)
     if start < recent[-1].kb.step and any(state.kb.step == start for state in kb.earlier):
         recent += (as_earlier(undo(kb, start), undo(kb, recent[-1].kb.step)),)
-    return replace(kb, earlier=recent)
+    return kb.noting(earlier=recent)
 
 
 def _with_effects(step: Step, before: KnowledgeBase, after: KnowledgeBase) -> Step:

@@ -1,7 +1,7 @@
 """The second pass, which gives every row its class, and the period's record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +92,7 @@ def commit(
 ) -> tuple[KnowledgeBase, RowResults]:
     """Count the period's rows into their classes, and write its record. `left_pool` has the pending rows' new ids."""
     gained = labelled.tally[:-1] + (0 if left_pool is None else np.bincount(left_pool, minlength=kb.classes.next_id))
-    kb = replace(kb, classes=kb.classes.grow(gained))
+    kb = kb.noting(classes=kb.classes.grow(gained))
     new_ids = kb.classes.born_in(period.number)
     added = [feature for feature in kb.features if feature.period == period.number]
     first_new_id, is_later = min(new_ids, default=kb.classes.next_id), period.number > 0
@@ -117,7 +117,7 @@ def commit(
         dropped_features=[kb.schema.names[j] for j in sorted(set(selected_before).difference(kb.selected))],
     )
     unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
-    return replace(kb, records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty)
+    return kb.noting(records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty)
 
 
 def _tell_news(period: Period, kb: KnowledgeBase, new_ids: list[int], added: list[Feature]) -> None:

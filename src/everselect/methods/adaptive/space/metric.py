@@ -111,7 +111,7 @@ def fit_metric(
     high = np.where(flat, limits.median, limits.high + _MARGIN * (limits.high - limits.median))
     outside = np.where(flat, 0, np.where(marks_gaps, inside, slope))
     idle_slope = outside * (~telling & ~limits.two_valued)
-    lengths = np.linalg.norm(rows[: len(known)] * (unit * idle_slope).astype(np.float32), axis=1)
+    lengths = np.sqrt(np.square(rows[: len(known)]) @ np.square(unit * idle_slope, dtype=np.float32))
     radius = np.quantile(lengths, [0.99]).astype(np.float64)
     return Metric(low, high, inside, outside, _FLAT_STEP * flat, limits.median, idle_slope, radius)
 
