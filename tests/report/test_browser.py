@@ -21,9 +21,9 @@ from everselect.learning.columns.estimate import ClassRecall, Recall
 from everselect.report import write_report
 from everselect.report.canvas import as_image
 from everselect.report.page import render_page
+from everselect.report.plots import draw_curve
 from everselect.report.reader import Reader
 from everselect.report.text import isolated
-from everselect.report.tradeoff import draw_curve
 
 WIDTHS = [360, 600, 768, 1024, 1280]
 PAGES = ["eventful", "first_fit", "one_class", "odd", "large", "replay"]

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from everselect import InputError, load, report
 from everselect.geometry.balls import Balls
-from everselect.report.projection import MOST_BALLS, Dots, pooled, project_balls
+from everselect.report.ballmap import MOST_BALLS, Dots, pooled, project_balls
 
 matplotlib.use("agg")
 

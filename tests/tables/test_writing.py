@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from everselect.cli.sheets import read_form, write_form
 from everselect.errors import InputError
 from everselect.io.tables import open_writer, workbook_writing
-from everselect.io.tables.forms import read_form, write_form
 
 FRAME = pl.DataFrame({"x": [1.5, None, 1e-12], "n": [1, 2, 3], "text": ['a,"b"', "tab\there", "two\nlines"]})
 NAMES = ["o.csv", "o.tsv", "o.csv.gz", "o.TSV.gz", "o.parquet", "o.xlsx", "o.jsonl", "o.jsonl.gz", "o.arrow"]

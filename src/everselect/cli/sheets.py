@@ -11,9 +11,10 @@ from everselect.cli.outputs import open_output
 from everselect.cli.store import Selector
 from everselect.errors import InputError, NoRowsError
 from everselect.io.batches.frames import as_frame
-from everselect.io.tables import Table
-from everselect.io.tables.forms import read_form, unescaped, write_form
+from everselect.io.tables import Table, open_table
+from everselect.io.tables.cells import as_text as as_texts
 from everselect.io.tables.workbook_writing import Choices
+from everselect.io.tables.writing import TEXTS, is_formula, open_writer, output_format
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import as_text
 from everselect.learning.teaching.answers import Sheet
@@ -64,6 +65,36 @@ def _read_sheet(table: Table, keys: list[str], kb: KnowledgeBase) -> Sheet:
     parts = (chunk if was_asked else chunk.drop_nulls(table.label) for chunk in table.chunks(awake))
     rows = pl.concat(parts, how="vertical_relaxed")
     if table.is_delimited and heading(kb.schema, "source") not in table.columns:  # `export` adds no apostrophes.
-        rows = rows.with_columns(unescaped(cells) for cells in rows if cells.dtype == pl.String)
+        rows = rows.with_columns(_unescaped(cells) for cells in rows if cells.dtype == pl.String)
     cells = pl.DataFrame([rows[key] for key in keys]).rows() if keys else [()] * rows.height
     return Sheet(cells, as_labels(rows[str(table.label)], kb), as_frame(rows, typed=True) if rows.height else None)
+
+
+def write_form(path: str | Path, frame: pl.DataFrame, choices: Choices | None = None) -> None:
+    """Write a table in which text stays text. In CSV, an apostrophe goes before what would run as a formula."""
+    if output_format(path) in ("csv", "tsv"):
+        names = _escaped(pl.Series(frame.columns, dtype=pl.String)).to_list()
+        if Path(path).suffix and not frame.write_csv().isascii():
+            names[0] = "\ufeff" + names[0]  # Without this mark, Excel takes UTF-8 for a Windows encoding.
+        columns = (cells.alias("") for cells in frame)
+        frame = pl.DataFrame(dict(zip(names, (_escaped(c) if c.dtype in TEXTS else c for c in columns), strict=True)))
+    with open_writer(path, choices=choices) as writer:
+        writer.write(frame)
+
+
+def read_form(path: str | Path) -> pl.DataFrame:
+    """Read a whole table as trimmed text, with null for an empty cell and without the apostrophes of `write_form`."""
+    with open_table(path, kinds={}) as table:
+        frame = pl.concat(table.originals(table.columns, typed=False))
+    restore = _unescaped if table.is_delimited else pl.Series.clone
+    names = restore(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame({name: restore(as_texts(cells.alias(""))) for name, cells in zip(names, frame, strict=True)})
+
+
+def _escaped(cells: pl.Series) -> pl.Series:
+    texts = cells.cast(pl.String)
+    return ("'" + texts).zip_with(is_formula(texts.str.strip_chars_start("'")), texts)
+
+
+def _unescaped(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_prefix("'").zip_with(is_formula(texts.str.strip_chars_start("'")), texts)

@@ -1,7 +1,5 @@
 """The look that all plots share, and a plot as an image for the page."""
 
-from __future__ import annotations
-
 import base64
 import io
 import warnings

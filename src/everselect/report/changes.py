@@ -1,7 +1,5 @@
 """What the periods brought, and what has become of it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from everselect.knowledge.base import KnowledgeBase

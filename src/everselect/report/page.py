@@ -1,7 +1,5 @@
 """The report as HTML: a page of its own, or a fragment for a notebook."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import os
@@ -22,15 +20,14 @@ from everselect.knowledge.reasons import feature_reasons
 from everselect.knowledge.undo import effects
 from everselect.learning.columns.curve import CurvePoint
 from everselect.report import changes, plots
-from everselect.report.ballmap import draw_map, tags
+from everselect.report.ballmap import LEAST_POOLED_ROWS, draw_map, pooled, project_balls, tags
 from everselect.report.canvas import as_image
 from everselect.report.decisions import notices
+from everselect.report.plots import draw_curve, is_priced
 from everselect.report.profiles import profiles
-from everselect.report.projection import LEAST_POOLED_ROWS, pooled, project_balls
 from everselect.report.questions import form, questions
 from everselect.report.reader import Fitted, Reader
 from everselect.report.text import command_line, isolated, prose
-from everselect.report.tradeoff import draw_curve, is_priced
 from everselect.wording import counted, gain, in_sd, percent, sureness, visible
 
 _MOST_CLASS_PLOTS = 50
@@ -119,45 +116,38 @@ def render_fragment(kb: KnowledgeBase, title: str) -> str:
 
 def _render(template: str, reader: Reader, **more: Any) -> str:
     kb, rows = reader.kb, reader.rows
-    balls = project_balls(kb)
+    balls, selected = project_balls(kb), set(kb.selected_names)
     dots = balls if rows else pooled(balls)
     discovered, courses = profiles(kb, rows=rows), changes.courses(kb)
-    selected = set(kb.selected_names)
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            kb=kb,
-            reader=reader,
-            rows=rows,
-            standalone=template == "page.html",
-            notices=notices(reader),
-            latest=[kb.history[step.period] for step in kb.log[kb.last_update :] if step.kind != "edit"],
-            outcome=partial(changes.outcome, kb),
-            brought=partial(changes.brought, kb),
-            effects=partial(effects, kb),
-            doer=partial(changes.doer, kb),
-            origins=changes.origins(kb),
-            fates=partial(changes.fates, kb),
-            features=sorted(feature_reasons(kb), key=lambda reason: -reason.period),
-            left_behind=changes.left_behind(kb),
-            unselected=[column.name for column in kb.schema.inputs if column.is_read and column.name not in selected],
-            discovered=discovered,
-            courses=courses,
-            size_plots={
-                reason.id: as_image(partial(plots.plot_class_size, reader, reason.name), 1.7)
-                for reason, *_ in discovered[:_MOST_CLASS_PLOTS]
-            },
-            unknown_plot=as_image(partial(plots.plot_unknown_share, reader), 1.6),
-            classes_plot=as_image(partial(plots.plot_class_count, reader), 1.6),
-            subset_plot=as_image(partial(plots.plot_subset_size, reader), 1.6),
-            drift_plot=courses and as_image(partial(plots.plot_drift, reader), 2.6),
-            map_plot=as_image(partial(draw_map, kb, dots), 4.4),
-            n_mapped=len(balls.labels),
-            n_unnamed_on_map=len(kb.classes.items) - len(tags(kb, dots)),
-            least_pooled=LEAST_POOLED_ROWS,
-            **more,
-        )
+    lookups = changes.outcome, changes.brought, changes.doer, changes.fates, effects
+    page = _templates().get_template(template)
+    return page.render(
+        {function.__name__: partial(function, kb) for function in lookups},
+        kb=kb,
+        reader=reader,
+        rows=rows,
+        standalone=template == "page.html",
+        notices=notices(reader),
+        latest=[kb.history[step.period] for step in kb.log[kb.last_update :] if step.kind != "edit"],
+        origins=changes.origins(kb),
+        features=sorted(feature_reasons(kb), key=lambda reason: -reason.period),
+        left_behind=changes.left_behind(kb),
+        unselected=[column.name for column in kb.schema.inputs if column.is_read and column.name not in selected],
+        discovered=discovered,
+        courses=courses,
+        size_plots={
+            reason.id: as_image(partial(plots.plot_class_size, reader, reason.name), 1.7)
+            for reason, *_ in discovered[:_MOST_CLASS_PLOTS]
+        },
+        unknown_plot=as_image(partial(plots.plot_unknown_share, reader), 1.6),
+        classes_plot=as_image(partial(plots.plot_class_count, reader), 1.6),
+        subset_plot=as_image(partial(plots.plot_subset_size, reader), 1.6),
+        drift_plot=courses and as_image(partial(plots.plot_drift, reader), 2.6),
+        map_plot=as_image(partial(draw_map, kb, dots), 4.4),
+        n_mapped=len(balls.labels),
+        n_unnamed_on_map=len(kb.classes.items) - len(tags(kb, dots)),
+        least_pooled=LEAST_POOLED_ROWS,
+        **more,
     )
 
 

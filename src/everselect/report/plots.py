@@ -1,23 +1,22 @@
-"""The report's plots. Each takes a fitted selector and optional axes, and returns the axes."""
-
-from __future__ import annotations
+"""The report's plots. Each public one takes a fitted selector and optional axes, and returns the axes."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
+from statistics import mean
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from everselect.knowledge.classes import Name
-from everselect.report.ballmap import draw_map
-from everselect.report.canvas import BLUE, HUES, INK, ORANGE, name_lines, period_axes, share_axis
+from everselect.learning.columns.curve import CurvePoint
+from everselect.report.ballmap import draw_map, project_balls
+from everselect.report.canvas import BLUE, HUES, INK, MUTED, ORANGE, gridded_axes, name_lines, period_axes, share_axis
 from everselect.report.changes import courses, doer
-from everselect.report.projection import project_balls
 from everselect.report.reader import Fitted, Learned
 from everselect.report.text import fitted
-from everselect.report.tradeoff import draw_curve
+from everselect.wording import reading
 
 _MOST_BARS = 40
 _FARTHEST = 100  # Between constant values, a distance in standard deviations has no bound.
@@ -183,3 +182,37 @@ def _count_axis(ax: Axes, counts: Sequence[int]) -> None:
     ax.set_ylim(0, 1.12 * max(1, *counts))
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def is_priced(points: Sequence[CurvePoint]) -> bool:
+    """Whether the cost says more than the number of columns does."""
+    return any(point.cost != n for n, point in zip(_sizes(points), points, strict=True))
+
+
+def _sizes(points: Sequence[CurvePoint]) -> list[float]:
+    return list(accumulate(len(point.columns) for point in points))
+
+
+def draw_curve(points: Sequence[CurvePoint], ax: Axes | None, by_cost: bool = False) -> Axes:
+    ax = gridded_axes(ax, f"Estimated mean recall by {'cost' if by_cost else 'number of columns'}")
+    places = [point.cost for point in points] if by_cost else _sizes(points)
+    shares, n_selected = [point.recall for point in points], sum(point.selected for point in points)
+    size = 5 if len(points) <= 40 else 2
+    ax.plot(places, shares, color=MUTED, linewidth=1)
+    ax.plot(places[:n_selected], shares[:n_selected], "o", color=BLUE, markersize=size, label="selected")
+    ax.plot(places[n_selected:], shares[n_selected:], "o", color=MUTED, mfc="white", markersize=size, label="others")
+    with_all = [mean(item.all.value for item in point.classes if item.all) for point in points[:1]]
+    for level in with_all:
+        ax.axhline(level, color=MUTED, linewidth=1, linestyle=":", label="all columns")
+    low = min([0.95, *shares, *with_all])
+    ax.set(xlabel="cost" if by_cost else "columns", ylim=(low - 0.08 * (1 - low), 1 + 0.05 * (1 - low)))
+    # A tick at the very edge would lose half of its label.
+    last = max(places, default=0) or 1
+    ticks = MaxNLocator(5, integer=not by_cost, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(0, last)
+    inside = [tick for tick in ticks if tick <= last]
+    ax.set_xticks(inside, [reading(tick) for tick in inside])
+    ax.set_xlim(-0.03 * last, 1.1 * last)
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.legend(loc="lower right", edgecolor="none", fontsize="small")
+    return ax

@@ -1,7 +1,5 @@
 """What the report tells about each discovered class."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The rows to label, each beside its two likeliest classes and its neighbours in time."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

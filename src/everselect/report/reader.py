@@ -1,7 +1,5 @@
 """Who reads a page: what may be shown to them, and what they would type."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate

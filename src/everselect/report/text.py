@@ -1,7 +1,5 @@
 """How users' names and values are spelled in a page or a plot."""
 
-from __future__ import annotations
-
 import ast
 import re
 import unicodedata

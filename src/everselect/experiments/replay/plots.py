@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from everselect.experiments.replay.periods import ReplayPeriod
+from everselect.experiments.replay.measures import ReplayPeriod
 from everselect.experiments.replay.standings import Standing, Standings
 from everselect.report.canvas import BLUE, HUES, INK, MUTED, ORANGE, gridded_axes, name_lines, period_axes, share_axis
 from everselect.wording import counted

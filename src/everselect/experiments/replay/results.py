@@ -10,8 +10,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from everselect.atomic import write_text
-from everselect.experiments.replay.measures import Discovery, Run
-from everselect.experiments.replay.periods import ReplayPeriod
+from everselect.experiments.replay.measures import Discovery, ReplayPeriod, Run
 from everselect.experiments.replay.plots import draw_dial, draw_labels, draw_periods, draw_subsets
 from everselect.experiments.replay.standings import Standing, Standings, with_labels
 from everselect.report.page import Part, TextTable, Trial, render_page

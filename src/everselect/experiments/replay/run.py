@@ -12,8 +12,7 @@ from sklearn.base import clone
 from everselect.arguments import as_list
 from everselect.errors import EverselectWarning, InputError
 from everselect.experiments.replay.judge import Judge
-from everselect.experiments.replay.measures import Discovery, Run
-from everselect.experiments.replay.periods import described
+from everselect.experiments.replay.measures import Discovery, Run, described
 from everselect.experiments.replay.prequential import Game
 from everselect.experiments.replay.results import Replay
 from everselect.experiments.replay.rivals import OURS, Maker, blamed_on, makers

@@ -191,31 +191,22 @@ def _stored_in_array(dtype: Any) -> _Stored:
 
 
 class _Array(Frame):
+    """A NumPy array, or a sparse matrix of which only a chunk is ever made dense."""
+
     def __init__(self, table: Any) -> None:
+        table = table.tocsr() if issparse(table) else np.asarray(table)
         super().__init__(table, None, [_stored_in_array(table.dtype)] * table.shape[1])
 
     def select(self, positions: Sequence[int]) -> Any:
-        return np.take(self.table, np.array(positions, np.int64), axis=1)
+        places = np.array(positions, np.int64)
+        return self.table[:, places] if issparse(self.table) else np.take(self.table, places, axis=1)
 
     def column(self, j: int) -> Any:
-        return self.table[:, j]
+        return self.select([j]).toarray()[:, 0] if issparse(self.table) else self.table[:, j]
 
     def _floats(self, positions: Sequence[int]) -> Floats:
-        whole = list(positions) == list(range(self.n_columns))
-        return np.asarray(self.table if whole else self.select(positions), np.float64)
-
-
-class _Sparse(_Array):
-    """Compressed rows, of which only a chunk is ever made dense."""
-
-    def select(self, positions: Sequence[int]) -> Any:
-        return self.table[:, np.array(positions, np.int64)]
-
-    def column(self, j: int) -> Any:
-        return self.select([j]).toarray()[:, 0]
-
-    def _floats(self, positions: Sequence[int]) -> Floats:
-        return np.asarray(self.select(positions).toarray(), np.float64)
+        cells = self.table if list(positions) == list(range(self.n_columns)) else self.select(positions)
+        return np.asarray(cells.toarray() if issparse(cells) else cells, np.float64)
 
 
 class Annotated(Frame):
@@ -236,8 +227,7 @@ class Annotated(Frame):
         self._rows = self._rows[start:stop]
 
     def _loaded(self) -> Frame:
-        part = self._matrix[self._rows.start : self._rows.stop]
-        return _Sparse(part.tocsr()) if issparse(part) else _Array(np.asarray(part))
+        return _Array(self._matrix[self._rows.start : self._rows.stop])
 
     def select(self, positions: Sequence[int]) -> Any:
         return self.table[self._rows.start : self._rows.stop, list(positions)].to_memory(copy=True)
@@ -347,10 +337,10 @@ def _is_record(row: Any) -> bool:
 def _wrap(table: Any, typed: bool) -> Frame:
     if hasattr(type(table), "var_names"):
         return Annotated(table)
-    if (isinstance(table, Mapping) and not issparse(table)) or (
-        isinstance(table, list | tuple) and table and _is_record(table[0])
-    ):
-        return _from_records([table] if isinstance(table, Mapping) else table)
+    if isinstance(table, Mapping) and not issparse(table):
+        return _from_records([table])
+    if isinstance(table, list | tuple) and table and _is_record(table[0]):
+        return _from_records(table)
     try:
         frame = nw.from_native(table, pass_through=True)
     except nw.exceptions.DuplicateError:
@@ -362,14 +352,14 @@ def _wrap(table: Any, typed: bool) -> Frame:
         raise InputError("A LazyFrame is not supported. Call `.collect()`, or pass its parts as `Chunks`.")
     if hasattr(table, "to_struct_array"):
         raise InputError("An Arrow record batch is not supported. Convert it with `pyarrow.table`.")
-    array: Any = (
-        table if issparse(table) else np.asarray(table, object) if isinstance(table, list | tuple) else _as_array(table)
-    )
-    if isinstance(table, list | tuple) and all(isinstance(cell, Real) for cell in array.flat):
-        array = np.asarray(table)
+    if isinstance(table, list | tuple):
+        array: Any = np.asarray(table, object)
+        array = np.asarray(table) if all(isinstance(cell, Real) for cell in array.flat) else array
+    else:
+        array = table if issparse(table) else _as_array(table)
     if array.ndim != 2:
         raise InputError(
             f"Expected a table of rows and columns, but got {array.ndim} dimension(s), shape {array.shape}. "
             "Reshape your data with `.reshape(1, -1)` if it is one row, or `.reshape(-1, 1)` if it is one column."
         )
-    return _Sparse(array.tocsr()) if issparse(array) else _Array(array)
+    return _Array(array)

@@ -203,9 +203,8 @@ def rows_with_ids(schema: Schema, frame: Frame, rows: Integers, ids: frozenset[s
     """Return the last of these rows of the frame for each of their ids that, `unpadded`, is among these."""
     if not ids or (place := key_place(schema, frame, "row_id")) is None:
         return {}
-    return {
-        id: row for row, id in zip(rows.tolist(), _texts(frame, place, rows), strict=True) if id and unpadded(id) in ids
-    }
+    given = zip(_texts(frame, place, rows), rows.tolist(), strict=True)
+    return {id: row for id, row in given if id and unpadded(id) in ids}
 
 
 def unpadded(id: str) -> str:

@@ -81,10 +81,9 @@ class Summary:
         """Take out rows, and the labels that no other row has."""
         if not which.any():
             return self
-        rest = replace(
-            self, rows=self.rows.take(~which), counts=self.counts - Counter(self.rows.strata[which].tolist())
-        )
-        return replace(rest, names={code: name for code, name in self.names.items() if code in rest.label_codes})
+        counts = self.counts - Counter(self.rows.strata[which].tolist())
+        names = {code: name for code, name in self.names.items() if code in self.label_codes[~which]}
+        return replace(self, rows=self.rows.take(~which), counts=counts, names=names)
 
     def as_rows(self, schema: Schema, period: int) -> Rows:
         own = self.rows
@@ -160,10 +159,8 @@ class Summariser:
         check_class_count(len(names) - 1)
         rows = Sampled(*(np.concatenate(parts) for parts in zip(*(s.rows for s in summaries), strict=True)))
         overflowing = frozenset().union(*(summary.overflowing for summary in summaries))
-        counts, hashes = (
-            sum((s.counts for s in summaries), Counter[int]()),
-            reduce(Hashes.plus, (s.hashes for s in summaries)),
-        )
+        counts = sum((summary.counts for summary in summaries), Counter[int]())
+        hashes = reduce(Hashes.plus, (summary.hashes for summary in summaries))
         resent = {id: values for summary in summaries for id, values in summary.resent.items()}
         return self._thinned(Summary(rows, counts, texts, overflowing, names, hashes, resent))
 

@@ -14,10 +14,9 @@ from everselect.errors import InputError, NoRowsError
 from everselect.io.column_types import NumberFormat
 from everselect.io.names import by_position, default_name, distinct_names, expanded, fold, match_names, matching
 from everselect.io.tables.cells import as_text, is_plain
-from everselect.io.tables.converting import Column, convert, plain_numbers, read_numbers
+from everselect.io.tables.converting import Column, convert, find_exact_types, infer, plain_numbers, read_numbers
 from everselect.io.tables.delimited import DelimitedFile
 from everselect.io.tables.formats import open_source
-from everselect.io.tables.inference import find_exact_types, infer
 from everselect.io.tables.parquet import ParquetFiles
 from everselect.io.tables.source import Block, Layout, Request, Source
 from everselect.wording import listing
