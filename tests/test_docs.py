@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import json
 import os
 import re
 import shlex
@@ -9,8 +10,11 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import closing
+from http.client import HTTPConnection
 from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -18,7 +22,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from everselect import load
+from everselect import ContinualFeatureSelector, load
 from everselect.cli import main
 from everselect.methods import Method
 
@@ -164,6 +168,26 @@ def test_the_examples_of_scale_run_on_a_local_cluster():
         names["client"].close()
     assert pl.read_parquet("classes.parquet").height == pl.read_parquet("week").height
     assert 0 < anndata.read_h5ad("panel.h5ad").n_vars < 9
+
+
+@pytest.mark.filterwarnings("ignore:For lack of 10 clearly different rows")
+@pytest.mark.parametrize("flag", [bool, int])
+def test_the_web_service_takes_false_and_0_for_values_and_answers_number_classes(flag):
+    pytest.importorskip("onnxruntime")
+    # Only a gap sets class 3 apart from class 0, and class 4 from class 1.
+    rows = [(flag(0), 0), (flag(1), 0), (flag(0), 9), (None, 0), (flag(1), None)]
+    X = pl.DataFrame(rows * 60, ["open", "level"], orient="row").cast({"level": pl.Float64})
+    X = X.with_columns(pl.col("level") + np.random.default_rng(0).normal(0, 0.2, 300))
+    ContinualFeatureSelector(keep=X.columns, categorical=["open"]).fit(X, np.arange(300) % 5).to_onnx("model.onnx")
+    (service,) = (code for _, code in blocks("docs/sharing.md") if "ThreadingHTTPServer(" in code)
+    exec(service, names := {})
+    with names["server"] as server:
+        for label, row in enumerate(rows):
+            Thread(target=server.handle_request).start()
+            with closing(HTTPConnection(*server.server_address)) as client:
+                client.request("POST", "/", json.dumps(dict(zip(X.columns, row, strict=True))))
+                answer = json.load(client.getresponse())
+            assert answer["label"] == label and answer["probabilities"][str(label)] > 0.9
 
 
 def modules_with_examples():
