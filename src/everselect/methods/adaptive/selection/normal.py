@@ -166,14 +166,15 @@ def _try(
     for fold in range(n_folds):
         for trial in range(len(chances)):
             for label in range(n_classes):
-                before, after = deviances[fold, label], room[label]
+                after = room[label]
+                for i in range(n_rows):
+                    after[i] = deviances[fold, label, i]
                 for axis in range(ends[trial], ends[trial + 1]):
                     mean, precision = means[fold, label, axis], one / variances[fold, label, axis]
                     log_precision = np.log(precision)
                     for i in range(n_rows):
                         square = precision * (rows[fold, axis, i] - mean - explained[fold, label, axis, i]) ** 2
-                        after[i] = before[i] + sign * (min(square, _LARGEST_SQUARE) - log_precision)
-                    before = after
+                        after[i] += sign * (min(square, _LARGEST_SQUARE) - log_precision)
             for i in range(n_rows):
                 own[i], total[i] = room[labels[fold, i], i], 0
             for label in range(n_classes):

@@ -100,11 +100,15 @@ def _try(
         own_weights = weights[row * len(weights) // len(squares)]
         for trial in range(len(shares)):
             before, last = squares[row], axes[ends[trial + 1] - 1]
-            for axis in axes[ends[trial] : ends[trial + 1] - 1]:
-                value = rows[axis, row]
+            others = axes[ends[trial] : ends[trial + 1] - 1]
+            if len(others):
                 for voter in range(len(room)):
-                    room[voter] = before[voter] + sign * (value - voters[axis, voter]) ** 2
+                    room[voter] = before[voter]
                 before = room
+            for axis in others:
+                value, line = rows[axis, row], voters[axis]
+                for voter in range(len(room)):
+                    room[voter] += sign * (value - line[voter]) ** 2
             # The last axis is added on the fly, which spares most trials the copy.
             value, line, total, own = rows[last, row], voters[last], np.float32(1e-37), np.float32(0)
             for voter in range(len(room)):
