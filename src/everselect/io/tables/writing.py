@@ -116,6 +116,8 @@ def _flattened(frame: pl.DataFrame, keep_nested: bool = False) -> pl.DataFrame:
         is_kept = keep_nested and cells.dtype.is_nested() and "Binary" not in str(cells.dtype)
         return cells if is_plain(cells.dtype) or is_kept else as_text(cells)
 
+    if all(is_plain(dtype) and dtype != pl.Duration for dtype in set(frame.dtypes)):
+        return frame
     return pl.DataFrame({cells.name: flat(cells.alias("")) for cells in frame})
 
 

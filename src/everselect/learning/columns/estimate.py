@@ -102,9 +102,9 @@ class Estimate:
     def recalls(self, columns: Collection[int]) -> Floats:
         return self.by_class(self.hits(columns))
 
-    def by_class(self, hits: Mask, among: Mask | bool = True) -> Floats:
-        """Return each class's share of hits among these rows, or 0 if it has none."""
-        weights, n_classes = self.examples.weights[self.rows] * among, len(self.classes)
+    def by_class(self, hits: Mask) -> Floats:
+        """Return each class's share of hits."""
+        weights, n_classes = self.examples.weights[self.rows], len(self.classes)
         right, tested = (np.bincount(self._labels, part, n_classes) for part in (weights * hits, weights))
         return np.asarray(right / np.maximum(tested, 1e-300))
 

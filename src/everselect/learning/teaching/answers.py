@@ -136,8 +136,8 @@ def _equal_rows(kb: KnowledgeBase, rows: Rows, lacking: list[int]) -> tuple[Inte
     found, distances = np.zeros(stored.n_rows, np.int64), np.full(stored.n_rows, np.inf)
     for blank in {row.tobytes(): row for row in stored.unmeasured if row[lacking].all()}.values():
         which = (stored.unmeasured == blank).all(axis=1)
-        pair = (kb.schema.encode(np.where(blank, np.nan, values)) for values in (stored.values[which], rows.values))
-        found[which], distances[which] = nearest(*pair)
+        pair = stored.take(which).measured().values, np.where(blank, np.nan, rows.values)
+        found[which], distances[which] = nearest(*map(kb.schema.encode, pair))
     same = (distances <= _SAME) & ~(stored.ids.astype(bool) & rows.ids[found].astype(bool)) & ~stored.drawn
     latest = np.zeros(rows.n_rows, np.int64)
     np.maximum.at(latest, found[same], stored.periods[same])
