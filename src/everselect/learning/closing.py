@@ -14,6 +14,7 @@ from everselect.io.batches.reading import read_values
 from everselect.io.batches.sources import Batch, Labelled
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.records import Digest, Drift, Feature, PeriodRecord
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample, Quality
@@ -121,7 +122,7 @@ def commit(
 
 
 def _tell_news(period: Period, kb: KnowledgeBase, new_ids: list[int], added: list[Feature]) -> None:
-    contrasts = period.contrasts(kb)
+    contrasts = Contrasts(kb.schema, kb.sample)
     for item in (kb.classes[id] for id in new_ids):
         nearest = contrasts.nearest(item, kb.classes)
         columns = [difference.column for difference in contrasts.differences(item.id, nearest.id)] if nearest else []

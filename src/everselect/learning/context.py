@@ -15,7 +15,6 @@ from everselect.knowledge.costs import Budget, Costs
 from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.outlines import Border
-from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import Context, Members
@@ -39,7 +38,6 @@ class Period:
         self.settled: list[str] = []  # The columns that the user accepted or added.
         self.is_partial = False
         self._rng = np.random.default_rng([seed, number])
-        self._contrasts: Contrasts | None = None
 
     def tell(self, topic: str, *parts: Any, **facts: Any) -> None:
         """Report a finding, given as for `Finding.of`."""
@@ -67,13 +65,6 @@ class Period:
 
     def budget(self, kb: KnowledgeBase) -> Budget:
         return Budget(Costs.of(kb.schema, self.settings.costs), self.settings.max_features, self.settings.max_cost)
-
-    def contrasts(self, kb: KnowledgeBase) -> Contrasts:
-        """The new columns and the new classes are explained from the same rows, whose moments take a while."""
-        last = self._contrasts
-        if last is None or last.schema is not kb.schema or last.sample is not kb.sample:
-            last = self._contrasts = Contrasts(kb.schema, kb.sample)
-        return last
 
     def identifier(self, kb: KnowledgeBase) -> Identifier:
         return Identifier(self.method, kb.schema, kb.cover, StandIn.of(kb))

@@ -82,7 +82,7 @@ def reference_of(kb: KnowledgeBase) -> Reference:
 
 
 def small_reference(kb: KnowledgeBase) -> Reference:
-    return Reference(kb.schema, completed(kb, kb.sample), per_class=100, most=900)
+    return Reference(kb.schema, completed(kb, kb.sample))
 
 
 def with_usual_categories(kb: KnowledgeBase, values: Floats) -> Floats:

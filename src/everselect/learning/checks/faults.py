@@ -65,7 +65,7 @@ def _next_faults(
     if len(values) < _LEAST_BATCH or known.n_rows < FIRM_CLASS or len(np.unique(schema.source)) < 2:
         return [], []
     n_rows = int(np.clip(_MOST_CELLS // len(schema.source), _LEAST_ROWS, _MOST_ROWS))
-    reference, values = Reference(schema, known, per_class=100, most=3 * n_rows), values[:n_rows]
+    reference, values = Reference(schema, known, most=3 * n_rows), values[:n_rows]
     # More copies of a row than are usual among the known ones are no further evidence.
     n_copies = np.median(distinct(reference.points).counts)
     values = values[rank_in_group(distinct(schema.encode(values)).copy_of) < n_copies]

@@ -27,10 +27,13 @@ _BY_CHANCE = 0.005
 
 
 def weighted_points(space: Space, places: Integers, answers: Integers) -> Floats:
-    """Give full weight also to the axes on which, beyond chance, the answers part the rows of one class."""
+    """Give full weight also to the axes on which, beyond chance, the answers part the rows of one class.
+
+    Pending rows are of no class, so they are held against all labelled ones.
+    """
     weights, told = space.weights.copy(), _told(space, places, answers)
     for home, answer in np.unique(np.column_stack([space.labels[places], answers]), axis=0):
-        there = (space.labels == home) & (told != UNKNOWN)
+        there = ((space.labels == home) | (home == UNKNOWN)) & (told != UNKNOWN)
         these, others = space.points[there & (told == answer)], space.points[there & (told != answer)]
         if len(others):
             weights[_differ(these, others)] = 1
