@@ -10,9 +10,10 @@ def test_a_summary_makes_a_knowledge_base_or_joins_one(kb, run, ask):
     assert ask("share plant.kb -o a.csv --min-rows 20")["step"] == 1
     assert "Would be done: absorbing a.csv" in run("absorb b.kb a.csv --dry-run").stdout
     assert not Path("b.kb").exists()
-    made = ask("absorb b.kb a.csv --max-features 5 --cost FLOW 2 --bundles t*p 3")
+    made = ask("absorb b.kb a.csv --max-features 5 --cost FLOW 2 --bundles t*p 3 --keep FL*")
     assert [item["name"] for item in made["classes"]] == ["idle", "run", "new-1"]
     assert (load("b.kb").max_features, load("b.kb").costs) == (5, {"flow": 2, "temp": 3})
+    assert load("b.kb").keep == ["flow"]
     assert ask("absorb b.kb a.csv")["change"] is None
     assert "shared from this knowledge base" in ask("absorb plant.kb a.csv")["warnings"][0]
     for line in (

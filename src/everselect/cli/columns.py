@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import asdict
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import click
 from everselect.cli import options, store
 from everselect.cli.console import Result, say, say_table, this_run
 from everselect.cli.editing import edit_command, unshielded
-from everselect.cli.prices import with_costs
+from everselect.cli.settings import as_arguments
 from everselect.cli.store import Selector
 from everselect.io.names import expanded, matching
 from everselect.wording import named, percent
@@ -89,7 +90,8 @@ def set_(selector: Selector, unset: tuple[str, ...]) -> None:
     """
     from everselect.arguments import as_list
 
-    settings = this_run().settings
+    names = [column.name for column in selector.knowledge_.schema.inputs]
+    settings = as_arguments(this_run().settings, names, partial(_known, selector))
     if not settings and not unset:
         raise click.UsageError("Give a setting to change, such as --max-features 5.")
     changed: dict[str, Any] = dict.fromkeys(map(options.in_python, unset))
@@ -97,9 +99,7 @@ def set_(selector: Selector, unset: tuple[str, ...]) -> None:
     if "keep" in settings:
         schema = selector.knowledge_.schema
         kept = [key for key in as_list(earlier["keep"]) if schema.columns[schema.position(key)].kind != "retired"]
-        settings["keep"] = list(dict.fromkeys([*kept, *_known(selector, settings["keep"])]))
-    names = [column.name for column in selector.knowledge_.schema.inputs]
-    settings = with_costs(settings, names, lambda texts: _known(selector, texts))
+        settings["keep"] = list(dict.fromkeys([*kept, *settings["keep"]]))
     if costs := settings.get("costs"):
         repriced = [set(as_list(key)) for key in costs]
         others = {key: price for key, price in (earlier["costs"] or {}).items() if set(as_list(key)) not in repriced}

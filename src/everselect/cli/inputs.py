@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from everselect.cli.console import this_run, warn
-from everselect.cli.prices import with_costs
+from everselect.cli.settings import as_arguments
 from everselect.errors import InputError
 from everselect.io.tables import Table, open_table
 from everselect.knowledge.findings import lack_of
@@ -43,13 +43,7 @@ def first_table(path: str, label: str) -> Iterator[tuple[Table, dict[str, Any]]]
 
         if table.columns == [table.label]:
             raise InputError(f"{table.name} has no column besides the label. Pass --separator if it was misread.")
-        spelled: dict[str, Any] = {
-            flag: expand(settings[flag]) for flag in ("keep", "ignore", "categorical", "verbatim") if flag in settings
-        }
-        spelled |= {flag: resolve(name) for flag, name in keys.items()}
-        if "ranges" in settings:
-            spelled["ranges"] = {name: limits for text, limits in settings["ranges"].items() for name in expand([text])}
-        yield table, with_costs({**settings, **spelled}, table.header, expand)
+        yield table, as_arguments(settings, table.header, expand) | {flag: resolve(name) for flag, name in keys.items()}
 
 
 @contextmanager

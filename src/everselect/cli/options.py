@@ -51,7 +51,7 @@ def _sample_size(text: str) -> int | str:
 
 
 _COUNT, _SHARE = click.IntRange(1), click.FloatRange(0, 1)
-_INNER_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+INNER_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 # By flag: its placeholder, its type and its help. One whose help ends in "Repeatable." may be given many times.
 _READING = {
@@ -75,7 +75,7 @@ _SETTINGS = {
     "--range": ("COLUMN LOW HIGH", (str, float, float), "A column's known limits. Repeatable."),
     "--group": ("COLUMN", str, "Rows that share its value were recorded together."),
     "--row-id": ("COLUMN", str, "Your key for a row. It is stored with the row."),
-    "--alarm-rate": ("SHARE", _INNER_SHARE, "Of known rows, how many may be called unknown."),
+    "--alarm-rate": ("SHARE", INNER_SHARE, "Of known rows, how many may be called unknown."),
     "--min-class-size": ("N", _COUNT, "A new group of fewer rows waits."),
     "--min-confidence": ("CHANCE", _SHARE, "A group that is less surely new makes no class."),
     "--max-new-classes": ("N", click.IntRange(0), "The most to discover in one period."),
@@ -110,8 +110,6 @@ def _note_reading(name: str, value: Any) -> None:
 
 
 def _note_setting(name: str, value: Any) -> None:
-    if name == "range":
-        value = {column: (low, high) for column, low, high in value}
     this_run().settings[in_python(name)] = None if (name, value) == ("sample_size", "all") else value
 
 

@@ -13,7 +13,7 @@ import everselect
 from everselect.atomic import write_text
 from everselect.cli import options
 from everselect.cli.console import Result, progress, say, say_table, this_run, warn
-from everselect.cli.showing import PAGE, announce_report, no_rows_option
+from everselect.cli.showing import PAGE, announce_report, no_rows_option, page_option
 from everselect.cli.store import check_output
 from everselect.errors import InputError
 
@@ -43,7 +43,7 @@ def _numbers(kind: type) -> Callable[[str], list[Any]]:
 @click.option(
     "--initial",
     metavar="SHARE",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=options.INNER_SHARE,
     help="Of the classes, labelled at first. By default half, or in a stream in order those of the first period.",
 )
 @click.option("--periods", metavar="N", type=click.IntRange(1), help="The most unlabelled ones; 5 by default.")
@@ -82,14 +82,12 @@ def replay(table: str, label: str, outputs: tuple[str, ...], rows: bool, **plan:
 
     with first_table(table, label) as (opened, settings):
         keys = {flag: opened.resolve(plan[flag]) for flag in ("time", "period") if plan[flag] is not None}
-        for flag in (flag for flag, name in keys.items() if name == opened.label):
-            raise InputError(f"{opened.label!r} is the label column. Give --{flag} one that says when a row came.")
+        if opened.label in keys.values():
+            raise InputError(f"{opened.label!r} is the label column. --time and --period say when a row came.")
         with progress(f"Opening {table}"):
             whole = pl.concat(tracked(opened.chunks(), opened))
-        whole = whole.with_columns(
-            opened.whole_column(name) for name in {*keys.values()} if whole[name].dtype != pl.String
-        )
-        whole = whole.cast({pl.String: pl.Categorical})  # The file has said that these are no numbers.
+        exact = [opened.whole_column(name) for name in set(keys.values()) if whole[name].dtype != pl.String]
+        whole = whole.with_columns(exact).cast({pl.String: pl.Categorical})  # The file has said that text is no number.
         labels, selector = whole.drop_in_place(str(opened.label)), everselect.ContinualFeatureSelector(**settings)
         plan |= keys | {"rivals": plan["rivals"] or None, "random_state": settings.get("random_state", 0)}
         with redirect_stdout(sys.stderr):  # What a rival prints is no part of the result.
@@ -111,9 +109,7 @@ def replay(table: str, label: str, outputs: tuple[str, ...], rows: bool, **plan:
 
 
 @click.command()
-@options.output_option(
-    "The report.", "FILE", PAGE, type=options.FILE, default="everselect-demo.html", show_default=True
-)
+@page_option(default="everselect-demo.html")
 def demo(output: str) -> None:
     """Replay handwritten digits, with no download."""
     say(_DEMO, bold=True)

@@ -7,7 +7,7 @@ import click
 
 from everselect.cli import options, store
 from everselect.cli.console import Result, say, this_run, warn
-from everselect.cli.prices import with_costs
+from everselect.cli.settings import as_arguments
 from everselect.cli.store import Selector
 from everselect.errors import EverselectWarning, InputError
 from everselect.io.names import expanded
@@ -66,13 +66,13 @@ def absorb(kb: Path, summaries: tuple[str, ...], encoding: str | None) -> Result
     from everselect.selector import ContinualFeatureSelector, load
 
     store.check_output(kb, summaries)
-    settings = this_run().settings
-    if "costs" in settings or "bundles" in settings:
-        names = read_summary(summaries[0], encoding).columns
-        settings = with_costs(settings, names, lambda patterns: expanded(patterns, names))
     with store.locked(kb):
-        if settings and kb.exists():
-            raise InputError(f"{kb} exists, so it has its settings. Change them with 'everselect set'.")
+        if settings := this_run().settings:
+            if kb.exists():
+                raise InputError(f"{kb} exists, so it has its settings. Change them with 'everselect set'.")
+            if any(isinstance(value, tuple) for value in settings.values()):  # Only flags that name columns repeat.
+                names = read_summary(summaries[0], encoding).columns
+                settings = as_arguments(settings, names, lambda patterns: expanded(patterns, names))
         with warnings.catch_warnings(record=True, action="always", category=EverselectWarning) as caught:
             selector = load(kb) if kb.exists() else ContinualFeatureSelector(**settings)
             before = selector.knowledge_ if kb.exists() else None
@@ -84,9 +84,8 @@ def absorb(kb: Path, summaries: tuple[str, ...], encoding: str | None) -> Result
         if (after := selector.knowledge_) is not before:
             store.save(selector, kb)
     # A summary that was left out made no step, so only its warning tells of it.
-    logged = {
-        finding.text for step in after.log[len(before.log) if before else 0 :] for finding in after.findings_of(step)
-    }
+    steps = after.log[len(before.log) if before else 0 :]
+    logged = {finding.text for step in steps for finding in after.findings_of(step)}
     for message in (str(item.message) for item in caught or () if str(item.message) not in logged):
         warn(message)
     return conclude_edit(before, after, None, f"{counted(len(selector.classes_), 'class')}: {named(selector.classes_)}")

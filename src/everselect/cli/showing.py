@@ -1,5 +1,6 @@
 """The commands that say what a knowledge base holds: `show`, `log` and `report`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,6 +10,7 @@ from everselect.cli import options, store
 from everselect.cli.console import Result, say, this_run
 
 PAGE = (".html", ".htm")
+page_option = partial(options.output_option, "The report.", "FILE", PAGE, type=options.FILE, show_default=True)
 no_rows_option = click.option(
     "--no-rows", "rows", flag_value=False, default=True, help="Leave real rows and all values out of the report."
 )
@@ -41,7 +43,7 @@ def log(kb: Path) -> Result:
 
 @click.command()
 @options.knowledge_base_argument
-@options.output_option("The page.", "FILE", PAGE, type=options.FILE, default="report.html", show_default=True)
+@page_option(default="report.html")
 @no_rows_option
 def report(kb: Path, output: str, rows: bool) -> None:
     """Write a page that explains the knowledge base.

@@ -98,22 +98,22 @@ def _extend(distance: float, gap: float, euclidean: bool) -> float:
 
 
 @kernel
-def _enclose(tree: Floats, start: int, stop: int, box: Floats) -> None:
+def _plant(tree: Floats, nodes: Integers, boxes: Floats, node: int, start: int, stop: int) -> None:
+    """Make a node of these rows, with the box that encloses them."""
+    nodes[node, 0], nodes[node, 1], nodes[node, 2] = start, stop, 0
     for axis in range(len(tree)):
         low, high = np.inf, -np.inf
         for value in tree[axis, start:stop]:
             low, high = min(low, value), max(high, value)
-        box[0, axis], box[1, axis] = low, high
+        boxes[node, 0, axis], boxes[node, 1, axis] = low, high
 
 
 @kernel
-def _halve(tree: Floats, start: int, stop: int, box: Floats) -> int:
-    """Partition the rows at the middle of the box's widest side, and return where the upper half starts."""
-    widest = 0
-    for axis in range(len(tree)):
-        if box[1, axis] - box[0, axis] > box[1, widest] - box[0, widest]:
-            widest = axis
-    middle = max((box[0, widest] + box[1, widest]) / 2, np.nextafter(box[0, widest], np.inf))
+def _halve(tree: Floats, nodes: Integers, boxes: Floats, node: int, child: int) -> None:
+    """Partition a node's rows at the middle of its box's widest side, into `child` and the node after that."""
+    widest = np.argmax(boxes[node, 1] - boxes[node, 0])
+    low, high, start, stop = boxes[node, 0, widest], boxes[node, 1, widest], nodes[node, 0], nodes[node, 1]
+    middle = max((low + high) / 2, np.nextafter(low, np.inf))
     while start < stop:
         if tree[widest, start] < middle:
             start += 1
@@ -122,7 +122,9 @@ def _halve(tree: Floats, start: int, stop: int, box: Floats) -> int:
         else:
             for axis in range(len(tree)):
                 tree[axis, start], tree[axis, stop - 1] = tree[axis, stop - 1], tree[axis, start]
-    return start
+    nodes[node, 2], nodes[node, 3] = child, widest
+    _plant(tree, nodes, boxes, child, nodes[node, 0], start)
+    _plant(tree, nodes, boxes, child + 1, start, nodes[node, 1])
 
 
 @kernel
@@ -141,41 +143,28 @@ def _confirm(
     `points` has a column for each row, sorted by class. Each class has a k-d tree whose nodes are split only
     when a search enters them, so an easy search costs no tree at all.
     """
-    n_axes, n_rows = points.shape
-    n_classes = len(bounds) - 1
-    tree = points.copy()
+    (n_axes, n_rows), n_classes, tree = points.shape, len(bounds) - 1, points.copy()
     capacity = 2 * n_rows + n_classes
-    nodes = np.empty((capacity, 3), np.intp)  # First row, end of rows, first child (0 until split).
-    boxes = np.empty((capacity, 2, n_axes))
-    stack = np.empty(capacity, np.intp)
+    nodes = np.empty((capacity, 4), np.intp)  # First row, end of rows, first child (0 until split), axis of the split.
+    boxes, stack = np.empty((capacity, 2, n_axes)), np.empty(capacity, np.intp)
     for label in range(n_classes):
-        nodes[label, 0], nodes[label, 1], nodes[label, 2] = bounds[label], bounds[label + 1], 0
-        _enclose(tree, bounds[label], bounds[label + 1], boxes[label])
-    n_nodes = n_classes
-    last_found = np.full((n_classes, n_axes), np.inf)
-    query, distances = np.empty(n_axes), np.empty(_LEAF)
-    counts = np.zeros((2, n_classes), np.intp)
-    loaded, counted, own_class = -1, -1, 0
+        _plant(tree, nodes, boxes, label, bounds[label], bounds[label + 1])
+    last_found, distances = np.full((n_classes, n_axes), np.inf), np.empty(_LEAF)
+    counts, n_nodes, counted = np.zeros((2, n_classes), np.intp), n_classes, -1
 
     for contact in range(len(owners)):
         row, label = owners[contact], classes[contact]
         if not possible[contact] or (row == counted and not every_class):
             continue
-        if row != loaded:
-            loaded = row
-            for axis in range(n_axes):
-                query[axis] = points[axis, row]
         distance = 0.0
         for axis in range(n_axes):
-            distance = _extend(distance, query[axis] - last_found[label, axis], euclidean)
-        found = distance <= limit
-        stack[0], depth = label, 1
+            distance = _extend(distance, points[axis, row] - last_found[label, axis], euclidean)
+        found, stack[0], depth = distance <= limit, label, 1
         while depth and not found:
             depth -= 1
-            node = stack[depth]
-            nearest, farthest = 0.0, 0.0
+            node, nearest, farthest = stack[depth], 0.0, 0.0
             for axis in range(n_axes):
-                below, above = boxes[node, 0, axis] - query[axis], query[axis] - boxes[node, 1, axis]
+                below, above = boxes[node, 0, axis] - points[axis, row], points[axis, row] - boxes[node, 1, axis]
                 nearest = _extend(nearest, max(below, above, 0.0), euclidean)
                 farthest = _extend(farthest, min(below, above), euclidean)
             if nearest > limit:
@@ -188,7 +177,7 @@ def _confirm(
                 first, size = np.uint64(start), np.uint64(stop - start)
                 distances[:] = 0.0
                 for axis in range(n_axes):
-                    value = query[axis]
+                    value = points[axis, row]
                     for i in range(size):
                         distances[i] = _extend(distances[i], value - tree[axis, first + i], euclidean)
                 best = limit
@@ -197,30 +186,18 @@ def _confirm(
                         found, best, start = True, distances[j], nodes[node, 0] + j
             else:
                 if nodes[node, 2] == 0:
-                    cut = _halve(tree, start, stop, boxes[node])
-                    nodes[node, 2] = n_nodes
-                    for begin, end in ((start, cut), (cut, stop)):
-                        nodes[n_nodes, 0], nodes[n_nodes, 1], nodes[n_nodes, 2] = begin, end, 0
-                        _enclose(tree, begin, end, boxes[n_nodes])
-                        n_nodes += 1
-                child, lean = nodes[node, 2], 0.0
-                for axis in range(n_axes):
-                    for side in range(2):
-                        lean += abs(boxes[child, side, axis] - query[axis]) - abs(
-                            boxes[child + 1, side, axis] - query[axis]
-                        )
-                # The nearer child goes on top.
-                stack[depth], stack[depth + 1] = child + (lean <= 0), child + (lean > 0)
+                    _halve(tree, nodes, boxes, node, n_nodes)
+                    n_nodes += 2
+                child, axis = nodes[node, 2], nodes[node, 3]
+                is_low = points[axis, row] <= boxes[child, 1, axis]
+                stack[depth], stack[depth + 1] = child + is_low, child + (not is_low)  # The nearer goes on top.
                 depth += 2
             if found:
                 for axis in range(n_axes):
                     last_found[label, axis] = tree[axis, start]
         possible[contact] = found
-        if found:
-            counts[1, label] += 1
-            if row != counted:
-                counted = row
-                while row >= bounds[own_class + 1]:
-                    own_class += 1
-                counts[0, own_class] += 1
+        counts[1, label] += found
+        if found and row != counted:
+            counted = row
+            counts[0, np.searchsorted(bounds, row, "right") - 1] += 1
     return counts

@@ -186,7 +186,7 @@ class Accuracy:
     refit : float
         With those that a new selector chooses, given every true label.
     forest, random : float
-        With as many as are selected: those that the trees find most important among all, and random ones.
+        With as many as are selected: those that a forest finds most important, and random ones.
     """
 
     selected: float

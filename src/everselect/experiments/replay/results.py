@@ -1,7 +1,7 @@
 """What a replay measured, as data, as tables, as a plot and as a report."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 from itertools import repeat
@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from everselect.atomic import write_text
 from everselect.experiments.replay.measures import Discovery, ReplayPeriod, Run
 from everselect.experiments.replay.plots import draw_dial, draw_labels, draw_periods, draw_subsets
+from everselect.experiments.replay.prequential import FoundClass
 from everselect.experiments.replay.standings import Standing, Standings, with_labels
 from everselect.report.page import Part, TextTable, Trial, render_page
 from everselect.report.reader import Reader
@@ -126,7 +127,7 @@ class Replay:
         """
         classes = self.selector.knowledge_.classes
         truths = {
-            item.id: f"{_rough(found.share)} {found.mostly} when found"
+            item.id: f"{_mostly(found)} when found"
             for period in self.periods
             for found in period.found
             if found.share and (item := classes.find(found.name))  # A label may have renamed it.
@@ -181,7 +182,7 @@ def _columns(replay: Replay) -> Part:
     ]
     legend = (
         "The trees know every true label so far and are scored on later rows, so only the columns count. Forest and "
-        "Random have as many columns as Selected: those that the trees rank highest, and random ones. Frozen keeps "
+        "Random have as many columns as Selected: those that a forest ranks highest, and random ones. Frozen keeps "
         "the subset of period 0. Refit is everselect's choice when it has every true label."
     )
     table = TextTable("Mean recall of extra trees, by their columns", rows, legend, ["Added", "Dropped"])
@@ -204,13 +205,9 @@ def _classes(replay: Replay, times: bool) -> Part:
             "Arriving": _some(p.arrived),
             "Unknown": f"{p.n_unknown:,}" if p.period else "",
             "Caught": _rough(p.n_caught / p.n_new) if p.n_new else "",
-            "False": _rough((p.n_unknown - p.n_caught) / (p.n_rows - p.n_new))
-            if p.period and p.n_rows > p.n_new
-            else "",
+            "False": _rough((p.n_unknown - p.n_caught) / n) if p.period and (n := p.n_rows - p.n_new) else "",
             "Surplus": f"{p.n_surplus:,}" if p.period else "",
-            "Found (true class)": _some(
-                [f"{f.name} ({_rough(f.share)} {f.mostly})" if f.share else f.name for f in p.found]
-            ),
+            "Found (true class)": _some(f"{f.name} ({_mostly(f)})" if f.share else f.name for f in p.found),
         }
         for p in replay.periods
     ]
@@ -227,5 +224,9 @@ def _rough(share: float) -> str:
     return percent(share) if 0 < share < 0.1 or 0.994 < share < 1 else f"{share:.0%}"
 
 
-def _some(names: Sequence[object]) -> str:
+def _mostly(found: FoundClass) -> str:
+    return f"{_rough(found.share or 0)} {found.mostly}"
+
+
+def _some(names: Iterable[object]) -> str:
     return named((abridged(visible(name), 60) for name in names), _MOST_NAMES)

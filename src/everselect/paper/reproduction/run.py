@@ -120,10 +120,8 @@ class Reproduction:
         (folder := self.folder / protocol).mkdir(exist_ok=True)
         pl.DataFrame(self._folds(tables, protocol), infer_schema_length=None).write_csv(folder / "folds.csv")
         yield folder / "folds.csv"
-        setup, about = (
-            f"{self.budget.describe()} {self._variant_note}".strip(),
-            f"Protocol {protocol}: {PROTOCOLS[protocol]}.",
-        )
+        setup = f"{self.budget.describe()} {self._variant_note}".strip()
+        about = f"Protocol {protocol}: {PROTOCOLS[protocol]}."
         for output, (number, judge) in ACCURACY_TABLES.items():
             if output in outputs:
                 title = f"Table {number}. Accuracy of {judge} in percent, ten-fold cross-validation"
