@@ -247,9 +247,17 @@ def annotations_of(cells: Any) -> dict[str, Any]:
     return {f"obs.{name}" if name in cells.var_names else name: column for name, column in notes.items()}
 
 
+def _types_of(frame: nw.DataFrame[Any]) -> list[Any]:
+    """narwhals takes its time over each of pandas' columns, so it is not asked if all plainly hold numbers."""
+    stored = set(frame.to_native().dtypes) if frame.implementation.is_pandas() else ()
+    if not stored or any(not isinstance(dtype, np.dtype) or dtype.kind not in "iuf" for dtype in stored):
+        return frame.schema.dtypes()
+    return [nw.Float64()] * len(frame.columns)
+
+
 class _DataFrame(Frame):
     def __init__(self, frame: nw.DataFrame[Any], text: _Stored) -> None:
-        self._frame, self._types = frame, frame.schema.dtypes()
+        self._frame, self._types = frame, _types_of(frame)
         labels = self._labels = list[Any](frame.columns)
         positional = set(labels) == set(range(len(labels)))  # as pandas' default labels are, in any order
         stored = [self._stored_as(j, text) for j in range(len(labels))]
