@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Mask
+from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import neighbors
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
@@ -17,6 +18,7 @@ from everselect.model.reference import Reference
 _LEAST_SEEN = 10
 _LEAST_COMPARED = 100
 _DONORS = 10
+_FIRST_SEARCHES = 6
 
 
 def unseen(kb: KnowledgeBase) -> Mask:
@@ -59,22 +61,41 @@ def completed(kb: KnowledgeBase, rows: Rows) -> Rows:
     for j in np.flatnonzero(lacking.any(axis=0)).tolist():
         together.setdefault(lacking[:, j].tobytes() + kb.sample.unmeasured[:, j].tobytes(), []).append(j)
 
+    # Scattered gaps give each column a search of its own, so first most cells are drawn for many columns at once.
+    groups = list(together.values())
+    if len(groups) > 2 * _FIRST_SEARCHES:
+        groups[:0] = [list(chain(*groups[first::_FIRST_SEARCHES])) for first in range(_FIRST_SEARCHES)]
+
     values, strangers, rng = rows.values.copy(), unseen(kb), np.random.default_rng(kb.seed)
-    for columns in together.values():
-        donors = kb.sample.take(~kb.sample.unmeasured[:, columns[0]])
+    for columns in (group for group in groups if lacking[:, group].any()):
+        donors = kb.sample.take(~kb.sample.unmeasured[:, columns].all(axis=1))
         reference = Reference(kb.schema, donors, per_class=1000, most=4000)
-        weights, needy = reference.weights(columns), np.flatnonzero(lacking[:, columns[0]])
+        weights, needy = reference.weights(columns), np.flatnonzero(lacking[:, columns].any(axis=1))
         points, labels = reference.clipped(reference.encode(values[needy])) * weights, rows.labels[needy]
-        kin = np.where(np.isin(labels, reference.ids) & ~strangers[labels, columns[0]], labels, UNKNOWN)
+        kin = np.where(np.isin(labels, reference.ids) & ~strangers[:, columns].all(axis=1)[labels], labels, UNKNOWN)
         is_number = np.array([kb.schema.columns[j].kind == "number" for j in columns])
         for id in np.unique(kin):
             offered = np.flatnonzero((reference.ids[reference.classes] == id) | (id == UNKNOWN))
             near = neighbors(points[kin == id], reference.points[offered] * weights, min(_DONORS, len(offered)))[0]
-            # A donor per cell, since whole copies would look like tight groups.
-            drawn = np.take_along_axis(near, rng.integers(near.shape[1], size=(len(near), len(columns))), axis=1)
+            drawn, cells = (
+                _donors(offered[near], reference.unmeasured[:, columns], rng),
+                np.ix_(needy[kin == id], columns),
+            )
             blur = rng.normal(size=drawn.shape) * _bandwidths(reference.values[offered[:, None], columns]) * is_number
-            values[needy[kin == id, None], columns] = reference.values[offered[drawn], columns] + blur
+            values[cells] = np.where(lacking[cells], reference.values[drawn, columns] + blur, values[cells])
+            lacking[cells] &= reference.unmeasured[drawn, columns]
     return rows._replace(values=values)
+
+
+def _donors(near: Integers, unmeasured: Mask, rng: np.random.Generator) -> Integers:
+    """Draw one of a row's `near` rows for each cell, since whole copies would look like tight groups."""
+    slots, columns = rng.integers(near.shape[1], size=(len(near), unmeasured.shape[1])), np.arange(unmeasured.shape[1])
+    for _ in range(near.shape[1]):
+        drawn = np.take_along_axis(near, slots % near.shape[1], axis=1)
+        if not (has_none := unmeasured[drawn, columns]).any():
+            break
+        slots += has_none
+    return drawn
 
 
 def reference_of(kb: KnowledgeBase) -> Reference:

@@ -29,7 +29,7 @@ class Reference:
 
     Attributes
     ----------
-    values, points : ndarray
+    values, unmeasured, points : ndarray
         The rows, with the classes shuffled. Stray values are pulled in among the points.
     classes : ndarray of shape (n_rows,)
     ids : ndarray of shape (n_classes,)
@@ -53,7 +53,7 @@ class Reference:
         ranks = rank_in_group(labels, ~latest)
         chosen = np.flatnonzero(ranks < share)
         chosen = chosen[np.argsort(ranks[chosen], kind="stable")]
-        self.values = sample.values[order[chosen]]
+        self.values, self.unmeasured = sample.values[order[chosen]], sample.unmeasured[order[chosen]]
         self.ids, self.classes = np.unique(labels[chosen], return_inverse=True)
         counts = np.bincount(self.classes)
 
