@@ -40,7 +40,6 @@ from everselect.learning.edits import classes as class_edits
 from everselect.learning.edits import columns as column_edits
 from everselect.learning.edits.absorb import absorb
 from everselect.learning.edits.label import label
-from everselect.learning.edits.split import split
 from everselect.learning.reading import Request, answer_rows
 from everselect.learning.sharing import summarise
 from everselect.learning.teaching.answers import Sheet
@@ -272,7 +271,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator, Arguments):  # type
     def split(self, name: Name, n_parts: int | None = None) -> Self:
         """Part the class `name` without labels, into `n_parts` or as many as its rows show. One part keeps the name."""
         n_parts = n_parts if n_parts is None else whole_number(n_parts, "The number of parts", least=2)
-        return self._edit(split, as_name(name), n_parts)
+        return self._edit(class_edits.split, as_name(name), n_parts)
 
     def rename(self, old: Name, new: Name) -> Self:
         """Give the class `old` a `new` name that no other has. To join two classes, use `merge`."""

@@ -1,6 +1,5 @@
 """What is left of a rejected class: a few balls, by which its rows are known when they come back."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,14 +10,11 @@ from everselect.knowledge.rows import Rows
 from everselect.knowledge.scales import LARGEST
 from everselect.knowledge.schema import Schema
 
-MISSING, _PRESENT = -1.0, 0.0
-_MOST_SPLITS = 2
-_LEAST_PART = 5
-_APART = 5  # In standard deviations. The halves of a normal cloud are 2.7 apart, and those of an even one 3.5.
+_MISSING, _PRESENT = -1.0, 0.0
 _LEAST_SPREAD = 1e-4  # Of a column's range.
 _PRIOR_ROWS = 5
 _MOST_OVERLAP = 0.1
-FRINGE = 1.5  # The distance from a ball up to which a row may be in its tail.
+_FRINGE = 1.5  # The distance from a ball up to which a row may be in its tail.
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ class Border:
         for id in np.unique(sample.labels):
             own = sample.labels == id
             self.centers[id], self.foreign[id] = np.median(offsets[own], axis=0), np.isinf(distances[own]).all()
-        beyond = (distances <= FRINGE) & self.is_nearer(sample.values, sample.labels)
+        beyond = (distances <= _FRINGE) & self.is_nearer(sample.values, sample.labels)
         self.apart = np.bincount(sample.labels, beyond) <= _MOST_OVERLAP * np.bincount(sample.labels)
 
     def is_nearer(self, values: Floats, ids: Integers) -> Mask:
@@ -89,20 +85,23 @@ class Border:
 
     def is_crossed(self, values: Floats, ids: Integers) -> Mask:
         """Tell which rows are of the rejected class rather than of theirs. A class that overlaps it keeps its rows."""
-        inside = self.ball.distances(self._schema, values) <= FRINGE
+        inside = self.ball.distances(self._schema, values) <= _FRINGE
         return np.asarray(inside & self.is_nearer(values, ids) & (self.apart[np.maximum(ids, 0)] | (ids < 0)))
 
 
-def outline_balls(schema: Schema, sample: Rows, id: int) -> tuple[Ball, ...]:
-    """No row can be read from them: a centre is rounded to a tenth of its spread, which is never 0."""
+def outline_balls(schema: Schema, sample: Rows, parts: list[Integers]) -> tuple[Ball, ...]:
+    """Return a ball for each part of a class.
+
+    No row can be read from them: a centre is rounded to a tenth of its spread, which is never 0.
+    """
     numbers, points = schema.source[schema.numeric], schema.encode(sample.values, keep_missing=True)[:, schema.numeric]
     lows, spans = (np.array([getattr(schema.columns[j], name) for j in numbers]) for name in ("low", "span"))
     spans = np.where(spans > 0, spans, np.maximum(np.abs(lows), 1))
     usual = np.median([_moments(points[sample.labels == other])[2] for other in np.unique(sample.labels)], axis=0)
     usual += _LEAST_SPREAD**2
 
-    balls, rows = [], np.flatnonzero(sample.labels == id)
-    for part in _parts(np.nan_to_num(points[rows] - _moments(points[rows])[1]) / np.sqrt(usual), rows):
+    balls = []
+    for part in parts:
         sizes, means, variances = _moments(points[part])
         spread = np.sqrt((sizes * variances + _PRIOR_ROWS * usual) / (sizes + _PRIOR_ROWS)) * spans
         spread = np.array([float(f"{value:.2g}") for value in spread.clip(1 / LARGEST, LARGEST)])
@@ -123,19 +122,6 @@ def _moments(points: Floats) -> tuple[Integers, Floats, Floats]:
 
 
 def _as_codes(schema: Schema, j: int, values: Floats) -> Floats:
-    return np.where(np.isnan(values[:, j]), MISSING, values[:, j] if schema.columns[j].kind == "category" else _PRESENT)
-
-
-def _parts(points: Floats, rows: Integers, n_splits: int = _MOST_SPLITS) -> Iterator[Integers]:
-    """Split rows at a clear gap along their longest direction, so that no ball covers the empty space between."""
-    if n_splits and points.shape[1] and len(rows) >= 2 * _LEAST_PART:
-        centered = points - points.mean(axis=0)
-        along = centered @ np.linalg.svd(centered, full_matrices=False)[2][0]
-        side: Mask = along > 0
-        if min(side.sum(), (~side).sum()) >= _LEAST_PART:
-            gap, spread = along[side].mean() - along[~side].mean(), along[side].std() + along[~side].std()
-            if gap > _APART * spread / 2:
-                for half in (side, ~side):
-                    yield from _parts(points[half], rows[half], n_splits - 1)
-                return
-    yield rows
+    return np.where(
+        np.isnan(values[:, j]), _MISSING, values[:, j] if schema.columns[j].kind == "category" else _PRESENT
+    )

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Floats, Integers
 from everselect.io.batches.reading import NO_LABEL, Labels
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes
 from everselect.knowledge.findings import Advice, Finding
-from everselect.knowledge.outlines import FRINGE, Ball, Border, Outline
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
+from everselect.learning.checks.rejected import not_rejected
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
 from everselect.learning.teaching.naming import contradictions, named_rows, settle_classes
@@ -24,8 +24,6 @@ from everselect.methods.protocol import Verdict
 from everselect.model.classifier import Classifier
 from everselect.model.impute import completed, reference_of, with_usual_categories
 from everselect.model.smoothing import smoothed
-
-_LEAST_ROWS = 3
 
 
 def identify(period: Period, sample: BatchSample) -> BatchSample:
@@ -81,7 +79,7 @@ def discover(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[Kn
             raise InputError(f"{name}.discover must return a known id or a negative one per row.")
         labels, confidence = np.where((labels >= 0) & period.uses_classifier, likeliest, labels), context.confidence
         _dissolve_weak_groups(period, sample, rows.values, labels)
-    kb, kept = _not_rejected(period, kb, sample, labels)
+    kb, kept = not_rejected(period, kb, sample, labels)
     return kb, *_classes_or_doubts(period, kb, sample.without(~kept), Groups(labels[kept], confidence), likeliest[kept])
 
 
@@ -196,61 +194,6 @@ def _follow_labels(kb: KnowledgeBase, batch: Rows, homes: Integers, told: Intege
         taking = (labels[own] == home) & (named != UNKNOWN)
         labels[own[taking]] = named[taking]
     return labels
-
-
-def _not_rejected(
-    period: Period, kb: KnowledgeBase, sample: BatchSample, groups: Integers
-) -> tuple[KnowledgeBase, Mask]:
-    """Return which rows are of no rejected class. `groups` are as the method returned them. Labels overrule."""
-    unlabelled, kept = sample.given.codes == NO_LABEL, np.ones(len(groups), bool)
-    for outline in kb.rejected:
-        if _overruled(kb, outline, sample):
-            kb = replace(kb, rejected=tuple(other for other in kb.rejected if other is not outline))
-            period.tell("overruled", name=outline.name)
-            continue
-        back = np.zeros(len(groups), bool)
-        for ball in outline.balls:
-            back |= _returned(kb, ball, sample, groups) & unlabelled & kept
-        if n_rows := round(sample.weights[back & sample.in_batch].sum()):
-            period.tell("returned", [outline.name], n=n_rows)
-        kept &= ~back
-    return kb, kept
-
-
-def _returned(kb: KnowledgeBase, ball: Ball, sample: BatchSample, groups: Integers) -> Mask:
-    """Mark the rows that belong to one ball of a rejected class."""
-    values = sample.rows.values
-    distances, nearer = ball.distances(kb.schema, values), Border(kb.schema, kb.sample, ball).is_nearer(values, groups)
-    strange = (groups <= UNKNOWN) | (sample.rows.labels == UNKNOWN)
-    back: Mask = (distances <= 1) & strange & nearer
-    # A class's tails go with it, and so does a run that lies a little to one side.
-    for group in np.unique(groups[groups < UNKNOWN]):
-        own = groups == group
-        if np.median(distances[own]) <= 1:
-            back |= own & ((distances <= FRINGE) | (np.sum(own & (distances > FRINGE)) <= 0.1 * own.sum()))
-    if back.sum() >= _LEAST_ROWS:
-        # The class is back, so its edge goes too. Rows from there would else join a known class and widen it.
-        back |= (distances <= np.where(strange, FRINGE, 1)) & nearer
-    return back
-
-
-def _overruled(kb: KnowledgeBase, outline: Outline, sample: BatchSample) -> bool:
-    """Tell whether people have since labelled such rows: one as a new class, or several as an old one."""
-    stored, (codes, names) = kb.sample, sample.given
-    since = (stored.labels >= outline.next_id) | (stored.periods >= max(1, outline.period))
-    stored = stored.take(since & (stored.sources == Source.GIVEN))
-    known = {code: item.id for code, name in names.items() if (item := kb.classes.find(name))}
-    told = codes[codes != NO_LABEL].tolist()
-    values = np.concatenate([stored.values, sample.rows.values[codes != NO_LABEL]])
-    ids = np.append(stored.labels, np.array([known.get(code, -code) for code in told], np.int64))
-    is_old, inside = (ids >= 0) & (ids < outline.next_id), np.zeros(len(ids), bool)
-    for ball in outline.balls:
-        nearer = Border(kb.schema, kb.sample, ball).is_nearer(values, np.where(is_old, ids, UNKNOWN))
-        inside |= (ball.distances(kb.schema, values) <= 1) & nearer
-    _, classes, sizes = np.unique(ids, return_inverse=True, return_counts=True)
-    counts = np.bincount(classes, inside, len(sizes))
-    needed = np.where(is_old, np.maximum(_LEAST_ROWS, sizes[classes] / 10), sizes[classes] / 2)
-    return bool((counts[classes] >= needed).any())
 
 
 def without_empty_classes(period: Period, kb: KnowledgeBase, labels: Integers) -> KnowledgeBase:

@@ -20,11 +20,9 @@ from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.records import Digest, Feature
 from everselect.knowledge.rows import Rows, Source
 from everselect.knowledge.schema import COMPACT_AXES, Column, ColumnKey, KeyKind, Schema, check_category_count
-from everselect.learning.checks.clocks import find_ids
-from everselect.learning.checks.codes import with_first_codes
-from everselect.learning.checks.footers import find_footers
-from everselect.learning.checks.leaks import find_label_copies
-from everselect.learning.checks.new_values import without_strays
+from everselect.learning.checks.left_out import find_ids, find_label_copies
+from everselect.learning.checks.made_up_rows import find_footers
+from everselect.learning.checks.values import with_first_codes, without_strays
 from everselect.learning.classes import lookalike_findings
 from everselect.learning.columns.choosing import check_kept, reselect
 from everselect.learning.context import Period

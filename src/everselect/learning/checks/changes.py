@@ -83,6 +83,11 @@ class Comparison:
         pairs = combinations([c for c in classes if self._sizes[c] >= least_rows], 2)
         return any(self._stay_among_their_own(*pair) or self._lie_apart(*pair) for pair in pairs)
 
+    @property
+    def spans_classes(self) -> bool:
+        """Whether the rows look like two known classes that the other columns tell apart."""
+        return self.any_apart(np.flatnonzero(self.alike).tolist(), _LEAST_ROWS)
+
     def _stay_among_their_own(self, first: int, second: int) -> bool:
         """Rows that strayed over from one class would be few, and have neighbours of both."""
         fewer, more = sorted(self._sizes[[first, second]])

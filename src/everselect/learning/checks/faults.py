@@ -28,7 +28,6 @@ _LEAST_EMPTY = 5
 _CHANCE = 1e-4
 _FAR_RANGES = 2
 _SLIVER = 0.1  # Of a column's usual range.
-_MIXED = 1 / 3  # Of the spread between the known classes.
 _MOST_SUSPECTS = 3
 _FAR, _LEAST_FAR = 2.5, 0.15  # A suspect is so many standard deviations off in this share of the rows.
 _SHARED = 0.4  # Two ranges that share less of their union show a change.
@@ -110,16 +109,7 @@ def _gross_faults(reference: Reference, known: Rows, values: Floats, accepted: S
     # The other columns must remain the majority, or there is nothing left to judge by.
     if not 1 <= len(columns) <= len(schema.read) / 2:
         return []
-    are_apart = Comparison(reference, values, columns).any_apart(range(len(reference.means)), FIRM_CLASS)
-    return columns if are_apart or _are_mixed(reference, values, columns) else []
-
-
-def _are_mixed(reference: Reference, values: Floats, without: Sequence[int]) -> bool:
-    """Whether, in the other columns, the rows spread like several classes and not like one."""
-    weights = reference.weights(without) ** 2
-    within, between = np.square(reference.spreads).mean(axis=0) @ weights, reference.means.var(axis=0) @ weights
-    excess = reference.clipped(reference.encode(values)).var(axis=0) @ weights - within
-    return bool(between > within / 4 and excess > _MIXED * between)
+    return columns * Comparison(reference, values, columns).any_apart(range(len(reference.means)), FIRM_CLASS)
 
 
 def _suspects(reference: Reference, values: Floats, accepted: Sequence[int]) -> list[int]:

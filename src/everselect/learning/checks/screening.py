@@ -1,4 +1,7 @@
-"""The checks that a batch passes before its rows are judged, in their order. The paper has no counterpart."""
+"""The checks that a batch passes before its rows are judged, in their order. The paper has no counterpart.
+
+While a column is broken, the rows whose class it decides get none, so that no guess is counted or stored.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,21 +12,25 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Mask
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
+from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.rows import Source
 from everselect.knowledge.schema import ColumnKey, Schema
 from everselect.learning.checks.changes import NEARLY_ALL
-from everselect.learning.checks.codes import learn_codes, new_codes
 from everselect.learning.checks.faults import find_faults
-from everselect.learning.checks.footers import find_footers
-from everselect.learning.checks.new_values import take_first_values, with_harmless_categories
+from everselect.learning.checks.made_up_rows import find_footers
 from everselect.learning.checks.recalibrate import recalibrate
 from everselect.learning.checks.replacing import find_replaced
-from everselect.learning.checks.waiting import undecided_classes
+from everselect.learning.checks.values import learn_codes, new_codes, take_first_values, with_harmless_categories
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample, Quality, Request, sample_batch
-from everselect.model.impute import StandIn, completed, never_measured
+from everselect.model.impute import StandIn, completed, never_measured, small_reference
 from everselect.wording import listing
 
 _LEAST_WITNESSES, _MOST_WITNESSES, _MOST_CELLS = 100, 1000, 1 << 20
+
+_NEIGHBORS = 5
+_MOST_LOST = 0.1
+_JUST_OUTSIDE = 2
 
 
 def check_batch(
@@ -102,3 +109,34 @@ def _witnesses(kb: KnowledgeBase, sample: BatchSample) -> Floats:
         evidence &= np.mean(outline.holds(sample.watched.schema, rows.values)) < NEARLY_ALL
     most = int(np.clip(_MOST_CELLS // rows.values.shape[1], _LEAST_WITNESSES, _MOST_WITNESSES))
     return rows.values[np.flatnonzero(evidence)[np.argsort(rows.priorities[evidence])[:most]]]
+
+
+def undecided_classes(kb: KnowledgeBase, broken: list[int]) -> list[int]:
+    """Return the ids of the classes whose stored rows lose a tenth of their recall or precision without the columns."""
+    if not broken or set(kb.schema.source.tolist()) <= set(broken):
+        return []
+    reference = small_reference(kb)
+    whole, narrowed = (reference.confusion(columns, _NEIGHBORS)[0] for columns in ([], broken))
+    recall, precision = (
+        np.diag(whole) / np.maximum(whole.sum(axis), 1e-9) - np.diag(narrowed) / np.maximum(narrowed.sum(axis), 1e-9)
+        for axis in (1, 0)
+    )
+    return [int(id) for id in reference.ids[np.maximum(recall, precision) > _MOST_LOST]]
+
+
+def leave_undecided(period: Period, kb: KnowledgeBase, sample: BatchSample) -> BatchSample:
+    """Leave out the batch's rows that were taken for an undecided class, unless a person said so."""
+    rows, quality = sample.rows, sample.quality
+    if not quality.undecided:
+        return sample
+    # A row just outside such a class would be pending, and join it by a guess in the next period.
+    balls, novelty = sample.verdict
+    nearest = kb.classes.successors[sample.identifier.cover.balls.labels[balls]]
+    ids = np.where((rows.labels == UNKNOWN) & (novelty <= _JUST_OUTSIDE), nearest, rows.labels)
+    waiting = np.isin(ids, kb.classes.successors[quality.undecided]) & (rows.sources != Source.GIVEN) & sample.in_batch
+    if not waiting.any():
+        return sample
+    names = [kb.classes[id].name for id in np.unique(ids[waiting]).tolist()]
+    broken = [kb.schema.names[j] for j in quality.broken]
+    period.tell("waiting", names, broken=broken, n=round(sample.weights[waiting].sum()))
+    return sample.without(waiting)

@@ -1,7 +1,10 @@
-"""Numbers that stand for a missing value, such as -999.
+"""Values that look like news, and need not be: codes for a missing value, new categories, and a column's first values.
 
-Only the customary ones count, and only far from the rest of their column. Any other value, such as a speed that drops
-to 0, may be a reading, and to hide a reading is worse than to report a code as something new.
+In rows of several known classes, as from a new country or a sensor that was just connected, they are no sign of a new
+class. In the rows of one class, as an alarm code is, they are evidence like any other.
+
+Only customary numbers, such as -999, count as codes, and only far from the rest of their column. Any other, such as a
+speed that drops to 0, may be a reading, and to hide a reading is worse than to report a code as something new.
 """
 
 from collections.abc import Collection, Iterator
@@ -12,11 +15,11 @@ import numpy as np
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Advice
-from everselect.knowledge.schema import Schema
-from everselect.learning.checks.changes import FIRM_CLASS, NEARLY_ALL
-from everselect.learning.checks.new_values import Scatter
+from everselect.knowledge.schema import Column, Schema
+from everselect.learning.checks.changes import FIRM_CLASS, NEARLY_ALL, Comparison
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
+from everselect.model.impute import small_reference
 
 _NINES = [10**digits - end for digits in range(2, 13) for end in (1, 2, 3) if digits > 2 or end == 1]
 _DECIMAL_NINES = [float(f"{10**digits - 1}.{'9' * places}") for digits in range(2, 9) for places in range(1, 5)]
@@ -31,6 +34,9 @@ _VERY_FAR = 10  # In ranges of the column's other values.
 _SITS, _LACKS = 0.3, 0.05  # Shares of a class.
 
 Codes = list[tuple[int, float]]
+
+_LEAST_OF_CATEGORY = 6  # Rows, for three in each of two classes.
+_FEW, _FEW_SHARE = 10, 0.05
 
 
 def with_first_codes(
@@ -52,7 +58,9 @@ def new_codes(sample: BatchSample) -> Codes:
         is_named = sample.given.new_to(kb.classes)[marked].mean() > NEARLY_ALL
         if is_stuck or is_named or (stored.any() and _has_own_class(stored, kb.sample.labels)):
             continue
-        if marked.sum() < FIRM_CLASS or Scatter(kb, values, j).spans_classes(marked) is not False:
+        # A batch of one class cannot show that the value is its own.
+        own, batch = (Comparison(small_reference(kb), rows, [j]) for rows in (values[marked], values))
+        if marked.sum() < FIRM_CLASS or own.spans_classes or not batch.spans_classes:
             found.append((j, value))
     return found
 
@@ -109,3 +117,52 @@ def _with_codes(schema: Schema, found: Codes) -> Schema:
 
 def _spelled(schema: Schema, found: Codes) -> dict[str, str]:
     return {schema.names[j]: " and ".join(f"{value:.10g}" for i, value in found if i == j) for j, _ in found}
+
+
+def with_harmless_categories(period: Period, sample: BatchSample) -> dict[int, Column]:
+    """Return the columns whose new categories come in several known classes, with those marked as `harmless`."""
+    kb, values, changed = sample.watched, sample.rows.values, {}
+    for j, texts in sample.texts.items():
+        column = kb.schema.columns[j]
+        if column.kind != "category" or column.verbatim:
+            continue
+        distinct, counts = np.unique(values[:, j], return_counts=True)
+        is_new = np.isin(distinct, list(texts)) & ~np.isin(distinct, np.append(kb.sample.values[:, j], column.harmless))
+        # If nearly all rows have a new one, the categories were renamed, which is the sensor check's to report.
+        candidates = distinct[is_new & (counts >= _LEAST_OF_CATEGORY)].tolist()
+        if not candidates or counts[is_new].sum() >= NEARLY_ALL * len(values):
+            continue
+        reference = small_reference(kb)
+        if found := [c for c in candidates if Comparison(reference, values[values[:, j] == c], [j]).spans_classes]:
+            changed[j] = replace(column, harmless=(*column.harmless, *found))
+            n_rows = round(sample.weights[np.isin(values[:, j], found)].sum())
+            what = "new categories" if found[1:] else "a new category"
+            period.tell("harmless", [], [column.name], n=n_rows, what=what)
+    return changed
+
+
+def without_strays(values: Floats, labels: Integers, columns: list[int]) -> Floats:
+    """Blank those of the columns that have too few values to show what is usual, unless they are a small class's."""
+    present = ~np.isnan(values)
+    n_values = present.sum(axis=0)
+    few = np.intersect1d(np.flatnonzero((n_values > 0) & (n_values < min(_FEW, _FEW_SHARE * len(values)))), columns)
+    if not len(few):
+        return values
+    shares = [present[np.ix_(labels == label, few)].mean(axis=0) for label in np.unique(labels)]
+    return np.where(np.isin(np.arange(values.shape[1]), few[np.max(shares, axis=0) < 0.5]), np.nan, values)
+
+
+def take_first_values(kb: KnowledgeBase, sample: BatchSample) -> tuple[KnowledgeBase, BatchSample, list[int]]:
+    """Start the connected columns again, as added ones. Return all columns that have filled."""
+    if not (empty := [j for j in sample.watched.schema.read if kb.schema.columns[j].is_empty]):
+        return kb, sample, []
+    values = without_strays(sample.rows.values, sample.given.codes, empty)
+    filled = {j: rows for j in empty if (rows := ~np.isnan(values[:, j])).any()}
+    connected = [
+        j
+        for j, rows in filled.items()
+        if rows.mean() >= NEARLY_ALL or Comparison(small_reference(sample.watched), values[rows], [j]).spans_classes
+    ]
+    if connected:
+        kb = replace(kb, schema=kb.schema.without(connected, "blank")).with_stored(kb.stored.without(connected))
+    return kb, sample.with_rows(values=values), list(filled)
