@@ -10,11 +10,11 @@ from everselect.knowledge.rows import Rows
 from everselect.knowledge.scales import LARGEST
 from everselect.knowledge.schema import Schema
 
-_MISSING, _PRESENT = -1.0, 0.0
+MISSING, _PRESENT = -1.0, 0.0
 _LEAST_SPREAD = 1e-4  # Of a column's range.
 _PRIOR_ROWS = 5
 _MOST_OVERLAP = 0.1
-_FRINGE = 1.5  # The distance from a ball up to which a row may be in its tail.
+FRINGE = 1.5  # The distance from a ball up to which a row may be in its tail.
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Border:
         for id in np.unique(sample.labels):
             own = sample.labels == id
             self.centers[id], self.foreign[id] = np.median(offsets[own], axis=0), np.isinf(distances[own]).all()
-        beyond = (distances <= _FRINGE) & self.is_nearer(sample.values, sample.labels)
+        beyond = (distances <= FRINGE) & self.is_nearer(sample.values, sample.labels)
         self.apart = np.bincount(sample.labels, beyond) <= _MOST_OVERLAP * np.bincount(sample.labels)
 
     def is_nearer(self, values: Floats, ids: Integers) -> Mask:
@@ -85,7 +85,7 @@ class Border:
 
     def is_crossed(self, values: Floats, ids: Integers) -> Mask:
         """Tell which rows are of the rejected class rather than of theirs. A class that overlaps it keeps its rows."""
-        inside = self.ball.distances(self._schema, values) <= _FRINGE
+        inside = self.ball.distances(self._schema, values) <= FRINGE
         return np.asarray(inside & self.is_nearer(values, ids) & (self.apart[np.maximum(ids, 0)] | (ids < 0)))
 
 
@@ -122,6 +122,4 @@ def _moments(points: Floats) -> tuple[Integers, Floats, Floats]:
 
 
 def _as_codes(schema: Schema, j: int, values: Floats) -> Floats:
-    return np.where(
-        np.isnan(values[:, j]), _MISSING, values[:, j] if schema.columns[j].kind == "category" else _PRESENT
-    )
+    return np.where(np.isnan(values[:, j]), MISSING, values[:, j] if schema.columns[j].kind == "category" else _PRESENT)

@@ -15,9 +15,9 @@ from everselect.knowledge.classes import UNKNOWN, Classes, lookalikes
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.reasons import Contrasts
 from everselect.knowledge.rows import Rows, Source
-from everselect.learning.checks.rejected import not_rejected
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample
+from everselect.learning.rejected import not_rejected
 from everselect.learning.teaching.naming import contradictions, named_rows, settle_classes
 from everselect.learning.teaching.spelling import meanings
 from everselect.methods.protocol import Verdict

@@ -63,7 +63,7 @@ class Members:
                 object.__setattr__(self, name, np.full(len(self.labels), default))
 
     def take(self, which: Integers | Mask) -> Members:
-        """Return some of the rows."""
+        """Return the rows at the places `which`, or that it marks."""
         return Members(*(getattr(self, part.name)[which] for part in fields(self)))
 
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Floats, Integers, Mask, sorted_axes
 from everselect.geometry.nearest import neighbors
-from everselect.geometry.statistics import asinh, sorted_axes
+from everselect.geometry.statistics import asinh
 from everselect.knowledge.rows import Rows, rank_in_group
 from everselect.knowledge.schema import Schema
 

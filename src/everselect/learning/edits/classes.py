@@ -92,7 +92,7 @@ def _parts(space: Space, id: int, most: int, *, at_valleys: bool) -> list[Intege
     def halving(part: Integers) -> tuple[bool, float, Mask]:
         return _halving(space.points[part], np.isnan(space.measured(part)), space.spread_without(id))
 
-    parts = [space.members[id]]
+    parts: list[Integers] = [space.members[id]]
     halvings = [halving(parts[0])]
     while len(parts) < most:
         best = max(range(len(parts)), key=lambda i: halvings[i][:2])
