@@ -68,11 +68,11 @@ def completed(kb: KnowledgeBase, rows: Rows) -> Rows:
 
     values, strangers, rng = rows.values.copy(), unseen(kb), np.random.default_rng(kb.seed)
     for columns in (group for group in groups if lacking[:, group].any()):
-        donors = kb.sample.take(~kb.sample.unmeasured[:, columns].all(axis=1))
+        donors = kb.sample.take(~np.asarray(kb.sample.unmeasured[:, columns].all(axis=1)))
         reference = Reference(kb.schema, donors, per_class=1000, most=4000)
         weights, needy = reference.weights(columns), np.flatnonzero(lacking[:, columns].any(axis=1))
         points, labels = reference.clipped(reference.encode(values[needy])) * weights, rows.labels[needy]
-        kin = np.where(np.isin(labels, reference.ids) & ~strangers[:, columns].all(axis=1)[labels], labels, UNKNOWN)
+        kin = np.where(np.isin(labels, reference.ids) & ~strangers[:, columns][labels].all(axis=1), labels, UNKNOWN)
         is_number = np.array([kb.schema.columns[j].kind == "number" for j in columns])
         for id in np.unique(kin):
             offered = np.flatnonzero((reference.ids[reference.classes] == id) | (id == UNKNOWN))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask, sorted_axes
-from everselect.geometry.statistics import class_residuals, group_means, scattered
+from everselect.geometry.statistics import asinh, class_residuals, group_means, scattered
 
 _MOST_CELLS = 40_000
 _LEAST_ROWS = 150
@@ -38,7 +38,7 @@ class Warp(NamedTuple):
         for axis, start, end, length in self.voids:
             crossed = np.clip(points[:, int(axis)], start, end) - start
             bent[:, int(axis)] -= crossed * (1 - length / (end - start))
-        bent[:, self.warped] = np.arcsinh((bent[:, self.warped] - self.anchors) / self.widths)
+        bent[:, self.warped] = asinh((bent.take(self.warped, axis=1) - self.anchors) / self.widths)
         return bent
 
 
