@@ -21,11 +21,10 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.summaries import Summary
 from everselect.knowledge.undo import log_step, undo
 from everselect.learning.checks.repeats import find_repeat, results_of_skipped
-from everselect.learning.closing import RowResults
 from everselect.learning.context import Period
 from everselect.learning.edits.absorb import start
 from everselect.learning.edits.settings import CHANGEABLE, apply_settings
-from everselect.learning.last_batch import HeldBatch, ids_after_edits
+from everselect.learning.last_batch import HeldBatch, RowResults, ids_after_edits
 from everselect.learning.loop import initial_learning, open_learning
 from everselect.learning.reading import Request, first_pass
 from everselect.methods.protocol import Method
@@ -39,28 +38,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class State:
-    """A step returns a new state, so one that fails or is refused has changed nothing.
-
-    Attributes
-    ----------
-    kb : KnowledgeBase
-    given : Arguments
-        The selector's arguments that are in force.
-    row_results : dict
-        By period; of the last two only, since batches may be huge.
-    held : HeldBatch
-        The last batch, so that `labels_` can follow the edits since.
-    transaction_start : int or None
-        The step that an open transaction followed.
-    seals : dict
-        By path, the checksum of each file as it was last read or written. The states of one selector share it.
-    """
+    """A step returns a new state, so one that fails or is refused has changed nothing."""
 
     kb: KnowledgeBase
-    given: Arguments
-    row_results: dict[int, RowResults] = field(default_factory=dict)
-    held: HeldBatch = field(default_factory=HeldBatch)
-    transaction_start: int | None = None
+    given: Arguments  # Those that are in force.
+    row_results: dict[int, RowResults] = field(default_factory=dict)  # Of the last two periods, as batches may be huge.
+    held: HeldBatch = field(default_factory=HeldBatch)  # So that `labels_` can follow the edits since.
+    transaction_start: int | None = None  # The step that an open transaction followed.
+    # By path, the checksum of each file as it was last read or written. The states of one selector share it.
     seals: dict[str, bytes | None] = field(default_factory=dict)
 
     @classmethod

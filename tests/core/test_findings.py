@@ -65,13 +65,14 @@ def test_advice_to_merge_has_today_s_names_until_it_is_followed(leaking):
 
 
 def test_a_finding_is_told_with_today_s_names_and_the_log_keeps_those_of_its_time(leaking, tmp_path):
-    leaking.split("new-1", 2).rename("new-1", "leak").rename_column("n0", "flow").save(tmp_path / "plant.kb")
+    leaking.split("new-1", 2).rename("new-1", "leak").rename("idle", "rest").rename_column("n0", "flow")
+    leaking.save(tmp_path / "plant.kb")
     selector = load(tmp_path / "plant.kb")
     new_class, new_column = selector.history_[1].findings
-    assert new_class.message == "New class 'leak': 60 rows. It differs from 'idle' in 'flow'."
-    assert new_column.message == "Added to the selection: 'flow'. It best tells 'idle' from 'leak'."
+    assert new_class.message == "New class 'leak': 60 rows. It differs from 'rest' in 'flow'."
+    assert new_column.message == "Added to the selection: 'flow'. It best tells 'rest' from 'leak'."
     assert "rows of 'new-1'" in selector.log_[2].findings[0].message
-    assert selector.merge("idle", "leak").history_[1].findings[0].message == new_class.message
+    assert selector.merge("rest", "leak").history_[1].findings[0].message == new_class.message
 
 
 def test_a_name_is_never_read_as_part_of_a_sentence():

@@ -27,46 +27,23 @@ class KnowledgeBase(Caching):
     """The KB = {G, S} of Eq. (9), as `cover` and `features`, with what it takes to carry on without the history.
 
     It is never changed in place: a period or an edit returns a new one.
-
-    Attributes
-    ----------
-    schema : Schema
-    classes : Classes
-    cover : Cover
-    features : tuple of Feature
-        The selected columns, in order of selection.
-    sample, pool : Rows
-        The stored members of the classes, and the rows that wait for a class.
-    seed : int
-    records : tuple of PeriodRecord
-        As each period wrote its own. `history` has them in today's names.
-    log : tuple of Step
-    earlier : tuple of EarlierState
-        What `undo` can return to, the latest first.
-    disputed : tuple of Disputed
-    skipped : tuple of str
-        The addresses of stored rows that came back without a label.
-    rejected : tuple of Outline
-    absorbed : tuple of Absorbed
-    ranking : Ranking or None
-        What the search found, until it is out of date.
     """
 
     schema: Schema
     classes: Classes
     cover: Cover
-    features: tuple[Feature, ...]
-    sample: Rows
-    pool: Rows
+    features: tuple[Feature, ...]  # The selected columns, in order of selection.
+    sample: Rows  # The stored members of the classes.
+    pool: Rows  # The rows that wait for a class.
     seed: int
-    records: tuple[PeriodRecord, ...] = ()
+    records: tuple[PeriodRecord, ...] = ()  # As each period wrote its own. `history` has them in today's names.
     log: tuple[Step, ...] = ()
-    earlier: tuple[EarlierState, ...] = ()
+    earlier: tuple[EarlierState, ...] = ()  # What `undo` can return to, the latest first.
     disputed: tuple[Disputed, ...] = ()
     rejected: tuple[Outline, ...] = ()
-    skipped: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()  # The addresses of stored rows that came back without a label.
     absorbed: tuple[Absorbed, ...] = ()
-    ranking: Ranking | None = None
+    ranking: Ranking | None = None  # What the search found, until it is out of date.
 
     @classmethod
     def empty(cls, schema: Schema, classes: Classes, features: tuple[Feature, ...], seed: int) -> KnowledgeBase:
@@ -155,10 +132,11 @@ class KnowledgeBase(Caching):
     @cached_property
     def last_update(self) -> int:
         """The step of the last period, or the first of the steps that it is joined to."""
-        step = max(step.step for step in self.log if step.kind != "edit")
-        while self.log[step].joined:
-            step -= 1
-        return step
+        return self.first_joined(max(step.step for step in self.log if step.kind != "edit"))
+
+    def first_joined(self, step: int) -> int:
+        """Return the first of the steps that one `undo` takes back together with this one."""
+        return next(own.step for own in self.log[step::-1] if not own.joined)
 
     @cached_property
     def _hindsight(self) -> Hindsight:

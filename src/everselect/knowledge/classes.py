@@ -117,14 +117,14 @@ class Classes(Caching):
         """Keep `mint` from handing out the name that this class gives up."""
         return replace(self, n_minted=max(self.n_minted, self._serial(self[id].name)))
 
-    def add(self, name: Name, period: int, *, discovered: bool = False) -> Classes:
+    def add(self, name: Name, period: int, *, discovered: bool = False, confidence: float | None = None) -> Classes:
         if discovered and len(self.items) >= MAX_CLASSES:
             raise InputError(
                 f"The classes discovered in this batch would make more than {MAX_CLASSES:,}, which is the limit. "
                 "Raise `min_class_size`, or merge or reject some classes."
             )
         check_class_count(len(self.items) + 1)
-        item = Class(self.next_id, name, period, discovered, named=not discovered)
+        item = Class(self.next_id, name, period, discovered, named=not discovered, confidence=confidence)
         return replace(self, items=(*self.items, item), next_id=self.next_id + 1)
 
     def with_labels(self, names: Iterable[Name], period: int) -> Classes:
@@ -140,8 +140,7 @@ class Classes(Caching):
             name = f"new-{n}" if isinstance(self.unknown_name, str) else self.unknown_name - n
             if self.find(name) is None:
                 break
-        classes = replace(self.add(name, period, discovered=True), n_minted=n)
-        return classes.put(replace(classes.items[-1], confidence=confidence))
+        return replace(self.add(name, period, discovered=True, confidence=confidence), n_minted=n)
 
     def put(self, changed: Class) -> Classes:
         classes = self if changed.name == self[changed.id].name else self._releasing(changed.id)

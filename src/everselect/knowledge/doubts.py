@@ -1,6 +1,5 @@
 """Groups that may be new classes but made none. Each has a number, in its finding and in `Rows.doubts`."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from everselect.geometry.arrays import Integers
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
+from everselect.knowledge.rows import Rows, Source
 
 
 class Doubt(NamedTuple):
@@ -31,13 +31,14 @@ def open_doubts(kb: KnowledgeBase) -> list[Doubt]:
     ]
 
 
-def with_settled(kb: KnowledgeBase, numbers: Collection[int]) -> KnowledgeBase:
-    """Take the marks off the rows of these groups, and mark their findings as settled."""
-    if not numbers:
-        return kb
+def settle(kb: KnowledgeBase, rows: Rows) -> tuple[KnowledgeBase, Rows]:
+    """Settle each doubt of which an edit has labelled one row, or reached most. `rows` are `kb.stored` after it."""
+    reached = (rows.labels != kb.stored_classes) | (rows.sources != kb.stored_keys.sources)
+    is_labelled = np.bincount(rows.doubts, reached & (rows.sources == Source.GIVEN)) > 0
+    is_settled = is_labelled | (2 * np.bincount(rows.doubts, reached) > np.bincount(rows.doubts))
+    numbers = set(np.flatnonzero(is_settled).tolist()) - {0}
     records = tuple(
         replace(record, findings=[replace(f, settled=True) if f.doubt in numbers else f for f in record.findings])
         for record in kb.records
     )
-    sample, pool = (r._replace(doubts=r.doubts * ~np.isin(r.doubts, list(numbers))) for r in (kb.sample, kb.pool))
-    return replace(kb, records=records, sample=sample, pool=pool)
+    return replace(kb, records=records), rows._replace(doubts=rows.doubts * ~is_settled[rows.doubts])

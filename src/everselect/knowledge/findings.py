@@ -11,7 +11,7 @@ from everselect.knowledge.kinds import FindingKind
 from everselect.knowledge.sentences import TOPICS, worded
 from everselect.wording import in_flags, listing, shell_word
 
-NEWS_KINDS = ("new_class", "doubt", "new_feature", "swap", "drift")
+_NEWS_KINDS = ("new_class", "doubt", "new_feature", "swap", "drift")
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Finding:
         return cls(kind, message, classes, columns, list(advice), news, topic=topic, facts=facts, **own)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "news", self.news or self.kind in NEWS_KINDS)
+        object.__setattr__(self, "news", self.news or self.kind in _NEWS_KINDS)
 
     def with_ids(self, classes: Classes) -> Finding:
         return replace(self, class_ids=[item.id for item in map(classes.find, self.classes) if item])

@@ -58,7 +58,8 @@ class Hindsight:
         columns, message = self._names(finding.columns, period), finding.message
         if finding.topic in TOPICS:
             classes = [self.classes.last_names.get(ids.get(name, UNKNOWN), name) for name in finding.classes]
-            message = worded(finding.topic, classes, columns, finding.facts)
+            nearest = self.classes.last_names.get(finding.facts.get("nearest_id", UNKNOWN))
+            message = worded(finding.topic, classes, columns, finding.facts | {"nearest": nearest})
         heirs = {name: heir for name, id in ids.items() for heir in self.classes.current_names([id])}
         renamed = dict(zip(finding.columns, columns, strict=True))
         advice = [item.renamed(heirs if item.action == "merge" else renamed) for item in finding.advice]

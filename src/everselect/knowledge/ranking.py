@@ -5,23 +5,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Rank:
-    """One column, or one bundle, given all that rank before it.
-
-    Attributes
-    ----------
-    columns : tuple of int
-    gain : float
-        What it adds to the mean recall on rows that were left out.
-    worth : float
-        A smooth form of the gain, which `tolerance` is held against. It is at most 0 if chance could explain it.
-    pairs : tuple of (int, int)
-        The class ids that it helps most to tell apart.
-    """
+    """One column, or one bundle, given all that rank before it."""
 
     columns: tuple[int, ...]
-    gain: float = 0.0
-    worth: float = 0.0
-    pairs: tuple[tuple[int, int], ...] = ()
+    gain: float = 0.0  # What it adds to the mean recall on rows that were left out.
+    worth: float = 0.0  # A smooth form of the gain, for `tolerance`. It is at most 0 if chance could explain it.
+    pairs: tuple[tuple[int, int], ...] = ()  # The class ids that it helps most to tell apart.
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from everselect.geometry.arrays import Floats, sorted_axes
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import Class, Classes, Name
+from everselect.knowledge.classes import Name
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
 from everselect.wording import reading
@@ -202,13 +202,6 @@ class Contrasts:
         shown = tuple(pair for pair in pairs if max(part[column] for part in self._apart(*pair)) >= 1)
         return shown or (self.separated_pairs(column, self.ids) if pairs else ())
 
-    def nearest(self, item: Class, classes: Classes) -> Class | None:
-        """Return the most similar of the older classes, or else of all."""
-        others = [other.id for other in classes.items if other.period < item.period]
-        if not (others := others or [other.id for other in classes.items if other.id != item.id]):
-            return None
-        return classes[others[int(np.argmin(np.linalg.norm(self.effects(item.id, others), axis=1)))]]
-
     def separated_pairs(self, column: int, involving: list[int]) -> tuple[tuple[int, int], ...]:
         """Return the pairs of classes, one of them among `involving`, that the column alone sets furthest apart."""
         axes = self.schema.source == column
@@ -273,13 +266,15 @@ def feature_reasons(kb: KnowledgeBase) -> list[FeatureReason]:
     ]
 
 
-def class_reasons(kb: KnowledgeBase) -> list[ClassReason]:
-    """Describe each discovered class from the sample."""
-    contrasts = Contrasts(kb.schema, kb.sample)
-    reasons = []
-    for item in (item for item in kb.classes.items if item.discovered):
-        nearest = contrasts.nearest(item, kb.classes)
-        differences = contrasts.differences(item.id, nearest.id) if nearest else []
-        name = nearest.name if nearest else None
+def class_reasons(kb: KnowledgeBase, ids: Sequence[int] | None = None) -> list[ClassReason]:
+    """Describe these classes from the sample, or else the discovered ones."""
+    contrasts, reasons = Contrasts(kb.schema, kb.sample), []
+    for item in (item for item in kb.classes.items if (item.discovered if ids is None else item.id in ids)):
+        # The most similar of the older classes, or else of all.
+        others = [other.id for other in kb.classes.items if other.period < item.period]
+        name, differences = None, []
+        if others := others or [other.id for other in kb.classes.items if other.id != item.id]:
+            nearest = others[np.linalg.norm(contrasts.effects(item.id, others), axis=1).argmin()]
+            name, differences = kb.classes[nearest].name, contrasts.differences(item.id, nearest)
         reasons.append(ClassReason(item.id, item.name, item.period, item.size, name, differences, item.confidence))
     return reasons

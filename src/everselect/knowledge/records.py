@@ -12,21 +12,12 @@ StepKind = Literal["fit", "period", "edit"]
 
 @dataclass(frozen=True)
 class Move:
-    """The shift of a class's mean in one number column.
-
-    Attributes
-    ----------
-    column_id : int
-    before, after : float
-        The means, in the column's unit, with the outer 5% of values at either end pulled in.
-    size : float
-        The distance between them, in the class's standard deviations.
-    """
+    """The shift of a class's mean in one number column. The outer 5% of values at either end are pulled in."""
 
     column_id: int
     before: float
     after: float
-    size: float
+    size: float  # In the class's standard deviations.
 
 
 @dataclass(frozen=True)

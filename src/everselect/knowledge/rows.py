@@ -27,64 +27,40 @@ class Source(IntEnum):
 class Rows(NamedTuple):
     """Rows as parallel arrays. A row's address is its period and its position.
 
-    Attributes
-    ----------
-    values : ndarray of shape (n_rows, n_columns)
-        By column id; see `schema`.
-    labels : ndarray of shape (n_rows,)
-        Class ids, or `UNKNOWN`.
-    periods, positions : ndarray of shape (n_rows,)
-        When the row came, and its place in that batch from 0; -1 if it is from a file of format 1. A row that was
-        drawn from the n-th absorbed summary has `FIRST_SUMMARY` - n.
-    priorities : ndarray of shape (n_rows,)
-        A seeded number in [0, 1), so the rows with the lowest are a uniform sample of any set.
-    groups : ndarray of shape (n_rows,)
-        The `code` of the row's group, or NaN.
-    ids : ndarray of shape (n_rows,), object
-        The user's id as text, or None.
-    sources : ndarray of shape (n_rows,)
-        The `Source` of the label.
-    unmeasured : ndarray of shape (n_rows, n_columns), bool
-        The column was broken or not read, which, unlike a missing value, says nothing about the row. In a stored row
-        such a cell is NaN.
-    doubts : ndarray of shape (n_rows,)
-        For the rows of a group that may be a new class but made none, the number of that doubt; else 0.
-    weights : ndarray of shape (n_rows,)
-        The user's `sample_weight`, above 0, and 1 where none was given. Only their ratios matter.
-    resting : ndarray of shape (n_rows,), object
-        The cells of the columns that rested when the row came, as `resting.pack` gives them, or None.
+    The position is -1 in a file of format 1, and `FIRST_SUMMARY` - n for a row drawn from the n-th absorbed summary.
+    An unmeasured cell, unlike a missing one, says nothing about its row. It is NaN once it is stored.
     """
 
-    values: Floats
-    labels: Integers
+    values: Floats  # By row and column id; see `schema`.
+    labels: Integers  # Class ids, or `UNKNOWN`.
     periods: Integers
-    positions: Integers
-    priorities: Floats
-    groups: Floats
-    ids: Array
-    sources: Integers
-    unmeasured: Mask
-    doubts: Integers
-    weights: Floats
-    resting: Array
+    positions: Integers  # In the period's batch, from 0.
+    priorities: Floats  # Seeded, in [0, 1). The rows with the lowest are a uniform sample of any set.
+    groups: Floats  # The `code` of the row's group, or NaN.
+    ids: Array  # The user's id as text, or None.
+    sources: Integers  # The `Source` of the label.
+    unmeasured: Mask  # By row and column id: the column was broken or not read.
+    doubts: Integers  # The number of the doubt that the row is part of, or 0.
+    weights: Floats  # The user's `sample_weight`: above 0, and 1 where none was given. Only the ratios matter.
+    resting: Array  # The cells of the columns that rested when the row came, as `resting.pack` gives them, or None.
 
     @classmethod
     def of(cls, values: Floats, periods: Integers, priorities: Floats) -> Rows:
         """Return rows of which nothing else is known."""
         n = len(values)
         return cls(
-            values,
-            np.full(n, UNKNOWN),
-            periods,
-            np.full(n, -1),
-            priorities,
-            np.full(n, np.nan),
-            np.full(n, None),
-            np.full(n, Source.INFERRED, np.int8),
-            np.zeros(values.shape, bool),
-            np.zeros(n, np.int64),
-            np.ones(n),
-            np.full(n, None),
+            values=values,
+            labels=np.full(n, UNKNOWN),
+            periods=periods,
+            positions=np.full(n, -1),
+            priorities=priorities,
+            groups=np.full(n, np.nan),
+            ids=np.full(n, None),
+            sources=np.full(n, Source.INFERRED, np.int8),
+            unmeasured=np.zeros(values.shape, bool),
+            doubts=np.zeros(n, np.int64),
+            weights=np.ones(n),
+            resting=np.full(n, None),
         )
 
     @classmethod

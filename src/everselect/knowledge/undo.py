@@ -11,7 +11,7 @@ import numpy as np
 from everselect.errors import InputError
 from everselect.knowledge.base import EarlierState, KnowledgeBase
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.records import PeriodRecord, Step, StepKind
+from everselect.knowledge.records import Step, StepKind
 from everselect.knowledge.rows import RowChanges, Rows, shared_rows
 from everselect.wording import listing
 
@@ -41,7 +41,7 @@ def log_step(
     kb = kb.noting(earlier=(as_earlier(before, kb), *before.earlier))
     recent = tuple(state for state in kb.earlier if state.kb.step >= kb.step - UNDO_STEPS)
     # Joined steps are undone together however many they are, so the state before the first of them stays too.
-    start = _start_of(kb.log, recent[-1].kb.step + 1)
+    start = kb.first_joined(recent[-1].kb.step + 1) - 1
     if start < recent[-1].kb.step and any(state.kb.step == start for state in kb.earlier):
         recent += (as_earlier(undo(kb, start), undo(kb, recent[-1].kb.step)),)
     return kb.noting(earlier=recent)
@@ -49,12 +49,10 @@ def log_step(
 
 def _with_effects(step: Step, before: KnowledgeBase, after: KnowledgeBase) -> Step:
     """Note what an edit did besides what it was asked to."""
-    withdrawn = tuple(_refuted_drift(before.history, before.sample, after.sample))
-    findings = []
-    for period, id in withdrawn:
-        was_told = any(f.kind == "drift" and id in f.class_ids for f in before.records[period].findings)
-        if was_told and id in after.classes:
-            findings.append(Finding.of("withdrawn", [after.classes[id].name], period=period))
+    withdrawn = tuple(_refuted_drift(before, after))
+    told = {(r.period, id) for r in before.records for f in r.findings if f.kind == "drift" for id in f.class_ids}
+    refuted = ((period, id) for period, id in withdrawn if (period, id) in told and id in after.classes)
+    findings = [Finding.of("withdrawn", [after.classes[id].name], period=period) for period, id in refuted]
     return replace(
         step,
         findings=tuple(finding.with_ids(after.classes) for finding in (*step.findings, *findings)),
@@ -64,12 +62,12 @@ def _with_effects(step: Step, before: KnowledgeBase, after: KnowledgeBase) -> St
     )
 
 
-def _refuted_drift(records: Sequence[PeriodRecord], before: Rows, after: Rows) -> Iterator[tuple[int, int]]:
+def _refuted_drift(before: KnowledgeBase, after: KnowledgeBase) -> Iterator[tuple[int, int]]:
     """Yield each period and class id whose drift was measured on rows that an edit has shown to be of other classes."""
-    was, now = shared_rows(before, after)
-    periods, old, new = before.periods[was], before.labels[was], after.labels[now]
+    was, now = shared_rows(before.sample, after.sample)
+    periods, old, new = before.sample.periods[was], before.sample.labels[was], after.sample.labels[now]
     for period in np.unique(periods[old != new]).tolist():
-        for drift in records[period].drift:
+        for drift in before.history[period].drift:
             had = (periods == period) & (old == drift.class_id)
             if np.sum(new[had] != old[had]) > _REFUTING * had.sum():
                 yield period, drift.class_id
@@ -111,7 +109,7 @@ def undo(kb: KnowledgeBase, to: int | None = None) -> KnowledgeBase:
     if to is None:
         if not kb.earlier:
             raise InputError("There is nothing to undo: no earlier state is kept.")
-        to = _start_of(kb.log, kb.step)
+        to = kb.first_joined(kb.step) - 1
     kept = sorted([kb.step, *(state.kb.step for state in kb.earlier)])
     if isinstance(to, bool) or not isinstance(to, Integral) or to not in kept:
         raise InputError(f"The state after step {to!r} is not kept. Give one of the steps {', '.join(map(str, kept))}.")
@@ -120,17 +118,10 @@ def undo(kb: KnowledgeBase, to: int | None = None) -> KnowledgeBase:
 
 def undoable(kb: KnowledgeBase, to: int | None = None) -> str | None:
     """Say what `undo` would take back, if anything."""
-    steps = kb.log[1 + (_start_of(kb.log, kb.step) if to is None else to) :]
+    steps = kb.log[kb.first_joined(kb.step) if to is None else to + 1 :]
     if not kb.earlier or not steps:
         return None
     first, last = steps[0], steps[-1]
     if all(step.kind == "period" for step in steps):
         return f"period {last.period}" if first is last else f"periods {first.period} to {last.period}"
     return last.text if first is last else f"steps {first.step} to {last.step}"
-
-
-def _start_of(log: Sequence[Step], step: int) -> int:
-    """Return the step before this one and all that it is joined to."""
-    while step and log[step].joined:
-        step -= 1
-    return step - 1

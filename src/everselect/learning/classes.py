@@ -129,10 +129,8 @@ def _classes_or_doubts(
         doubts[own] = number = next(numbers)
         host = kb.classes[int(np.bincount(likeliest[own], sample.weights[own]).argmax())]
         limit = f"`max_new_classes` is {settings.max_new_classes}" if is_sure else "that is below `min_confidence`"
-        columns, advice = (
-            _setting_apart(kb, sample.rows.take(own), host.id),
-            [Advice("One label settles it", "suggest")],
-        )
+        columns = _setting_apart(kb, sample.rows.take(own), host.id)
+        advice = [Advice("One label settles it", "suggest")]
         period.tell("doubt", [host.name], columns, advice, n=sizes[group], limit=limit, confidence=chance, doubt=number)
     return sample.with_rows(doubts=doubts), Groups(labels, confidence)
 
@@ -156,10 +154,8 @@ def assign_classes(
 
     # `homes` is the class or group that each row is in, and `told` the class that a label gives it.
     # The stored rows come first, since the labels may name a class that was discovered before.
-    homes, sources = (
-        np.append(kb.sample.labels, groups.labels),
-        np.append(kb.sample.sources, np.zeros(len(told), np.int8)),
-    )
+    homes = np.append(kb.sample.labels, groups.labels)
+    sources = np.append(kb.sample.sources, np.full(len(told), Source.INFERRED, np.int8))
     labels = _follow_labels(kb, sample.rows, homes, np.append(np.full(n_stored, UNKNOWN), told))
     sources[labels != homes] = Source.PROPAGATED
     sources[n_stored:][(told != UNKNOWN) & (told == labels[n_stored:])] = Source.GIVEN
@@ -183,17 +179,13 @@ def _follow_labels(kb: KnowledgeBase, batch: Rows, homes: Integers, told: Intege
     """Give each stored row, and each of the batch, its label or else the one that speaks for it."""
     labels = np.where(told == UNKNOWN, homes, told)
     unnamed = (homes < UNKNOWN) | np.isin(homes, [item.id for item in kb.classes.items if not item.named])
-    if not len(asked := np.intersect1d(homes[unnamed & (labels != homes)], labels)):
+    asked = np.intersect1d(homes[unnamed & (labels != homes)], labels)  # Others are named whole, or by no label.
+    if not len(asked):
         return labels
     rows = completed(kb, kb.sample).join(batch)._replace(labels=homes)
-    points = kb.schema.encode(rows.values)
-    for home in asked.tolist():
-        own = np.flatnonzero(homes == home)
-        born = kb.classes[home].period if home in kb.classes else len(kb.records)
-        named = named_rows(points, rows, told, homes == home, born)
-        taking = (labels[own] == home) & (named != UNKNOWN)
-        labels[own[taking]] = named[taking]
-    return labels
+    open_homes = np.where(np.isin(homes, asked), homes, UNKNOWN)
+    named = named_rows(kb.schema.encode(rows.values), rows, open_homes, told, kb.classes)
+    return np.where((labels == homes) & (named != UNKNOWN), named, labels)
 
 
 def without_empty_classes(period: Period, kb: KnowledgeBase, labels: Integers) -> KnowledgeBase:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from everselect.geometry.arrays import Array, Integers
+from everselect.geometry.arrays import Integers
 from everselect.io.batches.frames import Frame
 from everselect.io.batches.identify import Identifier
 from everselect.io.batches.labelling import Labeller
@@ -14,9 +14,10 @@ from everselect.io.batches.reading import read_values
 from everselect.io.batches.sources import Batch, Labelled
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
-from everselect.knowledge.reasons import Contrasts
+from everselect.knowledge.reasons import class_reasons
 from everselect.knowledge.records import Digest, Drift, Feature, PeriodRecord
 from everselect.learning.context import Period
+from everselect.learning.last_batch import RowResults
 from everselect.learning.reading import BatchSample, Quality
 from everselect.methods.protocol import Verdict
 from everselect.model.predictor import Predictor
@@ -69,18 +70,6 @@ class _Unsampled:
         return ids
 
 
-class RowResults(NamedTuple):
-    """Per row of a batch: its class id, whether it was of no class known before, and its novelty then.
-
-    The rows of a batch that `is_skipped` need not be those of the last period.
-    """
-
-    ids: Array
-    unknown: Array
-    novelty: Array
-    is_skipped: bool = False
-
-
 def commit(
     period: Period,
     kb: KnowledgeBase,
@@ -117,17 +106,17 @@ def commit(
         digests=digests,
         dropped_features=[kb.schema.names[j] for j in sorted(set(selected_before).difference(kb.selected))],
     )
-    unknown = ((labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)) & is_later
-    return kb.noting(records=(*kb.records, record)), RowResults(labelled.ids, unknown, labelled.novelty)
+    rows = RowResults.of(labelled, first_new_id)
+    return kb.noting(records=(*kb.records, record)), rows._replace(unknown=rows.unknown & is_later)
 
 
 def _tell_news(period: Period, kb: KnowledgeBase, new_ids: list[int], added: list[Feature]) -> None:
-    contrasts = Contrasts(kb.schema, kb.sample)
-    for item in (kb.classes[id] for id in new_ids):
-        nearest = contrasts.nearest(item, kb.classes)
-        columns = [difference.column for difference in contrasts.differences(item.id, nearest.id)] if nearest else []
-        facts = {"n": item.size, "confidence": item.confidence, "source": None if item.discovered else "labels"}
-        period.tell("new_class", [item.name], columns, nearest=nearest and nearest.name, **facts)
+    for new in class_reasons(kb, new_ids):
+        facts: dict[str, Any] = {"n": new.size, "confidence": new.confidence}
+        facts["source"] = None if kb.classes[new.id].discovered else "labels"
+        if new.nearest is not None:
+            facts |= {"nearest": new.nearest, "nearest_id": kb.classes.require(new.nearest).id}
+        period.tell("new_class", [new.name], [difference.column for difference in new.differences], **facts)
     for feature in added:
         pair = [kb.classes[id].name for ids in feature.pairs[:1] for id in ids]
         period.tell("new_feature", pair, [kb.schema.names[feature.column]])

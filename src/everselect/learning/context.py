@@ -8,7 +8,7 @@ import numpy as np
 
 from everselect.arguments import Arguments, check
 from everselect.errors import InputError
-from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.arrays import Floats, Integers
 from everselect.io.batches.identify import Identifier, encode_for
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.costs import Budget, Costs
@@ -110,19 +110,14 @@ class Period:
         weights = counts * (kb.sample.weights / np.average(kb.sample.weights, weights=np.maximum(counts, 1)))
         return self.view(kb.schema, completed(kb, kb.sample), weights)
 
-    def cover(
-        self,
-        kb: KnowledgeBase,
-        members: Members | None = None,
-        previous: Cover | None = None,
-        fresh: Mask | None = None,
-    ) -> KnowledgeBase:
-        """Cover the sample afresh, or add balls for its fresh rows to the previous cover."""
+    def cover(self, kb: KnowledgeBase, members: Members | None = None, previous: Cover | None = None) -> KnowledgeBase:
+        """Cover the sample afresh, or add balls for the fresh members to the previous cover."""
         if not len(kb.schema.source):
             cause = "all that have had values are empty, absent or unread"
             raise InputError(f"No column is left to judge the rows by: {cause}.")
-        fresh = np.ones(kb.sample.n_rows, bool) if previous is None or fresh is None else fresh
-        cover = self.method.cover(replace(members or self.members(kb), fresh=fresh), previous, self.context(kb))
+        members = members or self.members(kb)
+        members = replace(members, fresh=members.fresh | (previous is None))
+        cover = self.method.cover(members, previous, self.context(kb))
         if not len(cover.balls.labels) or not np.isin(cover.balls.labels, kb.sample.labels).all():
             raise InputError(f"{type(self.method).__name__}.cover must return balls, labelled with the members' ids.")
         return replace(kb, cover=cover)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,11 @@ from everselect.errors import InputError
 from everselect.geometry.arrays import Array, Integers
 from everselect.io.batches.frames import Frame
 from everselect.io.batches.reading import read_values
-from everselect.io.batches.sources import Batch, is_lazy
+from everselect.io.batches.sources import Batch, Labelled, is_lazy
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.rows import Source
 from everselect.knowledge.schema import Schema
-from everselect.learning.closing import RowResults
 from everselect.learning.reading import absent_columns
 from everselect.model.classifier import Classifier
 
@@ -25,6 +25,20 @@ _STALE = (
     "labels_ is out of date: rows have changed class since the period, and the batch is no longer at hand as it was. "
     "Call predict on it instead."
 )
+
+
+class RowResults(NamedTuple):
+    """Per row of a batch: its class id, whether it was of no class known before, and its novelty then."""
+
+    ids: Array
+    unknown: Array
+    novelty: Array
+    is_skipped: bool = False  # Then the rows need not be those of the last period.
+
+    @classmethod
+    def of(cls, labelled: Labelled, first_new_id: int, is_skipped: bool = False) -> RowResults:
+        unknown = (labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id)
+        return cls(labelled.ids, unknown, labelled.novelty, is_skipped)
 
 
 class HeldBatch:

@@ -8,10 +8,11 @@ from everselect.learning.checks.made_up_rows import real_rows
 from everselect.learning.checks.replacing import drop_replaced
 from everselect.learning.checks.screening import check_batch, leave_undecided
 from everselect.learning.classes import assign_classes, discover, identify
-from everselect.learning.closing import RowResults, commit, label_rows
+from everselect.learning.closing import commit, label_rows
 from everselect.learning.context import Period
 from everselect.learning.drift import start_measuring_drift
 from everselect.learning.first_fit import first_subset, read_first_table
+from everselect.learning.last_batch import RowResults
 from everselect.learning.reading import BatchSample, Request
 from everselect.learning.updating import admit, enhance_subset, update_balls
 
@@ -19,7 +20,7 @@ from everselect.learning.updating import admit, enhance_subset, update_balls
 def initial_learning(period: Period, batch: Batch) -> tuple[KnowledgeBase, RowResults]:
     """Lines 2-8: select the first subset, and cover the labelled rows with balls."""
     kb, rows, weights, by_code, digest = read_first_table(period, batch)
-    kb, members, _ = admit(period, kb, real_rows(period, kb, rows), weights)
+    kb, members = admit(period, kb, real_rows(period, kb, rows), weights)
     kb = first_subset(period, kb, members)  # Eq. (7) and (8)
     kb = period.cover(kb, members)  # Eq. (9)
     labelled = batch.label(Labeller(rows.positions, rows.labels, by_code, kb.classes.next_id))

@@ -48,9 +48,9 @@ def update_balls(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tupl
     if kb.cover is old.cover and schema is kb.schema and not (sample.balls_stale or old.stand_in):
         previous = replace(kb.cover, balls=kb.cover.balls.absorb(sample.verdict.balls[held], weights[held]))
     admitted = rows._replace(labels=np.where(joining, ids, UNKNOWN))
-    kb, members, fresh = admit(period, replace(kb, schema=schema), admitted, weights, held)
+    kb, members = admit(period, replace(kb, schema=schema), admitted, weights, held)
     if joining.any() or sample.balls_stale or not quality.unwatched:
-        kb = period.cover(kb, members, previous, fresh)
+        kb = period.cover(kb, members, previous)
 
     pending = ids == UNKNOWN
     if is_new.any() and pending.any():  # The new balls may hold rows that the clustering left over.
@@ -101,11 +101,8 @@ def _with_first_values(kb: KnowledgeBase, sample: BatchSample, joining: Mask) ->
 
 def admit(
     period: Period, kb: KnowledgeBase, rows: Rows, weights: Floats, held: Mask | None = None
-) -> tuple[KnowledgeBase, Members, Mask]:
-    """Add the rows that have a class to the bounded sample.
-
-    Return the knowledge base, its sample as the method sees it, and which of that is new and not `held` by a ball.
-    """
+) -> tuple[KnowledgeBase, Members]:
+    """Add the rows that have a class to the bounded sample. As members, they are fresh unless `held` by a ball."""
     which = np.flatnonzero(rows.labels != UNKNOWN)
     priorities = np.where(rows.sources == Source.GIVEN, _GIVEN_PRIORITY, 1) * rows.priorities
     priorities[(rows.doubts > 0) & (rank_in_group(rows.doubts, priorities) < _ASKED_OF_DOUBT)] *= _GIVEN_PRIORITY**3
@@ -120,7 +117,7 @@ def admit(
     kept = bound_sample(joined, period.settings.sample_size)
     kb = replace(kb, sample=joined.take(kept))
     # Until the second pass has counted, the weights say how much each class has grown.
-    return kb, period.members(kb, sizes + np.round(totals).astype(np.int64)), fresh[kept]
+    return kb, replace(period.members(kb, sizes + np.round(totals).astype(np.int64)), fresh=fresh[kept])
 
 
 def enhance_subset(period: Period, kb: KnowledgeBase, update: Update, quality: Quality) -> KnowledgeBase:

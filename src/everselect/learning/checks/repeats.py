@@ -14,12 +14,11 @@ from everselect.io.batches.labelling import Labeller
 from everselect.io.batches.reading import NO_LABEL, Chunk, read_values
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.records import Digest, PeriodRecord
 from everselect.knowledge.rows import Source
 from everselect.knowledge.schema import Schema
-from everselect.learning.closing import RowResults
 from everselect.learning.context import Period
+from everselect.learning.last_batch import RowResults
 from everselect.learning.reading import BatchSample, Request
 from everselect.methods.protocol import Verdict
 from everselect.model.predictor import Predictor
@@ -86,7 +85,7 @@ def results_of_skipped(period: Period, sample: BatchSample, batch: Batch, record
     predict = partial(_predict, period.predictor(kb, sample.quality.absent))
     labelled = batch.label(Labeller(*stored, by_code, classes.next_id, predict))
     first_new_id = min([classes.next_id, *(item.id for item in classes.items if item.period >= max(1, record.period))])
-    return RowResults(labelled.ids, (labelled.ids == UNKNOWN) | (labelled.ids >= first_new_id), labelled.novelty, True)
+    return RowResults.of(labelled, first_new_id, is_skipped=True)
 
 
 def _predict(predictor: Predictor, frame: Frame, _: Verdict | None) -> Integers:

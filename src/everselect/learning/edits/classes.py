@@ -1,4 +1,4 @@
-"""Edits to the classes that need no label."""
+"""Edits to the classes. `split` and `label` both end in `relabel`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,14 +9,14 @@ import numpy as np
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import Name
+from everselect.knowledge.classes import UNKNOWN, Name
+from everselect.knowledge.doubts import settle
 from everselect.knowledge.outlines import Outline, outline_balls
 from everselect.knowledge.reasons import Contrasts
-from everselect.knowledge.rows import Source
+from everselect.knowledge.rows import Rows, Source, bound_sample
 from everselect.learning.classes import lookalike_findings
-from everselect.learning.columns.choosing import respend
+from everselect.learning.columns.choosing import reselect, respend
 from everselect.learning.context import Period
-from everselect.learning.edits.relabel import relabel
 from everselect.learning.teaching.space import Space, cuts
 from everselect.wording import listing
 
@@ -24,6 +24,9 @@ _MOST_BALLS = 4
 
 _DIRECTIONS = 3
 _MOST_FILLED = 0.1  # Of a direction's weight, for a row's place along it to count as measured.
+
+# The subset never shrinks on its own, so it is not put to the test for a few rows at a border.
+_MARKED_GROWTH, _MANY_ROWS = 0.25, 20
 
 
 def rename(period: Period, kb: KnowledgeBase, old: Name, new: Name) -> tuple[KnowledgeBase, str]:
@@ -117,3 +120,25 @@ def _halving(points: Floats, filled: Mask, spreads: Floats) -> tuple[bool, float
     explained = cut.shares * np.nansum(evidence**2, axis=0)
     best = np.lexsort((np.where(cut.real, cut.shares, explained), cut.real))[-1]
     return bool(cut.real[best]), float(explained[best]), along[:, best] > cut.thresholds[best]
+
+
+def relabel(period: Period, kb: KnowledgeBase, rows: Rows, counts: Floats) -> KnowledgeBase:
+    """Take `rows` for `kb.stored`. Each stands for `counts` rows of the stream, which change class with it.
+
+    The sizes, the balls and the subset follow.
+    """
+    rows = rows._replace(sources=np.where(rows.drawn, Source.SUMMARY, rows.sources).astype(np.int8))
+    before = kb.stored_classes
+    moved, n_ids = rows.labels != before, kb.classes.next_id
+    kb, rows = settle(kb, rows)
+    placed = np.flatnonzero(rows.labels != UNKNOWN)
+    sample = rows.take(placed[bound_sample(rows.with_columns(0).take(placed), period.settings.sample_size)])
+    classes = kb.classes.transfer(before, rows.labels, counts)
+    kb = replace(kb, classes=classes, sample=sample, pool=rows.take(rows.labels == UNKNOWN))
+    if not moved.any() and np.isin(kb.cover.balls.labels, sample.labels).all():  # Nor have classes merged.
+        return kb
+    members = period.members(kb)
+    n_now, n_new = (np.bincount(ids + 1, minlength=n_ids + 1)[1:] for ids in (rows.labels, rows.labels[moved]))
+    if grown := np.flatnonzero(n_new > np.minimum(_MARKED_GROWTH * n_now, _MANY_ROWS)).tolist():
+        kb = reselect(period, kb, members, kb.schema.read, grown)
+    return period.cover(kb, members)

@@ -18,8 +18,7 @@ _KEY_FIELDS = {"group": "groups", "row_id": "ids"}  # Where `Rows` holds the cel
 
 
 def retire(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
-    kb = woken(period, kb, keys)
-    columns = _positions(kb, keys, "retire")
+    kb, columns = _named(period, kb, keys, "retire")
     names, was_selected = listing(kb.schema.names[j] for j in columns), set(columns) & set(kb.selected)
     if again := [kb.schema.names[j] for j in columns if kb.schema.columns[j].kind == "retired"]:
         raise InputError(f"Column {listing(again)} is retired already.")
@@ -39,8 +38,7 @@ def retire(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tupl
 
 
 def restore(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
-    kb = woken(period, kb, keys)
-    columns = _positions(kb, keys, "restore")
+    kb, columns = _named(period, kb, keys, "restore")
     if active := [kb.schema.names[j] for j in columns if kb.schema.columns[j].kind != "retired"]:
         raise InputError(f"Column {listing(active)} is not retired. To read one that was left out, pass `add`.")
     for j in columns:
@@ -78,8 +76,7 @@ def _restored(period: Period, kb: KnowledgeBase, j: int) -> KnowledgeBase:
 def rename_column(period: Period, kb: KnowledgeBase, old: ColumnKey, new: str) -> tuple[KnowledgeBase, str]:
     if not kb.schema.named:
         raise InputError("The first table had no column names, so columns go by position and none can be renamed.")
-    kb = woken(period, kb, [old])
-    j = kb.schema.position(old)
+    kb, (j,) = _named(period, kb, [old], "rename")
     if not isinstance(new, str) or not new.strip():
         raise InputError(f"A column's name is text that is not empty, but got {new!r}.")
     if new in kb.schema.names or new in kb.schema.resting:
@@ -93,16 +90,17 @@ def prune(period: Period, kb: KnowledgeBase) -> tuple[KnowledgeBase, str]:
     return respend(period, cut_to_budget(period, needed_only(period, kb))), "pruning"
 
 
-def _positions(kb: KnowledgeBase, keys: Sequence[ColumnKey], verb: str) -> list[int]:
+def _named(period: Period, kb: KnowledgeBase, keys: Sequence[ColumnKey], verb: str) -> tuple[KnowledgeBase, list[int]]:
     if not keys:
         raise InputError(f"Name at least one column to {verb}.")
-    return kb.schema.positions(keys)
+    kb = woken(period, kb, keys)
+    return kb, kb.schema.positions(keys)
 
 
 def take_verbatim(period: Period, kb: KnowledgeBase, columns: Sequence[ColumnKey]) -> tuple[KnowledgeBase, str]:
     """Stored rows whose code was read as missing stay so."""
-    kb = woken(period, kb, columns)
-    old = {j: kb.schema.columns[j] for j in _positions(kb, columns, "take verbatim")}
+    kb, ids = _named(period, kb, columns, "take verbatim")
+    old = {j: kb.schema.columns[j] for j in ids}
     if unread := [column.name for column in old.values() if not column.is_read]:
         raise InputError(f"Column {listing(unread)} is not read, so its values make no difference.")
     plain = {j: replace(column, verbatim=True, missing_codes=(), levels=(), harmless=()) for j, column in old.items()}

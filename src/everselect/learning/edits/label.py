@@ -16,7 +16,7 @@ from everselect.knowledge.records import Disputed
 from everselect.knowledge.row_names import addresses, has_address
 from everselect.knowledge.rows import Source
 from everselect.learning.context import Period
-from everselect.learning.edits.relabel import relabel
+from everselect.learning.edits.classes import relabel
 from everselect.learning.teaching.answers import Answers, Sheet, find_rows
 from everselect.learning.teaching.naming import SLIPS, contradictions, settle_classes
 from everselect.learning.teaching.space import Space
@@ -91,9 +91,8 @@ def _without_slips(period: Period, kb: KnowledgeBase, space: Space, answers: Ans
     disputed, taken = [answer for answer in kb.disputed if answer.row in unanswered], dict(answers)
     for place, why in _slips(period, kb, space, answers).items():
         if (answer := Disputed(names[place], answers[place])) not in kb.disputed:
-            period.tell(
-                "held_back", [answer.label], label=answer.label, row=space.rows.ids[place] or answer.row, why=why
-            )
+            row = space.rows.ids[place] or answer.row
+            period.tell("held_back", [answer.label], label=answer.label, row=row, why=why)
             disputed.append(answer)
             del taken[place]
     return taken, replace(kb, disputed=tuple(disputed))

@@ -1,11 +1,13 @@
 """Stored rows as tables: the pending ones, the training set, and the sheet of questions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from everselect.geometry.arrays import Array
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN, as_text
 from everselect.knowledge.row_names import addresses, find_row, row_index
@@ -25,19 +27,14 @@ def heading(schema: Schema, name: str) -> str:
 
 def pending(kb: KnowledgeBase) -> pl.DataFrame:
     rows = _in_order(kb.pool)
-    return _table(kb, rows, {"period": pl.Series(rows.periods), "position": pl.Series(rows.positions)})
+    return _table(kb, rows, period=rows.periods, position=rows.positions)
 
 
 def training_set(kb: KnowledgeBase) -> pl.DataFrame:
     rows = _in_order(kb.sample.take(~kb.sample.drawn))
-    names = kb.classes.names(rows.labels)
-    own = {
-        "period": pl.Series(rows.periods),
-        "position": pl.Series(rows.positions),
-        "label": pl.Series([*map(as_text, names)]) if names.dtype == object else pl.Series(names),
-        "source": pl.Series([Source(source).name.lower() for source in rows.sources]),
-    }
-    return _table(kb, rows, own)
+    names, sources = kb.classes.names(rows.labels), [Source(source).name.lower() for source in rows.sources]
+    labels = [*map(as_text, names)] if names.dtype == object else names
+    return _table(kb, rows, period=rows.periods, position=rows.positions, label=labels, source=sources)
 
 
 def whereabouts(kb: KnowledgeBase, query: Query) -> str:
@@ -49,13 +46,9 @@ def whereabouts(kb: KnowledgeBase, query: Query) -> str:
 def sheet(kb: KnowledgeBase, queries: Sequence[Query]) -> pl.DataFrame:
     index = row_index(kb)
     rows = kb.stored.take(np.array([index[query.row] for query in queries], np.int64))
-    own = {
-        "guess": pl.Series([as_text(query.guess) for query in queries], dtype=pl.String),
-        "reason": pl.Series([query.reason for query in queries], dtype=pl.String),
-        "period": pl.Series(rows.periods),
-        "position": pl.Series(rows.positions),
-    }
-    return with_empty_label(kb.schema, _table(kb, rows, own))
+    guesses, reasons = [as_text(query.guess) for query in queries], [query.reason for query in queries]
+    table = _table(kb, rows, guess=guesses, reason=reasons, period=rows.periods, position=rows.positions)
+    return with_empty_label(kb.schema, table)
 
 
 def with_empty_label(schema: Schema, rows: pl.DataFrame) -> pl.DataFrame:
@@ -90,16 +83,15 @@ def _in_order(rows: Rows) -> Rows:
     return rows.take(np.lexsort((rows.positions, rows.periods)))
 
 
-def _table(kb: KnowledgeBase, rows: Rows, own: Mapping[str, pl.Series]) -> pl.DataFrame:
+def _table(kb: KnowledgeBase, rows: Rows, **own: Array | list[str]) -> pl.DataFrame:
+    """Lay out the rows' names, our `own` columns and the user's. An array holds numbers, and a list text."""
     schema = kb.schema
-    columns = {heading(schema, "row"): pl.Series(addresses(kb, rows), dtype=pl.String)}
+    columns: dict[str, Array | list[Any]] = {heading(schema, "row"): addresses(kb, rows)}
     if key := schema.key("row_id"):
-        columns[key.name] = pl.Series(rows.ids.tolist(), dtype=pl.String)
+        columns[key.name] = rows.ids.tolist()
     columns |= {heading(schema, name): cells for name, cells in own.items()}
     for j in schema.read:
         column, values = schema.columns[j], rows.values[:, j]
-        if column.kind == "category":
-            columns[column.name] = pl.Series([*map(column.shown, values)], dtype=pl.String)
-        else:
-            columns[column.name] = pl.Series(values, nan_to_null=True)
-    return pl.DataFrame(columns)
+        columns[column.name] = [*map(column.shown, values)] if column.kind == "category" else values
+    texts = {name: pl.String for name, cells in columns.items() if isinstance(cells, list)}
+    return pl.DataFrame(columns, schema_overrides=texts, nan_to_null=True)

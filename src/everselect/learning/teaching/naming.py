@@ -13,7 +13,7 @@ from scipy.stats import mannwhitneyu
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.nearest import nearest, neighbors
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.classes import UNKNOWN, Classes
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.rows import Rows, Source
 from everselect.learning.context import Period
@@ -32,11 +32,20 @@ def first_rows(periods: Integers, born: int) -> Mask:
     return periods <= max(born, periods.min())
 
 
-def named_rows(points: Floats, rows: Rows, told: Integers, home: Mask, born: int) -> Integers:
-    """Return for each row of the `home` the label that speaks for it, or `UNKNOWN`.
+def named_rows(points: Floats, rows: Rows, homes: Integers, told: Integers, classes: Classes) -> Integers:
+    """Return for each row of a group, or of a class without a name, the label that speaks for it; else `UNKNOWN`.
 
-    `told` has the class id of each row that has just been labelled, and `UNKNOWN` for the others.
+    `homes` has the class or group of each row, and `told` the class id of those that have just been labelled.
     """
+    named = np.full(len(homes), UNKNOWN)
+    for home in np.unique(homes[(homes != UNKNOWN) & (told != UNKNOWN)]).tolist():
+        if home not in classes or not classes[home].named:
+            born = classes[home].period if home in classes else rows.periods.max()
+            named[homes == home] = _named_in(points, rows, told, homes == home, born)
+    return named
+
+
+def _named_in(points: Floats, rows: Rows, told: Integers, home: Mask, born: int) -> Integers:
     voting = _voting(points, rows.labels, told, home)[home]
     if not voting.any():
         return np.full(home.sum(), UNKNOWN)

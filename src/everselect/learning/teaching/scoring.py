@@ -78,9 +78,7 @@ def evaluate(period: Period, kb: KnowledgeBase, batch: Batch) -> Evaluation:
     names = sorted(totals, key=name_order)
 
     def recall(name: Name) -> ClassRecall:
-        n_rows = weights[name] ** 2 / sum(
-            n for pair, n in squares.items() if pair[0] == name
-        )  # Kish's effective number
+        n_rows = weights[name] ** 2 / sum(n for pair, n in squares.items() if pair[0] == name)  # Kish's number
         selected, *whole = (Recall.of(min(pairs[name, name] / weights[name], 1), n_rows) for pairs in by_columns)
         return ClassRecall.of(name, selected, whole[0] if whole else None)
 

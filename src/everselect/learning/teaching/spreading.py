@@ -88,18 +88,15 @@ def spread(space: Space, classes: Classes, places: Integers, answers: Integers) 
     points, fixed = weighted_points(space, places, answers), _told(space, places, answers) != UNKNOWN
     fresh, is_answer = np.full(len(guesses), UNKNOWN), np.isin(np.arange(len(guesses)), places)
     guesses[places] = fresh[places] = answers
+    rows = space.rows._replace(labels=space.labels)
+    named = named_rows(points, rows, space.homes, fresh, classes)
+    taking = (named != UNKNOWN) & ~is_answer
+    guesses[taking], guessed[taking], fixed[taking] = named[taking], (named != space.homes)[taking], False
     firsts = []
-    for home in np.unique(space.homes[space.homes != UNKNOWN]).tolist():
-        if home in classes and classes[home].named:
-            continue
-        own = np.flatnonzero(space.homes == home)
-        born = classes[home].period if home in classes else space.rows.periods.max()
-        named = named_rows(points, space.rows._replace(labels=space.labels), fresh, space.homes == home, born)
-        taking = (named != UNKNOWN) & ~is_answer[own]
-        guesses[own[taking]], guessed[own[taking]], fixed[own[taking]] = named[taking], named[taking] != home, False
-        if home in classes:
-            firsts.append(first := own[first_rows(space.rows.periods[own], born)])
-            fixed[first] |= len(set(named[np.isin(own, first)])) == 1  # They agree, so nothing is left to work out.
+    for item in (item for item in classes.items if not item.named and item.id in space.homes):
+        own = np.flatnonzero(space.homes == item.id)
+        firsts.append(first := own[first_rows(rows.periods[own], item.period)])
+        fixed[first] |= len(set(named[first])) == 1  # They agree, so nothing is left to work out.
     labels, reached = _walked(points, guesses, fixed, is_answer, guessed)
     for first in firsts:  # No label from elsewhere takes a class's first rows.
         foreign = first[~np.isin(labels[first], guesses[first])]
