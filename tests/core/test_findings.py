@@ -1,10 +1,14 @@
+import re
 import shlex
+from pathlib import Path
 
 import pytest
 from planted import known, planted
 
+import everselect
 from everselect import GBNRS, ContinualFeatureSelector, EverselectWarning, load
 from everselect.knowledge.findings import Advice, Finding
+from everselect.knowledge.sentences import TOPICS
 
 
 def told(record):
@@ -79,3 +83,10 @@ def test_a_name_is_never_read_as_part_of_a_sentence():
     finding = Finding.of("new_feature", ["{1}", "[x]"], ["{columns}"])
     assert finding.message == "Added to the selection: '{columns}'. It best tells '{1}' from '[x]'."
     assert Finding.of("new_feature", [], ["a"]).message == "Added to the selection: 'a'."
+
+
+def test_every_topic_that_is_told_has_a_sentence_and_no_sentence_is_idle():
+    paths = (path for path in Path(everselect.__file__).parent.rglob("*.py") if path.name != "sentences.py")
+    source = "".join(path.read_text(encoding="utf-8") for path in paths)
+    assert set(re.findall(r'(?:\.tell|Finding\.of)\(\s*"(\w+)"', source)) <= TOPICS.keys()
+    assert [topic for topic in TOPICS if f'"{topic}"' not in source] == []

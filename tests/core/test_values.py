@@ -151,6 +151,18 @@ def test_a_new_category_in_all_classes_is_harmless():
     assert warned(selector) == []
 
 
+@pytest.mark.parametrize("own", [{"site": "c"}, {"n2": -999.0}])
+def test_a_new_class_between_two_known_ones_keeps_its_own_category_or_value(own):
+    centers = {"idle": {}, "busy": {"a": 6}, "between": {"a": 3, "n0": 2.5}}
+    X, y = planted({"idle": 200, "busy": 200}, centers=centers)
+    selector = ContinualFeatureSelector().fit(X.assign(site="a"), y)
+    X, y = planted({"idle": 100, "busy": 100, "between": 100}, seed=1, centers=centers)
+    X = X.assign(site="a")
+    X.loc[y == "between", list(own)] = list(own.values())
+    assert np.mean(selector.partial_fit(X).labels_[y == "between"] == "new-1") > 0.9
+    assert warned(selector) == []
+
+
 def test_a_new_category_in_one_class_is_news():
     selector = ContinualFeatureSelector().fit(*with_sites(planted(), "north", "south"))
     X, y = with_sites(planted(known(90), seed=1), "north", "south")

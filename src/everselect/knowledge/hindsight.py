@@ -16,7 +16,7 @@ from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Drift, Move, PeriodRecord, Step
 from everselect.knowledge.schema import Schema
 from everselect.knowledge.sentences import TOPICS, worded
-from everselect.wording import in_sd, named, reading
+from everselect.wording import in_sd, reading
 
 _MOST_TOLD = 3
 
@@ -56,10 +56,12 @@ class Hindsight:
         ids = dict(zip(finding.classes, finding.class_ids, strict=False))
         ids = ids if len(finding.classes) == len(finding.class_ids) else {}
         columns, message = self._names(finding.columns, period), finding.message
-        if finding.topic in TOPICS:
-            classes = [self.classes.last_names.get(ids.get(name, UNKNOWN), name) for name in finding.classes]
-            nearest = self.classes.last_names.get(finding.facts.get("nearest_id", UNKNOWN))
-            message = worded(finding.topic, classes, columns, finding.facts | {"nearest": nearest})
+        last = [self.classes.last_names.get(ids.get(name, UNKNOWN), name) for name in finding.classes]
+        facts = finding.facts
+        if "nearest_id" in facts:
+            facts = facts | {"nearest": self.classes.last_names.get(facts["nearest_id"])}
+        if finding.topic in TOPICS and (last, columns, facts) != (finding.classes, finding.columns, finding.facts):
+            message = worded(finding.topic, last, columns, facts)
         heirs = {name: heir for name, id in ids.items() for heir in self.classes.current_names([id])}
         renamed = dict(zip(finding.columns, columns, strict=True))
         advice = [item.renamed(heirs if item.action == "merge" else renamed) for item in finding.advice]
@@ -127,6 +129,5 @@ def _worded(name: Name, drift: Drift, columns: Sequence[str]) -> str:
         "{!r} from {} to {}, by {} ({})".format(columns[move.column_id], *ends(move), in_sd(move.size))
         for move in drift.moves[:_MOST_TOLD]
     ]
-    if rest := drift.moves[_MOST_TOLD:]:
-        parts.append(f"and less in {named((repr(columns[move.column_id]) for move in rest), 5)}")
-    return f"Class {name!r} has moved{f' since period {drift.since}' * bool(drift.since)}: {'; '.join(parts)}."
+    lesser = [columns[move.column_id] for move in drift.moves[_MOST_TOLD:]]
+    return worded("drift", [name], [], {"since": drift.since or None, "moves": "; ".join(parts), "lesser": lesser})

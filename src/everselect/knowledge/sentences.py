@@ -2,7 +2,8 @@
 
 In a sentence, `{0}` and `{1}` are the finding's classes, `{classes}` and `{columns}` list all of them, and any other
 field is one of its facts. `{n:row}` counts rows, and `{columns:50}` names that many at most. A clause in square
-brackets is left out unless all its fields have a value. Files keep topics, so one whose fields change gets a new name.
+brackets is left out unless all its fields have a value.
+Files keep topics and facts, so a sentence that needs another field gets a new topic.
 """
 
 import re
@@ -19,6 +20,7 @@ _TWO_SITES = " If they are two sites, have one share again under a name of its o
 NEWS: dict[FindingKind, dict[str, str]] = {
     "new_class": {
         "new_class": "New class {0}[, from the {source}][: {n:row}].[ It differs from {nearest!r} in {columns}.]",
+        "new_classes": "New {what}: {classes}.",
         "started": "The labels started the class {0}: {n:row}, from {origins}.",
         "split_off": "New class {0}: {n:row} of {1}. {apart}.",
         "absorbed_class": "New class {0}, from {source}[, which calls it {called!r}].",
@@ -27,7 +29,11 @@ NEWS: dict[FindingKind, dict[str, str]] = {
         "doubt": "A group of {n:row} may be a new class[ ({confidence:grade})], but {limit}. Most of them were taken "
         "for {0}.[ They differ from it in {columns}.]",
     },
-    "new_feature": {"new_feature": "Added to the selection: {columns}.[ It best tells {0} from {1}.]"},
+    "drift": {"drift": "Class {0} has moved[ since period {since}]: {moves}[; and less in {lesser:5}]."},
+    "new_feature": {
+        "new_feature": "Added to the selection: {columns:20}.[ It best tells {0} from {1}.]",
+        "dropped": "Dropped from the selection: {columns:20}.",
+    },
     "swap": {
         "swap": "Swapped in {came:20} for {went:20}. {0} gains {gain:point} of recall, and the mean over all classes "
         "{mean:.1f}.[ {1} loses {loss:point}.]",

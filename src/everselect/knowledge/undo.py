@@ -13,7 +13,6 @@ from everselect.knowledge.base import EarlierState, KnowledgeBase
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.records import Step, StepKind
 from everselect.knowledge.rows import RowChanges, Rows, shared_rows
-from everselect.wording import listing
 
 UNDO_STEPS = 10
 _REFUTING = 0.25  # The share of its rows that must have left a class.
@@ -75,18 +74,11 @@ def _refuted_drift(before: KnowledgeBase, after: KnowledgeBase) -> Iterator[tupl
 
 def effects(kb: KnowledgeBase, step: Step) -> list[Finding]:
     """Say what a step did to the classes and to the selection, in the names of its time."""
-    if step.kind == "edit":
-        findings = [finding for finding in step.findings if finding.news]
-        added, dropped = step.added_features, step.dropped_features
-    else:
-        record = kb.records[step.period]
-        findings, added, dropped = [], tuple(record.added_features), tuple(record.dropped_features)
-        if record.period and (new := record.new_classes):
-            findings.append(Finding("new_class", f"New class{'es' * (len(new) > 1)}: {listing(new)}.", new))
-    for verb, names in (("Dropped from", dropped), ("Added to", added)):
-        if names:
-            findings.append(Finding("new_feature", f"{verb} the selection: {listing(names, 20)}.", [], list(names)))
-    return findings
+    doer, findings = step if step.kind == "edit" else kb.records[step.period], [f for f in step.findings if f.news]
+    if step.kind == "period" and (new := kb.records[step.period].new_classes):
+        findings.append(Finding.of("new_classes", new, what="classes" if new[1:] else "class"))
+    changes = {"dropped": doer.dropped_features, "new_feature": doer.added_features}
+    return findings + [Finding.of(topic, [], names) for topic, names in changes.items() if names]
 
 
 def as_earlier(kb: KnowledgeBase, later: KnowledgeBase) -> EarlierState:

@@ -1,7 +1,5 @@
 """The paper's clustering of unknown rows: DBSCAN, in linear memory."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers

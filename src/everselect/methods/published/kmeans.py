@@ -5,8 +5,6 @@ letter, with one thread, it took 200 and 500 times as long to halve the balls, s
 call of its own, and 12 times as long to refine them, since it measures every row against every centre.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -4,8 +4,6 @@ A float32 matrix product gives a floor under every scaled square, which rules ou
 in float64, axis by axis, so the answers are those of measuring every pair, also on the edge of a ball.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers

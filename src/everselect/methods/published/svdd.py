@@ -1,7 +1,5 @@
 """The smallest sphere around a set of rows in the space of a Gaussian kernel (hard-margin SVDD), solved exactly."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
