@@ -109,6 +109,11 @@ def test_a_failure_after_the_save_says_so(kb, run, monkeypatch):
     assert "off" in load(kb).classes_
 
 
+@pytest.mark.parametrize("output", ["-", "quiet.csv"])
+def test_a_report_goes_only_to_a_page(kb, refused, output):
+    assert "end the name in .html" in refused("report plant.kb -o", output)
+
+
 def test_a_failed_report_leaves_the_older_one(kb, refused, monkeypatch):
     Path("r.html").write_text("last week")
     monkeypatch.setattr(os, "fsync", _fill_up)

@@ -87,7 +87,7 @@ def check_output(output: str | Path | None, inputs: Iterable[str | Path], suffix
     """Refuse an output that has no folder, or would replace or become part of something that the command reads."""
     if output == "-" and this_run().as_json:
         raise click.UsageError("--json and '-o -' would both write to standard output. Give -o a file.")
-    if output is None or output == "-":
+    if output is None or (output == "-" and not suffixes):
         return
     target = Path(os.path.realpath(output))
     if not target.parent.is_dir():
