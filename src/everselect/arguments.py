@@ -44,7 +44,7 @@ class Arguments:
 
 _NAMES = [field.name for field in fields(Arguments)]
 _DICTS = ("ranges", "costs")
-_NAME_COLUMNS = ("keep", "ignore", "categorical", "verbatim", "group", "row_id", *_DICTS)
+NAMING_COLUMNS = ("keep", "ignore", "categorical", "verbatim", "group", "row_id")
 
 # What an argument must be: in words, its type, and a test of any value but None.
 _Rule = tuple[str, Any, Callable[[Any], object]]
@@ -134,7 +134,8 @@ def with_column_renamed(given: Arguments, old: str, new: str) -> dict[str, Any]:
             return new if value == old else value
         return (tuple if isinstance(value, tuple) else list)(map(renamed, value))
 
-    return differing(snapshot(given, **{name: renamed(getattr(given, name)) for name in _NAME_COLUMNS}), given)
+    changed = {name: renamed(getattr(given, name)) for name in (*NAMING_COLUMNS, *_DICTS)}
+    return differing(snapshot(given, **changed), given)
 
 
 def as_list(items: Any) -> list[Any]:

@@ -43,12 +43,14 @@ def in_sd(size: float) -> str:
 
 
 def spelled(cells: Sequence[float | str | None]) -> list[str]:
-    """Write a column's values with four significant digits, or as many more as it takes to tell them apart."""
+    """Write a column's values with four significant digits, or as many more as it takes to show how they differ."""
+    numbers = sorted({cell for cell in cells if cell is not None and not isinstance(cell, str)})
     for digits in range(4, 18):
-        texts = ["empty" if c is None else c if isinstance(c, str) else reading(c, digits) for c in cells]
-        if len(set(texts)) >= len(set(cells)):
+        shown = [float(f"{number:.{digits}g}") for number in numbers]
+        width, shown_width = (own[-1] - own[0] if own else 0 for own in (numbers, shown))
+        if len(set(shown)) == len(numbers) and not abs(shown_width - width) > 0.05 * width:
             break
-    return texts
+    return ["empty" if c is None else c if isinstance(c, str) else reading(c, digits) for c in cells]
 
 
 def gain(share: float) -> str:

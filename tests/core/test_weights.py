@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from planted import known, planted
 
-from everselect import Chunks, ContinualFeatureSelector, InputError, load
+from everselect import Chunks, ContinualFeatureSelector, EverselectWarning, InputError, load
 
 
 def test_rows_of_weight_zero_teach_nothing(content):
@@ -103,3 +103,14 @@ def test_rows_of_next_to_no_weight_do_not_narrow_an_interval():
 def test_bad_weights_are_refused(weights, cause):
     with pytest.raises(InputError, match=cause):
         ContinualFeatureSelector().fit(*planted(), weights)
+
+
+def test_a_batch_that_comes_again_with_other_weights_takes_its_period_s_place():
+    X, weights = planted(seed=1)[0], np.linspace(1, 3, 300)
+    selector = ContinualFeatureSelector().fit(*planted()).partial_fit(X).partial_fit(X, sample_weight=weights)
+    stored = selector.knowledge_.stored
+    assert len(selector.history_) == 2
+    np.testing.assert_array_equal(stored.weights[stored.periods == 1], weights[stored.positions[stored.periods == 1]])
+    for again in (weights, None):
+        with pytest.warns(EverselectWarning, match="applied before"):
+            selector.partial_fit(X, sample_weight=again)

@@ -52,23 +52,30 @@ class Hindsight:
         )
 
     def finding(self, finding: Finding, period: int, step: int) -> Finding:
-        # A class that is gone by the end of its step has no id, and nor have those of edits in old files.
-        ids = dict(zip(finding.classes, finding.class_ids, strict=False))
-        ids = ids if len(finding.classes) == len(finding.class_ids) else {}
-        columns, message = self._names(finding.columns, period), finding.message
-        last = [self.classes.last_names.get(ids.get(name, UNKNOWN), name) for name in finding.classes]
-        facts = finding.facts
-        if "nearest_id" in facts:
-            facts = facts | {"nearest": self.classes.last_names.get(facts["nearest_id"])}
-        if finding.topic in TOPICS and (last, columns, facts) != (finding.classes, finding.columns, finding.facts):
-            message = worded(finding.topic, last, columns, facts)
+        # A class that was gone by the end of its step has no id, and nor have those of edits in old files.
+        has_ids = len(finding.classes) == len(finding.class_ids)
+        ids = dict(zip(finding.classes, finding.class_ids, strict=True)) if has_ids else {}
+        columns = self._names(finding.columns, period)
         heirs = {name: heir for name, id in ids.items() for heir in self.classes.current_names([id])}
         renamed = dict(zip(finding.columns, columns, strict=True))
-        advice = [item.renamed(heirs if item.action == "merge" else renamed) for item in finding.advice]
-        classes = self.classes.current_names(finding.class_ids) or finding.classes
-        today = replace(finding, message=message, classes=classes, columns=columns, advice=advice)
+        today = replace(
+            finding,
+            message=self._message(finding, ids, columns),
+            classes=self.classes.current_names(finding.class_ids) or finding.classes,
+            columns=columns,
+            advice=[item.renamed(heirs if item.action == "merge" else renamed) for item in finding.advice],
+        )
         settled = finding.settled if finding.news else self._is_settled(today, period, step)
-        return replace(today, advice=list(self._still_possible(advice, step)), settled=settled)
+        return replace(today, advice=list(self._still_possible(today.advice, step)), settled=settled)
+
+    def _message(self, finding: Finding, ids: dict[Name, int], columns: list[str]) -> str:
+        """A merged class keeps its last name here, since what was said of it need not hold for its heir."""
+        names, facts = self.classes.last_names, finding.facts
+        classes = [names.get(ids.get(name, UNKNOWN), name) for name in finding.classes]
+        facts = facts | {"nearest": names.get(facts["nearest_id"])} if "nearest_id" in facts else facts
+        is_stale = (classes, columns, facts) != (finding.classes, finding.columns, finding.facts)
+        is_stale &= finding.topic in TOPICS
+        return worded(finding.topic, classes, columns, facts) if is_stale else finding.message
 
     @cached_property
     def _steps(self) -> dict[int, int]:

@@ -12,7 +12,7 @@ from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import Name
 from everselect.knowledge.rows import Rows
 from everselect.knowledge.schema import Schema
-from everselect.wording import reading
+from everselect.wording import reading, spelled
 
 Cell = float | str | None
 
@@ -84,7 +84,7 @@ class Difference:
         if self.sd is not None and self.nearest_sd is not None:
             way = "more" if self.sd > self.nearest_sd else "less"
             return f"varies {way}: its sd is {reading(self.sd, 2)}, against {reading(self.nearest_sd, 2)}"
-        value, other = contrasted(self.value, self.nearest_value)
+        value, other = spelled([self.value, self.nearest_value])
         if value == other:
             return f"is spread differently, though typically {value} in both"
         return f"is {value}, against {other}"
@@ -230,18 +230,6 @@ class Contrasts:
             return None, None
         low, high = np.nanquantile(values, [0.05, 0.95], method="nearest").tolist()
         return low, high
-
-
-def contrasted(first: Cell, second: Cell) -> tuple[str, str]:
-    """Spell two values with as few digits as show how far apart they are."""
-    digits = 4
-    if isinstance(first, float) and isinstance(second, float):
-        for digits in range(4, 18):
-            a, b = (float(f"{value:.{digits}g}") for value in (first, second))
-            if abs((a - b) - (first - second)) <= 0.05 * abs(first - second):
-                break
-    one, other = ("empty" if v is None else reading(v, digits) if isinstance(v, float) else v for v in (first, second))
-    return one, other
 
 
 def _trimmed_moments(points: Floats) -> tuple[Floats, Floats]:

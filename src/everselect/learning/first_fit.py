@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats.contingency import crosstab, expected_freq
 
-from everselect.arguments import Arguments, as_list
+from everselect.arguments import NAMING_COLUMNS, Arguments, as_list
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
 from everselect.io.batches.frames import Frame
@@ -19,7 +19,7 @@ from everselect.knowledge.findings import Advice
 from everselect.knowledge.limits import MAX_CATEGORIES
 from everselect.knowledge.records import Digest, Feature
 from everselect.knowledge.rows import Rows, Source
-from everselect.knowledge.schema import COMPACT_AXES, Column, ColumnKey, KeyKind, Schema, check_category_count
+from everselect.knowledge.schema import COMPACT_AXES, Column, ColumnKey, Kind, Schema, check_category_count
 from everselect.learning.checks.left_out import find_ids, find_label_copies
 from everselect.learning.checks.made_up_rows import find_footers
 from everselect.learning.checks.values import with_first_codes, without_strays
@@ -44,15 +44,13 @@ def draft_schema(head: Frame, settings: Arguments) -> Schema:
         str(key) for key in (settings.group, settings.row_id) if head.positions.get(str(key), 0) >= head.n_columns
     ]
     schema = Schema(tuple(Column(name, "blank") for name in dict.fromkeys(names)), head.names is not None)
-    keep, ignore, categorical, verbatim = (
-        set(schema.positions(as_list(keys)))
-        for keys in (settings.keep, settings.ignore, settings.categorical, settings.verbatim)
-    )
-    if keep & ignore:
-        raise InputError(f"{listing(schema.names[j] for j in sorted(keep & ignore))} is in both `keep` and `ignore`.")
-    schema = schema.put({j: replace(schema.columns[j], verbatim=True) for j in verbatim})
-    changed = {j: replace(schema.columns[j], kind="ignored") for j in ignore}
-    changed |= _key_columns(schema, settings, keep)
+    given = {name: set(schema.positions(as_list(getattr(settings, name)))) for name in NAMING_COLUMNS}
+    for first, second in (("keep", "ignore"), ("keep", "group"), ("keep", "row_id"), ("group", "row_id")):
+        if both := [schema.names[j] for j in sorted(given[first] & given[second])]:
+            raise InputError(f"{listing(both)} is given for both `{first}` and `{second}`. It can be only one of them.")
+    schema = schema.put({j: replace(schema.columns[j], verbatim=True) for j in given["verbatim"]})
+    kinds: dict[str, Kind] = {"ignore": "ignored", "group": "group", "row_id": "row_id"}
+    changed = {j: replace(schema.columns[j], kind=kind) for name, kind in kinds.items() for j in given[name]}
     rest = [j for j in schema.read if j not in changed]
     for j, kind in zip(rest, head.kinds(rest), strict=True):
         if kind == "nested":
@@ -60,24 +58,11 @@ def draft_schema(head: Frame, settings: Arguments) -> Schema:
                 f"Column {schema.names[j]!r} holds records, and neither numbers, text nor times. "
                 "Give each field a column, or leave it out with `ignore`."
             )
-        if j in categorical or kind == "category":
+        if j in given["categorical"] or kind == "category":
             changed[j] = replace(schema.columns[j], kind="category")
         elif kind == "time":
             changed[j] = replace(schema.columns[j], kind="time")
     return schema.put(changed)
-
-
-def _key_columns(schema: Schema, settings: Arguments, keep: Collection[int]) -> dict[int, Column]:
-    keys: dict[KeyKind, ColumnKey | None] = {"group": settings.group, "row_id": settings.row_id}
-    columns: dict[int, Column] = {}
-    for kind, j in ((kind, schema.position(key)) for kind, key in keys.items() if key is not None):
-        if j in keep or j in columns:
-            other = "keep" if j in keep else "group"
-            raise InputError(
-                f"{schema.names[j]!r} is given for both `{other}` and `{kind}`. It can be only one of them."
-            )
-        columns[j] = Column(schema.names[j], kind)
-    return columns
 
 
 def settle_schema(draft: Schema, summary: Summary, settings: Arguments) -> Schema:

@@ -95,15 +95,11 @@ class Reference:
         """Return factors that put the axes in units of the spread within classes, play noise down and drop columns."""
         return np.asarray(self.relevance / self.unit * self.other_axes(without))
 
-    def confusion(self, without: Sequence[int], k: int = 1) -> tuple[Floats, Floats]:
-        """Return the share of each class's neighbours that is of each class, and each row's distance to its last.
-
-        A row has `k` neighbours among the others, judged without the given columns.
-        """
-        near, distances = self.donors(self.points, without, k + 1)
-        counts = np.zeros((len(self.ids), len(self.ids)))
+    def confusion(self, without: Sequence[int], k: int) -> Floats:
+        """Return the share of each class's neighbours that is of each class, for `k` a row, without these columns."""
+        near, counts = self.donors(self.points, without, k + 1)[0], np.zeros((len(self.ids), len(self.ids)))
         np.add.at(counts, (self.classes[:, None], self.classes[near[:, 1:]]), 1)
-        return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), distances[:, -1]
+        return np.asarray(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
 
     def stands_out(self, values: Floats) -> bool:
         """Tell whether some column sets this group of rows clearly apart from the classes most like them."""

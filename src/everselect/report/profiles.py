@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.reasons import Cell, ClassReason, Difference, class_reasons, contrasted
+from everselect.knowledge.reasons import Cell, ClassReason, Difference, class_reasons
 from everselect.wording import in_sd, reading, spelled
 
 _TYPICAL_ROWS = 3
@@ -58,7 +58,7 @@ def _contrast(difference: Difference, selected: bool, rows: bool) -> Contrast:
     sd, other_sd, distance = difference.sd, difference.nearest_sd, in_sd(difference.effect).removesuffix(" sd")
     if sd is None or other_sd is None:
         pair = difference.value, difference.nearest_value
-        values, direction = list(contrasted(*pair)), _direction(*pair)
+        values, direction = spelled(pair), _direction(*pair)
     else:
         values = [f"sd {reading(value, 2)}" for value in (sd, other_sd)]
         direction = "more variable" if sd > other_sd else "less variable"

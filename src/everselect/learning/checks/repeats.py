@@ -30,8 +30,8 @@ _SELDOM = 0.01
 class Repeat(NamedTuple):
     """The latest period that had the batch's rows.
 
-    The batch `brings_more` with other labels, with columns that were mended, added or accepted since, or with the
-    answer to a warning of that period.
+    The batch `brings_more` with other labels or weights, with columns that were mended, added or accepted since, or
+    with the answer to a warning of that period.
     """
 
     record: PeriodRecord
@@ -73,7 +73,18 @@ def find_repeat(sample: BatchSample, batch: Batch, request: Request) -> Repeat |
     is_covered = not alike or any(_covers(then, now) for _, then in alike)
     was_broken = bool(alike) and alike[-1][1].n_columns < now.n_columns
     is_accepted = was_broken and any(f.kind == "sensor" and f.settled for f in record.findings)
-    return Repeat(record, answers or is_accepted or not is_covered or request.undone is not None)
+    brings_more = answers or is_accepted or not is_covered or request.undone is not None
+    return Repeat(record, brings_more or _has_other_weights(sample, record.period))
+
+
+def _has_other_weights(sample: BatchSample, period: int) -> bool:
+    """Tell whether the batch has weights that its stored rows lack. Only rows that are surely the same count."""
+    if ((batch := sample.rows).weights == 1).all():
+        return False
+    places, rows = stored_rows_of(sample.known, sample, period)
+    stored, equal = sample.known.stored_keys.take(places), distinct(_comparable(batch.values))
+    same = (rows >= 0) & (stored.positions == batch.positions[rows]) & (equal.counts[equal.copy_of[rows]] == 1)
+    return not np.allclose(stored.weights[same], batch.weights[rows[same]], rtol=1e-6, atol=0)
 
 
 def results_of_skipped(period: Period, sample: BatchSample, batch: Batch, record: PeriodRecord) -> RowResults:

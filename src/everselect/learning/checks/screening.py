@@ -27,7 +27,6 @@ from everselect.model.impute import StandIn, completed, never_measured, small_re
 from everselect.wording import listing
 
 _LEAST_WITNESSES, _MOST_WITNESSES, _MOST_CELLS = 100, 1000, 1 << 20
-
 _NEIGHBORS = 5
 _MOST_LOST = 0.1
 _JUST_OUTSIDE = 2
@@ -79,7 +78,7 @@ def _check_sensors(
     period: Period, kb: KnowledgeBase, sample: BatchSample, accept: Sequence[ColumnKey]
 ) -> tuple[KnowledgeBase, BatchSample, Quality]:
     """Return the knowledge base recalibrated, and the sample with its broken columns marked unmeasured."""
-    accepted, absent = sorted({kb.schema.position(key) for key in accept}), sample.quality.absent
+    accepted, absent = sorted(kb.schema.positions(accept)), sample.quality.absent
     if unread := [kb.schema.names[j] for j in accepted if kb.schema.unread[j] or j in absent]:
         raise InputError(f"{listing(unread)} is not read, so there is no change to accept.")
     period.settled += [kb.schema.names[j] for j in accepted if kb.schema.names[j] not in period.settled]
@@ -116,7 +115,7 @@ def undecided_classes(kb: KnowledgeBase, broken: list[int]) -> list[int]:
     if not broken or set(kb.schema.source.tolist()) <= set(broken):
         return []
     reference = small_reference(kb)
-    whole, narrowed = (reference.confusion(columns, _NEIGHBORS)[0] for columns in ([], broken))
+    whole, narrowed = (reference.confusion(columns, _NEIGHBORS) for columns in ([], broken))
     recall, precision = (
         np.diag(whole) / np.maximum(whole.sum(axis), 1e-9) - np.diag(narrowed) / np.maximum(narrowed.sum(axis), 1e-9)
         for axis in (1, 0)

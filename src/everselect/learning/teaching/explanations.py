@@ -15,7 +15,7 @@ from everselect.knowledge.reasons import MOST_DIFFERENCES, Cell, Contrasts, Diff
 from everselect.learning.context import Period
 from everselect.learning.reading import predictor_for
 from everselect.model.predictor import Predictor
-from everselect.wording import reading
+from everselect.wording import spelled
 
 _BEYOND_NOISE = 3.0  # In standard deviations. Of many columns, a single row is two off in some.
 
@@ -41,18 +41,9 @@ class RowDifference(Difference):
     @property
     def predicate(self) -> str:
         """The words after the column's name."""
-        digits = 4
-        if self.low is not None and self.high is not None and self.high > self.low:
-            digits += max(0, int(np.log10(max(abs(self.low), abs(self.high)) / (self.high - self.low))) - 1)
-
-        def spelled(cell: Cell) -> str:
-            if isinstance(cell, float):
-                return reading(cell, digits)
-            return "empty" if cell is None else cell
-
         is_range = self.low != self.high and self.nearest_value is not None
-        usual = f"{spelled(self.low)} to {spelled(self.high)}" if is_range else spelled(self.nearest_value)
-        return f"is {spelled(self.value)}, against {usual}"
+        value, *usual = spelled([self.value, self.low, self.high] if is_range else [self.value, self.nearest_value])
+        return f"is {value}, against {' to '.join(usual)}"
 
 
 @dataclass(frozen=True)
