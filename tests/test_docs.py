@@ -220,11 +220,15 @@ def documented(docstring, section):
     return {name.strip(" *") for entry in entries for name in entry.split(",")}
 
 
+def described(docstring):
+    return documented(docstring, "Parameters") or set(re.findall(r"`(\w+)`", docstring))
+
+
 def described_elsewhere(function, owner):
     """A class describes the parameters that its methods share, and the protocol those of its four steps."""
-    step = getattr(Method, function.__name__, None) if owner and owner is not Method else None
-    shared = documented(inspect.getdoc(owner) or "", "Other Parameters") if owner else set()
-    return shared | (documented(inspect.getdoc(step), "Parameters") if step else set())
+    step = getattr(Method, function.__name__, None) if owner else None
+    shared = documented(inspect.getdoc(Method if step else owner) or "", "Other Parameters") if owner else set()
+    return shared | (described(inspect.getdoc(step)) if step else set())
 
 
 def test_every_public_parameter_is_described_and_no_other():
@@ -234,7 +238,7 @@ def test_every_public_parameter_is_described_and_no_other():
         takes_none = inspect.isclass(item) and (issubclass(item, Exception) or item is Method)
         parameters = set() if takes_none else set(inspect.signature(item).parameters) - {"self"}
         listed = documented(docstring, "Parameters") or documented(docstring, "Attributes") & parameters
-        in_prose = set() if listed or inspect.isclass(item) else set(re.findall(r"`(\w+)`", docstring))
+        in_prose = set() if inspect.isclass(item) else described(docstring)
         listed |= (in_prose | described_elsewhere(item, owner)) & parameters
         if not docstring or listed != parameters:
             wrong[item.__qualname__] = listed ^ parameters

@@ -234,6 +234,15 @@ def test_classes_that_only_the_accepted_column_separates_stay_apart(method, faul
     assert selector.unknown_.mean() < 0.2
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1e3, 1e6])
+@pytest.mark.parametrize("n_busy", [0, 8, 100])
+def test_any_change_of_unit_is_accepted_whichever_classes_the_batch_has(fitted, unit, n_busy):
+    X = planted({"idle": 100, "busy": n_busy, "hot": 50}, seed=1)[0]
+    fitted.partial_fit(X.assign(a=X.a * unit), accept="a")
+    X, y = planted(seed=2)
+    assert fitted.score(X.assign(a=X.a * unit), y) > 0.95
+
+
 def test_a_selected_column_that_is_accepted_as_useless_is_replaced():
     X, y = planted()
     selector = ContinualFeatureSelector().fit(X.assign(spare=X.a), y)

@@ -23,8 +23,8 @@ from everselect import ContinualFeatureSelector, load
 from everselect.cli import main
 from everselect.cli.summaries import period_lines
 from everselect.knowledge.findings import Advice, Finding
-from everselect.knowledge.kinds import FindingKind
 from everselect.knowledge.reasons import ClassReason
+from everselect.knowledge.sentences import FindingKind
 from everselect.learning.columns.curve import CurvePoint
 from everselect.report import plot_drift, plot_subset_size, write_report
 from everselect.report.questions import questions

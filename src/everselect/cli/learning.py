@@ -13,7 +13,7 @@ from everselect.cli import options, store
 from everselect.cli.console import Result, progress, this_run, warn
 from everselect.cli.failures import ALERT
 from everselect.errors import EverselectWarning, InputError, RepeatedBatchWarning
-from everselect.knowledge.kinds import FindingKind
+from everselect.knowledge.sentences import FindingKind
 from everselect.wording import counted, named
 
 if TYPE_CHECKING:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.arrays import Array, Floats, Integers
 
 
 class Balls(NamedTuple):
@@ -49,3 +51,19 @@ class Balls(NamedTuple):
             How many rows each one stands for.
         """
         return self._replace(sizes=self.sizes + np.bincount(balls, weights, len(self.sizes)))
+
+
+@dataclass(frozen=True)
+class Cover:
+    """The balls that cover the known classes, and whatever else the method needs to place a row.
+
+    Attributes
+    ----------
+    balls : Balls
+        At least one ball per class.
+    state : mapping of str to ndarray
+        The method's own numeric arrays. They are saved with the knowledge base.
+    """
+
+    balls: Balls
+    state: Mapping[str, Array] = field(default_factory=dict)

@@ -9,14 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Array, Floats, Integers
-from everselect.geometry.balls import Balls
+from everselect.geometry.balls import Balls, Cover
 from everselect.knowledge.classes import UNKNOWN, Classes
-from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.hindsight import Hindsight
 from everselect.knowledge.outlines import Outline
-from everselect.knowledge.ranking import Ranking
-from everselect.knowledge.records import Absorbed, Disputed, Feature, PeriodRecord, Step
+from everselect.knowledge.records import Absorbed, Disputed, Feature, PeriodRecord, Ranking, Step
 from everselect.knowledge.rows import RowChanges, Rows
 from everselect.knowledge.schema import Schema
 from everselect.knowledge.values import Caching

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from everselect.knowledge.classes import Classes, Name, as_text
-from everselect.knowledge.kinds import FindingKind
-from everselect.knowledge.sentences import TOPICS, worded
+from everselect.knowledge.sentences import TOPICS, FindingKind, worded
 from everselect.wording import in_flags, listing, shell_word
 
 _NEWS_KINDS = ("new_class", "doubt", "new_feature", "swap", "drift")

@@ -9,10 +9,12 @@ Files keep topics and facts, so a sentence that needs another field gets a new t
 import re
 from collections.abc import Mapping, Sequence
 from string import Formatter
-from typing import Any
+from typing import Any, Literal
 
-from everselect.knowledge.kinds import FindingKind
 from everselect.wording import counted, listing, sureness
+
+# This module stands apart from NumPy, so that the command can list the kinds in its help at once.
+FindingKind = Literal["new_class", "doubt", "new_feature", "swap", "drift", "sensor", "schema", "labels", "selection"]
 
 _BROKEN = " It looks like a broken sensor, so nothing was learned from it."
 _TWO_SITES = " If they are two sites, have one share again under a name of its own, with `site`."

@@ -9,10 +9,10 @@ import numpy as np
 from everselect.arguments import Arguments, check
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.balls import Cover
 from everselect.io.batches.identify import Identifier, encode_for
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.costs import Budget, Costs
-from everselect.knowledge.cover import Cover
 from everselect.knowledge.findings import Finding
 from everselect.knowledge.outlines import Border
 from everselect.knowledge.rows import Rows, Source

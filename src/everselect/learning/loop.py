@@ -5,7 +5,7 @@ from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
 from everselect.learning.checks.made_up_rows import real_rows
-from everselect.learning.checks.replacing import drop_replaced
+from everselect.learning.checks.repeats import drop_replaced
 from everselect.learning.checks.screening import check_batch, leave_undecided
 from everselect.learning.classes import assign_classes, discover, identify
 from everselect.learning.closing import commit, label_rows

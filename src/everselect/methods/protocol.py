@@ -13,9 +13,9 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from everselect.geometry.arrays import Floats, Integers, Mask
+from everselect.geometry.balls import Cover
 from everselect.knowledge.classes import UNKNOWN
 from everselect.knowledge.costs import Costs
-from everselect.knowledge.cover import Cover
 
 __all__ = ["UNKNOWN", "Choice", "Context", "Costs", "Cover", "Members", "Method", "Verdict"]
 
@@ -148,31 +148,31 @@ class Method(Protocol):
     all rows of a batch that was too large to be shown whole are placed again by the new cover, not only the unknown.
     With `uses_classifier`, the selector's trees choose among the known classes, and not a row's ball. With
     `uses_search`, `select` is not asked: the search behind the curve adds, swaps and prunes the columns.
+
+    Other Parameters
+    ----------------
+    cover : Cover
+        As the method's `cover` returned it.
+    context : Context
+        The period's settings, the meaning of the axes, and the source of randomness.
+    members, known : Members
+        The stored rows: a sample of every known class.
     """
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
-        """Cover the members, a sample of every class, with balls: Eq. (2)-(7).
+        """Cover the members with balls: Eq. (2)-(7).
 
         Centres may lie in a space of the method's own, with as many axes.
 
         Parameters
         ----------
-        members : Members
         previous : Cover or None
             None at the first fit, after an edit, and when the axes have changed. Otherwise it is enough to add balls
             for `members.fresh`, Eq. (13).
-        context : Context
         """
 
     def identify(self, points: Floats, cover: Cover) -> Verdict:
-        """Place each row, on its own, among the balls: Eq. (10) and (11). May be called from several threads.
-
-        Parameters
-        ----------
-        points : ndarray of shape (n_rows, n_axes)
-        cover : Cover
-            As `cover` returned it.
-        """
+        """Place each of the `points`, on its own, among the balls: Eq. (10) and (11). Threads may call it at once."""
 
     def discover(self, batch: Members, known: Members, cover: Cover, context: Context) -> Integers:
         """Group the unknown rows into new classes.
@@ -183,10 +183,6 @@ class Method(Protocol):
         ----------
         batch : Members
             A bounded sample of the period's rows, then the pending pool, labelled as `identify` placed them.
-        known : Members
-            The stored rows of the known classes.
-        cover : Cover
-        context : Context
         """
 
     def select(
@@ -200,8 +196,6 @@ class Method(Protocol):
 
         Parameters
         ----------
-        members : Members
         selected, candidates : sequence of int
             Columns, as `context.source` numbers them.
-        context : Context
         """

@@ -7,10 +7,10 @@ import numpy as np
 
 from everselect.errors import InputError
 from everselect.geometry.arrays import Floats, Integers
+from everselect.geometry.balls import Cover
 from everselect.geometry.compute import map_blocks
 from everselect.io.batches.frames import Frame
 from everselect.io.batches.reading import read_values
-from everselect.knowledge.cover import Cover
 from everselect.knowledge.schema import Schema
 from everselect.methods.protocol import UNKNOWN, Method, Verdict
 

@@ -7,8 +7,7 @@ import msgspec
 import numpy as np
 
 from everselect.geometry.arrays import Array
-from everselect.geometry.balls import Balls
-from everselect.knowledge.cover import Cover
+from everselect.geometry.balls import Balls, Cover
 from everselect.knowledge.rows import Patch, RowChanges, Rows
 
 

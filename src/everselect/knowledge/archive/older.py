@@ -13,9 +13,9 @@ import numpy as np
 
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.findings import Finding
-from everselect.knowledge.kinds import FindingKind
 from everselect.knowledge.records import PeriodRecord, Step
 from everselect.knowledge.rows import Source
+from everselect.knowledge.sentences import FindingKind
 
 _KINDS: dict[str, FindingKind] = {
     "Column ": "sensor",

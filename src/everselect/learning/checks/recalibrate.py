@@ -18,7 +18,7 @@ from everselect.model.reference import Reference
 
 _STRAY = 4  # In standard deviations of a class.
 _PRICE = 4  # The log-likelihood that a shift or a unit must gain, so that the simplest line that suits wins.
-_REVERSAL = 0.3  # The same per row for a reversed scale, which is rare.
+_RARE_LINE = 0.3  # The same per row for a reversed scale, and for a line that departs from the donors' quantiles.
 
 
 class _Line(NamedTuple):
@@ -109,7 +109,7 @@ def _fit_line(old: Floats, new: Floats, by_class: Sequence[Floats], costs: Float
         total = costs + np.minimum(deviations, _STRAY) ** 2 / 2 + np.log(spreads[:, None] * abs(line.slope))
         classes = np.argmin(total + 1e-6 * deviations, axis=0)
         cost = np.nan_to_num(total.min(axis=0).sum(), nan=np.inf) + _PRICE * ((line.slope != 1) + (line.offset != 0))
-        return float(cost + _REVERSAL * len(new) * (line.slope < 0)), classes, deviations[classes, np.arange(len(new))]
+        return float(cost + _RARE_LINE * len(new) * (line.slope < 0)), classes, deviations[classes, np.arange(len(new))]
 
     def improved(line: _Line) -> list[_Line]:
         """Match the rows' mean and spread to those of their classes: by a shift, by a unit, and by both."""
@@ -121,11 +121,17 @@ def _fit_line(old: Floats, new: Floats, by_class: Sequence[Floats], costs: Float
             line = _Line(slope, own.mean() - slope * then.mean())
         return [_Line(1, own.mean() - then.mean()), _Line(own.mean() / then.mean(), 0), line]
 
+    def suits(line: _Line) -> bool:
+        _, classes, deviations = assign(line)
+        return bool(np.median(deviations) <= _STRAY and np.median(costs[classes, np.arange(len(new))]) <= _STRAY)
+
     old_marks, new_marks = (np.quantile(part, [0.1, 0.5, 0.9]) for part in (old, new))
     slope = float(np.ptp(new_marks) / np.ptp(old_marks))
     starts = [_Line(1, offset) for offset in new_marks - old_marks]
     starts += [_Line(slope, new_marks[0] - slope * old_marks[0]), _Line(-slope, new_marks[0] + slope * old_marks[2])]
-    best = min([_Line(1, 0), *(line for start in starts for line in improved(start))], key=lambda line: assign(line)[0])
-    _, classes, deviations = assign(best)
-    suits = np.mean(deviations <= _STRAY) >= 0.5 and np.median(costs[classes, np.arange(len(new))]) <= _STRAY
-    return best if suits else None
+    starts += [_Line(1, 0), _Line(new.mean() / old.mean(), 0)]
+    one_level = _Line(np.ptp(new_marks) / (2.5 * np.median(spreads)), 0)
+    # The donors' values are the better guide, unless the column alone tells classes apart whose shares have changed.
+    prices = {line: _RARE_LINE for start in (*starts, one_level) for line in improved(start)} | dict.fromkeys(starts, 0)
+    # Only the lines that suit compete: a stray's cost is capped, so a far smaller unit would lose to all strays.
+    return min(filter(suits, prices), key=lambda line: assign(line)[0] + prices[line] * len(new), default=None)

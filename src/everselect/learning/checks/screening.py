@@ -19,7 +19,7 @@ from everselect.learning.checks.changes import NEARLY_ALL
 from everselect.learning.checks.faults import find_faults
 from everselect.learning.checks.made_up_rows import find_footers
 from everselect.learning.checks.recalibrate import recalibrate
-from everselect.learning.checks.replacing import find_replaced
+from everselect.learning.checks.repeats import find_replaced
 from everselect.learning.checks.values import learn_codes, new_codes, take_first_values, with_harmless_categories
 from everselect.learning.context import Period
 from everselect.learning.reading import BatchSample, Quality, Request, sample_batch

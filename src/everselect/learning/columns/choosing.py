@@ -8,9 +8,8 @@ from itertools import chain, takewhile
 
 from everselect.errors import InputError
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.ranking import Rank
 from everselect.knowledge.reasons import Contrasts
-from everselect.knowledge.records import Feature
+from everselect.knowledge.records import Feature, Rank
 from everselect.knowledge.schema import Schema
 from everselect.learning.columns.estimate import Estimate
 from everselect.learning.columns.news import cut, held_back, swap

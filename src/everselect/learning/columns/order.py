@@ -12,7 +12,7 @@ from scipy.stats import kruskal
 
 from everselect.geometry.arrays import Integers, Mask
 from everselect.knowledge.base import KnowledgeBase
-from everselect.knowledge.ranking import Rank, Ranking
+from everselect.knowledge.records import Rank, Ranking
 from everselect.learning.context import Period
 from everselect.methods.adaptive.selection.sample import Sample, Unit
 from everselect.methods.adaptive.selection.search import Search

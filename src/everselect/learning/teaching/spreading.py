@@ -23,7 +23,7 @@ _LEAST_SHARE = 0.1  # Of a row's walks that must end at today's answers, for tho
 # How strongly a row holds on to a label that was guessed from the nearest answer, to waiting, and to its class.
 _INERTIA_GUESSED, _INERTIA_PENDING, _INERTIA = 0.001, 0.05, 0.01
 _LEAST_WITNESSES = 3
-_BY_CHANCE = 0.005
+_FALSE_AXES = 0.005
 
 
 def weighted_points(space: Space, places: Integers, answers: Integers) -> Floats:
@@ -44,7 +44,7 @@ def _differ(these: Floats, others: Floats) -> Mask:
     """Mark the axes on which two sets of points differ by more than chance gives on any of them."""
     variances = np.maximum(others.var(axis=0), 1) * (1 / len(these) + 1 / len(others))
     squares = (these.mean(axis=0) - others.mean(axis=0)) ** 2 / variances
-    return np.asarray(squares > chdtri(1, _BY_CHANCE / len(squares)))
+    return np.asarray(squares > chdtri(1, _FALSE_AXES / len(squares)))
 
 
 def _told(space: Space, places: Integers, answers: Integers) -> Integers:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everselect.knowledge.ranking import Rank
+from everselect.knowledge.records import Rank
 from everselect.methods.adaptive.selection.judge import Judge
 from everselect.methods.adaptive.selection.offers import Offer, as_ranks
 from everselect.methods.adaptive.selection.pricing import by_count

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from everselect.geometry.arrays import Floats
-from everselect.knowledge.ranking import Rank
 from everselect.knowledge.reasons import MOST_PAIRS
+from everselect.knowledge.records import Rank
 from everselect.methods.adaptive.selection.judge import Judge
 from everselect.methods.adaptive.selection.pricing import Weigh
 from everselect.methods.adaptive.selection.sample import NEAR_COPY, Sample, Unit

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from everselect.knowledge.costs import Budget
-from everselect.knowledge.ranking import Rank
+from everselect.knowledge.records import Rank
 from everselect.methods.adaptive.selection.sample import NEAR_COPY, Sample, Unit, columns_of
 
 # These were set on the streams and tables of the manual's figures.

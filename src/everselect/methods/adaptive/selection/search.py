@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 
 from everselect.knowledge.costs import Budget
-from everselect.knowledge.ranking import Rank
+from everselect.knowledge.records import Rank
 from everselect.methods.adaptive.selection.judge import Judge
 from everselect.methods.adaptive.selection.offers import Offer, Offers, as_ranks
 from everselect.methods.adaptive.selection.pricing import Pricing, Weigh, by_count
