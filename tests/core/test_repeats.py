@@ -141,3 +141,14 @@ def test_a_corrected_batch_is_known_by_ids_with_other_leading_zeros(first_padded
     assert (
         selector.knowledge_.stored.n_rows == 600 == sum(selector.knowledge_.classes.sizes()) + len(selector.pending())
     )
+
+
+@pytest.mark.parametrize("correct", [False, True])
+def test_a_batch_that_comes_again_after_a_split_leaves_the_sizes_exact(correct):
+    (X, y), (week, truth) = planted(), planted(known(70), seed=1)
+    selector = ContinualFeatureSelector(row_id="key").fit(X.assign(key=[f"a{i}" for i in X.index]), y)
+    week = week.assign(key=[f"b{i}" for i in week.index])
+    selector.partial_fit(week).split("idle", 2).split("hot", 3)
+    with warnings.catch_warnings(action="ignore"):
+        kb = selector.partial_fit(*((week.assign(b=week.b + 0.01),) if correct else (week, truth))).knowledge_
+    assert kb.classes.sizes().sum() + kb.pool.n_rows == 510

@@ -89,10 +89,15 @@ class KnowledgeBase(Caching):
         sample = self.sample._replace(labels=classes.successors[self.sample.labels])
         return replace(self, classes=classes, sample=sample.take(sample.labels != UNKNOWN), features=tuple(features))
 
+    @property
+    def stores_all(self) -> bool:
+        """Whether the sample has every row that the classes have received."""
+        return bool(self.sample.n_rows >= self.classes.sizes().sum())
+
     def row_counts(self) -> Floats:
         """Return how many rows of the stream each of `stored` stands for, by what its period gave its class."""
         sample, counts = self.sample, np.ones(self.sample.n_rows)
-        for period in np.unique(sample.periods).tolist():
+        for period in [] if self.stores_all else np.unique(sample.periods).tolist():
             own = np.flatnonzero(sample.periods == period)
             gained = np.zeros(self.classes.next_id)
             for id, n in self.history[period].class_rows:

@@ -278,7 +278,8 @@ def drop_replaced(
     labels = kb.sample.labels
     if repeated:
         kb, lost = _uncounted(kb, repeated.period)
-        lost = np.maximum(lost, np.bincount(labels[gone], minlength=len(lost)))  # Some joined from the pool later.
+        # Labels have moved some rows since, and others have joined from the pool.
+        lost = np.maximum(lost * (not kb.stores_all), np.bincount(labels[gone], minlength=len(lost)))
         # Those are beyond the period's own count if it stored none of the rows that it counted.
         excess = kb.classes.sizes().sum() - lost.sum() + kb.pool.n_rows - sum(record.n_rows for record in kb.records)
         late = labels[gone][: int(np.clip(excess, 0, repeated.n_pending))]
