@@ -22,9 +22,8 @@ RESULTS = {
     "everselect.learning.teaching.scoring": "Evaluation ClassScore Confusion",
     "everselect.learning.columns.curve": "CurvePoint",
     "everselect.learning.columns.estimate": "ClassRecall Recall",
-    "everselect.experiments.replay.periods": "ReplayPeriod Accuracy",
     "everselect.experiments.replay.prequential": "FoundClass",
-    "everselect.experiments.replay.measures": "Run Discovery",
+    "everselect.experiments.replay.measures": "ReplayPeriod Accuracy Run Discovery",
     "everselect.experiments.replay.standings": "Standing",
 }
 
