@@ -19,7 +19,7 @@ def test_its_rows_are_back_and_change_nothing(leaking, tmp_path):
     for seed, sizes in enumerate([known(leak=60), known(leak=2), {"leak": 80}, known(1500, leak=900)], 2):
         X, y = planted(sizes, seed=seed)
         (text,) = news(selector.partial_fit(X))
-        n_back = int(re.search(r"'new-1' is back with ([\d,]+) rows", text)[1].replace(",", ""))
+        n_back = int(re.search(r"like the rejected class 'new-1': ([\d,]+) rows", text)[1].replace(",", ""))
         assert n_back == pytest.approx(sizes["leak"], rel=0.05 * (len(X) > 4000))  # A large batch is sampled.
         assert set(selector.labels_[y == "leak"]) == {"unknown"} and selector.unknown_[y == "leak"].all()
         assert np.sum(selector.labels_ == y) >= 0.9 * np.sum(y != "leak")

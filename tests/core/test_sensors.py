@@ -255,6 +255,7 @@ def test_a_selected_column_that_is_accepted_as_useless_is_replaced():
 @pytest.mark.parametrize("fault", ["stuck", "empty"])
 def test_a_sensor_that_comes_back_can_be_accepted_again(fitted, fault):
     fitted.partial_fit(broken(planted(known(), seed=1)[0], "n0", fault), accept="n0")
+    assert "'n0' say nothing about the accepted ones" in fitted.history_[-1].findings[0].text
     assert learned(fitted.partial_fit(planted(known(), seed=2)[0], accept="n0")) == []
     assert learned(fitted.partial_fit(planted(known(), seed=3)[0])) == []
     assert fitted.unknown_.mean() < 0.1

@@ -48,6 +48,7 @@ NEWS: dict[FindingKind, dict[str, str]] = {
         "added": "Column {columns} is read from now on.",
         "not_watched": "Not watched, as the batch lacks {n:column}: {columns}.",
         "relearned": "The earlier values of {columns} are no longer kept, so it is learned anew from the next batch.",
+        "restarted": "The earlier values of {columns} say nothing about the accepted ones, so it is learned anew.",
         "oversampled": "Many rows of {classes} lie exactly between two others, as oversampled rows do. They are "
         "counted, but not stored.",
         "repeated": "These rows were applied before, and take the place of those of period {period}.",
@@ -63,8 +64,8 @@ NEWS: dict[FindingKind, dict[str, str]] = {
         "overrode": "The split overrode the label {0}, which a person had given to {n:stored row} now in {others}.",
         "emptied_class": "No row of {name!r} is left, so it is no class any more.",
         "withdrawn": "The move of {0} in period {period} is withdrawn: it was measured on rows of another class.",
-        "returned": "The rejected class {0} is back with {n:row}, left unknown. To have it as a class after all, label "
-        "some of them.",
+        "returned": "Left unknown, as they look like the rejected class {0}: {n:row}. To have it as a class after all, "
+        "label some of them.",
         "overruled": "Rows like those of the rejected class {name!r} have got labels, so they count again.",
     },
 }

@@ -13,6 +13,7 @@ from everselect.geometry.arrays import Floats, Mask
 from everselect.io.batches.sources import Batch
 from everselect.knowledge.base import KnowledgeBase
 from everselect.knowledge.classes import UNKNOWN
+from everselect.knowledge.findings import Finding
 from everselect.knowledge.rows import Source
 from everselect.knowledge.schema import ColumnKey, Schema
 from everselect.learning.checks.changes import NEARLY_ALL
@@ -87,6 +88,7 @@ def _check_sensors(
     if changed := [j for j in accepted if j not in added]:
         kb = replace(kb, schema=kb.schema.extended(rows.values, sample.texts, changed))
         kb, lost = recalibrate(kb, changed, witnesses if len(witnesses) else rows.values, absent)
+        period.report(*(Finding.of("restarted", [], [kb.schema.names[j]]) for j in lost))
         added = never_measured(kb)
 
     watched = replace(kb, schema=kb.schema.without([*absent, *added]))
