@@ -21,17 +21,17 @@ from benchmarks.planted import planted_stream
 from benchmarks.quality.streams import judge_stream, read_labelled, read_stream
 from everselect import Adaptive, ContinualFeatureSelector
 from everselect.experiments.replay.measures import confidence_measures
-from everselect.geometry.statistics import group_means
 from everselect.methods.adaptive.discovery import decision
 from everselect.methods.adaptive.discovery.evidence import group_evidence, on_one_trail, pair_evidence
 from everselect.methods.adaptive.discovery.labels import row_labels
 from everselect.methods.adaptive.discovery.neighborhood import neighborhood
+from everselect.methods.protocol import Choice
 
-N_PLANTED, MOST_TABLE_ROWS, MOST_STREAM_ROWS = 70, 4000, 12_000
+N_REARRANGED, N_PLANTED, MOST_TABLE_ROWS, MOST_STREAM_ROWS = 3, 70, 4000, 12_000
 SAY = {  # The total weight of each kind of source, in examples.
     "new": {"stream": 600, "table": 200, "planted": 200},
     "same": {"stream": 300, "table": 300, "planted": 300},  # Streams seldom bring several classes at once.
-    "confidence": {"stream": 900, "table": 50, "planted": 50},  # The number is meant to hold on real streams.
+    "confidence": {"stream": 850, "table": 100, "planted": 50},  # The number is meant to hold on real streams.
 }
 SCHEDULES = [(0.3, 0.4, 0.4), (0.6, 0.1, 0.4), (0.6, 0.4, 0)]
 FIRST_SEED = 100  # Not one of those that validate.
@@ -40,19 +40,34 @@ NEW, KNOWN, ABSORBED = range(3)  # An absorbed class has stored rows, but no cla
 
 
 class Weighted(Adaptive):
-    """`adaptive` with other weights. Given each period's true labels, it also grades what it sees."""
+    """`adaptive` with other weights."""
+
+    def __init__(self, weights=None):
+        self.weights = weights
+
+    def discover(self, batch, known, cover, context):
+        hood = neighborhood(batch, known, cover, context)
+        labels, confidence = row_labels(hood, self.judge(hood, batch, known))
+        context.confidence.update(confidence)
+        return labels
+
+    def judge(self, hood, batch, known):
+        return decision.judge(hood, self.weights)
+
+
+class Grading(Weighted):
+    """Grades what it sees by each period's true labels. Discovery reads every column, so it spares the selection."""
 
     def __init__(self, weights=None, truth=None, examples=None):
         self.weights, self.truth, self.examples = weights, truth, examples
 
-    def discover(self, batch, known, cover, context):
-        hood = neighborhood(batch, known, cover, context)
-        judgement = decision.judge(hood, self.weights)
-        if self.truth is not None:
-            self.examples += graded(hood, judgement, *self._classes(hood, batch, known))
-        labels, confidence = row_labels(hood, judgement)
-        context.confidence.update(confidence)
-        return labels
+    def select(self, members, selected, candidates, context):
+        return [] if selected else [Choice(candidates[0])]
+
+    def judge(self, hood, batch, known):
+        judgement = super().judge(hood, batch, known)
+        self.examples += graded(hood, judgement, *self._classes(hood, batch, known))
+        return judgement
 
     def _classes(self, hood, batch, known):
         """Return each row's true class, and whether each of those is new, known or absorbed."""
@@ -85,8 +100,7 @@ def graded(hood, judgement, classes, status):
     if len(offered := np.flatnonzero(judgement.suspect & judgement.settled)):
         main, own = joined[offered].argmax(axis=1), joined[offered].max(axis=1)
         true = 1.0 * ((own == [own[main == k].max() for k in main]) & (status[main] != KNOWN))
-        pieces = pd.DataFrame(group_means(evidence.to_numpy()[hood.fine], judgement.groups), columns=evidence.columns)
-        yield pieces.assign(**judgement.evidence).iloc[offered].assign(question="confidence", yes=true, no=1 - true)
+        yield pd.DataFrame(judgement.evidence).iloc[offered].assign(question="confidence", yes=true, no=1 - true)
 
 
 def rearranged(X, y, periods, rng):
@@ -114,7 +128,8 @@ def dealt(table, first, step, late, rng):
 def gather(weights, streams, tables, seed):
     """Run every source once in closed loop, and return the graded examples."""
     rng = np.random.default_rng(seed)
-    sources = [("stream", name, run) for name, own in streams.items() for run in (own, rearranged(*own, rng))]
+    sources = [("stream", name, own) for name, own in streams.items()]
+    sources += [("stream", name, rearranged(*own, rng)) for _, name, own in N_REARRANGED * sources]
     sources += [("table", "", dealt(table, *schedule, rng)) for table in tables for schedule in SCHEDULES]
     sources += [("planted", "", planted_stream([seed, i])) for i in range(N_PLANTED)]
     found = Parallel()(delayed(_examples)(weights, *run, seed) for _, _, run in sources)
@@ -124,7 +139,7 @@ def gather(weights, streams, tables, seed):
 
 def _examples(weights, X, y, periods, seed):
     order, examples = np.unique(periods), []
-    method = Weighted(weights, [y[periods == period] for period in order], examples)
+    method = Grading(weights, [y[periods == period] for period in order], examples)
     with warnings.catch_warnings(action="ignore"):
         selector = ContinualFeatureSelector(method, random_state=seed, n_jobs=1).fit(X[periods == 0], y[periods == 0])
         for period in order[1:]:

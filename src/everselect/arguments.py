@@ -33,7 +33,7 @@ class Arguments:
     row_id: ColumnKey | None = None
     alarm_rate: float = 0.01
     min_class_size: int | None = None
-    min_confidence: float = 0.3
+    min_confidence: float = 0.2
     max_new_classes: int | None = None
     costs: Mapping[Any, float] | None = None
     tolerance: float = 0.009

@@ -83,7 +83,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator, Arguments):  # type
         The share of the rows of known classes that `adaptive` may call unknown.
     min_class_size : int, optional
         A new group of fewer rows waits in the pending pool.
-    min_confidence : float, default=0.3
+    min_confidence : float, default=0.2
         A group that `adaptive` is less sure is new makes no class. It is reported as a doubt, and asked about.
     max_new_classes : int, optional
         The most classes to discover in one period, the surest first. The other groups are doubts.

@@ -215,7 +215,8 @@ def test_a_rare_class_is_found_beside_a_common_one_in_a_large_batch(rng):
     batch, truth = around(rng, centers, [20_000] * 4 + [150])
     selector = ContinualFeatureSelector().fit(*around(rng, centers, [500] * 3)).partial_fit(batch)
     assert len(selector.history_[-1].new_classes) == 2
-    assert np.mean(selector.labels_[truth == 4] == selector.history_[-1].new_classes[1]) >= 0.8
+    rare = min(selector.history_[-1].new_classes, key=lambda name: np.sum(selector.labels_ == name))
+    assert np.mean(selector.labels_[truth == 4] == rare) >= 0.8
 
 
 def test_many_new_classes_that_come_alone_are_told_apart():
@@ -225,3 +226,31 @@ def test_many_new_classes_that_come_alone_are_told_apart():
     selector = ContinualFeatureSelector().fit(X[y < 5], y[y < 5]).partial_fit(X[y >= 5])
     assert len(selector.history_[-1].new_classes) <= 7
     assert adjusted_rand_score(y[y >= 5], selector.labels_) >= 0.6
+
+
+def test_a_class_that_was_only_a_doubt_is_found_when_it_returns(rng):
+    centers = np.vstack([np.zeros(8), 8 * np.eye(8)[:3]])
+    selector = ContinualFeatureSelector(max_new_classes=0).fit(*around(rng, centers, [150] * 3))
+    assert findings(selector.partial_fit(around(rng, centers, [80] * 4)[0]), "doubt")
+    batch, truth = around(rng, centers, [80] * 4)
+    assert_found(selector.set_params(max_new_classes=None).partial_fit(batch), truth == NEW)
+
+
+def test_columns_that_older_rows_lack_make_no_class_of_known_digits():
+    X, y = load_digits(return_X_y=True, as_frame=True)
+    X = X.sample(frac=1, random_state=0)
+    added = list(X.columns[2::3])
+    selector = ContinualFeatureSelector().fit(X[:1000].drop(columns=added), y[X.index[:1000]])
+    selector.partial_fit(X[1000:1200], add=added).partial_fit(X[1200:])
+    assert len(selector.classes_) == 10
+
+
+def test_a_class_that_lies_along_a_way_in_which_known_ones_vary_is_found_in_a_wide_table(rng):
+    ways = np.linalg.qr(rng.normal(size=(600, 3)))[0].T
+
+    def cells(sizes):
+        X, y = around(rng, np.array([[0, 0, 0], [14, 0, 0], [0, 14, 0], [0, 0, 24]]) @ ways, sizes)
+        return X + np.outer(rng.normal(0, 4, len(y)), ways[2]), y
+
+    batch, truth = cells([80] * 4)
+    assert_found(ContinualFeatureSelector().fit(*cells([150] * 3)).partial_fit(batch), truth == NEW)

@@ -22,7 +22,7 @@ from everselect.learning.teaching.naming import contradictions, named_rows, sett
 from everselect.learning.teaching.spelling import meanings
 from everselect.methods.protocol import Verdict
 from everselect.model.classifier import Classifier
-from everselect.model.impute import completed, reference_of, with_usual_categories
+from everselect.model.impute import completed, imputed, reference_of, with_usual_categories
 from everselect.model.smoothing import smoothed
 
 
@@ -71,7 +71,7 @@ def discover(period: Period, kb: KnowledgeBase, sample: BatchSample) -> tuple[Kn
             votes[:, classifier.ids] = classifier.probabilities(rows.values)
             batch, likeliest = replace(batch, votes=votes), _over_runs(period, rows, votes).argmax(axis=1)
         # The rows of a doubt do not vouch for their class, so a class that was missed can be found when it returns.
-        known = period.members(watched)
+        known = replace(period.members(watched), imputed=imputed(watched, watched.schema.read))
         known = known.take(watched.sample.doubts == 0) if watched.sample.doubts.any() else known
         labels = np.array(period.method.discover(batch, known, watched.cover, context))
         if labels.shape != batch.labels.shape or not np.isin(labels[labels >= 0], kb.sample.labels).all():

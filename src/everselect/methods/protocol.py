@@ -43,6 +43,8 @@ class Members:
         A person gave the label.
     votes : ndarray of shape (n_rows, n_class_ids) or (n_rows, 0)
         In `discover`, for a method that `uses_classifier`: each batch row's probabilities, by class id.
+    imputed : ndarray of shape (n_rows,), bool
+        In `discover`: a known row was stored without some column, and has values drawn from rows like it there.
     """
 
     points: Floats
@@ -54,11 +56,12 @@ class Members:
     groups: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     given: Mask = field(default_factory=lambda: np.empty(0, bool))
     votes: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    imputed: Mask = field(default_factory=lambda: np.empty(0, bool))
 
     def __post_init__(self) -> None:
         if len(self.votes) != len(self.labels):
             object.__setattr__(self, "votes", np.empty((len(self.labels), 0)))
-        for name, default in (("positions", -1), ("groups", -1), ("given", False)):
+        for name, default in (("positions", -1), ("groups", -1), ("given", False), ("imputed", False)):
             if len(getattr(self, name)) != len(self.labels):
                 object.__setattr__(self, name, np.full(len(self.labels), default))
 

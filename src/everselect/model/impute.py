@@ -39,13 +39,19 @@ def never_measured(kb: KnowledgeBase) -> list[int]:
     return np.flatnonzero(kb.sample.unmeasured.all(axis=0) & ~kb.schema.unread).tolist()
 
 
-def well_measured(kb: KnowledgeBase, columns: Sequence[int]) -> Mask:
-    """Mark the sample's rows to compare columns on. Imputed values flatter any column, so few rows may have them."""
+def imputed(kb: KnowledgeBase, columns: Sequence[int]) -> Mask:
+    """Mark the sample's rows that lack one of these columns, although their class has been seen in it."""
     sample = kb.sample
     if not sample.unmeasured.any():
-        return np.ones(sample.n_rows, bool)
-    imputed = np.asarray((sample.unmeasured & ~unseen(kb)[sample.labels])[:, list(columns)].any(axis=1))
-    return np.asarray(~imputed | (rank_in_group(sample.labels, imputed, sample.priorities) < _LEAST_COMPARED))
+        return np.zeros(sample.n_rows, bool)
+    return np.asarray((sample.unmeasured & ~unseen(kb)[sample.labels])[:, list(columns)].any(axis=1))
+
+
+def well_measured(kb: KnowledgeBase, columns: Sequence[int]) -> Mask:
+    """Mark the sample's rows to compare columns on. Imputed values flatter any column, so few rows may have them."""
+    if not (lacking := imputed(kb, columns)).any():
+        return ~lacking
+    return np.asarray(~lacking | (rank_in_group(kb.sample.labels, lacking, kb.sample.priorities) < _LEAST_COMPARED))
 
 
 def completed(kb: KnowledgeBase, rows: Rows) -> Rows:

@@ -9,37 +9,42 @@ from everselect.geometry.arrays import Floats, Integers, Mask, totals
 from everselect.methods.adaptive.discovery.neighborhood import Neighborhood
 
 FALSE_GROUP_RATE = 0.05  # The most that a batch of independent, known rows may pass the guard.
+_MOST_MINGLING = 0.75  # In enough rows the slightest change is beyond chance, so the lack must be this marked too.
 _STRAYS = 0.5  # Rows that any place may get, however small the batch.
 _WIDEST_CLASS = 3  # Times the radius of the known ones.
 _MANY_ALARMS = 50
 _OUTLIER_SHARE = 0.05  # So many rows may be outliers or a long tail, if they are strewn wider than a class.
 
 
-def beyond_chance(hood: Neighborhood, groups: Integers) -> Mask:
-    """Find the groups that have too few known neighbours or too many unusual rows, with Bonferroni's correction."""
-    level = FALSE_GROUP_RATE / (2 * max(hood.fine.max() + 1, 5))
-    passed = _chance_of_so_few_neighbors(hood, groups) < level
-    alarms = hood.weights * (hood.novelty > 1) * ~passed[groups]
+def surprises(hood: Neighborhood, groups: Integers) -> Floats:
+    """Return, per group, -log of the chance of so few known neighbours or, if that is less, of so many unusual rows."""
+    found = _surprise_at_neighbors(hood, groups)
+    alarms = hood.weights * (hood.novelty > 1) * (found <= least_surprise(hood))[groups]
     has_grown = totals(groups, alarms * (hood.ages == 0)) > 0  # The other groups have been tested before.
     for group in np.flatnonzero(has_grown & (np.bincount(groups, alarms > 0) > np.maximum(np.bincount(groups) / 4, 1))):
-        passed[group] = _chance_of_so_many_alarms(hood, groups == group, alarms) < level
-    return passed
+        found[group] = max(found[group], -np.log(_chance_of_so_many_alarms(hood, groups == group, alarms) + 1e-300))
+    return found
+
+
+def least_surprise(hood: Neighborhood) -> float:
+    """Return the surprise above which a group is beyond chance, with Bonferroni's correction for groups and tests."""
+    return float(np.log(2 * max(len(hood.sizes), 5) / FALSE_GROUP_RATE))
 
 
 def suggestive(hood: Neighborhood, groups: Integers) -> Mask:
     """Find the groups that may pass the guard once more rows have come. Few known rows are in such a group."""
     is_unusual = np.bincount(groups, hood.novelty > 1) >= np.bincount(groups) / 4
-    return np.asarray(is_unusual | (_chance_of_so_few_neighbors(hood, groups) < 2 * FALSE_GROUP_RATE))
+    return np.asarray(is_unusual | (_surprise_at_neighbors(hood, groups) > -np.log(2 * FALSE_GROUP_RATE)))
 
 
-def _chance_of_so_few_neighbors(hood: Neighborhood, groups: Integers) -> Floats:
-    """Return Chernoff's bound, per group, on the share of known rows among its rows' neighbours."""
+def _surprise_at_neighbors(hood: Neighborhood, groups: Integers) -> Floats:
+    """Return -log of Chernoff's bound, per group, on the share of known rows among its rows' neighbours."""
     draws = hood.sampling_weight
     total = totals(groups, draws * hood.neighbor_weight) + 1e-12
     seen = np.minimum(totals(groups, draws * hood.known_share) / total, 0.999)
     expected = np.clip(totals(groups, draws * hood.neighbor_weight * hood.expected_share) / total, 1e-6, 0.999)
     divergence = rel_entr(seen, expected) + rel_entr(1 - seen, 1 - expected)
-    return np.asarray(np.exp(-total / (1 - seen) * divergence * (seen < expected)))
+    return np.asarray(total / (1 - seen) * divergence * (seen < _MOST_MINGLING * expected))
 
 
 def _chance_of_so_many_alarms(hood: Neighborhood, rows: Mask, alarms: Floats) -> float:

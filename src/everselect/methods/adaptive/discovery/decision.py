@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from everselect.geometry.arrays import Floats, Integers, Mask
 from everselect.geometry.statistics import group_means, group_medians
-from everselect.methods.adaptive.discovery.chance import beyond_chance
+from everselect.methods.adaptive.discovery.chance import least_surprise, surprises
 from everselect.methods.adaptive.discovery.evidence import (
     Evidence,
     continue_host,
@@ -26,13 +26,13 @@ from everselect.methods.adaptive.discovery.neighborhood import CLEARLY_UNKNOWN, 
 Weights = Mapping[str, Mapping[str, float]]
 """By question ("new", "same" or "confidence"), and by piece of evidence."""
 
-_SUSPECT_ODDS = -1.3  # Log odds of being new above which a fine group is looked at.
-_SAME_ODDS = -0.3, 0.3  # Log odds above which two groups are joined: in runs, where classes are ragged, and if not.
+_SUSPECT_ODDS = -1.05  # Log odds of being new above which a fine group is looked at.
+_SAME_ODDS = -1.8, 0.5  # Log odds above which two groups are joined: in runs, where classes are ragged, and if not.
 _ONE_CLOUD, _TWO_CLOUDS = 2.5, 9  # Standard deviations between two groups, beyond which no weights are needed.
 _SUREST = 4.0  # No single pair has more say than these log odds.
 _FEW_ROWS, _LIKELY = 15, 0.3  # Fewer rows wait for more, unless their confidence is at least this.
 _LONGEST_EXCURSION = 25  # Rows for which a known class may wander off, in runs.
-_EXCURSION_CONFIDENCE = 0.2  # The most for such a stretch, so that it is a doubt and gets a question.
+_EXCURSION_CONFIDENCE = 0.15  # The most for such a stretch, so that it is a doubt and gets a question.
 
 
 class Judgement(NamedTuple):
@@ -54,22 +54,29 @@ def fitted_weights() -> Weights:
 
 def judge(hood: Neighborhood, weights: Weights) -> Judgement:
     # 1. Weigh each fine group. A common shift explains some, and the path of a discovered fault others.
-    odds = log_odds(weights["new"], group_evidence(hood))
+    fine = group_evidence(hood)
+    odds = log_odds(weights["new"], fine)
     explained = continue_host(hood) | (np.bincount(hood.fine, hood.shifted) > 0)
     suspects = np.flatnonzero((odds > _SUSPECT_ODDS) & ~explained)
     # 2. Join the suspect groups that have one cause.
     parents, kinship = _joined(hood, suspects, weights["same"])
     groups, suspect = parents[hood.fine], np.isin(np.arange(len(kinship)), parents[suspects])
-    odds, sizes = group_means(odds, parents, weights=1.0 * hood.sizes), np.bincount(groups)
     # 3. Work out the chance that a joined group is new, and no splinter of a larger one.
-    evidence = {"new": np.arcsinh(odds), "size": np.log(sizes / (sizes + 30)), "kinship": kinship}
+    sizes, surprise = np.bincount(groups), surprises(hood, groups)
+    pooled = {name: group_means(values, parents, weights=1.0 * hood.sizes) for name, values in fine.items()}
+    evidence = {
+        "new": np.arcsinh(log_odds(weights["new"], pooled)),
+        "size": np.log(sizes / (sizes + 30)),
+        "kinship": kinship,
+        "surprise": np.log1p(surprise.clip(0, 200)),
+    } | pooled
     confidence = expit(log_odds(weights["confidence"], evidence)) * suspect
     # 4. Guard against chance. In runs, a short stretch is a single draw, like one row that is as far out.
     wandered = (_spans(groups) <= _LONGEST_EXCURSION) & (group_medians(hood.novelty, groups) < CLEARLY_UNKNOWN)
     wandered &= hood.in_runs
     confidence = np.where(wandered, np.minimum(confidence, _EXCURSION_CONFIDENCE), confidence)
     # To be taken for a known class is final, so a few rows are not dismissed in haste.
-    settled = beyond_chance(hood, groups) & ((sizes >= _FEW_ROWS) | (confidence >= _LIKELY) | wandered)
+    settled = (surprise > least_surprise(hood)) & ((sizes >= _FEW_ROWS) | (confidence >= _LIKELY) | wandered)
     settled[parents[explained]] = True
     return Judgement(groups, suspect, settled, evidence, confidence * settled)
 

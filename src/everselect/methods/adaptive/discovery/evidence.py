@@ -17,6 +17,7 @@ from everselect.methods.adaptive.discovery.neighborhood import Neighborhood
 
 Evidence = dict[str, Floats]
 
+_LEAST_CLAIM = 5  # Rows that a group needs to speak for a class.
 _OLD_PLACE = 0.3  # Standard deviations along a move.
 _PRIOR_ROWS = 0.3
 _SAME_RAY = 0.98  # A cosine
@@ -27,9 +28,14 @@ def group_evidence(hood: Neighborhood) -> Evidence:
     known, hosts, mingling = hood.known, hood.hosts, _mingling(hood)
     is_independent = hood.usual_mingling == 1
     nearest, second = np.sort(np.pad(hood.group_distances, ((0, 0), (0, 1)), constant_values=np.inf))[:, :2].T
+    distance = _tamed(nearest - known.usual_distances[hosts])
+    speaks, best_claims, moves = hood.sizes >= _LEAST_CLAIM, np.zeros(len(known.ids)), unit(hood.moves)
+    np.maximum.at(best_claims, hosts[speaks], mingling[speaks])
     return {
         # It is farther from its host than the halves of the host's history are from each other.
-        "distance": _tamed(nearest - known.usual_distances[hosts]),
+        "distance": distance,
+        # That says most in runs, where known rows lack known neighbours too.
+        "distance_in_runs": distance * (not is_independent),
         # The share of its rows that lie beyond reach.
         "beyond_reach": group_means(1.0 * (hood.novelty > 1), hood.fine),
         # The next class is hardly farther off.
@@ -42,8 +48,12 @@ def group_evidence(hood: Neighborhood) -> Evidence:
         "isolation": max(hood.usual_mingling, float(np.quantile(mingling[hood.fine], 0.75))) - mingling,
         # That says most where rows are independent.
         "isolation_if_independent": (1 - mingling) * is_independent,
-        # The more rows a host has in runs, the nearer its halves lie, and the farther any next run seems.
-        "host_size": np.log(np.clip(known.sizes[hosts], 60, 200 if is_independent else None)),
+        # Its host is in the batch too, as a group that mingles better with the host's stored rows.
+        "outdone": (best_claims[hosts] - mingling).clip(0),
+        # A group of another class has moved the same way, as when a sensor drifts.
+        "shared_move": np.where((hosts[:, None] != hosts) & speaks, moves @ moves.T, 0).max(axis=1).clip(0) ** 2,
+        # A host with few rows says less against it.
+        "host_size": np.log(np.clip(known.sizes[hosts], 60, 200)),
         # A class that was discovered has seldom shown all its sides yet.
         "host_discovered": 1.0 * known.discovered[hosts],
     }
@@ -63,7 +73,8 @@ def pair_evidence(hood: Neighborhood, among: Integers) -> Evidence:
     variances = ((along + along.T) / (squares + 1e-9) + slack**2) / (np.add.outer(sizes, sizes) + 1)
     gaps, lengths = np.sqrt(squares), np.linalg.norm(known.rays(means), axis=1)
     deviations = gaps / np.sqrt((known.length**2 + variances) / 2)
-    votes = np.sqrt(group_means(hood.votes[rows], own))
+    votes, profiles = np.sqrt(group_means(hood.votes[rows], own)), hood.group_distances[among]
+    profiles = profiles - profiles.mean(axis=1, keepdims=True)
     return {
         # The gap between them, in their own spread and that of a known class.
         "deviations": deviations,
@@ -74,6 +85,8 @@ def pair_evidence(hood: Neighborhood, among: Integers) -> Evidence:
         "links": np.log(_linked_shares(hood, among) + 0.003),
         # The classifier takes them for the same classes.
         "like_votes": votes @ votes.T,
+        # They lie near to different known classes.
+        "unlike_profiles": np.log(cdist(profiles, profiles) / np.sqrt(profiles.shape[1]) + 0.03),
         # Their share of the batch. The more finely it was cut, the more pieces a class has.
         "share": np.log(np.add.outer(sizes, sizes) / len(hood.fine)),
     }
@@ -83,7 +96,7 @@ def continue_host(hood: Neighborhood) -> Mask:
     """Find the fine groups that lie on the ray from a given class through their host, which was discovered."""
     known = hood.known
     rays = known.rays(known.means)[hood.hosts]  # Of length 0 for a class that was given.
-    return np.asarray(np.sum(unit(rays) * unit(rays + hood.means - known.means[hood.hosts]), axis=1) > _SAME_RAY)
+    return np.asarray(np.sum(unit(rays) * unit(rays + hood.moves), axis=1) > _SAME_RAY)
 
 
 def on_one_trail(hood: Neighborhood, among: Integers) -> Mask:
@@ -112,8 +125,7 @@ def _mingling(hood: Neighborhood) -> Floats:
 def _beside_host(hood: Neighborhood) -> Floats:
     """Return the log of each group's distance in standard deviations of its host, or 0 if no row stayed there."""
     known, hosts = hood.known, hood.hosts
-    moves = hood.means - known.means[hosts]
-    lines, lengths = unit(moves), np.linalg.norm(moves, axis=1)
+    lines, lengths = unit(hood.moves), np.linalg.norm(hood.moves, axis=1)
     spreads = known.spreads(hosts, lines)
     noise = np.minimum(known.noise(hosts, hood.sizes) / (lengths + 1e-9), lengths)
     along = hood.points @ lines.T - np.einsum("ij,ij->i", known.means[hosts], lines)

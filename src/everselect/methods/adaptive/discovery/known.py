@@ -32,6 +32,7 @@ class Known:
     sizes: Integers
     discovered: Mask  # No row of the class has a label that a person gave.
     later: Mask  # Per row, whether it is in the later half of its class.
+    imputed: Mask  # Per row.
 
     @cached_property
     def means(self) -> Floats:
@@ -80,6 +81,21 @@ class Known:
         # A discovered class may be a single run, whose halves are all too alike.
         return np.asarray((np.where(self.discovered | np.isnan(own), np.fmax(own, usual), own) + usual) / 2)
 
+    @cached_property
+    def effective_sizes(self) -> Floats:
+        """The sizes, with an imputed row counted only as often as it is the neighbour of a whole one.
+
+        Drawn values fit a row less well than its own, so rows that have all columns seek each other.
+        """
+        n_imputed, whole = np.bincount(self.classes, self.imputed), np.flatnonzero(~self.imputed)
+        if not n_imputed.any() or not len(whole):
+            return 1.0 * self.sizes
+        probes = whole[scattered(len(whole), 8 * _PROBES)]
+        seen = self.imputed[neighbors(self.points[probes], self.points, 4)[0][:, 1:]].mean()
+        expected = np.mean((n_imputed / np.maximum(self.sizes - 1, 1))[self.classes[probes]])
+        worth = min(1, seen * (1 - expected) / max((1 - seen) * expected, 1e-9))
+        return np.asarray(np.maximum(self.sizes - (1 - worth) * n_imputed, 1))
+
     def mingling(self) -> float:
         """Return how freely the halves of a class's history mix: 1 if a row's neighbours are of both alike."""
         probes = scattered(len(self.points), 4 * _PROBES)
@@ -125,6 +141,7 @@ def in_one_space(
     rows, n_known = np.concatenate([metric(known), metric(batch)]), len(known)
     if len(incomplete):  # A new class's donors are in the batch.
         rows[n_known + incomplete] = complete(rows[n_known + incomplete], np.delete(rows, n_known + incomplete, axis=0))
-    rows = principal(whitened(rows, rows[some] - group_medians(rows[some], classes[some])[classes[some]]))
+    rows = principal(rows)  # First, or a direction that is played down would be lost in a wide table's noise.
+    rows = whitened(rows, rows[some] - group_medians(rows[some], classes[some])[classes[some]])
     discovered, later = np.bincount(classes, members.given[firsts]) == 0, later_half(classes, members.groups[firsts])
-    return Known(rows[:n_known], classes, ids, sizes, discovered, later), rows[n_known:]
+    return Known(rows[:n_known], classes, ids, sizes, discovered, later, members.imputed[firsts]), rows[n_known:]

@@ -12,7 +12,7 @@ from everselect.methods.protocol import UNKNOWN
 
 _LEAST_CONFIDENCE = 0.05  # Below it, a group is not worth a mention.
 _LONGEST_GAP = 10  # Rows within a run of a new class that may look like another class.
-_WAITING_ODDS, _MOST_WAITING = -0.5, 30  # A group that is likelier new than that, and smaller, waits for more rows.
+_WAITING_ODDS, _MOST_WAITING = -1.0, 30  # A group that is likelier new than that, and smaller, waits for more rows.
 _PATIENCE = 12  # Periods after which a pending row that is barely unknown joins its class.
 
 

@@ -76,6 +76,11 @@ class Neighborhood:
         return group_means(self.points, self.fine)
 
     @cached_property
+    def moves(self) -> Floats:
+        """The way from the mean of each fine group's host to its own."""
+        return np.asarray(self.means - self.known.means[self.hosts])
+
+    @cached_property
     def group_novelty(self) -> Floats:
         return group_medians(self.novelty, self.fine)
 
@@ -97,7 +102,7 @@ class Neighborhood:
     @cached_property
     def expected_share(self) -> Floats:
         """The share of known rows among a row's neighbours if nothing is new, whatever the mix of classes."""
-        per_known_row = np.maximum(self.sampling_weight @ self.votes - 1, 0) / self.known.sizes
+        per_known_row = np.maximum(self.sampling_weight @ self.votes - 1, 0) / self.known.effective_sizes
         return np.asarray(1 / (1 + self.votes @ per_known_row))
 
 
