@@ -30,4 +30,4 @@ def test_drift_and_a_rejected_class_are_told(kb, run):
     week = plant.rows("idle run leak", 6).with_columns(hum=pl.col("hum") + 3 * (pl.col("state") == "idle"))
     plant.save(week.with_columns(pl.col("state").replace("leak", None)), "week.csv")
     said = " ".join(run("update plant.kb week.csv --label state").stdout.split())
-    assert "Class 'idle' has moved: 'hum' from 7" in said and "'new-1' is back with 60 rows" in said
+    assert "Class 'idle' has moved: 'hum' from 7" in said and "class 'new-1': 60 rows" in said
