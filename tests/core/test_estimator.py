@@ -23,8 +23,6 @@ REPEATED = "As in a forest, the seeded draws of rows differ when rows are repeat
 
 def expected_failures(selector):
     failures = {f"check_sample_weight_equivalence_on_{kind}_data": REPEATED for kind in ("dense", "sparse")}
-    if selector.method == "adaptive":
-        failures["check_classifiers_one_label"] = "A row far from the only class is unknown, and not of that class."
     if selector.method == "gbnrs":
         failures["check_classifiers_train"] = "The paper's balls miss some of their own rows, which are then unknown."
         failures["check_n_features_in_after_fitting"] = "It selects one column, and predict takes the selection alone."

@@ -221,3 +221,9 @@ def test_classes_that_differ_in_a_few_of_many_flags(width, background, seed):
     assert np.mean((selector.labels_ == name) == (truth == NEW)) >= 0.9
     assert {column // 6 for column in subset(selector)} == {0, 1, 2, 3}
     assert len(subset(selector)) >= 8
+
+
+def test_a_batch_that_mixes_its_classes_after_a_history_that_did_not_keeps_its_known_rows(rng):
+    selector = ContinualFeatureSelector().fit(*recorded(rng, [200] * 3, 6, memory=0.8))
+    batch, truth = recorded(rng, [50, 50, 50, 150], 6, memory=0.8, shuffled=True)
+    assert_found(selector.partial_fit(batch), truth == NEW)

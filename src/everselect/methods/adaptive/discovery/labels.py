@@ -8,6 +8,7 @@ from everselect.geometry.arrays import Integers, Mask
 from everselect.methods.adaptive.discovery.chance import suggestive
 from everselect.methods.adaptive.discovery.decision import Judgement
 from everselect.methods.adaptive.discovery.neighborhood import CLEARLY_UNKNOWN, Neighborhood
+from everselect.methods.adaptive.space.runs import seldom_change
 from everselect.methods.protocol import UNKNOWN
 
 _LEAST_CONFIDENCE = 0.05  # Below it, a group is not worth a mention.
@@ -41,7 +42,11 @@ def _waiting(hood: Neighborhood, judgement: Judgement) -> Mask:
 
 def _without_gaps(hood: Neighborhood, members: Integers) -> Integers:
     """Where classes last from row to row, the few rows between two of one new group are of that group too."""
-    new = np.flatnonzero((members >= 0) & (hood.ages == 0) & hood.lasting)
+    now = hood.ages == 0
+    # This batch may mix its classes although the history did not. Its other rows show that.
+    if not (hood.lasting and seldom_change(hood.votes[now & (members < 0)].argmax(axis=1))):
+        return members
+    new = np.flatnonzero((members >= 0) & now)
     bridged = (np.diff(members[new]) == 0) & (np.diff(new) > 1) & (np.diff(new) <= _LONGEST_GAP)
     for before, after in zip(new[:-1][bridged], new[1:][bridged], strict=True):
         members[before:after] = members[before]

@@ -17,7 +17,7 @@ from everselect.methods.adaptive.discovery.known import Known, in_one_space
 from everselect.methods.adaptive.discovery.moves import take_out_moves
 from everselect.methods.adaptive.space.covering import identify
 from everselect.methods.adaptive.space.reach import unusual_rate
-from everselect.methods.adaptive.space.runs import come_in_runs, in_order, persistence
+from everselect.methods.adaptive.space.runs import come_in_runs, in_order, persistence, seldom_change
 from everselect.methods.protocol import Context, Cover, Members
 
 CLEARLY_UNKNOWN = 1.5  # A novelty
@@ -130,7 +130,7 @@ def neighborhood(batch: Members, members: Members, cover: Cover, context: Contex
     k = int(np.clip(1.5 * np.sqrt(len(points)), 6, _NEIGHBORS))
     rows, distances = other_neighbors(points, k)
     graph = _graph(rows, _closeness(distances, k))
-    if lasting and (persistence(hosts[now]) > 0.5 or np.count_nonzero(np.diff(hosts[now])) < len(hosts[now]) / 10):
+    if lasting and seldom_change(hosts[now]):
         graph += _steps(points, (ages[:-1] == 0) & (np.diff(batch.groups[firsts]) == 0), known.radius)
     fine = communities(graph + graph.T, _RESOLUTION)
     shifted = np.zeros(len(points), bool)

@@ -46,6 +46,11 @@ def persistence(labels: Integers) -> float:
     return float(excess) if excess * np.sqrt(len(labels)) > _BEYOND_CHANCE else 0.0
 
 
+def seldom_change(labels: Integers) -> bool:
+    """Unlike `persistence` alone, this also holds of rows that are nearly all of one class."""
+    return bool(persistence(labels) > 0.5 or np.count_nonzero(np.diff(labels)) <= len(labels) / 10)
+
+
 def later_half(labels: Integers, groups: Integers) -> Mask:
     """Mark the later half of each class's rows, in whole groups if it has several.
 
