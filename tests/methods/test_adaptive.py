@@ -53,6 +53,13 @@ def test_the_two_separating_columns_are_selected(rng, width, size):
     assert len(chosen) <= 3
 
 
+@pytest.mark.parametrize("n_mistyped", [1, 2, 5])
+def test_a_mistyped_label_brings_no_noise_columns(rng, n_mistyped):
+    X, y = draw(rng, [250] * 3, 20)
+    y[np.flatnonzero(y == 0)[:n_mistyped]] = 9
+    assert subset(ContinualFeatureSelector().fit(X, y)) == {0, 1}
+
+
 def test_a_rare_class_in_a_small_table_brings_no_noise_columns(rng):
     chosen = subset(ContinualFeatureSelector().fit(*draw(rng, [60, 60, 6], 16)))
     assert chosen >= {0, 1}

@@ -20,6 +20,7 @@ from everselect.methods.adaptive.selection.sample import Sample, Unit
 from everselect.methods.adaptive.selection.voting import Vote
 
 _ROWS, _ROWS_PER_CLASS, _MOST_ROWS = 600, 20, 1600
+_LEAST_TO_TEST = 10  # Rows of a class.
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,13 @@ class Judge:
         means = totals(labels, self.weights * changes) / np.maximum(totals(labels, self.weights), 1e-12)
         by_run = totals(self.sample.runs[self.rows], self.weights * (changes - means[labels]))
         return float(changes @ self.weights), float(np.sqrt(by_run @ by_run))
+
+    @cached_property
+    def testable(self) -> Floats:
+        """Per row, the share of its error that is not due to a class of a few rows. Any noise can set those apart."""
+        is_small, chances = np.bincount(self.sample.labels) < _LEAST_TO_TEST, np.add(*self._probabilities)
+        chances[np.arange(len(self.rows)), self.labels] = 1e-9
+        return np.asarray(~is_small[self.labels] * chances[:, ~is_small].sum(axis=1) / chances.sum(axis=1))
 
     @cached_property
     def _probabilities(self) -> tuple[Floats, Floats]:

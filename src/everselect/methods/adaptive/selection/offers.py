@@ -87,7 +87,7 @@ class Offers:
         """A gain counts if the unit tells on its own and is no near copy, or else if it is beyond the best of luck."""
         if is_plain:
             return float((credits - judge.credits) @ judge.weights)
-        gain, error = judge.gain(credits)
+        gain, error = judge.gain(judge.credits + (credits - judge.credits) * judge.testable)
         return gain if gain > (1 + np.sqrt(2 * np.log(1 + self._sample.n_units))) * error else min(gain, 0)
 
 
