@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields
 from math import inf
 from numbers import Integral, Real
 from typing import Any
@@ -43,6 +43,10 @@ class Arguments:
 
 
 _NAMES = [field.name for field in fields(Arguments)]
+# The selector inherits the constructor, but must not pass for a dataclass. Dask knows one by its fields alone, so it
+# would give one selector the results of another that has learned something else.
+del Arguments.__dataclass_fields__
+
 _DICTS = ("ranges", "costs")
 NAMING_COLUMNS = ("keep", "ignore", "categorical", "verbatim", "group", "row_id")
 
@@ -50,12 +54,15 @@ NAMING_COLUMNS = ("keep", "ignore", "categorical", "verbatim", "group", "row_id"
 _Rule = tuple[str, Any, Callable[[Any], object]]
 _COUNT: _Rule = "None or a whole number from 1 up", Integral | None, lambda n: n >= 1
 _SHARE: _Rule = "a number from 0 to 1", Real, lambda x: 0 <= x <= 1
+_COLUMN: _Rule = "None or one column's name or position", str | Real | None, lambda _: True
 _RULES: dict[str, _Rule] = {
     "max_features": _COUNT,
     "sample_size": _COUNT,
     "min_class_size": _COUNT,
     "tolerance": _SHARE,
     "min_confidence": _SHARE,
+    "group": _COLUMN,
+    "row_id": _COLUMN,
     "alarm_rate": ("a share above 0 and below 1", Real, lambda x: 0 < x < 1),
     "max_new_classes": ("None or a whole number from 0 up", Integral | None, lambda n: n >= 0),
     "max_cost": ("None or a finite number from 0 up", Real | None, lambda x: 0 <= x < inf),
@@ -105,7 +112,7 @@ def from_json(saved: dict[str, Any], method: Method | None) -> Arguments:
     """Undo `to_json`. An argument that the file is too old to have keeps its default."""
     revived = registry.revive(saved["method"]) if method is None else method
     registry.check_suits(registry.resolve(revived), saved["method"])
-    return replace(Arguments(**as_given(saved)), method=revived)
+    return Arguments(**as_given(saved) | {"method": revived})
 
 
 def as_saved(values: Mapping[str, Any]) -> dict[str, Any]:

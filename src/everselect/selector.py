@@ -461,7 +461,7 @@ class ContinualFeatureSelector(SelectorMixin, BaseEstimator, Arguments):  # type
     def _fitted(self) -> State:
         """The state, with the two arguments that change without a step. `categorical` matters to added columns."""
         check_is_fitted(self)
-        return replace(self._state, given=replace(self._state.given, n_jobs=self.n_jobs, categorical=self.categorical))
+        return replace(self._state, given=snapshot(self._state.given, n_jobs=self.n_jobs, categorical=self.categorical))
 
     @property
     def _current(self) -> State:

@@ -65,6 +65,8 @@ def test_a_batch_without_its_row_ids_says_so():
         ({"group": "nope"}, "no column 'nope'"),
         ({"group": "a", "keep": "a"}, "both `keep` and `group`"),
         ({"group": "a", "row_id": 0}, "both `group` and `row_id`"),
+        ({"group": ["a", "b"]}, "group must be None or one column"),
+        ({"row_id": ["a", "b"]}, "row_id must be None or one column"),
         ({"alarm_rate": 0}, "alarm_rate must"),
         ({"alarm_rate": "1%"}, "alarm_rate must"),
         ({"min_class_size": 2.5}, "min_class_size must"),

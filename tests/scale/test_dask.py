@@ -133,6 +133,16 @@ def test_lazy_results_outlive_later_periods_and_follow_edits():
         np.testing.assert_array_equal(result.compute(), answer)
 
 
+def test_dask_tells_selectors_of_the_same_arguments_apart():
+    def classes(part, selector):
+        return pd.Series(selector.predict(part), part.index)
+
+    X, y = planted()
+    lazy, selectors = dd.from_pandas(X, npartitions=2), [ContinualFeatureSelector().fit(X, own) for own in (y, y + "!")]
+    first, second = [lazy.map_partitions(classes, selector, meta=(None, object)) for selector in selectors]
+    assert (first.compute() + "!").tolist() == second.compute().tolist()
+
+
 def test_the_selector_holds_no_copy_of_the_rows():
     selector = ContinualFeatureSelector().fit(*planted())
     rows = da.random.default_rng(0).normal(size=(200_000, 5), chunks=(50_000, 5))
