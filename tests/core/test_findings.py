@@ -79,6 +79,15 @@ def test_a_finding_is_told_with_today_s_names_and_the_log_keeps_those_of_its_tim
     assert selector.merge("rest", "leak").history_[1].findings[0].message == new_class.message
 
 
+def test_a_swap_is_told_with_today_s_columns():
+    selector = ContinualFeatureSelector(max_features=2, tolerance=0).fit(*planted({"idle": 60, "busy": 60}))
+    (went,) = (
+        selector.partial_fit(planted({"idle": 60, "busy": 60, "leak": 60}, seed=1)[0]).history_[1].dropped_features
+    )
+    findings = selector.rename_column("n0", "flow").rename_column(went, "spare").history_[1].findings
+    assert findings[0].message.startswith("Swapped in 'flow' for 'spare'.")
+
+
 def test_a_name_is_never_read_as_part_of_a_sentence():
     finding = Finding.of("new_feature", ["{1}", "[x]"], ["{columns}"])
     assert finding.message == "Added to the selection: '{columns}'. It best tells '{1}' from '[x]'."

@@ -46,8 +46,11 @@ def test_a_method_says_whether_the_search_or_its_own_select_chooses():
     class Searching(Centroids):
         uses_search, select = True, lambda *_: [Choice(4)]
 
-    class Stubborn(Adaptive):
+    class Choosing:
         select = Searching.select
+
+    class Stubborn(Choosing, Adaptive):
+        pass
 
     assert ContinualFeatureSelector(Searching()).fit(*planted()).get_feature_names_out().tolist() == ["a", "b"]
     assert ContinualFeatureSelector(Stubborn()).fit(*planted()).get_feature_names_out().tolist() == ["n2"]

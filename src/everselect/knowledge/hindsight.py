@@ -15,7 +15,7 @@ from everselect.knowledge.classes import UNKNOWN, Classes, Name
 from everselect.knowledge.findings import Advice, Finding
 from everselect.knowledge.records import Drift, Move, PeriodRecord, Step
 from everselect.knowledge.schema import Schema
-from everselect.knowledge.sentences import TOPICS, worded
+from everselect.knowledge.sentences import COLUMN_FACTS, TOPICS, worded
 from everselect.wording import in_sd, reading
 
 _MOST_TOLD = 3
@@ -60,7 +60,7 @@ class Hindsight:
         renamed = dict(zip(finding.columns, columns, strict=True))
         today = replace(
             finding,
-            message=self._message(finding, ids, columns),
+            message=self._message(finding, ids, columns, period),
             classes=self.classes.current_names(finding.class_ids) or finding.classes,
             columns=columns,
             advice=[item.renamed(heirs if item.action == "merge" else renamed) for item in finding.advice],
@@ -68,11 +68,12 @@ class Hindsight:
         settled = finding.settled if finding.news else self._is_settled(today, period, step)
         return replace(today, advice=list(self._still_possible(today.advice, step)), settled=settled)
 
-    def _message(self, finding: Finding, ids: dict[Name, int], columns: list[str]) -> str:
+    def _message(self, finding: Finding, ids: dict[Name, int], columns: list[str], period: int) -> str:
         """A merged class keeps its last name here, since what was said of it need not hold for its heir."""
         names, facts = self.classes.last_names, finding.facts
         classes = [names.get(ids.get(name, UNKNOWN), name) for name in finding.classes]
-        facts = facts | {"nearest": names.get(facts["nearest_id"])} if "nearest_id" in facts else facts
+        facts = facts | {key: self._names(facts[key], period) for key in COLUMN_FACTS & facts.keys()}
+        facts |= {"nearest": names.get(facts["nearest_id"])} if "nearest_id" in facts else {}
         is_stale = (classes, columns, facts) != (finding.classes, finding.columns, finding.facts)
         is_stale &= finding.topic in TOPICS
         return worded(finding.topic, classes, columns, facts) if is_stale else finding.message

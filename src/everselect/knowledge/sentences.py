@@ -143,6 +143,9 @@ TOPICS = {
 }
 """By topic: the finding's kind, whether it is news, and its sentence."""
 
+COLUMN_FACTS = {"came", "went", "cut", "wanted", "broken"}
+"""The facts that are lists of columns, and so follow a renaming."""
+
 
 class _Speller(Formatter):
     def format_field(self, value: Any, spec: str) -> str:

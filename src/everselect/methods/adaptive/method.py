@@ -30,7 +30,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
-        cls.uses_search &= "select" not in vars(cls)  # A subclass that selects in its own way is asked.
+        cls.uses_search &= cls.select is Adaptive.select  # A subclass that selects in its own way is asked.
 
     def cover(self, members: Members, previous: Cover | None, context: Context) -> Cover:
         """Cover the members afresh with small balls, and calibrate how far each reaches."""
