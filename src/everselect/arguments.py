@@ -112,7 +112,7 @@ def from_json(saved: dict[str, Any], method: Method | None) -> Arguments:
     """Undo `to_json`. An argument that the file is too old to have keeps its default."""
     revived = registry.revive(saved["method"]) if method is None else method
     registry.check_suits(registry.resolve(revived), saved["method"])
-    return Arguments(**as_given(saved) | {"method": revived})
+    return snapshot(Arguments(**as_given(saved)), method=revived)
 
 
 def as_saved(values: Mapping[str, Any]) -> dict[str, Any]:
