@@ -40,6 +40,8 @@ UPDATE = "everselect update plant.kb week-01.csv"
 GIVEN = {
     "docs/command.md": [PLANT],
     "docs/knowledge-base.md": [PLANT, INIT, UPDATE],
+    "docs/pipeline.md": [PLANT],
+    "docs/python.md": [PLANT],
     "docs/replay.md": [PLANT],
     "docs/report.md": [PLANT, INIT],
 }
@@ -114,6 +116,7 @@ def test_both_budgets_swap_a_column_in_for_the_new_class():
 
 @pytest.mark.skipif(not shutil.which("sh"), reason="the job is a shell script")
 def test_the_weekly_job_mails_only_news_and_failures(tmp_path):
+    run_command(PLANT)
     run_page("docs/weekly-job.md")
     (script,) = (code for _, code in blocks("docs/weekly-job.md") if code.startswith("#!"))
     Path("weekly.sh").write_text(script)
