@@ -15,7 +15,7 @@ from everselect.learning.columns.estimate import Estimate
 from everselect.learning.columns.news import cut, held_back, swap
 from everselect.learning.columns.order import Order
 from everselect.learning.context import Period
-from everselect.methods.adaptive.selection.exchanges import Exchange, most_wanted, room_for_team, swaps
+from everselect.methods.adaptive.selection.exchanges import LEAST_SWAP, Exchange, most_wanted, room_for_team, swaps
 from everselect.methods.adaptive.selection.search import as_choices
 from everselect.methods.protocol import Choice, Members
 
@@ -134,13 +134,13 @@ def _by_the_method(period: Period, order: Order, involving: Sequence[int] = ()) 
 def _swapped(
     period: Period, kb: KnowledgeBase, order: Order, exchanges: list[Exchange], involving: Sequence[int]
 ) -> KnowledgeBase | None:
-    """The search proposes the swaps, and the classifier that gives the answers must gain by them too."""
+    """The search proposes the swaps, and the classifier that gives the answers must gain a point by them too."""
     going = [unit for exchange in exchanges for unit in exchange.going]
     coming = [rank for exchange in exchanges for rank in exchange.coming]
     after = _with_columns(period, _without(kb, list(chain(*going))), as_choices(coming), involving)
     estimate = Estimate(order)
     gains = estimate.recalls(after.selected) - estimate.recalls(kb.selected)
-    if gains.mean() <= 0:
+    if gains.mean() <= LEAST_SWAP:
         return None
     if went := [unit for unit in going if unit in order.selected]:  # Others had only just been added.
         period.report(swap(kb.schema, [rank.columns for rank in coming], went, estimate.classes, gains))

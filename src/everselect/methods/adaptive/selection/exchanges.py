@@ -14,7 +14,7 @@ from everselect.methods.adaptive.selection.pricing import by_count
 from everselect.methods.adaptive.selection.sample import Unit, columns_of
 from everselect.methods.adaptive.selection.search import Search
 
-_LEAST_SWAP, _SWAP_ERRORS = 0.01, 2
+LEAST_SWAP, _SWAP_ERRORS = 0.01, 2
 _TRIED_IN_SWAP = 2
 _ALIKE = 0.5  # A correlation.
 _LOOKALIKES = 4
@@ -71,7 +71,7 @@ def stand_ins(search: Search, selected: Sequence[Unit], asked: Iterable[Unit]) -
         changes = {other: judge.gain(judge.plus([other]).credits_without([unit])[0])[0] for other in lookalikes}
         if changes:
             best, loss = max(changes, key=changes.__getitem__), judge.gain(judge.credits_without([unit])[0])[0]
-            if likeness[best] > _ALIKE or changes[best] > max(loss / 2, loss + _LEAST_SWAP):
+            if likeness[best] > _ALIKE or changes[best] > max(loss / 2, loss + LEAST_SWAP):
                 found[unit] = best
     return found
 
@@ -84,7 +84,7 @@ def _best_exchange(
         if offer.worth > 0 and search.budget.allows(columns_of([*fixed, *offer.units])):
             after = _within_budget(search, judge.plus(offer.units), fixed.union(offer.units))
             gain, error = judge.gain(after.credits)
-            if (margin := gain - caution * max(_LEAST_SWAP, _SWAP_ERRORS * error)) > widest:
+            if (margin := gain - caution * max(LEAST_SWAP, _SWAP_ERRORS * error)) > widest:
                 going = [unit for unit in judge.units if unit not in after.units]
                 best, widest = (Exchange(going, as_ranks(judge, after, offer)), after), margin
     return best
