@@ -33,7 +33,8 @@ class Part:
         """Yield record batches that have those of the columns that are stored, always with the same rows."""
         with _open_arrow(self.path, self.name) as (_, batches):
             for batch in filter(len, batches):
-                step = rows_per_chunk(batch.num_columns, batch.nbytes / len(batch) - 8 * batch.num_columns)
+                row_bytes = batch.get_total_buffer_size() / len(batch)
+                step = rows_per_chunk(batch.num_columns, row_bytes - 8 * batch.num_columns)
                 yield from (batch.slice(start, step) for start in range(0, len(batch), step))
 
 
