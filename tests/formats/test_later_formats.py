@@ -15,7 +15,11 @@ from everselect.knowledge.doubts import open_doubts
 
 
 @pytest.fixture(
-    params=[f"{method}-{format}.kb" for method in METHODS for format in ("2", "2-7760c89", "3", "3-7d78794", "4")]
+    params=[
+        f"{method}-{format}.kb"
+        for method in METHODS
+        for format in ("2", "2-7760c89", "3", "3-7d78794", "4", "4-findings")
+    ]
 )
 def path(request, tmp_path):
     """A file with a commit in its name was saved by that release, and the others shortly before theirs."""
