@@ -27,7 +27,7 @@ Weights = Mapping[str, Mapping[str, float]]
 """By question ("new", "same" or "confidence"), and by piece of evidence."""
 
 _SUSPECT_ODDS = -1.05  # Log odds of being new above which a fine group is looked at.
-_SAME_ODDS = -1.8, 0.5  # Log odds above which two groups are joined: in runs, where classes are ragged, and if not.
+_SAME_ODDS = -1.8, 0.75  # Log odds above which two groups are joined: in runs, where classes are ragged, and if not.
 _ONE_CLOUD, _TWO_CLOUDS = 2.5, 9  # Standard deviations between two groups, beyond which no weights are needed.
 _SUREST = 4.0  # No single pair has more say than these log odds.
 _FEW_ROWS, _LIKELY = 15, 0.3  # Fewer rows wait for more, unless their confidence is at least this.
