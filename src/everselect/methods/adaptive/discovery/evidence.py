@@ -13,11 +13,11 @@ from everselect.geometry.arrays import Floats, Integers, Mask, totals
 from everselect.geometry.directions import unit
 from everselect.geometry.graph import between
 from everselect.geometry.statistics import group_means
+from everselect.methods.adaptive.discovery.moves import LEAST_GROUP
 from everselect.methods.adaptive.discovery.neighborhood import Neighborhood
 
 Evidence = dict[str, Floats]
 
-_LEAST_CLAIM = 5  # Rows that a group needs to speak for a class.
 _OLD_PLACE = 0.3  # Standard deviations along a move.
 _PRIOR_ROWS = 0.3
 _SAME_RAY = 0.98  # A cosine
@@ -29,7 +29,7 @@ def group_evidence(hood: Neighborhood) -> Evidence:
     is_independent = hood.usual_mingling == 1
     nearest, second = np.sort(np.pad(hood.group_distances, ((0, 0), (0, 1)), constant_values=np.inf))[:, :2].T
     distance = _tamed(nearest - known.usual_distances[hosts])
-    speaks, best_claims, moves = hood.sizes >= _LEAST_CLAIM, np.zeros(len(known.ids)), unit(hood.moves)
+    speaks, best_claims, moves = hood.sizes >= LEAST_GROUP, np.zeros(len(known.ids)), unit(hood.moves)
     np.maximum.at(best_claims, hosts[speaks], mingling[speaks])
     return {
         # It is farther from its host than the halves of the host's history are from each other.

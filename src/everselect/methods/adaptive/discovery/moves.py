@@ -10,7 +10,8 @@ from everselect.geometry.directions import unit
 from everselect.geometry.statistics import group_means, group_medians
 from everselect.methods.adaptive.discovery.known import Known
 
-_LEAST_GROUP, _LEAST_CLASS = 5, 20  # Rows
+LEAST_GROUP = 5  # Rows that a group needs to speak for a class.
+_LEAST_CLASS = 20  # Rows
 _FARTHEST_MOVE = 3.7  # Standard deviations
 _FAR_OFF = 6  # A novelty. A group beyond it is no part of a class that moved, and must not hide the move.
 _NEARLY = 1.3  # Times the distance of the nearest group.
@@ -47,7 +48,7 @@ def _common_shift(known: Known, points: Floats, groups: Integers, votes: Floats)
     Only the groups that land nearest to their class have a say, since the others may be new.
     """
     sizes, hosts = np.bincount(groups), group_means(votes, groups).argmax(axis=1)
-    speaks = np.flatnonzero(sizes >= _LEAST_GROUP)
+    speaks = np.flatnonzero(sizes >= LEAST_GROUP)
     classes, hosts = np.unique(hosts[speaks], return_inverse=True)
     if len(classes) <= max(1, len(known.ids) / 2):
         return None
